@@ -1,0 +1,1 @@
+"""Data: targets, parameters and advice."""

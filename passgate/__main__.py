@@ -1,0 +1,5 @@
+import sys
+
+from passgate.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Readers and arithmetic: files in, typed values out."""

@@ -1,0 +1,1 @@
+"""Sampled stacks: reading, attribution to a Pass, hot spots and flame graphs."""

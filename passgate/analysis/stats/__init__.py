@@ -1,0 +1,1 @@
+"""Deciding that a change in a measurement is real."""

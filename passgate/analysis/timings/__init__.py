@@ -1,0 +1,1 @@
+"""Pass timings from compilers' logs."""

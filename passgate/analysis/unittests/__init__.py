@@ -1,0 +1,1 @@
+"""Which unit tests exist, and which really ran."""

@@ -1,0 +1,125 @@
+"""The entry point: picks the command, and is the one place that turns exceptions into terminal output.
+
+A command is a module of this package with `configure(parser)` and `main(args) -> int`. Only the chosen one is
+imported, which is what keeps `status` quick.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from passgate import __version__
+from passgate.cli.output import say, table
+from passgate.errors import Exit, InputError, PassgateError, near_miss
+
+COMMANDS = {
+    "Set up": {
+        "demo": "watch a real optimisation run on a small compiler",
+        "init": "write passgate.yaml for this repository",
+        "doctor": "check tools and settings before a long build",
+        "flows": "list the built-in flows, or show one",
+    },
+    "Drive a run": {
+        "start": "make a run of a flow and go as far as it can",
+        "run": "resume a run",
+        "status": "show where a run stands",
+        "next": "say what to do now, with the form to fill",
+        "submit": "hand in a note, or end an edit",
+        "try": "build, test and time the working tree once; never evidence",
+        "shelve": "park a change until the edit opens",
+        "revert": "save the attempt and return to the round's base",
+        "skip": "skip an optional step, or the rest of a loop",
+        "abort": "give a run up",
+    },
+    "Read a run": {
+        "report": "show or copy a run's report",
+        "verify": "check that a run is finished, intact and of this source",
+        "log": "show a run's journal, or a step's output",
+        "runs": "list the runs here",
+        "ui": "open Prefect's UI",
+    },
+    "Analyse files": {
+        "passes": "rank the Passes in a compiler's log",
+        "hotspots": "list the hot functions of a profile",
+        "flamegraph": "draw a profile, or the difference of two",
+    },
+    "Tidy": {
+        "gc": "delete builds that no open run needs",
+        "server": "show or stop the embedded Prefect server",
+    },
+}
+_SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}\nSee: {self.prog} --help")
+
+
+def _usage() -> str:
+    groups = (
+        f"{title}:\n" + table([(f"  {name:<11}", summary) for name, summary in group.items()])
+        for title, group in COMMANDS.items()
+    )
+    return "usage: passgate COMMAND [--json] [--help] ...\n\n" + "\n\n".join(groups)
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    if not argv or argv[0] in ("-h", "--help", "help"):
+        print(_usage())
+        return Exit.OK if argv else Exit.USAGE
+    if argv[0] == "--version":
+        print(f"passgate {__version__}")
+        return Exit.OK
+    name, *rest = [argv[1], argv[0], *argv[2:]] if argv[0] == "--json" and argv[1:] else argv
+    if name not in _SUMMARIES:
+        raise InputError(f"'{name}' is not a command.{near_miss(name, _SUMMARIES)}\nSee: passgate --help")
+    command = importlib.import_module(f"passgate.cli.{'try_' if name == 'try' else name}")
+    parser = _Parser(prog=f"passgate {name}", description=command.__doc__, allow_abbrev=False)
+    parser.add_argument("--json", action="store_true", help="print one JSON object on stdout")
+    command.configure(parser)
+    return int(command.main(parser.parse_intermixed_args(rest)))
+
+
+def _save_traceback(argv: Sequence[str]) -> str:
+    import tempfile
+    import traceback
+
+    with tempfile.NamedTemporaryFile("w", prefix="passgate-bug-", suffix=".txt", delete=False) as file:
+        file.write(f"passgate {__version__} on Python {sys.version}\n{list(argv)!a}\n\n{traceback.format_exc()}")
+    return file.name
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # nohup's choice stands
+            signal.signal(number, signal.default_int_handler)
+    try:
+        return _dispatch(argv)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return Exit.OK
+    except PassgateError as error:
+        code, message = error.exit_code, str(error)
+    except KeyboardInterrupt:
+        code, message = Exit.INTERRUPTED, "interrupted. Finished steps are kept; `passgate run` resumes a run."
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        wrong_path = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError)
+        code = Exit.USAGE if wrong_path else Exit.FAILED
+        message = f"{where}{error.strerror or error}. Put that right, then run the command again."
+    except Exception as error:
+        code = Exit.BUG
+        message = f"a bug in passgate: {error!r}\nPlease report it with {_save_traceback(argv)}"
+    say(f"passgate: {message}")
+    if "--json" in argv:
+        print(json.dumps({"error": message, "exit_code": int(code)}))
+    return code

@@ -1,0 +1,1 @@
+"""Flows, journals, evidence, source snapshots, gates and child processes."""

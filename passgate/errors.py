@@ -1,0 +1,47 @@
+"""The errors that a user is meant to see, split by who failed, and the exit codes that go with them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    REFUSED = 3
+    WAITING = 4
+    BUG = 70
+    INTERRUPTED = 130
+
+
+class PassgateError(Exception):
+    """An expected failure. Its text names the file, the cause and the way on."""
+
+    exit_code = Exit.FAILED
+
+
+class InputError(PassgateError):
+    """A file, setting or argument of the user's is wrong."""
+
+    exit_code = Exit.USAGE
+
+
+class ToolError(PassgateError):
+    """An outside program, or the Prefect server, failed."""
+
+
+class Inconclusive(PassgateError):
+    """The input was read, and proves nothing."""
+
+    exit_code = Exit.REFUSED
+
+
+def near_miss(word: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the closest of the known names, with a leading space; empty if none is close."""
+    import difflib
+
+    by_lower = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.7)
+    return f" Did you mean '{by_lower[close[0]]}'?" if close else ""

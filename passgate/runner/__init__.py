@@ -1,0 +1,1 @@
+"""Execution on Prefect. No other package imports it."""
