@@ -1,0 +1,245 @@
+"""A run as a Prefect flow run, with its gates and steps as tasks."""
+
+from __future__ import annotations
+
+import logging
+import re
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+from uuid import UUID
+
+import httpx
+from prefect import Flow, Task, states
+from prefect.cache_policies import NO_CACHE
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.context import TaskRunContext
+from prefect.exceptions import Abort, ObjectNotFound, Pause
+from prefect.flow_engine import run_flow
+
+from passgate.runner._connection import Connection, collect_events, connect, events_into
+from passgate.runner._outbox import Outbox
+from passgate.runner.endpoint import Endpoint
+from passgate.runner.work import Work
+
+_T = TypeVar("_T")
+_MESSAGE_LIMIT = 10_000
+_REPORT_LIMIT = 500_000
+_DELIVERY_SECONDS = 60
+_FAREWELL_SECONDS = 1
+
+
+class ServerLost(Exception):
+    """The server stopped answering, or answers with errors."""
+
+
+class Driver:
+    """Takes a run as far as it goes. After ServerLost, `drive` may be called again and carries on."""
+
+    def __init__(self, work: Work, *, stop_when_lost: bool) -> None:
+        self._work = work
+        self._stop_when_lost = stop_when_lost
+        self._on_sigterm = signal.getsignal(signal.SIGTERM)
+        self._outbox = Outbox()
+        self._flow_run_id: UUID | None = None
+        self._entered = False
+        self._finished = False
+        self._error: BaseException | None = None
+        self.steps_taken = 0
+
+        def run() -> State[Any]:
+            return self._body()
+
+        self._flow = Flow(
+            run,
+            name=re.sub(r"[/%&<>]", "-", _text(work.flow_name)),  # Prefect forbids these
+            retries=0,
+            persist_result=False,
+            log_prints=False,
+            validate_parameters=False,
+        )
+
+    def drive(self, endpoint: Endpoint) -> None:
+        """Raises what `work` raised, unchanged, or ServerLost."""
+        try:
+            with connect(endpoint) as connection:
+                known = self._read_flow_run(connection.client)
+                if known is None or not self._enter(known, connection):
+                    self._outbox = Outbox()  # what it holds speaks of a flow run that is gone
+                    if not self._enter(self._create_flow_run(connection.client), connection):
+                        raise ServerLost("it does not let the flow run start")
+        except Exception as error:
+            if self._error is None:
+                if isinstance(error, httpx.HTTPError | ObjectNotFound):
+                    raise ServerLost(_cause(error)) from error
+                raise
+        if self._error is not None:
+            raise self._error
+
+    def _ask(self, call: Callable[..., _T], *args: Any) -> _T:
+        """Call `work`, noting what it raises: Prefect would wrap it, or take it for its own."""
+        try:
+            return call(*args)
+        except BaseException as error:
+            self._error = error
+            raise
+
+    def _read_flow_run(self, client: SyncPrefectClient) -> FlowRun | None:
+        recorded = self._ask(self._work.flow_run_id)
+        try:
+            flow_run = client.read_flow_run(UUID(recorded or ""))
+        except (ObjectNotFound, ValueError):
+            return None
+        if self._flow_run_id is None and flow_run.state and flow_run.state.is_running():
+            self._close_abandoned_tasks(client, flow_run.id)
+        return flow_run
+
+    def _close_abandoned_tasks(self, client: SyncPrefectClient, flow_run_id: UUID) -> None:
+        """A process that was killed left its task Running."""
+        query = {
+            "flow_runs": {"id": {"any_": [str(flow_run_id)]}},
+            "task_runs": {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}},
+        }
+        for task_run in client.request("POST", "/task_runs/filter", json=query).json():
+            self._outbox.add(f"/task_runs/{task_run['id']}/set_state", _forced("Crashed", "Its process died."))
+
+    def _create_flow_run(self, client: SyncPrefectClient) -> FlowRun:
+        flow_run = client.create_flow_run(self._flow, name=_text(self._work.run_id), state=states.Pending())
+        self._ask(self._work.attach, str(flow_run.id))
+        return flow_run
+
+    def _enter(self, flow_run: FlowRun, connection: Connection) -> bool:
+        """Run the flow in this flow run. False if Prefect would not let it in."""
+        self._flow_run_id, self._entered = flow_run.id, False
+        connection.remember_flow(flow_run.flow_id)
+        self._outbox.open(connection.post)
+        try:
+            with events_into(self._outbox), suppress(Abort, Pause):
+                run_flow(self._flow, flow_run, parameters={}, return_type="state")
+            if self._error is not None:
+                self._say_farewell(self._error)
+            elif self._entered:
+                self._deliver()
+        except KeyboardInterrupt as interrupt:
+            self._say_farewell(interrupt)
+            raise
+        finally:
+            self._outbox.close()
+        return self._entered
+
+    def _deliver(self) -> None:
+        collect_events(_DELIVERY_SECONDS)
+        if not self._outbox.flush(_DELIVERY_SECONDS) or not self._finished:
+            raise ServerLost(_cause(self._outbox.error))
+
+    def _say_farewell(self, error: BaseException) -> None:
+        collect_events(_FAREWELL_SECONDS)
+        self._outbox.add(f"/flow_runs/{self._flow_run_id}/set_state", _forced("Crashed", _describe(error)))
+        self._outbox.flush(_FAREWELL_SECONDS)
+
+    def _body(self) -> State[Any]:
+        self._entered = True
+        try:
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, self._on_sigterm)  # Prefect has just put in its own
+            while not self._finished and not (self._stop_when_lost and self._outbox.error):
+                self._finished = not self._take_step()
+            if self._finished:
+                return _flow_state(*self._work.standing())
+        except BaseException as error:
+            self._error = self._error or error
+        raise Abort  # the one way out of Prefect's engine that needs no server
+
+    def _take_step(self) -> bool:
+        step = self._work.next_step()
+        if not step or not self._task(f"gate: {step}", lambda: self._gate(step)).is_completed():
+            return False
+        self._task(step, lambda: self._perform(step))
+        self.steps_taken += 1
+        return True
+
+    def _task(self, name: str, action: Callable[[], State[Any]]) -> State[Any]:
+        def task() -> State[Any]:
+            try:
+                state = self._ask(action)
+            except BaseException as error:
+                state = states.Crashed(message=_describe(error))
+            self._log(state)
+            return state
+
+        name = _text(name)
+        state: State[Any] = Task(
+            task,
+            name=name,
+            task_run_name=lambda: name,  # a string would be read as a template
+            cache_policy=NO_CACHE,
+            persist_result=False,
+            retries=0,
+            log_prints=False,
+        )(return_state=True)
+        if self._error is not None:
+            raise self._error
+        return state
+
+    def _gate(self, step: str) -> State[Any]:
+        if reasons := self._work.gate(step):
+            return states.Failed(name="Shut", message=_text("\n".join(reasons)))
+        return states.Completed(name="Open")
+
+    def _perform(self, step: str) -> State[Any]:
+        performed = self._work.perform(step)
+        if performed.report:
+            with performed.report.open(encoding="utf-8-sig", errors="replace") as file:
+                self._publish(step, file.read(_REPORT_LIMIT + 1))
+        return (states.Completed if performed.ok else states.Failed)(message=_text(performed.summary))
+
+    def _publish(self, step: str, report: str) -> None:
+        if len(report) > _REPORT_LIMIT:
+            report = f"{report[:_REPORT_LIMIT]}\n\n(Cut here. `passgate report` has all of it.)"
+        key = re.sub(r"[^a-z0-9]+", "-", f"{self._work.run_id}-{step}".lower())
+        self._outbox.add("/artifacts/", {"type": "markdown", "key": key, "data": report, **self._ids()})
+
+    def _log(self, state: State[Any]) -> None:
+        if state.message:
+            level = logging.INFO if state.is_completed() else logging.ERROR
+            entry = {"name": "passgate", "level": level, "message": state.message}
+            self._outbox.add("/logs/", {**entry, "timestamp": datetime.now(UTC).isoformat(), **self._ids()})
+
+    def _ids(self) -> dict[str, str | None]:
+        context = TaskRunContext.get()
+        return {"flow_run_id": str(self._flow_run_id), "task_run_id": str(context.task_run.id) if context else None}
+
+
+def _flow_state(state: str, step: str | None, message: str) -> State[Any]:
+    endings = {"done": states.Completed, "failed": states.Failed, "aborted": states.Cancelled}
+    if state in endings:
+        return endings[state](message=_text(message))
+    words = re.findall(r"[^\W_]+", f"awaiting {step or 'input'}" if state == "waiting" else state)
+    return states.Paused(name="".join(word.capitalize() for word in words), message=_text(message))
+
+
+def _forced(name: str, message: str) -> dict[str, Any]:
+    return {"state": {"type": name.upper(), "name": name, "message": message}, "force": True}
+
+
+def _text(text: str) -> str:
+    """A file name that is not UTF-8 cannot go into JSON, nor a NUL into PostgreSQL."""
+    return text[:_MESSAGE_LIMIT].replace("\0", "?").encode(errors="replace").decode()
+
+
+def _describe(error: BaseException) -> str:
+    return "Interrupted." if isinstance(error, KeyboardInterrupt) else _text(f"{type(error).__name__}: {error}")
+
+
+def _cause(error: Exception | None) -> str:
+    if isinstance(error, ObjectNotFound):
+        error = error.http_exc
+    if isinstance(error, httpx.HTTPStatusError):
+        code = error.response.status_code
+        hint = "; check PREFECT_API_AUTH_STRING or PREFECT_API_KEY" if code in (401, 403) else ""
+        return f"{error.request.url.path} answers {code} {error.response.reason_phrase}{hint}"
+    return str(error or "") or "no answer"
