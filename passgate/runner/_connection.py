@@ -31,8 +31,8 @@ class Connection:
 
     def remember_flow(self, flow_id: UUID) -> None:
         """Prefect's event thread would fetch the flow for itself, and on a hung server block the exit for minutes."""
-        entry: Any = {"kind": "flow", "object": self.client.read_flow(flow_id)}
-        RESOURCE_CACHE[f"flow.{flow_id}"] = (entry, datetime.now(UTC))
+        entry: Any = ({"kind": "flow", "object": self.client.read_flow(flow_id)}, datetime.now(UTC))
+        RESOURCE_CACHE[f"flow.{flow_id}"] = entry
 
     def post(self, path: Any, body: Any) -> None:
         """Callable from any thread."""
