@@ -1,0 +1,112 @@
+"""A flow, as checked and frozen. These are plain values: a run reads them back from its journal without YAML."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+Kind = Literal["run", "task", "note", "edit", "loop"]
+Otherwise = Literal["refuse", "fail", "reopen", "warn"]
+Command = str | list[str]
+
+
+@dataclass(frozen=True)
+class Param:
+    type: str = "text"
+    default: Any = None
+    help: str = ""
+    choices: list[str] = field(default_factory=list)
+    min: float | None = None
+    max: float | None = None
+    required: bool = False
+    locked: bool = False
+    """It may not change once the edit has opened, nor may the files that it names."""
+    incidental: bool = False
+    """It has no bearing on a result (a limit, a job count), so a change stales nothing."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    that: str
+    message: str
+    why: str = ""
+    fix: str = ""
+    otherwise: Otherwise = "refuse"
+
+
+@dataclass(frozen=True)
+class Loop:
+    back_to: str
+    until: str
+    at_most: str
+
+
+@dataclass(frozen=True)
+class Step:
+    id: str
+    kind: Kind
+    title: str = ""
+    why: str = ""
+    needs: list[str] = field(default_factory=list)
+    run: Command | None = None
+    task: str = ""
+    args: dict[str, Any] = field(default_factory=dict)
+    inputs: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    reads: list[str] = field(default_factory=list)
+    sections: list[list[str]] = field(default_factory=list)
+    """Each section's heading, then the other headings that are accepted for it."""
+    form: str = ""
+    when: Condition | None = None
+    require: list[Condition] = field(default_factory=list)
+    expect: list[Condition] = field(default_factory=list)
+    optional: bool = False
+    timeout: str = ""
+    retries: int = 0
+    reopen_on_failure: bool = False
+    loop: Loop | None = None
+
+    @property
+    def waits(self) -> bool:
+        return self.kind in ("note", "edit")
+
+
+@dataclass(frozen=True)
+class Flow:
+    name: str
+    description: str
+    params: dict[str, Param]
+    steps: list[Step]
+
+    @cached_property
+    def by_id(self) -> dict[str, Step]:
+        return {step.id: step for step in self.steps}
+
+    @cached_property
+    def edit(self) -> Step | None:
+        return next((step for step in self.steps if step.kind == "edit"), None)
+
+    def body(self, loop: Step) -> list[Step]:
+        """The steps that a loop repeats, itself last."""
+        assert loop.loop
+        ids = list(self.by_id)
+        return self.steps[ids.index(loop.loop.back_to) : ids.index(loop.id) + 1]
+
+    def freeze(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def thaw(cls, data: dict[str, Any]) -> Flow:
+        params = {key: Param(**fields) for key, fields in data["params"].items()}
+        return cls(data["name"], data["description"], params, [_thaw_step(step) for step in data["steps"]])
+
+
+def _thaw_step(data: dict[str, Any]) -> Step:
+    nested: dict[str, Any] = {
+        "when": data["when"] and Condition(**data["when"]),
+        "require": [Condition(**fields) for fields in data["require"]],
+        "expect": [Condition(**fields) for fields in data["expect"]],
+        "loop": data["loop"] and Loop(**data["loop"]),
+    }
+    return Step(**(data | nested))

@@ -1,0 +1,94 @@
+"""A run's settings: the flow's defaults, then the target, then `passgate.yaml`, then `--set`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from passgate.engine.definition import Flow, Param
+from passgate.engine.expressions import Names
+from passgate.engine.params import coerce, paths_of
+from passgate.errors import InputError, near_miss
+
+FILE_NAME = "passgate.yaml"
+
+
+@dataclass
+class Settings:
+    params: Mapping[str, Param]
+    values: dict[str, Any]
+    target_file: Path | None = None
+    read: dict[str, Any] = field(default_factory=dict)
+    """What has been looked up through this object. A receipt keeps it, so that a change stales only its readers."""
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self.params:
+            raise InputError(f"the flow declares no parameter '{key}'. Add it under 'params', or its set under 'uses'.")
+        if not self.params[key].incidental:
+            self.read[key] = self.values[key]
+        return self.values[key]
+
+    def reader(self, overlay: Mapping[str, Any] | None = None) -> Settings:
+        """A copy that has read nothing yet."""
+        return Settings(self.params, self.values | dict(overlay or {}), self.target_file)
+
+    def names(self, prefix: str = "") -> Names:
+        def lookup(name: str) -> Any:
+            key = prefix + name
+            if any(other.startswith(f"{key}.") for other in self.params):
+                return self.names(f"{key}.")
+            return self[key]
+
+        return Names(lookup)
+
+    def missing(self) -> list[str]:
+        return [key for key, param in self.params.items() if param.required and self.values[key] in (None, "", [])]
+
+
+def resolve(root: Path, flow: Flow, overrides: Mapping[str, Any]) -> Settings:
+    values = {key: param.default for key, param in flow.params.items()}
+    target_file = None
+    if "target" in overrides or os.path.lexists(root / FILE_NAME):
+        from passgate.engine.settings_files import read_files
+
+        from_files, target_file = read_files(root, flow, overrides.get("target"))
+        values |= from_files
+    values |= {key: value for key, value in overrides.items() if key != "target"}
+    return Settings(flow.params, values, target_file)
+
+
+def parse_overrides(assignments: Iterable[str], flow: Flow, root: Path) -> dict[str, Any]:
+    """Typed values from `KEY=VALUE`. Paths are typed from the current folder, and kept from the root."""
+    overrides: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, typed = assignment.partition("=")
+        key = key.strip()
+        if not equals:
+            raise InputError(f"--set {assignment}: write it as KEY=VALUE.")
+        if key == "target":
+            overrides[key] = from_root(typed, root) if Path(typed).is_file() else typed
+            continue
+        if key not in flow.params:
+            hint = near_miss(key, flow.params) or f" Its settings are: {', '.join(flow.params)}."
+            raise InputError(f"--set {key}: the flow '{flow.name}' has no such setting.{hint}")
+        param = flow.params[key]
+        try:
+            value = coerce(param, typed) if typed or param.type == "text" else param.default
+        except ValueError as error:
+            raise InputError(f"--set {key}: it {error}") from error
+        if typed and (paths := [from_root(path, root) for path in paths_of(param, value)]):
+            value = paths[0] if param.type == "path" else paths
+        overrides[key] = value
+    return overrides
+
+
+def from_root(path: str | Path, root: Path) -> str:
+    """A path relative to the root where it lies below it, so that the checkout can be moved."""
+    absolute = Path(os.path.normpath(Path(path).expanduser().absolute()))
+    for candidate in (absolute, absolute.parent.resolve() / absolute.name):
+        if candidate.is_relative_to(root):
+            return str(candidate.relative_to(root))
+    return str(absolute)
