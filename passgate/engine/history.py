@@ -1,0 +1,106 @@
+"""What has happened in a run: a replay of its journal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from passgate.engine.definition import Flow
+from passgate.engine.journal import Entry
+
+
+@dataclass
+class Receipt:
+    """The engine's word on one attempt at a step."""
+
+    seq: int
+    time: float
+    step: str
+    round: int
+    outcome: Literal["done", "failed", "void", "skipped"]
+    message: str = ""
+    dir: str | None = None
+    source: str | None = None
+    files: dict[str, str] = field(default_factory=dict)
+    bulk: list[str] = field(default_factory=list)
+    """The files and folders among `files` that `gc` may delete."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, str | None] = field(default_factory=dict)
+    needs: dict[str, str] = field(default_factory=dict)
+    processes: list[dict[str, Any]] = field(default_factory=list)
+    seconds: float = 0.0
+    report: str | None = None
+    passed_over: dict[str, str] = field(default_factory=dict)
+    """On a loop's receipt: the steps of this round that were not taken, and why."""
+
+    def holds_bulk(self, name: str) -> bool:
+        return any(name == part or name.startswith(f"{part}/") for part in self.bulk)
+
+
+_RECEIPT_FIELDS = {item.name for item in fields(Receipt)}
+
+
+class History:
+    def __init__(self, entries: list[Entry]) -> None:
+        self.start = entries[0]
+        self.flow = Flow.thaw(self.start["flow"])
+        self.overrides: dict[str, Any] = dict(self.start["overrides"])
+        self.base: str | None = self.start["source"]
+        self.own_files: list[str] = list(self.start["own_files"])
+        self.receipts: list[Receipt] = []
+        """Every attempt, rejected ones too."""
+        self.latest: dict[tuple[str, int], Receipt] = {}
+        """By step and round, since the last restart."""
+        self.rounds: dict[str, int] = {step.id: 1 for step in self.flow.steps if step.loop}
+        self.checkpoints: list[Entry] = []
+        self.collected: set[int] = set()
+        """The receipts whose bulk `gc` has deleted."""
+        self.opened: Entry | None = None
+        """The edit's latest opening, with the settings that it locked."""
+        self.begun: Entry | None = None
+        self.shelf: list[Entry] = []
+        self.finished: Entry | None = None
+        self.aborted: Entry | None = None
+        self.flow_run_id: str | None = None
+        for entry in entries[1:]:
+            self.apply(entry)
+
+    def apply(self, entry: Entry) -> None:
+        match entry["kind"]:
+            case "begin":
+                self.begun = entry
+            case "checkpoint":
+                self.checkpoints.append(entry)
+            case "receipt":
+                self._receive(Receipt(**{key: value for key, value in entry.items() if key in _RECEIPT_FIELDS}))
+            case "set":
+                self.overrides |= entry["overrides"]
+            case "own":
+                self.own_files.append(entry["path"])
+            case "open":
+                self.opened = entry
+            case "shelve":
+                self.shelf.append(entry)
+            case "unshelve":
+                self.shelf = [parked for parked in self.shelf if parked["ref"] != entry["ref"]]
+            case "restart":
+                self.base, self.latest, self.opened, self.finished = entry["source"], {}, None, None
+                self.rounds = dict.fromkeys(self.rounds, 1)
+            case "finish":
+                self.finished = entry
+            case "abort":
+                self.aborted = entry
+            case "gc":
+                self.collected.update(entry["receipts"])
+            case "prefect":
+                self.flow_run_id = entry["flow_run"]
+
+    def _receive(self, receipt: Receipt) -> None:
+        self.receipts.append(receipt)
+        self.latest[receipt.step, receipt.round] = receipt
+        self.begun = None
+        for step, why in receipt.passed_over.items():
+            self.latest[step, receipt.round] = Receipt(receipt.seq, receipt.time, step, receipt.round, "skipped", why)
+        if receipt.step in self.rounds and receipt.facts.get("again"):
+            self.rounds[receipt.step] = receipt.round + 1

@@ -1,0 +1,78 @@
+"""The journal: the one record of a run, in JSON Lines.
+
+It must survive a kill at any moment, so it is only ever appended to, and a line counts once its newline is there.
+It must show tampering, so each line ends in a hash of the previous line's hash and its own bytes. Hashing the bytes,
+and not a canonical form of their meaning, lets a reader check the chain without encoding anything again.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from passgate.errors import InputError
+
+FORMAT = 1
+Entry = dict[str, Any]
+
+_TAIL = len(b',"hash":""}') + 64
+
+
+def _seal(previous: str, body: bytes) -> bytes:
+    return b',"hash":"%s"}' % hashlib.sha256(previous.encode() + body).hexdigest().encode()
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.entries: list[Entry] = []
+        self.damaged_line: int | None = None
+        """The first whole line that breaks the chain. `entries` stops before it."""
+        self._end = 0
+        if path.exists():
+            self._read()
+
+    def _read(self) -> None:
+        *lines, _torn = self.path.read_bytes().split(b"\n")
+        for number, line in enumerate(lines, 1):
+            if line[-_TAIL:] != _seal(self._head, line[:-_TAIL]):
+                self.damaged_line = number
+                break
+            self.entries.append(json.loads(line))
+            self._end += len(line) + 1
+        if self.entries and self.entries[0]["format"] > FORMAT:
+            raise InputError(
+                f"{self.path}: written in format {self.entries[0]['format']}, and this passgate reads up to {FORMAT}. "
+                "Upgrade passgate."
+            )
+
+    @property
+    def _head(self) -> str:
+        return self.entries[-1]["hash"] if self.entries else ""
+
+    def append(self, kind: str, /, **fields: Any) -> Entry:
+        """Add a line, over any torn one. Only the holder of the run's lock may."""
+        assert self.damaged_line is None
+        entry = {"seq": len(self.entries) + 1, "time": round(time.time(), 3), "kind": kind, **fields}
+        body = json.dumps(entry, allow_nan=False, separators=(",", ":")).encode()[:-1]
+        line = body + _seal(self._head, body) + b"\n"
+        with os.fdopen(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+            file.truncate(self._end)
+            file.seek(self._end)
+            file.write(line)
+            file.flush()
+            os.fdatasync(file)
+        self.entries.append(json.loads(line))
+        self._end += len(line)
+        return self.entries[-1]
+
+    def set_damage_aside(self) -> Path:
+        """Keep a copy of the damaged file; the next line goes after the last sound one."""
+        kept = self.path.with_name(f"journal.damaged-{time.time_ns()}.jsonl")
+        kept.write_bytes(self.path.read_bytes())
+        self.damaged_line = None
+        return kept

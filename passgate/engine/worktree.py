@@ -1,0 +1,71 @@
+"""Putting a snapshot back on disk: into the user's working tree, or into a folder of ours."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from passgate.engine.git import Files, git, list_tree, scratch_index, write_tree
+from passgate.engine.source import Source
+from passgate.errors import InputError
+
+
+def _differing(old: Files, new: Files) -> list[bytes]:
+    return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+
+
+def _write(source: Source, folder: Path, wanted: Files, paths: list[bytes]) -> None:
+    """Make these paths under the folder what `wanted` says, deleting those that it lacks."""
+    for path in paths:
+        if path not in wanted:
+            file = folder / os.fsdecode(path)
+            with suppress(FileNotFoundError, NotADirectoryError):
+                file.unlink()
+            with suppress(OSError):
+                for parent in file.parents[: path.count(b"/")]:
+                    parent.rmdir()
+    files = {path: wanted[path] for path in paths if path in wanted}
+    for path in files:
+        # Git would delete such a folder, with any ignored files that are left in it.
+        if (file := folder / os.fsdecode(path)).is_dir() and not file.is_symlink() and any(file.iterdir()):
+            raise InputError(f"{file}: a folder stands where a file must be put back. Move it away, and try again.")
+    with scratch_index(source.root, files) as index:
+        git(source.root, "checkout-index", "--all", "--force", f"--prefix={folder}/", index=index)
+
+
+def save(source: Source, base: str, now: str, ref: str, message: str) -> str:
+    """Keep the change from `base` to `now` as a commit under a ref, for `git show`. Returns the saved tree."""
+    old, new = list_tree(source.root, base), list_tree(source.root, now)
+    # A file that has become ignored is not in the snapshot, yet going back would overwrite it.
+    tree = write_tree(source.root, new | source.store(old.keys() - new.keys()))
+    parent = git(source.root, "commit-tree", "--no-gpg-sign", "-m", "The round's base", base).decode().strip()
+    commit = git(source.root, "commit-tree", "--no-gpg-sign", "-m", message, "-p", parent, tree).decode().strip()
+    git(source.root, "update-ref", ref, commit)
+    return tree
+
+
+def move(source: Source, old: str, new: str) -> None:
+    """Change the working tree's files that differ between two snapshots."""
+    wanted = list_tree(source.root, new)
+    _write(source, source.root, wanted, _differing(list_tree(source.root, old), wanted))
+
+
+def reapply(source: Source, old: str, new: str) -> bool:
+    """Like `move`, but only if nobody has changed those files in another way since."""
+    before, after = list_tree(source.root, old), list_tree(source.root, new)
+    paths = _differing(before, after)
+    now = source.store(paths)
+    if any(now.get(path) not in (before.get(path), after.get(path)) for path in paths):
+        return False
+    _write(source, source.root, after, paths)
+    return True
+
+
+def export(source: Source, tree: str, folder: Path) -> None:
+    """Fill a folder of ours with a snapshot, and nothing else."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    files = list_tree(source.root, tree)
+    _write(source, folder, files, list(files))
