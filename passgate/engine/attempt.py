@@ -1,0 +1,131 @@
+"""One attempt at a step: a new folder, the work, the checks that nothing moved meanwhile, and last the receipt."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from passgate.engine import gates, process, worktree
+from passgate.engine.context import Context, Progress, SourceMoved
+from passgate.engine.expressions import some
+from passgate.engine.registry import find_task
+from passgate.engine.slots import Slot
+from passgate.engine.standing import Standing
+from passgate.errors import PassgateError, ToolError
+
+FACTS = "facts.json"
+MAX_FACTS_BYTES = 1 << 20
+_NEARLY_FULL_BYTES = 64 << 10
+
+
+def attempt(standing: Standing, slot: Slot, env: Mapping[str, str], progress: Progress) -> str:
+    """Take a step whose gate is open. Returns the outcome on its receipt."""
+    run = standing.run
+    run.keep_snapshot()
+    out = run.new_attempt_folder(slot.step.id)
+    where = {"step": slot.step.id, "round": slot.round, "dir": str(out.relative_to(run.folder))}
+    run.record("begin", **where, source=slot.source, owner=process.owner())
+    began = time.monotonic()
+    with _source_folder(standing, slot, progress) as cwd:
+        context = Context(run, slot, standing.slots, out=out, cwd=cwd, env=env, progress=progress)
+        outcome, facts, message = _work(context)
+    run.record(
+        "receipt",
+        **where,
+        outcome=outcome,
+        message=message,
+        source=slot.source,
+        files=run.workspace.digests.folder(out),
+        bulk=context.bulk,
+        facts=facts,
+        settings=context.params.read,
+        inputs=context.inputs,
+        needs=slot.built_on(),
+        processes=context.processes,
+        seconds=round(time.monotonic() - began, 3),
+        report=context.report,
+    )
+    return outcome
+
+
+@contextmanager
+def _source_folder(standing: Standing, slot: Slot, progress: Progress) -> Iterator[Path]:
+    workspace = standing.run.workspace
+    if slot.source == standing.source or not slot.source or not workspace.source:
+        yield workspace.root
+        return
+    progress.say("This step speaks for an earlier source, so it runs in a copy of that.")
+    folder = workspace.work / "earlier" / standing.run.id
+    try:
+        worktree.export(workspace.source, slot.source, folder)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _work(context: Context) -> tuple[str, dict[str, Any], str]:
+    facts: dict[str, Any] = {}
+    try:
+        try:
+            facts = perform(context)
+            outcome, message = "done", context.summary
+        except PassgateError as error:
+            outcome, message = "failed", str(error)
+        _check_nothing_moved(context)
+    except SourceMoved as error:
+        return "void", {}, str(error)
+    return outcome, facts, message
+
+
+def perform(context: Context) -> dict[str, Any]:
+    """Do the step's work, and return its facts."""
+    step = context.slot.step
+    if step.run is not None:
+        context.prepare({})
+        context.shell(step.run, "The command", step.reads)
+        facts = _read_facts(context.out / FACTS)
+    else:
+        task = find_task(step.task)
+        context.prepare(getattr(task, "ARGUMENTS", {}))
+        facts = task.run(context)
+    for name in step.outputs:
+        path = context.out / name
+        if not any(file.is_file() and file.stat().st_size for file in (path, *path.rglob("*"))):
+            raise ToolError(f"Its output '{name}' is {'empty' if path.exists() else 'missing'} in {context.out}.")
+    return facts
+
+
+def _read_facts(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
+    if path.stat().st_size > MAX_FACTS_BYTES:
+        raise ToolError(f"{path} is larger than the limit of {MAX_FACTS_BYTES >> 20} MiB. Keep bulk in other files.")
+    try:
+        facts = json.loads(path.read_bytes())
+        json.dumps(facts, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise ToolError(f"{path} is not strict JSON: {error}. Have the step write one JSON object.") from error
+    if not isinstance(facts, dict):
+        raise ToolError(f'{path} must hold one JSON object, such as {{"tests": 12}}.')
+    return facts
+
+
+def _check_nothing_moved(context: Context) -> None:
+    run = context.run
+    # Many programs exit 0 after a write has failed, so what they left on a full disk cannot be trusted.
+    if shutil.disk_usage(context.out).free < _NEARLY_FULL_BYTES:
+        raise SourceMoved("The disk is full, so its outputs may be cut short. Free some space; `passgate gc` may help.")
+    context.check_source()
+    if changed := gates.changed_inputs(run, context.inputs):
+        raise SourceMoved(f"Its inputs changed while it ran, so the attempt is void: {some(changed)}.")
+    for need in context.slot.upstream.values():
+        if need.receipt and need.state == "done" and (damaged := gates.damage(run, need.receipt)):
+            raise SourceMoved(
+                f"The evidence of '{need.step.id}' changed while it ran, so the attempt is void: {some(damaged)}. "
+                "A step may write only under its own $PASSGATE_OUT."
+            )

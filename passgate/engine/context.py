@@ -1,0 +1,213 @@
+"""What a task is given: its folder, settings and earlier evidence, and the way to run a command."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Protocol
+
+from passgate.engine import expressions, params
+from passgate.engine.definition import Command, Param
+from passgate.engine.process import Outcome, run_process
+from passgate.engine.run import Run
+from passgate.engine.settings import Settings, from_root
+from passgate.engine.slots import Slot
+from passgate.errors import InputError, ToolError
+
+LOG = "output.log"
+
+
+class Progress(Protocol):
+    def began(self, step: str, title: str) -> None: ...
+
+    def tick(self, log: Path) -> None:
+        """Called a few times a second while a command runs."""
+
+    def say(self, text: str) -> None: ...
+
+    def ended(self, state: str, summary: str) -> None: ...
+
+
+class SourceMoved(Exception):
+    """What the attempt speaks for changed under it."""
+
+
+def step_environment() -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if not key.startswith("PREFECT_")}
+
+
+def tail(log: Path, lines: int = 15) -> str:
+    """The end of a log, however long the log is."""
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - 4096))
+        text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", file.read().decode(errors="replace"))
+    return "\n".join([line.rstrip() for line in text.splitlines() if line.strip()][-lines:])
+
+
+class Context:
+    def __init__(
+        self,
+        run: Run,
+        slot: Slot,
+        slots: list[Slot],
+        *,
+        out: Path,
+        cwd: Path,
+        env: Mapping[str, str],
+        progress: Progress,
+    ) -> None:
+        self.run, self.slot = run, slot
+        self.slots = slots
+        """The whole run, unrolled and judged. A report reads earlier rounds here."""
+        self.out = out
+        """The attempt's own folder. All that is left in it becomes evidence."""
+        self.cwd = cwd
+        """The source: the repository's root, or a copy of an earlier snapshot."""
+        self.env = env
+        self.progress = progress
+        self.params: Settings = run.settings.reader(slot.receipt.settings if slot.closed and slot.receipt else None)
+        self.args: dict[str, Any] = {}
+        self.inputs: dict[str, str | None] = {}
+        self.processes: list[dict[str, Any]] = []
+        self.bulk: list[str] = []
+        """Names under `out` that are large and can be made again, which `gc` may delete."""
+        self.report: str | None = None
+        """The name under `out` of a Markdown report for people to read."""
+        self.summary = ""
+        """One line on the result."""
+        self.is_evidence = True
+        self._deadline: float | None = None
+        self._limit: float | None = None
+
+    def prepare(self, shapes: Mapping[str, Param]) -> None:
+        """Fill in the step's time limit, inputs and arguments."""
+        step = self.slot.step
+        if step.timeout:  # a limit that was not reached has no bearing on the evidence, so its settings go unrecorded
+            names = self.slot.names(self.run, self.params.reader())
+            self._limit = self._typed("timeout", Param("duration"), expressions.expand(step.timeout, names))
+            self._deadline = time.monotonic() + self._limit if self._limit else None
+        for path in self.expand(step.inputs):
+            self.input(str(path))
+        for key, shape in shapes.items():
+            given = step.args.get(key)
+            if given is None:
+                self.args[key] = shape.default
+            elif shape.type == "step":
+                self.args[key] = self.slot.upstream[given]
+            else:
+                self.args[key] = self._typed(key, shape, self.expand(given))
+
+    def _typed(self, key: str, shape: Param, value: Any) -> Any:
+        try:
+            return shape.default if value is None else params.coerce(shape, value)
+        except ValueError as error:
+            raise InputError(f"'{key}' of the step '{self.slot.step.id}' {error}") from error
+
+    def expand(self, value: Any, **extra: Any) -> Any:
+        return expressions.expand(value, self.slot.names(self.run, self.params, out=str(self.out), **extra))
+
+    def input(self, name: str) -> Path:
+        """Where a named file or folder is, after noting its digest. Those in the snapshot are covered by it."""
+        workspace = self.run.workspace
+        name = from_root(workspace.root / Path(name).expanduser(), workspace.root)
+        path = self.cwd / name if (self.cwd / name).exists() else workspace.root / name
+        if not path.exists():
+            raise InputError(f"the input {path} does not exist. Make it, or mend its name.")
+        if self._in_snapshot(name, path):
+            return path
+        self.inputs.setdefault(name, workspace.digests.path(workspace.root / name))
+        return workspace.root / name
+
+    def _in_snapshot(self, name: str, path: Path) -> bool:
+        source = self.run.workspace.source
+        if not source or Path(name).is_absolute() or path.is_symlink():
+            return False
+        if self.cwd != self.run.workspace.root:
+            return path.is_relative_to(self.cwd)
+        inside = (file for file in path.rglob("*") if not file.is_dir()) if path.is_dir() else [path]
+        return all(os.fsencode(file.relative_to(self.cwd)) in source.files for file in inside)
+
+    def argv(self, command: Command, **variables: Any) -> list[str]:
+        """A string goes to `sh` as it is; a list's items are templated. Either way no value is parsed as shell."""
+        if isinstance(command, str):
+            return ["sh", "-e", "-c", command]
+        argv = [params.as_variable(item) for item in self.expand(command, **variables)]
+        if not argv:
+            raise InputError(f"the command of the step '{self.slot.step.id}' is empty. Set it.")
+        return argv
+
+    def variables(self, command: Command, reads: Iterable[str] = (), **extra: Any) -> dict[str, str]:
+        """A command's variables. It gets the parameters that it names or `reads` lists, and depends on just those."""
+        named = set(re.findall(r"PASSGATE_\w+", command if isinstance(command, str) else " ".join(command)))
+        keys = [key for key in self.params.params if params.variable(key) in named and key not in extra]
+        values = {key: self.params[key] for key in (*keys, *reads)}
+        for key, value in values.items():
+            for path in params.paths_of(self.params.params[key], value):
+                if (self.run.workspace.root / path).exists():
+                    self.input(path)
+        values |= {f"step_{name}": slot.dir for name, slot in self.slot.upstream.items() if slot.state == "done"}
+        values |= {"out": self.out, "root": self.run.workspace.root, "run": self.run.id} | extra
+        return {params.variable(key): params.as_variable(value) for key, value in values.items()}
+
+    def execute(
+        self,
+        argv: list[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        log: Path | None = None,
+        limit: float | None = None,
+        stop_when: Callable[[], bool] | None = None,
+    ) -> Outcome:
+        """Run a command in the source's folder, under the step's time limit as well as its own."""
+        output = log or self.out / LOG
+        if self._deadline:
+            left = max(0.001, self._deadline - time.monotonic()) if self.processes else self._limit
+            limit = min(filter(None, (limit, left)))
+        outcome = run_process(
+            argv,
+            cwd=self.cwd,
+            env={**self.env, "PWD": str(self.cwd), **(env or {})},
+            log=output,
+            limit=limit,
+            stop_when=stop_when,
+            tick=lambda: self.progress.tick(output),
+        )
+        self.processes.append({"argv": argv, **asdict(outcome)})
+        return outcome
+
+    def shell(self, command: Command, what: str, reads: Iterable[str] = (), **variables: Any) -> Outcome:
+        """Run a command of the user's that must succeed."""
+        outcome = self.execute(self.argv(command, **variables), env=self.variables(command, reads, **variables))
+        if not outcome.ok:
+            raise self.failure(what, outcome)
+        return outcome
+
+    def failure(self, what: str, outcome: Outcome, log: Path | None = None) -> ToolError:
+        log = log or self.out / LOG
+        ending = "".join(f"\n  | {line}" for line in tail(log).splitlines())
+        return ToolError(f"{what} {outcome.describe()}." + (f" The end of {log}:{ending}" if ending else ""))
+
+    def check_source(self) -> None:
+        """Raise if the source is no longer the one that this attempt speaks for."""
+        if self.cwd == self.run.workspace.root and (now := self.run.snapshot()) != self.slot.source:
+            changed = expressions.some(self.run.changed(self.slot.source, now), 10)
+            raise SourceMoved(
+                f"The source changed while it ran, so the attempt is void: {changed}. If the step itself writes "
+                "there, have it write under $PASSGATE_OUT, or have git ignore those files, or list them under "
+                "'generated' in passgate.yaml."
+            )
+
+    def checkpoint(self, key: str, data: Any) -> None:
+        """Record part of a long job, so that an interruption does not lose it. `key` says what it is part of."""
+        if self.is_evidence:
+            self.check_source()
+            self.run.record("checkpoint", step=self.slot.step.id, key=key, data=data)
+
+    def checkpoints(self, key: str) -> list[Any]:
+        """What attempts at this step have recorded under that key."""
+        wanted = (self.slot.step.id, key)
+        return [entry["data"] for entry in self.run.history.checkpoints if (entry["step"], entry["key"]) == wanted]

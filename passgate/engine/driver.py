@@ -1,0 +1,92 @@
+"""Taking a run as far as it can go. The runner calls this, one gate and one step at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from passgate.engine import rounds
+from passgate.engine.context import Progress, step_environment
+from passgate.engine.reasons import Reason
+from passgate.engine.slots import Slot
+from passgate.engine.standing import Standing
+
+
+@dataclass(frozen=True)
+class Performed:
+    ok: bool
+    summary: str
+    report: Path | None
+
+
+class Driver:
+    """It must hold the run's lock."""
+
+    def __init__(self, standing: Standing, progress: Progress, only: str | None = None) -> None:
+        self.now = standing
+        self._run = standing.run
+        self._progress = progress
+        self._only = only
+        self._env = step_environment()  # now, before the runner adds settings of its own
+        self._taken: set[tuple[str, int]] = set()
+        self._halted = False
+        self.run_id, self.flow_name = self._run.id, self._run.flow.name
+
+    def flow_run_id(self) -> str | None:
+        return self._run.history.flow_run_id
+
+    def attach(self, flow_run_id: str) -> None:
+        self._run.record("prefect", flow_run=flow_run_id)
+
+    def _slot(self) -> Slot | None:
+        slot = self.now.slot(self._only) if self._only else self.now.next
+        # A step that fails, or goes stale as soon as it is done, waits for the next `run`.
+        if self._halted or not slot or slot.holds or slot.step.waits or (slot.step.id, slot.round) in self._taken:
+            return None
+        return slot
+
+    def has_work(self) -> bool:
+        slot = self._slot()
+        return bool(slot and not slot.reopens and not self.now.shut(slot))
+
+    def next_step(self) -> str | None:
+        slot = self._slot()
+        return slot.step.id if slot else None
+
+    def gate(self, step: str) -> Sequence[str]:
+        if not self._taken:  # starting the server may have taken a while
+            self.now = rounds.settle(self._run, self._progress.say)
+        return [str(reason) for reason in self.now.shut(self.now.slot(step))]
+
+    def perform(self, step: str) -> Performed:
+        from passgate.engine.attempt import attempt
+
+        slot = self.now.slot(step)
+        self._taken.add((step, slot.round))
+        self._progress.began(step, slot.step.title)
+        if slot.step.loop:
+            rounds.turn(self.now, slot)
+        else:
+            for retries_left in range(slot.step.retries, -1, -1):
+                if attempt(self.now, slot, self._env, self._progress) != "failed" or not retries_left:
+                    break
+                self._progress.say(f"It failed; trying again ({retries_left} left).")
+        self.now = rounds.settle(self._run, self._progress.say)
+
+        after = next(each for each in self.now.slots if (each.step.id, each.round) == (step, slot.round))
+        assert after.receipt
+        self._halted = not after.holds or bool(self._only)
+        summary = after.receipt.message if after.holds else "\n".join(reason.message for reason in after.reasons)
+        self._progress.ended(after.state, summary if after.holds else "")
+        report = after.dir / after.receipt.report if after.holds and after.dir and after.receipt.report else None
+        return Performed(after.holds, summary, report)
+
+    def standing(self) -> tuple[str, str | None, str]:
+        now = self.now
+        return now.state, now.next.step.id if now.next else None, "\n".join(map(str, now.reasons))
+
+    def unfinished(self) -> list[Reason]:
+        """Why a step that was just taken is due again."""
+        slot = self.now.next
+        return slot.reasons if slot and (slot.step.id, slot.round) in self._taken else []

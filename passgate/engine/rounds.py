@@ -1,0 +1,115 @@
+"""The turning points of a run: the edit opens, a round ends, the loop is stopped, the run finishes or restarts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+from passgate.engine import expressions, shelf
+from passgate.engine.definition import Param
+from passgate.engine.params import coerce
+from passgate.engine.reasons import Reason, Refusal
+from passgate.engine.run import Run
+from passgate.engine.slots import Slot
+from passgate.engine.standing import Standing
+from passgate.errors import InputError
+
+
+def settle(run: Run, say: Callable[[str], None]) -> Standing:
+    """Look at the run, and record what follows from where it stands. Each writer calls this after each change."""
+    run.forget_settings()
+    standing = Standing(run)
+    history, edit = run.history, standing.edit
+    if standing.blockers:
+        return standing
+    if edit and standing.edit_is_open:
+        if not history.opened or history.opened["round"] != edit.round:
+            run.record("open", step=edit.step.id, round=edit.round, **standing.locks())
+        if history.shelf:
+            shelf.unshelve(run, say)
+            standing = Standing(run)
+    if standing.state == "done" and not history.finished:
+        skipped = {key: slot for key, slot in standing.current.items() if slot.state == "skipped"}
+        run.record(
+            "finish",
+            source=standing.last_source,
+            scope=asdict(run.scope),
+            settings=run.settings.values,
+            passed_over={key: slot.skipped_because for key, slot in skipped.items()},
+            rounds={key: slot.round for key, slot in skipped.items()},
+        )
+    return standing
+
+
+def _body(standing: Standing, loop: Slot) -> list[Slot]:
+    return [standing.current[step.id] for step in standing.run.flow.body(loop.step)[:-1]]
+
+
+def turn(standing: Standing, slot: Slot) -> None:
+    """Take a loop step: end the loop, or begin another round."""
+    run, loop = standing.run, slot.step.loop
+    assert loop
+    settings = run.settings.reader()
+    names = slot.names(run, settings)
+    try:
+        met = bool(expressions.evaluate(loop.until, names))
+        most = coerce(Param("int", min=1), expressions.expand(loop.at_most, names))
+    except (ValueError, expressions.ExpressionError) as error:
+        raise InputError(f"the loop '{slot.step.id}' cannot go on: {error} Mend the flow or its settings.") from error
+    again = not met and slot.round < most
+    ending = f"round {slot.round + 1} begins at '{loop.back_to}'" if again else f"the limit of {most} rounds is reached"
+    skipped = {member.step.id: member.skipped_because for member in _body(standing, slot) if member.state == "skipped"}
+    run.record(
+        "receipt",
+        step=slot.step.id,
+        round=slot.round,
+        outcome="done",
+        message=f"the goal is met in round {slot.round}" if met else f"the goal is not met; {ending}",
+        source=slot.source,
+        facts={"met": met, "again": again, "rounds": slot.round},
+        settings=settings.read,
+        needs=slot.built_on(),
+        passed_over=skipped if again else {},
+    )
+
+
+def skip(standing: Standing, slot: Slot, reason: str) -> None:
+    """Skip an optional step or, given a loop, the rest of it."""
+    run, step = standing.run, slot.step
+    if standing.blockers:
+        raise Refusal(standing.blockers)
+    if not step.optional and not step.loop:
+        message = "It is not optional, so it cannot be skipped."
+        raise Refusal([Reason("recorded", message, step.id, step.why, run.command("next"))])
+    if slot.holds or slot.closed:
+        raise InputError(f"the step '{step.id}' is already behind this run, so there is nothing to skip.")
+    passed_over = _stop(standing, slot) if step.loop else {}
+    run.record("receipt", step=step.id, round=slot.round, outcome="skipped", message=reason, passed_over=passed_over)
+
+
+def _stop(standing: Standing, loop: Slot) -> dict[str, str]:
+    """The slots that stopping leaves out: what has not been done, and an edit that was not accepted."""
+    run, body = standing.run, _body(standing, loop)
+    first = next((slot for slot in body if not slot.holds), loop)
+    edit = standing.edit if standing.edit in body else None
+    if loop.round == 1 and first is not loop and not (edit and standing.edit_is_open):
+        message = "The first round's mandatory steps come before stopping. To give the run up, abort it."
+        raise Refusal([Reason("recorded", message, loop.step.id, command=run.command("next"))])
+    if first is loop:
+        return {}
+    if edit and standing.source != edit.source:
+        message = "The working tree holds a change that has not been accepted:"
+        why = "The run must end on a source that it has evidence for. Reverting keeps the change under a git ref."
+        changed = run.changed(edit.source, standing.source)
+        raise Refusal([Reason("source", message, loop.step.id, why, run.command("revert"), changed)])
+    start = min(body.index(first), body.index(edit) if edit else len(body))
+    return {slot.step.id: "The loop was stopped." for slot in body[start:]}
+
+
+def restart(run: Run) -> None:
+    """Begin again from today's source and settings, on the record."""
+    if (run.history.finished or run.history.aborted) and not run.journal.damaged_line:
+        raise InputError(f"run {run.id} has ended, and stays a record of its own source. Use: passgate start FLOW")
+    damaged = run.journal.set_damage_aside().name if run.journal.damaged_line else None
+    source = run.keep_snapshot()
+    run.record("restart", source=source, changed=run.changed(run.history.base, source), damaged_journal=damaged)

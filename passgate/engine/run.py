@@ -1,0 +1,192 @@
+"""A run's folder: finding it, making it, and being its one writer."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+from passgate import __version__
+from passgate.engine import files
+from passgate.engine.definition import Flow
+from passgate.engine.digests import of_value
+from passgate.engine.history import History
+from passgate.engine.journal import FORMAT, Entry, Journal
+from passgate.engine.reasons import Reason, Refusal
+from passgate.engine.scope import Scope
+from passgate.engine.settings import Settings, from_root, resolve
+from passgate.engine.workspace import Workspace, run_number
+from passgate.errors import InputError, near_miss
+from passgate.resources import shipped
+
+
+class Run:
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self.workspace = workspace
+        self.folder = folder
+        self.writing = False
+        self._load()
+
+    def _load(self) -> None:
+        self.journal = Journal(self.folder / "journal.jsonl")
+        if not self.journal.entries:
+            message = f"{self.journal.path}: its first line is damaged, so nothing in this run can be trusted."
+            raise Refusal([Reason("intact", message, command="passgate start FLOW")])
+        self.history = History(self.journal.entries)
+        self.flow = self.history.flow
+        self.id: str = self.history.start["run"]
+        self.__dict__.pop("settings", None)
+
+    @classmethod
+    def find(cls, workspace: Workspace, name: str | None = None) -> Run:
+        """The run with this id, number or folder; by default the latest."""
+        folders = workspace.run_folders()
+        if name is None:
+            if not folders:
+                raise InputError(f"there is no run in {workspace.root}. Make one with: passgate start FLOW")
+            return cls(workspace, folders[-1])
+        for folder in reversed(folders):
+            if name == folder.name or (name.isdecimal() and int(name) == run_number(folder.name)):
+                return cls(workspace, folder)
+        if (Path(name) / "journal.jsonl").is_file():
+            return cls(workspace, Path(name).resolve())
+        hint = near_miss(name, [folder.name for folder in folders]) or " See: passgate runs"
+        raise InputError(f"there is no run '{name}' in {workspace.root}.{hint}")
+
+    @classmethod
+    def create(cls, workspace: Workspace, flow: Flow, flow_file: Path, overrides: Mapping[str, Any]) -> Run:
+        root = workspace.root
+        settings = resolve(root, flow, overrides)
+        origin = None if flow_file.is_relative_to(shipped("flows")) else from_root(flow_file, root)
+        own = [origin] if origin else []
+        workspace.prepare()
+        tree = workspace.source.snapshot(scope_of(settings, own, root)) if workspace.source else None
+        with files.locked(workspace.state / "cache" / "new.lock", "", lambda _: None):
+            number = 1 + max((run_number(path.name) for path in workspace.runs.glob("*")), default=0)
+            # Linked worktrees share their refs, so the number alone would not keep two runs' refs apart.
+            run_id = f"{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', flow.name).strip('-')[:40]}-{os.urandom(2).hex()}"
+            if workspace.source and tree:
+                workspace.source.keep(run_id, tree)
+            draft = workspace.runs / ".new"
+            shutil.rmtree(draft, ignore_errors=True)
+            files.write_atomically(draft / "flow.json", _flow_file(flow.freeze()))
+            Journal(draft / "journal.jsonl").append(
+                "start",
+                format=FORMAT,
+                run=run_id,
+                passgate=__version__,
+                flow=flow.freeze(),
+                origin=origin and {"path": origin, "digest": workspace.digests.file(flow_file)},
+                overrides=overrides,
+                source=tree,
+                own_files=own,
+            )
+            return cls(workspace, draft.rename(workspace.runs / run_id))
+
+    @cached_property
+    def settings(self) -> Settings:
+        """Today's settings, or those with which the run finished."""
+        if self.history.finished:
+            return Settings(self.flow.params, self.history.finished["settings"])
+        return resolve(self.workspace.root, self.flow, self.history.overrides)
+
+    @property
+    def scope(self) -> Scope:
+        if self.history.finished:
+            return Scope(**self.history.finished["scope"])
+        return scope_of(self.settings, self.history.own_files, self.workspace.root)
+
+    def snapshot(self) -> str | None:
+        """Today's source; None for a run that began outside a repository."""
+        source = self.workspace.source
+        return source.snapshot(self.scope) if source and self.history.base else None
+
+    def keep_snapshot(self) -> str | None:
+        """Today's source, shielded from `git gc`."""
+        tree = self.snapshot()
+        known = {self.history.base, *(receipt.source for receipt in self.history.receipts)}
+        if self.workspace.source and tree and tree not in known:
+            self.workspace.source.keep(self.id, tree)
+        return tree
+
+    def changed(self, old: str | None, new: str | None) -> list[str]:
+        return self.workspace.source.changed(old, new) if self.workspace.source else []
+
+    def command(self, verb: str, *words: str) -> str:
+        """A command line that acts on this run, which it names unless it is the latest."""
+        if self.workspace.run_folders()[-1:] == [self.folder]:
+            return " ".join(["passgate", verb, *words])
+        return " ".join(["passgate", verb, *words, *(["--run"] if verb in ("submit", "skip") else []), self.id])
+
+    def frozen_flow_changed(self) -> bool:
+        try:
+            return of_value(json.loads((self.folder / "flow.json").read_bytes())) != of_value(
+                self.history.start["flow"]
+            )
+        except FileNotFoundError:
+            return False  # the journal has it too
+        except ValueError:
+            return True
+
+    def is_busy(self) -> bool:
+        """Whether another process is writing to the run."""
+        return not self.writing and files.is_locked(self.folder / "lock")
+
+    @contextmanager
+    def writer(self) -> Iterator[None]:
+        from passgate.engine.process import end_orphans
+
+        with files.locked(self.folder / "lock", f"process {os.getpid()}", self._turn_away):
+            self._load()  # it may have grown before the lock was ours
+            self.writing = True
+            try:
+                if self.history.begun:
+                    end_orphans(self.history.begun["owner"])
+                if not (self.folder / "flow.json").exists():
+                    files.write_atomically(self.folder / "flow.json", _flow_file(self.history.start["flow"]))
+                yield
+            finally:
+                self.writing = False
+
+    def _turn_away(self, holder: str) -> NoReturn:
+        message = f"Run {self.id} is being written by {holder}. Wait for it, or interrupt it."
+        raise Refusal(
+            [Reason("writer", message, why="A run has one writer at a time.", command=self.command("status"))]
+        )
+
+    def record(self, kind: str, /, **fields: Any) -> Entry:
+        assert self.writing
+        entry = self.journal.append(kind, **fields)
+        self.history.apply(entry)
+        if kind in ("set", "restart"):
+            self.forget_settings()
+        return entry
+
+    def forget_settings(self) -> None:
+        """Have them read again: the files may have changed while a long step ran."""
+        self.__dict__.pop("settings", None)
+
+    def new_attempt_folder(self, step_id: str) -> Path:
+        """A folder that nothing has written to, whatever lies about from crashes or forgers."""
+        steps = self.folder / "steps"
+        recorded = (entry["dir"].removeprefix("steps/") for entry in self.journal.entries if entry.get("dir"))
+        number = 1 + max(map(run_number, [*recorded, *(path.name for path in steps.glob("*"))]), default=0)
+        folder = steps / f"{number:03}-{step_id}"
+        folder.mkdir(parents=True)
+        return folder
+
+
+def scope_of(settings: Settings, own_files: list[str], root: Path) -> Scope:
+    target = [from_root(settings.target_file, root)] if settings.target_file else []
+    own = [path for path in (*own_files, *target) if not Path(path).is_absolute()]
+    return Scope(settings.values["generated"], settings.values["source"], own)
+
+
+def _flow_file(frozen: Mapping[str, Any]) -> bytes:
+    return json.dumps(frozen, indent=1).encode() + b"\n"

@@ -1,0 +1,57 @@
+"""Taking a change out of the working tree without losing it: `shelve` and `revert`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+from passgate.engine import worktree
+from passgate.engine.journal import Entry
+from passgate.engine.reasons import Reason, Refusal
+from passgate.engine.run import Run
+from passgate.engine.standing import Standing
+from passgate.errors import InputError
+
+
+def shelve(standing: Standing) -> Entry | None:
+    """Park an early change until the edit opens. None if there is no change."""
+    if standing.edit_is_open:
+        message = "The edit is open, so the change may stay. To put it aside all the same, revert."
+        raise Refusal([Reason("source", message, command=standing.run.command("revert"))])
+    return _set_aside(standing, "shelve")
+
+
+def revert(standing: Standing) -> Entry | None:
+    """Return to the round's base. None if the working tree is there already."""
+    return _set_aside(standing, "revert")
+
+
+def _set_aside(standing: Standing, kind: str) -> Entry | None:
+    run, source = standing.run, standing.run.workspace.source
+    if run.history.finished or run.history.aborted:
+        raise InputError(f"run {run.id} has ended, so it has no base to go back to. Use git for that.")
+    if not standing.edit or not source or not standing.edit.source or not standing.source:
+        raise InputError(f"the flow '{run.flow.name}' has no edit step, so it has no base to go back to.")
+    if run.journal.damaged_line:
+        raise Refusal(standing.blockers)
+    base, now = standing.edit.source, standing.source
+    if now == base:
+        return None
+    # Saved, then recorded, then undone: a crash between any two loses nothing. The ref's name is never used twice.
+    ref = f"refs/passgate/{run.id}/{'shelved' if kind == 'shelve' else 'reverted'}-{os.urandom(3).hex()}"
+    saved = worktree.save(source, base, now, ref, f"passgate {kind} in run {run.id}")
+    entry = run.record(kind, ref=ref, base=base, source=saved, files=run.changed(base, saved))
+    worktree.move(source, saved, base)
+    return entry
+
+
+def unshelve(run: Run, say: Callable[[str], None]) -> None:
+    source = run.workspace.source
+    assert source
+    for parked in run.history.shelf:
+        applied = worktree.reapply(source, parked["base"], parked["source"])
+        run.record("unshelve", ref=parked["ref"], applied=applied)
+        if applied:
+            say(f"The edit is open, so the shelved change is back: {', '.join(parked['files'][:10])}")
+        else:
+            say(f"The shelved change meets later ones. To merge it: git show --binary {parked['ref']} | git apply -3")

@@ -1,0 +1,104 @@
+"""A run unrolled: one slot for each step in each round, and the names by which templates see them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from passgate.engine.definition import Step
+from passgate.engine.expressions import Names
+from passgate.engine.history import Receipt
+from passgate.engine.reasons import Reason
+from passgate.engine.run import Run
+from passgate.engine.settings import Settings
+
+StepState = Literal["pending", "running", "waiting", "done", "stale", "failed", "skipped"]
+
+
+@dataclass(eq=False)
+class Slot:
+    step: Step
+    round: int
+    closed: bool
+    """Its round, or the run, is over. It is then a record: only damage can call it into question."""
+    receipt: Receipt | None
+    dir: Path | None
+    needs: list[Slot] = field(repr=False)
+    source: str | None = None
+    """The source that it must speak for. For an edit, the base."""
+    state: StepState = "pending"
+    reasons: list[Reason] = field(default_factory=list)
+    """What is wrong with its own evidence."""
+    warnings: list[Reason] = field(default_factory=list)
+    skipped_because: str = ""
+    inconclusive: bool = False
+    """It ran, but its facts do not say what they must."""
+    reopens: bool = False
+    identity: str = ""
+    """Changes whenever its evidence is made again."""
+    recipe: str = ""
+    """Changes only when its evidence is made from something else. A note depends on this, so that remaking a
+    damaged profile does not ask a person to write the analysis again."""
+
+    @property
+    def holds(self) -> bool:
+        return self.state in ("done", "skipped")
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self.receipt.facts if self.receipt and self.state != "skipped" else {}
+
+    @cached_property
+    def upstream(self) -> dict[str, Slot]:
+        """All that it needs, directly or not, by step id."""
+        slots: dict[str, Slot] = {}
+        for need in self.needs:
+            if need.step.id not in slots:
+                slots |= need.upstream
+                slots[need.step.id] = need
+        return slots
+
+    def built_on(self) -> dict[str, str]:
+        return {need.step.id: need.recipe if self.step.waits else need.identity for need in self.needs}
+
+    def names(self, run: Run, settings: Settings, **extra: Any) -> dict[str, Any]:
+        """What its templates and conditions may use."""
+
+        def step(name: str) -> Names:
+            slot = {key.replace("-", "_"): slot for key, slot in self.upstream.items()}[name.replace("-", "_")]
+            return fact_names({"dir": str(slot.dir or ""), "skipped": slot.state == "skipped"} | slot.facts)
+
+        known = {"params": settings.names(), "steps": Names(step), "round": self.round, "root": str(run.workspace.root)}
+        return known | {"out": str(self.dir or "")} | extra
+
+
+def fact_names(facts: Mapping[str, Any]) -> Names:
+    """Not the dict itself, whose methods would hide facts called `values` or `items`."""
+    return Names(facts.__getitem__)
+
+
+def unroll(run: Run) -> list[Slot]:
+    history = run.history
+    slots: list[Slot] = []
+    newest: dict[str, Slot] = {}
+    for step, number, closed in _sequence(run):
+        receipt = history.latest.get((step.id, number))
+        folder = run.folder / receipt.dir if receipt and receipt.dir else None
+        needs = [newest[name] for name in step.needs]
+        newest[step.id] = Slot(step, number, closed or bool(history.finished), receipt, folder, needs)
+        slots.append(newest[step.id])
+    return slots
+
+
+def _sequence(run: Run) -> Iterator[tuple[Step, int, bool]]:
+    loop_of = {member.id: step for step in run.flow.steps if step.loop for member in run.flow.body(step)}
+    for step in run.flow.steps:
+        if step.loop:
+            last = run.history.rounds[step.id]
+            for number in range(1, last + 1):
+                yield from ((member, number, number < last) for member in run.flow.body(step))
+        elif step.id not in loop_of:
+            yield step, 1, False

@@ -1,0 +1,209 @@
+"""Where a run stands: every slot judged against today's source and settings, and what must happen next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Literal
+
+from passgate.engine import gates
+from passgate.engine.digests import of_value
+from passgate.engine.params import paths_of
+from passgate.engine.reasons import Reason, Refusal
+from passgate.engine.run import Run
+from passgate.engine.slots import Slot, unroll
+from passgate.errors import Exit, InputError, near_miss
+
+RunState = Literal["ready", "running", "waiting", "refused", "failed", "done"]
+
+
+class Standing:
+    """Looking changes nothing in the run."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.source = run.snapshot()
+        """The working tree, now."""
+        self.slots = unroll(run)
+        self.current = {slot.step.id: slot for slot in self.slots}
+        """Each step's slot in its latest round."""
+        self.edit = self.current[run.flow.edit.id] if run.flow.edit else None
+        self.last_source = self._judge_slots()
+        """The source that the run has got to: the candidate if there is one, else the base."""
+        self._reopen_edit()
+        self.blockers = [*self._damage(), *self._changes()]
+        """What stops every step."""
+        self.next = next((slot for slot in self.slots if not slot.holds), None)
+        self.state, self.reasons = self._decide()
+        run.workspace.digests.save()
+
+    def _judge_slots(self) -> str | None:
+        finished = self.run.history.finished
+        source = self.run.history.base if self.edit else finished["source"] if finished else self.source
+        for slot in self.slots:
+            slot.source = source
+            gates.judge(self.run, slot)
+            if slot.step.require and slot.state != "skipped":
+                self._check_requirements(slot)
+            if slot.step.kind == "edit" and slot.receipt and slot.state != "skipped":
+                source = slot.receipt.source
+                if not slot.closed and source != self.source and not self.stopped:
+                    message = "The source has changed since the edit was submitted, so the edit is open again:"
+                    command = self.run.command("submit", slot.step.id)
+                    changed = self.run.changed(source, self.source)
+                    slot.state, slot.reasons = "stale", [Reason("source", message, slot.step.id, "", command, changed)]
+        return source
+
+    def _check_requirements(self, slot: Slot) -> None:
+        """A step that is done stays done only while its own gate would still open."""
+        if all(need.holds for need in slot.upstream.values()) and (shut := gates.gate(self.run, slot)):
+            slot.state, slot.reasons = "stale" if slot.state == "done" else slot.state, shut
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self.edit and self.edit.state == "skipped")
+
+    def _reopen_edit(self) -> None:
+        rejections = [reason for slot in self.slots if slot.reopens for reason in slot.reasons]
+        if self.edit and self.edit.state == "done" and rejections:
+            way_on = (
+                f"change the source, then `{self.run.command('submit', self.edit.step.id)}`; "
+                f"or `{self.run.command('revert')}` to go back to the base"
+            )
+            self.edit.state = "stale"
+            self.edit.reasons = [replace(reason, command=way_on) for reason in rejections]
+
+    @property
+    def edit_is_open(self) -> bool:
+        """Whether this round has reached its edit. From then on, the source may change."""
+        edit, opened = self.edit, self.run.history.opened
+        if not edit or edit.closed or self.stopped:
+            return False
+        return bool(edit.receipt or (opened and opened["round"] == edit.round)) or not gates.gate(self.run, edit)
+
+    def _damage(self) -> Iterator[Reason]:
+        run = self.run
+        if line := run.journal.damaged_line:
+            message = f"Line {line} of {run.journal.path} is not as it was written."
+            why = "Nothing from that line on can be trusted. A restart keeps a copy, and makes the evidence again."
+            yield Reason("intact", message, why=why, command=run.command("run", "--restart"))
+        if run.frozen_flow_changed():
+            message = f"The frozen flow, {run.folder / 'flow.json'}, has been changed."
+            way_on = f"delete it; `{run.command('run')}` writes it again from the journal"
+            yield Reason("intact", message, why="A run keeps the flow that it began with.", command=way_on)
+
+    def _changes(self) -> Iterator[Reason]:
+        run = self.run
+        if run.history.finished or run.history.aborted:
+            return
+        if run.history.base and not run.workspace.source:
+            message = f"The run began in a git repository, and {run.workspace.root} is none."
+            yield Reason("source", message, command="copy the run's folder into .passgate/runs/ of its repository")
+            return
+        if changed_flow := self._changed_flow():
+            yield changed_flow
+        yield from self._broken_locks()
+        if self.edit and not self.edit_is_open and self.source != self.edit.source:
+            message = "The source has changed, but the edit is not open:"
+            why = "The earlier steps must speak for the code as it was before your change."
+            way_on = (
+                f"`{run.command('shelve')}` parks the change until the edit opens; "
+                f"`{run.command('run', '--restart')}` takes it as a new base"
+            )
+            yield Reason("source", message, None, why, way_on, run.changed(self.edit.source, self.source))
+
+    def _changed_flow(self) -> Reason | None:
+        origin = self.run.history.start["origin"]
+        path = origin and self.run.workspace.root / origin["path"]
+        if not path or self.run.workspace.digests.file(path) in (None, origin["digest"]):
+            return None
+        from passgate.engine.loader import load_flow
+
+        try:
+            if of_value(load_flow(path).freeze()) == of_value(self.run.history.start["flow"]):
+                return None
+        except InputError:
+            pass
+        why = "A run keeps the flow that it began with."
+        way_on = f"undo that change, or begin again with `passgate start {origin['path']}`"
+        return Reason("settings", f"The flow {origin['path']} has changed since this run began.", None, why, way_on)
+
+    def locks(self) -> dict[str, Any]:
+        """The settings, and the files that they name, which must stay as they are once the edit has opened."""
+        workspace, params, values = self.run.workspace, self.run.flow.params, self.run.settings.values
+        settings = {key: values[key] for key, param in params.items() if param.locked}
+        paths = (path for key, value in settings.items() for path in paths_of(params[key], value))
+        return {"settings": settings, "files": {path: workspace.digests.path(workspace.root / path) for path in paths}}
+
+    def _broken_locks(self) -> Iterator[Reason]:
+        run, opened = self.run, self.run.history.opened
+        if not opened:
+            return
+        why = "Baseline and candidate must be judged on the same terms."
+        way_on = f"put it back; or `{run.command('run', '--restart')}` measures a new baseline on today's source"
+        for key, then in opened["settings"].items():
+            if (now := run.settings.values[key]) != then:
+                message = (
+                    f"The setting {key} was {gates.show(then)} when the edit opened, and is now {gates.show(now)}."
+                )
+                yield Reason("settings", message, None, why, way_on)
+        if changed := gates.changed_inputs(run, opened["files"]):
+            yield Reason(
+                "settings",
+                "Files that the settings name have changed since the edit opened:",
+                None,
+                why,
+                way_on,
+                changed,
+            )
+
+    def _decide(self) -> tuple[RunState, list[Reason]]:
+        run, slot = self.run, self.next
+        if aborted := run.history.aborted:
+            message = f"The run was aborted: {aborted['reason']}" if aborted["reason"] else "The run was aborted."
+            self.blockers, self.next = [Reason("failed", message, command="passgate start FLOW")], None
+            return "failed", self.blockers
+        if run.is_busy():
+            if begun := run.history.begun:
+                self.next = self.current[begun["step"]]
+                self.next.state, self.next.dir = "running", run.folder / begun["dir"]
+            return "running", []
+        if self.blockers:
+            return "refused", self.blockers
+        if slot is None:
+            return "done", []
+        if shut := gates.gate(run, slot):
+            return "refused" if slot.inconclusive else "failed", shut
+        if slot.step.waits:
+            slot.state = "waiting"
+            if slot.receipt is None:
+                message = "Waiting for your change to the source." if slot is self.edit else "Waiting for a note."
+                slot.reasons = [Reason("waiting", message, slot.step.id, slot.step.why, run.command("next"))]
+            return "waiting", slot.reasons
+        if slot.state == "failed":
+            return "refused" if slot.inconclusive else "failed", slot.reasons
+        return "ready", slot.reasons if slot.receipt else []
+
+    @property
+    def warnings(self) -> list[Reason]:
+        return [warning for slot in self.current.values() if slot.holds for warning in slot.warnings]
+
+    @property
+    def exit_code(self) -> Exit:
+        return {"waiting": Exit.WAITING, "refused": Exit.REFUSED, "failed": Exit.FAILED}.get(self.state, Exit.OK)
+
+    def slot(self, step_id: str) -> Slot:
+        """The step's earliest slot that does not hold, else its latest."""
+        if step_id not in self.current:
+            hint = near_miss(step_id, self.current) or f" Its steps are: {', '.join(self.current)}."
+            raise InputError(f"the flow '{self.run.flow.name}' has no step '{step_id}'.{hint}")
+        unmet = (slot for slot in self.slots if slot.step.id == step_id and not slot.holds)
+        return next(unmet, self.current[step_id])
+
+    def shut(self, slot: Slot) -> list[Reason]:
+        """Why this step may not be taken now."""
+        return self.blockers or gates.gate(self.run, slot)
+
+    def insist(self, slot: Slot) -> None:
+        if reasons := self.shut(slot):
+            raise Refusal(reasons)

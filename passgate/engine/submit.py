@@ -1,0 +1,138 @@
+"""Handing in a note, or ending an edit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from passgate.engine import forms, gates, notes
+from passgate.engine.git import list_tree
+from passgate.engine.reasons import Reason, Refusal
+from passgate.engine.rounds import settle
+from passgate.engine.run import Run
+from passgate.engine.settings import from_root
+from passgate.engine.slots import Slot, fact_names
+from passgate.engine.standing import Standing
+
+NOTE, PATCH = "note.md", "change.diff"
+_NOTE_SUFFIXES = ("", ".md", ".markdown", ".txt")
+
+
+def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]) -> Standing:
+    text = notes.read_text(file) if file else None
+    if file and step_id in run.flow.by_id and run.flow.by_id[step_id].waits:
+        _adopt(run, file)
+    standing = settle(run, say)
+    slot = standing.slot(step_id)
+    _check_may_submit(standing, slot)
+
+    if text is None:
+        file = forms.hand_out(run, slot)
+        text = notes.read_text(file) if file else ""
+    note = notes.parse(text, forms.supplied(run, slot))
+    facts: dict[str, Any] = {"sections": _sections(slot, note)}
+    evidence = {NOTE: text.encode()} if facts["sections"] or slot.step.kind == "note" else {}
+    source = slot.source
+    if slot.step.kind == "edit":
+        source = _candidate(standing, slot)
+        assert run.workspace.source and slot.source and source
+        facts |= {"base": slot.source, "files": run.changed(slot.source, source)}
+        evidence[PATCH] = run.workspace.source.diff(slot.source, source)
+    if reasons := list(_shortfalls(run, slot, note, text, facts, file)):
+        raise Refusal(reasons)
+
+    out = run.new_attempt_folder(step_id)
+    for name, content in evidence.items():
+        (out / name).write_bytes(content)
+    run.record(
+        "receipt",
+        step=step_id,
+        round=slot.round,
+        dir=str(out.relative_to(run.folder)),
+        outcome="done",
+        source=source,
+        files=run.workspace.digests.folder(out),
+        facts=facts,
+        needs=slot.built_on(),
+    )
+    return settle(run, say)
+
+
+def _adopt(run: Run, file: Path) -> None:
+    """A note that was written in the repository is not a change to the source."""
+    source, history = run.workspace.source, run.history
+    name = from_root(file, run.workspace.root)
+    if not source or not history.base or history.finished or run.journal.damaged_line:
+        return
+    if Path(name).is_absolute() or file.suffix.lower() not in _NOTE_SUFFIXES or file.name == "CMakeLists.txt":
+        return
+    run.snapshot()
+    if os.fsencode(name) not in source.files:
+        return
+    recorded = {history.base, *(receipt.source for receipt in history.latest.values() if receipt.source)}
+    if not any(os.fsencode(name) in list_tree(source.root, tree) for tree in recorded):
+        run.record("own", path=name)
+
+
+def _check_may_submit(standing: Standing, slot: Slot) -> None:
+    run, step = standing.run, slot.step
+    if not step.waits:
+        message = "passgate runs this step itself, so its result cannot be handed in."
+        raise Refusal(
+            [Reason("recorded", message, step.id, "Only what the engine saw is evidence.", run.command("run"))]
+        )
+    standing.insist(slot)
+    if slot.state == "skipped" or (slot.closed and slot.holds):
+        message = f"It was skipped: {slot.skipped_because}" if slot.state == "skipped" else "The run has finished."
+        raise Refusal([Reason("recorded", message, step.id, command=run.command("status"))])
+
+
+def _candidate(standing: Standing, slot: Slot) -> str | None:
+    run = standing.run
+    if slot.closed and slot.receipt:  # only its files were damaged
+        return slot.receipt.source
+    if standing.source == slot.source:
+        message = "Nothing has changed since this round's base. Ignored files do not count."
+        way_on = f"change the source, then `{run.command('submit', slot.step.id)}`"
+        raise Refusal([Reason("source", message, slot.step.id, command=way_on)])
+    return run.keep_snapshot()
+
+
+def _sections(slot: Slot, note: notes.Note) -> dict[str, str]:
+    """The writer's text by heading, under the flow's first name for each."""
+    wanted = {notes.heading_key(name) for names in slot.step.sections for name in names}
+    sections = {names[0]: note.section(names) for names in slot.step.sections}
+    sections |= {heading: note.own[key] for key, heading in note.headings.items() if key not in wanted}
+    return {heading: text for heading, text in sections.items() if text}
+
+
+def _shortfalls(
+    run: Run, slot: Slot, note: notes.Note, text: str, facts: dict[str, Any], file: Path | None
+) -> Iterator[Reason]:
+    step = slot.step
+    way_on = f"mend {file}, then submit it again"
+    problems = [problem for names in step.sections if (problem := _section_problem(note, names))]
+    if step.kind == "note":  # an edit's note is welcome, but the change is what it hands in
+        whole = notes.parse(f"## all\n{text.replace('# ', '### ')}", forms.supplied(run, slot)).own["all"]
+        problems += [] if step.sections or whole else ["The note has no text of your own."]
+        if problems:
+            yield Reason("sufficient", " ".join(problems), step.id, step.why, way_on)
+            return
+    earlier = run.history.latest.get((step.id, slot.round - 1))
+    about = {
+        "text": "\n".join(facts["sections"].values()),
+        "repeated": bool(earlier and facts["sections"] and earlier.facts.get("sections") == facts["sections"]),
+    }
+    for condition, reason in gates.unmet_conditions(run, slot, step.expect, facts=fact_names(facts), note=about):
+        if condition.otherwise != "warn":
+            yield reason
+
+
+def _section_problem(note: notes.Note, names: list[str]) -> str | None:
+    text = note.section(names)
+    if text is None:
+        misplaced = any(notes.heading_key(name) in note.other_levels for name in names)
+        return f"'{names[0]}' must be a second-level heading." if misplaced else f"'## {names[0]}' is missing."
+    return None if text else f"'## {names[0]}' has no text of your own."
