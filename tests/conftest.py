@@ -3,6 +3,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.project import Project
+
+pytest_plugins = ["tests.prefect_fixtures"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -14,3 +18,8 @@ def samples():
     if not folder.is_dir():
         pytest.skip("the folder of real samples is absent")
     return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "repo")

@@ -1,0 +1,35 @@
+"""Give a run up. Its record and the working tree stay as they are."""
+
+from __future__ import annotations
+
+import argparse
+
+from passgate.cli import common, view
+from passgate.cli.writing import announce_end, change
+from passgate.engine.reasons import Refusal
+from passgate.engine.standing import Standing
+from passgate.errors import Exit, InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    common.add_run(parser)
+    parser.add_argument("--reason", default="", help="why, for the record")
+
+
+def main(args: argparse.Namespace) -> int:
+    run = common.find_run(args)
+
+    def abort() -> int:
+        if run.history.finished:
+            raise InputError(f"run {run.id} has finished, so there is nothing to abort.")
+        if run.journal.damaged_line:
+            raise Refusal(Standing(run).blockers)
+        if not run.history.aborted:
+            run.record("abort", reason=args.reason)
+        standing = Standing(run)
+        announce_end(standing)
+        shelved = (f"A shelved change is kept: git show {parked['ref']}" for parked in run.history.shelf)
+        view.show(args, standing, "\n".join(shelved))
+        return Exit.OK
+
+    return change(args, run, abort)

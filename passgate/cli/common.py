@@ -1,0 +1,30 @@
+"""Arguments that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+
+from passgate.engine.run import Run
+from passgate.engine.workspace import Workspace
+
+_RUN_HELP = "a run's id, number or folder (default: the latest)"
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", nargs="?", metavar="RUN", help=_RUN_HELP)
+
+
+def add_run_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--run", metavar="RUN", help=_RUN_HELP)
+
+
+def add_set(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting")
+
+
+def add_strict(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--strict", action="store_true", help="exit 1 if the run ends with warnings")
+
+
+def find_run(args: argparse.Namespace) -> Run:
+    return Run.find(Workspace.around(), args.run)

@@ -1,0 +1,64 @@
+"""Say what to do now, with the form to fill in and the evidence to read."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from passgate.cli import common, view
+from passgate.cli.output import emit
+from passgate.engine import forms
+from passgate.engine.slots import Slot
+from passgate.engine.standing import Standing
+from passgate.errors import Exit
+
+_READABLE = (".md", ".svg", ".csv", ".diff")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    common.add_run(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    standing = Standing(common.find_run(args))
+    run, slot = standing.run, standing.next
+    if standing.state != "waiting" or not slot:
+        command = run.command("run") if standing.state == "ready" else next((r.command for r in standing.reasons), None)
+        view.show(args, standing, command=command, form=None, form_text=None, evidence=[])
+        return Exit.OK
+
+    form = forms.hand_out(run, slot)
+    form_text = form and form.read_text("utf-8-sig", "replace")
+    evidence = _evidence(slot)
+    command = run.command("submit", slot.step.id)
+    paragraphs = [view.headline(standing), *(str(reason) for reason in standing.reasons if reason.rule != "waiting")]
+    paragraphs.append("\n".join(filter(None, [slot.step.title, slot.step.why])))
+    if evidence:
+        paragraphs.append("\n  ".join(["Evidence to read:", *map(view.near, evidence)]))
+    if slot.step.kind == "edit":
+        paragraphs.append(f"The source may change now. `{run.command('try')}` gives a quick look at your change.")
+        if form:
+            paragraphs.append(f"For the report, you may describe it in {view.near(form)}")
+    elif form and form_text:
+        paragraphs += [f"Fill in {view.near(form)}:", "\n".join(f"  | {line}" for line in form_text.splitlines())]
+    paragraphs.append(f"Then: {command}")
+
+    extra = {
+        "command": command,
+        "form": form and str(form),
+        "form_text": form_text,
+        "evidence": list(map(str, evidence)),
+    }
+    emit(args, view.as_json(standing) | extra, "\n\n".join(filter(None, paragraphs)))
+    return Exit.OK
+
+
+def _evidence(slot: Slot) -> list[Path]:
+    """The earlier steps' declared outputs, and their files that are meant for people."""
+    return [
+        need.dir / name
+        for need in slot.upstream.values()
+        if need.state == "done" and need.dir and need.receipt
+        for name in need.receipt.files
+        if name in need.step.outputs or ("/" not in name and name.endswith(_READABLE))
+    ]

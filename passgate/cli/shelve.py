@@ -1,0 +1,37 @@
+"""Park a change that came too early under a git ref. It comes back when the edit opens."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+
+from passgate.cli import common, view
+from passgate.cli.output import say
+from passgate.cli.writing import change
+from passgate.engine import rounds, shelf
+from passgate.engine.expressions import some
+from passgate.engine.journal import Entry
+from passgate.engine.standing import Standing
+from passgate.errors import Exit
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    common.add_run(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    return set_aside(args, shelf.shelve, "Shelved until the edit opens")
+
+
+def set_aside(args: argparse.Namespace, action: Callable[[Standing], Entry | None], done: str) -> int:
+    run = common.find_run(args)
+
+    def act() -> int:
+        entry = action(rounds.settle(run, say))
+        text = "The working tree is at the round's base already."
+        if entry:
+            text = f"{done}: {some(entry['files'])}\nThe change is kept: git show {entry['ref']}"
+        view.show(args, Standing(run), text, ref=entry and entry["ref"], files=entry["files"] if entry else [])
+        return Exit.OK
+
+    return change(args, run, act)
