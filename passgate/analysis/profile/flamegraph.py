@@ -1,0 +1,169 @@
+"""Draws flame graphs as self-contained SVG. The picture is complete without its script, which adds zoom and search."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+import zlib
+from collections.abc import Callable
+
+from passgate.analysis.profile.layout import Box, Row, layout
+from passgate.analysis.profile.model import Profile
+from passgate.analysis.profile.names import qualified_name, short_name
+from passgate.analysis.profile.origin import origin
+from passgate.analysis.profile.quality import NO_SAMPLES
+from passgate.errors import Inconclusive, InputError
+from passgate.templating import render
+
+_WIDTH, _MARGIN, _TOP, _ROW, _FOOT = 1200, 16, 92, 19, 56
+_CHARACTER = 7.25  # of a 12 px monospace font
+_LONGEST_NAME = 240
+_SAME = 0.05
+
+_ORIGINS = {
+    "project": ("project", ("#f9a861", "#f7b977", "#f59b6c", "#fbc36b", "#f6ad86")),
+    "library": ("standard library", ("#9fd3c0", "#b0dbc6", "#94cbc4")),
+    "allocator": ("allocator", ("#c9b6e8", "#d3c3ed")),
+    "kernel": ("kernel", ("#a9c6ea", "#b8d0ee")),
+    "unknown": ("no symbol", ("#d5d8dd",)),
+}
+_GONE, _GREY, _NEW = "#5b9be6", "#dcdee2", "#ee6a5f"
+_SHRANK = ("#d0e2f8", "#b0cff4", "#8dbaef")
+_GREW = ("#fad6d2", "#f7b5ae", "#f3938a")
+_CHANGES = [("gone", _GONE), ("shrank", _SHRANK[1]), ("same", _GREY), ("grew", _GREW[1]), ("new", _NEW)]
+
+
+def flamegraph(profile: Profile, title: str, subtitle: str = "") -> str:
+    samples, each = profile.samples, profile.seconds_per_sample
+    if not samples:
+        raise Inconclusive(NO_SAMPLES)
+
+    def amount(count: float) -> str:
+        return f"{count:,.0f} sample{'s' * (count != 1)}" + (f", {_time(count * each)}" if each else "")
+
+    def describe(box: Box) -> tuple[str, str]:
+        shades = _ORIGINS[origin(box.name, profile.module(box.name)) if box.depth else "unknown"][1]
+        shade = shades[zlib.crc32(box.name.encode(errors="replace")) % len(shades)]
+        module = f" in {_cut(profile.module(box.name), 60)}" if box.depth and profile.module(box.name) else ""
+        return shade, f"{box.width / samples:.1%}, {amount(box.width)}{module}"
+
+    return _draw(
+        [Row(stack, 0, count) for stack, count in profile.stacks.items()],
+        describe,
+        title,
+        [subtitle, amount(samples), profile.event or ""],
+        [(label, shades[0]) for label, shades in _ORIGINS.values()],
+        "Width is the share of samples; callers lie below the functions they call.",
+    )
+
+
+def differential(before: Profile, after: Profile, title: str, subtitle: str = "") -> str:
+    """Both profiles in one graph, coloured by how each function's time changed. `after` may be empty."""
+    if not before.samples and not after.samples:
+        raise Inconclusive(NO_SAMPLES)
+    old, new, timed = _sample_worth(before, after)
+    amount = _time if timed else lambda count: f"{count:,.0f} samples"
+
+    def change(was: float, now: float) -> str:
+        verdict = "new" if not was else "gone" if not now else f"{now / was - 1:+.1%}"
+        return f"{amount(was)} → {amount(now)} ({verdict})"
+
+    def describe(box: Box) -> tuple[str, str]:
+        noise = math.sqrt(box.before * old + box.after * new)  # a count of n samples is uncertain by its root
+        return _change_colour(box.before, box.after, noise), change(box.before, box.after)
+
+    stacks = {**before.stacks, **after.stacks}
+    return _draw(
+        [Row(stack, before.stacks.get(stack, 0) * old, after.stacks.get(stack, 0) * new) for stack in stacks],
+        describe,
+        title,
+        [
+            subtitle,
+            change(before.samples * old, after.samples * new),
+            "" if timed else "time unknown: equal sampling rates assumed",
+        ],
+        _CHANGES,
+        "Each stack is as wide as the larger of its two times; colour is the change, callees included.",
+    )
+
+
+def _sample_worth(before: Profile, after: Profile) -> tuple[float, float, bool]:
+    """What a sample of each profile is worth, and whether that is in seconds."""
+    old, new = before.seconds_per_sample, after.seconds_per_sample
+    if not before.samples or not after.samples:
+        old = new = old if before.samples else new
+    if old and new:
+        return old, new, True
+    if before.event and after.event and before.event.partition(":")[0] != after.event.partition(":")[0]:
+        raise InputError(
+            f"samples of {before.event} cannot be compared with samples of {after.event}. Record both with one event."
+        )
+    return 1, 1, False
+
+
+def _change_colour(before: float, after: float, noise: float) -> str:
+    if not before or not after:
+        return _NEW if after else _GONE
+    size = abs(after - before) / max(before, after)
+    if size < _SAME or abs(after - before) <= noise:
+        return _GREY
+    return (_GREW if after > before else _SHRANK)[min(2, int(3 * size))]
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:,.2f} s" if seconds >= 1 else f"{seconds * 1000:.4g} ms"
+
+
+def _cut(text: str, room: int) -> str:
+    """At most `room` columns of the text. The template escapes it afterwards, so no entity is ever split."""
+    used, fits = 0, 0
+    for index, char in enumerate(text):
+        used += 2 if unicodedata.east_asian_width(char) in "WF" else 1
+        if used > room:
+            return f"{text[:fits]}…" if room >= 3 else ""
+        if used < room:
+            fits = index + 1
+    return text
+
+
+def _draw(
+    rows: list[Row],
+    describe: Callable[[Box], tuple[str, str]],
+    title: str,
+    facts: list[str],
+    legend: list[tuple[str, str]],
+    hint: str,
+) -> str:
+    boxes, pruned = layout(rows)
+    inner, whole, deepest = _WIDTH - 2 * _MARGIN, boxes[0].width, boxes[-1].depth
+    frames = []
+    for box in boxes:
+        colour, detail = describe(box)
+        width = inner * box.width / whole
+        short = _cut(short_name(box.name), _LONGEST_NAME)
+        name = box.name if len(box.name) <= _LONGEST_NAME else qualified_name(box.name)
+        frames.append(
+            {
+                "x": round(_MARGIN + inner * box.start / whole, 3),
+                "y": _TOP + (deepest - box.depth) * _ROW,
+                "width": round(width, 3),
+                "colour": colour,
+                "name": " ".join(_cut(name, _LONGEST_NAME).splitlines()),
+                "short": short,
+                "label": _cut(short, int((width - 7) / _CHARACTER)),
+                "detail": detail,
+            }
+        )
+    return render(
+        "flamegraph.svg.j2",
+        width=_WIDTH,
+        height=_TOP + (deepest + 1) * _ROW + _FOOT,
+        margin=_MARGIN,
+        row=_ROW,
+        character=_CHARACTER,
+        title=_cut(title, 80),
+        subtitle=_cut(" · ".join(filter(None, facts)), 165),
+        legend=legend,
+        hint=hint + " The thinnest and deepest frames are left out." * pruned,
+        frames=frames,
+    )

@@ -1,0 +1,122 @@
+"""Folded stacks: `root;...;leaf weight`, one stack a line.
+
+The format has no place for times, modules or counters, and other tools stumble on comments. So those go in a sidecar,
+`<file>.json`, which holds the file's digest and is disregarded once the file has changed.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from passgate.analysis.profile.model import Profile, Stack
+from passgate.analysis.profile.origin import guess_modules
+from passgate.errors import InputError
+
+_FORMAT = "passgate-folded-1"
+_WEIGHT = re.compile(r"\d{1,20}(?:\.0*)?")
+_SEPARATORS = str.maketrans(";\n\r", ":  ")
+# perf samples at most 100,000 times a second, so no clock period is shorter; and no count has such a common factor.
+_SHORTEST_PERIOD = 10_000
+
+
+def sidecar(path: Path) -> Path:
+    return path.with_name(f"{path.name}.json")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _lines(stacks: dict[Stack, int]) -> Iterable[str]:
+    safe = {name: name.translate(_SEPARATORS) for name in set().union(*stacks)}
+    return (f"{';'.join(map(safe.__getitem__, stack))} {stacks[stack]}\n" for stack in sorted(stacks))
+
+
+def write_folded(profile: Profile, path: Path) -> None:
+    """Write sample counts to `path`, and the rest of the profile to its sidecar."""
+    with path.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
+        file.writelines(_lines(profile.stacks))
+    used = sorted(set().union(*profile.stacks) & profile.modules.keys())
+    facts = {
+        "format": _FORMAT,
+        "sha256": _digest(path),
+        "event": profile.event,
+        "seconds_per_sample": profile.seconds_per_sample,
+        "modules": {name.translate(_SEPARATORS): profile.modules[name] for name in used},
+        "counters": {event: list(_lines(stacks)) for event, stacks in profile.counter_stacks.items()},
+    }
+    sidecar(path).write_text(json.dumps(facts, indent=1) + "\n", encoding="utf-8")
+
+
+def is_folded_line(line: str) -> bool:
+    fields = line.rsplit(maxsplit=1)
+    return len(fields) == 2 and bool(_WEIGHT.fullmatch(fields[1]))
+
+
+def _weights(lines: Iterable[str], path: Path) -> dict[Stack, int]:
+    weights: Counter[Stack] = Counter()
+    for number, line in enumerate(lines, 1):
+        if line.isspace() or line.startswith("#"):
+            continue
+        if not is_folded_line(line):
+            if not weights:
+                continue  # a title above the stacks
+            raise InputError(
+                f"{path}:{number}: expected 'root;...;leaf COUNT' with a whole count, found '{line.strip()[-60:]}'. "
+                "If the file was cut short, fold the profile again."
+            )
+        frames, weight = line.strip().rsplit(maxsplit=1)
+        if count := int(weight.partition(".")[0]):
+            weights[tuple(sys.intern(name or "[unknown]") for name in frames.split(";"))] += count
+    return weights
+
+
+def _with_sidecar(stacks: dict[Stack, int], path: Path) -> Profile | None:
+    try:
+        facts = json.loads(sidecar(path).read_text(encoding="utf-8-sig"))
+        if facts["format"] != _FORMAT or facts["sha256"] != _digest(path):
+            return None
+        seconds = float(facts["seconds_per_sample"] or 0)
+        return Profile(
+            stacks,
+            event=str(facts["event"]) if facts["event"] else None,
+            seconds_per_sample=seconds if 0 < seconds < 1e6 else None,
+            modules={name: str(module) for name, module in facts["modules"].items()},
+            counter_stacks={event: _weights(lines, sidecar(path)) for event, lines in facts["counters"].items()},
+        )
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def _sample_weight(weights: list[int]) -> tuple[int, float | None, list[str]]:
+    """What one sample weighs, its seconds, and a note. stackcollapse-perf.pl sums periods where others count."""
+    if (period := math.gcd(*weights)) >= _SHORTEST_PERIOD:
+        hertz = round(1e9 / period)
+        if hertz and 10**9 // hertz == period:
+            return period, period / 1e9, [f"Weights are read as summed periods of a {hertz} Hz clock."]
+        return period, None, [f"Weights are read as summed periods of {period} events a sample."]
+    if weights and weights[len(weights) // 2] >= 100 * _SHORTEST_PERIOD:
+        # A hardware counter's period varies from sample to sample, and most stacks are seen only once.
+        typical = max(weights[len(weights) // 4], _SHORTEST_PERIOD)
+        return typical, None, [f"Weights are summed periods that vary; counts are estimated at {typical} a sample."]
+    return 1, None, []
+
+
+def read_folded(lines: Iterable[str], path: Path) -> Profile:
+    stacks = _weights(lines, path)
+    if profile := _with_sidecar(stacks, path):
+        return profile
+    unit, seconds, notes = _sample_weight(sorted(stacks.values()))
+    if unit > 1:
+        stacks = {stack: count for stack, weight in stacks.items() if (count := round(weight / unit))}
+    if sidecar(path).exists():
+        notes.append(f"{sidecar(path).name} does not describe this file as it is now, so it is disregarded.")
+    return Profile(stacks, seconds_per_sample=seconds, modules=guess_modules(stacks), notes=tuple(notes))

@@ -1,0 +1,70 @@
+"""Places the boxes of a flame graph."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
+
+from passgate.analysis.profile.model import Stack
+
+MAX_BOXES = 2500
+MAX_DEPTH = 100
+_THINNEST = 1 / 4000  # of the whole: a third of a pixel, which only zooming shows
+
+
+class Row(NamedTuple):
+    stack: Stack
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class Box:
+    name: str
+    depth: int
+    start: float
+    width: float
+    before: float
+    after: float
+
+
+def _box(name: str, depth: int, start: float, rows: list[Row]) -> Box:
+    # A stack is as wide as in whichever profile it took longer, so what vanished keeps its place.
+    width = sum(max(row.before, row.after) for row in rows)
+    return Box(name, depth, start, width, sum(row.before for row in rows), sum(row.after for row in rows))
+
+
+def _callees(parent: Box, rows: list[Row]) -> Iterable[tuple[Box, list[Row]]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        if len(row.stack) > parent.depth:
+            groups.setdefault(row.stack[parent.depth], []).append(row)
+    start = parent.start
+    for name in sorted(groups):
+        box = _box(name, parent.depth + 1, start, groups[name])
+        yield box, groups[name]
+        start += box.width
+
+
+def layout(rows: list[Row]) -> tuple[list[Box], bool]:
+    """The boxes, root first, and whether any were left out.
+
+    The widest box is opened next, so the cap drops the least telling ones, and no tree of all frames is ever built.
+    """
+    root = _box("all", 0, 0, rows)
+    order = count()
+    waiting = [(-root.width, next(order), root, rows)]
+    boxes: list[Box] = []
+    pruned = False
+    while waiting and len(boxes) < MAX_BOXES:
+        _, _, box, inside = heapq.heappop(waiting)
+        boxes.append(box)
+        for callee, group in _callees(box, inside):
+            if callee.width < _THINNEST * root.width or callee.depth > MAX_DEPTH:
+                pruned = True
+            else:
+                heapq.heappush(waiting, (-callee.width, next(order), callee, group))
+    return sorted(boxes, key=lambda box: (box.depth, box.start)), pruned or bool(waiting)

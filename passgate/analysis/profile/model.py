@@ -1,0 +1,42 @@
+"""A profile: how often each distinct call stack was seen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+Stack = tuple[str, ...]
+"""Function names, root first. Readers intern them, so a stack costs one pointer per frame."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    stacks: dict[Stack, int]
+    event: str | None = None
+    seconds_per_sample: float | None = None
+    modules: dict[str, str] = field(default_factory=dict)
+    """The file name of each function's library or program, where known."""
+    counter_stacks: dict[str, dict[Stack, int]] = field(default_factory=dict)
+    """For each hardware counter, how many of its events fell in each stack."""
+    notes: tuple[str, ...] = ()
+    """What the reader assumed or left out."""
+
+    @property
+    def samples(self) -> int:
+        return sum(self.stacks.values())
+
+    @property
+    def seconds(self) -> float | None:
+        """CPU time, if the source says what a sample is worth."""
+        return None if self.seconds_per_sample is None else self.samples * self.seconds_per_sample
+
+    @property
+    def counters(self) -> dict[str, float]:
+        """Totals of cycles, instructions and cache-misses, for those that were recorded."""
+        return {event: sum(stacks.values()) for event, stacks in self.counter_stacks.items()}
+
+    def module(self, name: str) -> str:
+        return self.modules.get(name, "")
+
+
+def percent(part: float, whole: float) -> float:
+    return round(100 * part / whole, 2) if whole else 0.0

@@ -1,0 +1,90 @@
+"""Tells the project's own code from the libraries under it."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Literal
+
+from passgate.analysis.profile.model import Profile, Stack
+from passgate.analysis.profile.names import is_unknown, qualified_name
+from passgate.errors import InputError
+
+Origin = Literal["project", "library", "allocator", "kernel", "unknown"]
+
+KERNEL = "[kernel]"
+_KERNEL_MODULE = re.compile(r"\[(?!unknown|vdso|vsyscall|heap|stack|anon|JIT)|vmlinu[xz]|.*\.ko(?:\.\w+)?$")
+_KERNEL_ENTRY = re.compile(r"entry_SYSCALL|do_syscall_|asm_(?:exc|sysvec|common)_|el0t?_|ret_from_fork|.*_\[k\]$")
+_RUNTIME_MODULE = re.compile(r"(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(?:abi)?)|ld)(?:\.so|-[\dlm])|\[v")
+_ALLOCATOR = re.compile(
+    r"operator (?:new|delete)|(?:tc|je|mi)_(?:malloc|free|new|delete)|tcmalloc::"
+    r"|(?:_+(?:GI_+)?(?:libc_|int_)?)?(?:(?:m|c|re|aligned_)alloc|c?free|(?:posix_)?memalign)$"
+    r"|(?:malloc_consolidate|unlink_chunk|sysmalloc|tcache_(?:get|put))$"
+)
+_STANDARD = re.compile(r"(?:std|__gnu_cxx|__cxxabiv1|__pstl)::")
+_LIBC = re.compile(
+    r"(?:__|_IO_|_dl_|_Unwind_|pthread_)[^:]*$"
+    r"|(?:mem(?:cpy|move|set|cmp|chr)|str(?:n?len|n?cmp|n?cpy|r?chr|str)|v?(?:f|s|sn)?printf"
+    r"|f?(?:read|write|open|close)|fflush|f?puts|strn?dup|call_init|qsort(?:_r)?|_start|start_thread|clone3?)$"
+)
+_CALLS_BACK = re.compile("start|clone|qsort|once|exit|init|_dl_")
+
+
+def is_kernel(module: str) -> bool:
+    return bool(_KERNEL_MODULE.match(module))
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def origin(name: str, module: str) -> Origin:
+    if is_kernel(module):
+        return "kernel"
+    if is_unknown(name):
+        return "unknown"
+    plain = qualified_name(name)
+    if _ALLOCATOR.match(plain):
+        return "allocator"
+    if _STANDARD.match(plain) or _RUNTIME_MODULE.match(module) or name.endswith("@plt") or plain == "_start":
+        return "library"
+    return "library" if not module and _LIBC.match(plain) else "project"
+
+
+def project_functions(profile: Profile, library: Sequence[str] = ()) -> set[str]:
+    """The profile's functions that are the project's. `library` holds regular expressions for more that are not."""
+    patterns = [user_pattern(text, "library") for text in library]
+    return {
+        name
+        for name in set().union(*profile.stacks)
+        if origin(name, profile.module(name)) == "project"
+        and not any(each.search(qualified_name(name)) or each.search(profile.module(name)) for each in patterns)
+    }
+
+
+def user_pattern(text: str, what: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(
+            f"the {what} pattern '{text}' is not a regular expression: {error}. Put a backslash before ( ) [ ] * +."
+        ) from error
+
+
+def guess_modules(stacks: Iterable[Stack]) -> dict[str, str]:
+    """Folded stacks name no modules, but what the kernel calls is the kernel's, and likewise for most of libc."""
+    callees: dict[str, set[str]] = {}
+    for stack in stacks:
+        for caller, callee in pairwise(("", *stack)):
+            callees.setdefault(caller, set()).add(callee)
+    plain = {name for names in callees.values() for name in names if "::" not in name and not is_unknown(name)}
+    seeds = {KERNEL: filter(_KERNEL_ENTRY.match, plain), "libc.so": (n for n in plain if origin(n, "") != "project")}
+    modules: dict[str, str] = {}
+    for module, names in seeds.items():
+        waiting = list(names)
+        while waiting:
+            name = waiting.pop()
+            if name in plain and name not in modules and not name.startswith("operator"):
+                modules[name] = module
+                if module == KERNEL or not _CALLS_BACK.search(name):
+                    waiting.extend(callees.get(name, ()))
+    return modules

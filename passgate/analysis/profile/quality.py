@@ -1,0 +1,75 @@
+"""Signs that a recording is too poor to use. Each check gives a sentence with the way on, or None."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Set
+
+from passgate.analysis.profile.model import Profile, percent
+from passgate.analysis.profile.names import is_unknown, qualified_name
+from passgate.analysis.profile.origin import origin
+
+NO_SAMPLES = "The profile has no samples. Check that the workload ran under perf, and for longer than a moment."
+
+_ROOT = re.compile(r"main|_start|__libc_start\w+|start_thread|_*clone3?|.*::RunOnFunction")
+_SHALLOW = 3
+_HOW_TO_RECORD = "Record with `perf record --call-graph dwarf`, or build with -fno-omit-frame-pointer and use -g."
+
+
+def too_few(samples: int, wanted: int, where: str) -> str:
+    return (
+        f"Too few samples {where} to trust their shares: {samples}, where {wanted} are needed. "
+        "Use a larger workload or a higher sampling frequency."
+    )
+
+
+def _home(profile: Profile, name: str) -> str:
+    """A function's module or, where the profile names none, its outermost namespace."""
+    scope, separator, _ = qualified_name(name).partition("::")
+    return profile.module(name) or (scope if separator else "")
+
+
+def flat_stacks(profile: Profile, entries: Set[str] = frozenset()) -> str | None:
+    """Whether most stacks end after a few frames, short of their thread's root.
+
+    Given a Pass's entry functions, only stacks that touch their library are judged: a Debug build keeps its frame
+    pointers even when the Python that hosts it has none.
+    """
+    names = set().union(*profile.stacks)
+    if len(profile.stacks) > 1 and all(len(stack) == 1 for stack in profile.stacks):
+        return f"The samples have no call stacks, so time cannot be traced to callers. {_HOW_TO_RECORD}"
+    user = {name for name in names if origin(name, profile.module(name)) not in ("kernel", "unknown")}
+    roots = {name for name in user if _ROOT.fullmatch(qualified_name(name))}
+    homes = {_home(profile, name) for name in entries}
+    related = {name for name in user if not homes or _home(profile, name) in homes}
+    judged = flat = 0
+    for stack, count in profile.stacks.items():
+        if not related.isdisjoint(stack):
+            judged += count
+            rooted = not roots.isdisjoint(stack) or (len(stack) > 1 and stack[0] in entries)
+            if not rooted and sum(name in user for name in stack) <= _SHALLOW:
+                flat += count
+    if 2 * flat <= judged:
+        return None
+    return (
+        f"The stacks are flat: {percent(flat, judged):.0f}% stop within {_SHALLOW} calls, "
+        f"as they do when the code has no frame pointers. {_HOW_TO_RECORD}"
+    )
+
+
+def no_symbols(profile: Profile) -> str | None:
+    """Whether nearly all samples have unnamed frames and no named one of the project's."""
+    named = {name for name in set().union(*profile.stacks) if origin(name, profile.module(name)) == "project"}
+    # stackcollapse-perf.pl puts the process's name first, and that is no symbol.
+    blind = sum(
+        count
+        for stack, count in profile.stacks.items()
+        if any(map(is_unknown, stack))
+        and named.isdisjoint(stack if profile.module(stack[0]) or "::" in stack[0] else stack[1:])
+    )
+    if blind <= 0.8 * profile.samples:
+        return None
+    return (
+        f"The profile has no symbols: {percent(blind, profile.samples):.0f}% of samples name no function of the "
+        "program. Profile a build that is not stripped, and read the recording while that build is still in place."
+    )

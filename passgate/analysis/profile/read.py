@@ -1,0 +1,45 @@
+"""Reads a profile in whichever form it comes: perf.data, `perf script` text or folded stacks."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+from passgate.analysis.profile.folded import is_folded_line, read_folded, write_folded
+from passgate.analysis.profile.model import Profile
+from passgate.analysis.profile.perf import script_lines
+from passgate.analysis.profile.script import is_sample_header, read_script
+from passgate.errors import InputError
+
+__all__ = ["read_profile", "write_folded"]
+
+_PERF_MAGIC = (b"PERFILE2", b"2ELIFREP")
+_LINES_TO_TELL = 2000  # perf's own comments take a few lines for each CPU
+
+
+def read_profile(path: Path, event: str | None = None) -> Profile:
+    """Samples of one event: `event`, or else a clock, cycles, or the most sampled. Events are never added together."""
+    with Path(path).open("rb") as file:
+        if not file.peek(8).startswith(_PERF_MAGIC):
+            return _read_text(io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace"), Path(path), event)
+    with script_lines(Path(path)) as lines:
+        return read_script(lines, Path(path), event)
+
+
+def _read_text(lines: Iterator[str], path: Path, event: str | None) -> Profile:
+    head = list(islice(lines, _LINES_TO_TELL))
+    content = [line for line in head if not line.isspace() and not line.startswith("#")][:20]
+    folded = sum(map(is_folded_line, content))
+    if not content or any(is_sample_header(line) and not is_folded_line(line) for line in content):
+        return read_script(chain(head, lines), path, event)
+    if 2 * folded < len(content):
+        raise InputError(
+            f"{path} is not a profile. Give a perf.data file, the text of `perf script`, or folded stacks "
+            "('root;...;leaf COUNT' on each line), uncompressed and in UTF-8."
+        )
+    profile = read_folded(chain(head, lines), path)
+    if event not in (None, profile.event):
+        raise InputError(f"{path} holds folded stacks, which have no events to choose from. Leave out --event.")
+    return profile

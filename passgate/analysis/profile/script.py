@@ -1,0 +1,182 @@
+"""Reads the text of `perf script`, one line at a time.
+
+A sample is a header and then its frames, leaf first. Which fields the header has depends on perf's version and
+options, and frames need not be indented. Without call chains, the only frame ends the header's own line.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from passgate.analysis.profile.model import Profile, Stack
+from passgate.analysis.profile.origin import is_kernel
+from passgate.errors import InputError, near_miss
+
+COUNTERS = ("cycles", "instructions", "cache-misses")
+_CLOCKS = ("cpu-clock", "task-clock")
+_TIMED = re.compile(r"\s\d+\.\d+:(?:\s++(?P<period>\d{1,20})(?=\s++\S+:(?:\s|$)|\s*$))?(?:\s++(?P<event>\S+):)?(?!\S)")
+_UNTIMED = re.compile(r"\S\s++-?\d+(?:/-?\d+)?(?:\s++\[\d+\])?(?:\s++(?P<period>\d{1,20}))?\s++(?P<event>\S+):(?!\S)")
+_FRAME = re.compile(r"\s*+[0-9a-fA-F]++ +(\S.*)")
+_OFFSET = re.compile(r"\+0x[0-9a-fA-F]+$")
+_HEADER_WIDTH = 200
+_CACHED_LINES = 50_000
+
+
+class _Header(NamedTuple):
+    event: str
+    period: int | None
+    rest: str
+
+
+def _header(line: str) -> _Header | None:
+    found = _TIMED.search(line, 0, _HEADER_WIDTH) or _UNTIMED.search(line, 0, _HEADER_WIDTH)
+    if not found:
+        return None
+    return _Header(found["event"] or "", int(found["period"]) if found["period"] else None, line[found.end() :])
+
+
+def is_sample_header(line: str) -> bool:
+    return _header(line) is not None
+
+
+def _plain_event(event: str) -> str:
+    """`cycles` for `cycles:ppp`, `cpu-cycles` or `cpu_core/cycles/u`."""
+    name = re.sub(r":[ukhpPGHIS]+$", "", event)
+    name = re.sub(r"^\w+/([\w-]+)(?::\w+)?/\w*$", r"\1", name).partition("/")[0]
+    return "cycles" if name == "cpu-cycles" else name
+
+
+def _symbol_and_module(text: str) -> tuple[str, str]:
+    symbol, path = text, ""
+    if text.endswith(")"):
+        # Symbols and paths may both hold parentheses, so look for the way that a path begins.
+        start = max(text.rfind(" (/"), text.rfind(" (["))
+        start = start if start >= 0 else text.rfind(" (")
+        if start >= 0:
+            symbol, path = text[:start], text[start + 2 : -1]
+    module = path.removesuffix(" (deleted)").rpartition("/")[2]
+    symbol = _OFFSET.sub("", symbol)
+    if symbol == "[unknown]" and module:
+        symbol = f"[{module.strip('[]')}]"
+    return sys.intern(symbol), "" if module in ("inlined", "[unknown]") else module
+
+
+@dataclass
+class _Event:
+    stacks: Counter[Stack] = field(default_factory=Counter)
+    weights: Counter[Stack] = field(default_factory=Counter)
+    period_sum: int = 0
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.modules: dict[str, str] = {}
+        self.periods: dict[str, int] = {}
+        self.frequencies: dict[str, int] = {}
+        self.skipped = 0
+
+    def samples(self, lines: Iterable[str]) -> Iterator[tuple[_Header, Stack]]:
+        header: _Header | None = None
+        frames: list[str] = []
+        seen: dict[str, str] = {}  # the same few addresses make up most of a file
+        for line in lines:
+            if name := seen.get(line):
+                frames.append(name)
+            elif line.isspace():
+                continue
+            elif line.startswith("#"):
+                self._comment(line)
+            elif not line.startswith("\t") and (following := _header(line)):
+                if header:
+                    yield header, self._stack(header, frames)
+                header, frames = None if "PERF_RECORD_" in line else following, []
+            elif name := self._frame(line):
+                if len(seen) > _CACHED_LINES:
+                    seen.clear()
+                seen[line] = name
+                frames.append(name)
+            else:
+                self.skipped += 1
+        if header:
+            yield header, self._stack(header, frames)
+
+    def _stack(self, header: _Header, frames: list[str]) -> Stack:
+        return tuple(reversed(frames)) or (self._frame(header.rest) or "[unknown]",)
+
+    def _frame(self, line: str) -> str | None:
+        if not (found := _FRAME.match(line)):
+            return None
+        name, module = _symbol_and_module(found[1].rstrip())
+        # A name such as `schedule` may be both the kernel's and the user's; theirs must not pass for the kernel's.
+        if module and (name not in self.modules or is_kernel(self.modules[name])):
+            self.modules[name] = module
+        return name
+
+    def _comment(self, line: str) -> None:
+        if found := re.match(r"# event : name = ([^,]+),.*?sample_freq \} = ([1-9]\d{0,19})\b", line):
+            (self.frequencies if ", freq = 1" in line else self.periods)[found[1]] = int(found[2])
+
+
+def _choose(events: dict[str, _Event], wanted: str | None, source: Path) -> str:
+    if wanted is None:
+        order = {name: rank for rank, name in enumerate((*_CLOCKS, "cycles"))}
+        return min(events, key=lambda name: (order.get(_plain_event(name), len(order)), -events[name].stacks.total()))
+    for name in sorted(events, key=lambda name: name != wanted):
+        if wanted in (name, _plain_event(name)):
+            return name
+    raise InputError(
+        f"{source} has no samples of the event '{wanted}'.{near_miss(wanted, events)} "
+        f"Choose from: {', '.join(name or '(unnamed)' for name in events)}."
+    )
+
+
+def _seconds_per_sample(name: str, event: _Event, reader: _Reader) -> float | None:
+    if _plain_event(name) in _CLOCKS and event.period_sum:
+        return event.period_sum / event.stacks.total() / 1e9
+    if _plain_event(name) in (*_CLOCKS, "cycles") and name in reader.frequencies:
+        return 1 / reader.frequencies[name]
+    return None
+
+
+def read_script(lines: Iterable[str], source: Path, event: str | None = None) -> Profile:
+    reader = _Reader()
+    events: dict[str, _Event] = {}
+    counters: dict[str, str] = {}
+    for header, stack in reader.samples(lines):
+        if header.event not in events:
+            events[header.event] = _Event()
+            if _plain_event(header.event) in COUNTERS:
+                counters[header.event] = _plain_event(header.event)
+        tally = events[header.event]
+        period = header.period or reader.periods.get(header.event, 0)
+        tally.stacks[stack] += 1
+        tally.period_sum += period
+        if period and header.event in counters:
+            tally.weights[stack] += period
+    if not events:
+        return Profile({})
+
+    chosen = _choose(events, event, source)
+    counter_stacks: dict[str, Counter[Stack]] = {}
+    for name, plain in counters.items():
+        if events[name].weights:  # a hybrid CPU reports one counter under a name for each kind of core
+            counter_stacks.setdefault(plain, Counter()).update(events[name].weights)
+    notes = []
+    if others := [name for name in events if name != chosen]:
+        notes.append(f"Only samples of {chosen} are counted. --event selects another: {', '.join(others)}.")
+    if reader.skipped:
+        notes.append(f"Lines left out as neither a sample's header nor a frame: {reader.skipped}.")
+    return Profile(
+        stacks=events[chosen].stacks,
+        event=chosen or None,
+        seconds_per_sample=_seconds_per_sample(chosen, events[chosen], reader),
+        modules=reader.modules,
+        counter_stacks=dict(counter_stacks),
+        notes=tuple(notes),
+    )

@@ -1,0 +1,45 @@
+"""Reads a profile, narrows it to a Pass if one is named, and judges what is left."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from passgate.analysis.profile import quality
+from passgate.analysis.profile.attribution import focus
+from passgate.analysis.profile.model import Profile
+from passgate.analysis.profile.names import is_unknown
+from passgate.analysis.profile.read import read_profile
+
+_ENOUGH = 30
+
+
+@dataclass(frozen=True)
+class Selection:
+    profile: Profile
+    whole: Profile
+    reasons: list[str]
+    """Why it proves nothing."""
+    warnings: list[str]
+
+    @property
+    def verdict(self) -> str:
+        return "inconclusive" if self.reasons else "warning" if self.warnings else "pass"
+
+
+def select(path: Path, pass_name: str | None = None, frame: str | None = None, event: str | None = None) -> Selection:
+    whole = read_profile(path, event)
+    warnings: list[str | None] = []
+    if name := pass_name or frame:
+        inside = focus(whole, name, frame)
+        profile, reasons, where = inside.profile, inside.problems(min_samples=1), f"inside {name}"
+    else:
+        # With nothing to attribute, poor callers are only a warning: each function's own count is still right.
+        profile, reasons, where = whole, [] if whole.samples else [quality.NO_SAMPLES], "in the profile"
+        warnings.append(quality.flat_stacks(whole))
+        if problem := quality.no_symbols(whole):
+            unnamed = sum(count for stack, count in whole.stacks.items() if is_unknown(stack[-1]))
+            (reasons if 2 * unnamed > whole.samples else warnings).append(problem)
+    if 0 < profile.samples < _ENOUGH:
+        warnings.append(quality.too_few(profile.samples, _ENOUGH, where))
+    return Selection(profile, whole, reasons, [warning for warning in warnings if warning])
