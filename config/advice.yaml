@@ -7,7 +7,7 @@
 advice:
   io:
     bound: io
-    frames: '^(__GI_+|__libc_|__)?(p?read|p?writev?|f?open(at)?|close|f?sync|fwrite|fread|fflush|fputs|opendir|readdir|mkdir|[fl]?stat(at)?)(64)?(_nocancel)?$|^(vfs|ksys|ext4|xfs)_|^_IO_(new_)?(file|do)_|^std::.*(filebuf|basic_file|filesystem|ostream::flush|endl)'
+    frames: '^_*(GI_+)?(libc_)?(p?read|p?writev?|f?open(at)?|close|f?sync|fwrite|fread|fflush|fputs|opendir|readdir|mkdir|[fl]?stat(at)?)(64)?(_nocancel)?$|^(vfs|ksys|ext4|xfs)_|^_IO_(new_)?(file|do)_|^std::.*(filebuf|basic_file|filesystem|ostream::flush|endl)'
     en:
       cause: reading or writing files, such as logs
       remedy: Take logging out of the loop, test the log level before formatting, and write in batches.

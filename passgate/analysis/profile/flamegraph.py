@@ -102,10 +102,12 @@ def _sample_worth(before: Profile, after: Profile) -> tuple[float, float, bool]:
 
 
 def _change_colour(before: float, after: float, noise: float) -> str:
+    chance = abs(after - before) <= 1.001 * noise
     if not before or not after:
-        return _NEW if after else _GONE
+        # A stack that was sampled just once may well be chance, and should not catch the eye.
+        return (_GREW[0] if chance else _NEW) if after else (_SHRANK[0] if chance else _GONE)
     size = abs(after - before) / max(before, after)
-    if size < _SAME or abs(after - before) <= noise:
+    if size < _SAME or chance:
         return _GREY
     return (_GREW if after > before else _SHRANK)[min(2, int(3 * size))]
 
@@ -126,6 +128,12 @@ def _cut(text: str, room: int) -> str:
     return text
 
 
+def _brief(short: str) -> str:
+    """For a narrow box, the half of the name that tells it from its neighbours."""
+    scope, _, method = short.partition("::")
+    return short if not method or scope == "std" or method.startswith(("RunOnFunction", "operator")) else method
+
+
 def _draw(
     rows: list[Row],
     describe: Callable[[Box], tuple[str, str]],
@@ -140,6 +148,7 @@ def _draw(
     for box in boxes:
         colour, detail = describe(box)
         width = inner * box.width / whole
+        room = int((width - 7) / _CHARACTER)
         short = _cut(short_name(box.name), _LONGEST_NAME)
         name = box.name if len(box.name) <= _LONGEST_NAME else qualified_name(box.name)
         frames.append(
@@ -150,7 +159,8 @@ def _draw(
                 "colour": colour,
                 "name": " ".join(_cut(name, _LONGEST_NAME).splitlines()),
                 "short": short,
-                "label": _cut(short, int((width - 7) / _CHARACTER)),
+                "brief": _brief(short),
+                "label": short if _cut(short, room) == short else _cut(_brief(short), room),
                 "detail": detail,
             }
         )

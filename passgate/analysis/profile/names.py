@@ -11,7 +11,7 @@ _TOKEN = re.compile(
     r"|\w+|::|->|.",
     re.DOTALL,
 )
-_LOOKS_LIKE_CPP = re.compile(r"[\w *&]+[<(]|[^;/]*::")
+_LOOKS_LIKE_CPP = re.compile(r"operator|[\w *&]+[<(]|[^;/]*::")
 _DECORATION = re.compile(r"\[abi:\w+\]| \[clone [^]]*\]|@.*|\.(?:isra|part|constprop|cold|lto_priv|llvm)\b[.\w]*")
 _QUALIFIER = re.compile(r" (?:const|volatile|&&?)(?=$|::| )")
 _BEFORE_NAME = re.compile(r"(?<!operator)(?<!\(anonymous)(?<!\{unnamed) ")
