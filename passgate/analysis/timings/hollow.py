@@ -1,0 +1,100 @@
+"""Signs that a gain in the log is no gain in the world. Each check gives a sentence that names the cause, or None."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+
+from scipy.special import stdtrit
+
+from passgate.analysis.timings.sample import Sample
+from passgate.analysis.timings.units import duration
+
+Pair = tuple[Sample, Sample]
+"""Baseline, candidate."""
+
+# A gain is hollow when most of it turns up somewhere else. Less than that is reported, and still a net gain.
+_MOST = 0.5
+_CONFIDENCE = 0.99
+_MEMORY_GROWTH = 0.10
+_MEMORY_FLOOR_BYTES = 4 << 20
+
+
+def _surely_positive(values: Sequence[float]) -> bool:
+    if len(values) < 2:
+        return False
+    return fmean(values) > float(stdtrit(len(values) - 1, _CONFIDENCE)) * stdev(values) / math.sqrt(len(values))
+
+
+def less_work(reference: Sample, sample: Sample, pass_name: str) -> str | None:
+    if sample.ops < reference.ops:
+        return f"Fewer ops were logged: {sample.ops:,}, where the baseline had {reference.ops:,}."
+    if sample.count < reference.count:
+        return f"Fewer executions of {pass_name} were logged: {sample.count}, where the baseline had {reference.count}."
+    return None
+
+
+def lost_passes(reference: Mapping[str, int], now: Mapping[str, int]) -> str | None:
+    """Work that moves into a Pass whose line is gone would vanish from the log."""
+    if lost := [name for name, count in reference.items() if now.get(name, 0) < count]:
+        return f"Fewer executions of other Passes were logged than on the baseline: {', '.join(lost[:5])}."
+    return None
+
+
+def moved_work(pairs: Sequence[Pair], pass_name: str) -> str | None:
+    """The other Passes are judged as one sum: among dozens, some Pass always looks slower by chance."""
+    saved = [before.pass_us - after.pass_us for before, after in pairs]
+    grown = [after.others_us - before.others_us for before, after in pairs]
+    if fmean(saved) > 0 and _surely_positive([more - _MOST * less for more, less in zip(grown, saved, strict=True)]):
+        return (
+            f"The work has moved to other Passes: {pass_name} takes {duration(fmean(saved))} less, "
+            f"and the others together take {duration(fmean(grown))} more."
+        )
+    return None
+
+
+def _unseen(pairs: Sequence[Pair], clock: str) -> list[float]:
+    """For each pair, by how much the clock fell short of showing most of the Pass's saving."""
+    return [
+        (getattr(after, clock) - after.logged_us)
+        - (getattr(before, clock) - before.logged_us)
+        - _MOST * (before.pass_us - after.pass_us)
+        for before, after in pairs
+    ]
+
+
+def clocks_confirm(pairs: Sequence[Pair]) -> bool | None:
+    """Whether the process's own clocks show the logged saving; None if they cannot tell.
+
+    One clock is enough: saving I/O does not lower CPU time, and on a busy machine wall time says little.
+    """
+    if any(sample.ran_to_limit for pair in pairs for sample in pair):
+        return None
+    wall, cpu = _unseen(pairs, "wall_us"), _unseen(pairs, "cpu_us")
+    if _surely_positive(wall) and fmean(cpu) > 0:
+        return False
+    return True if any(_surely_positive([-value for value in clock]) for clock in (wall, cpu)) else None
+
+
+def false_timing(pairs: Sequence[Pair], pass_name: str) -> str | None:
+    saved = fmean(before.pass_us - after.pass_us for before, after in pairs)
+    if saved <= 0 or clocks_confirm(pairs) is not False:
+        return None
+
+    def mean(side: int, clock: str) -> str:
+        return duration(fmean(getattr(pair[side], clock) for pair in pairs))
+
+    return (
+        f"The log says that {pass_name} takes {duration(saved)} less, but the process's own clocks do not: wall time "
+        f"went from {mean(0, 'wall_us')} to {mean(1, 'wall_us')}, and CPU time from {mean(0, 'cpu_us')} to "
+        f"{mean(1, 'cpu_us')}. The timing line is false, or the work has moved outside the timed part."
+    )
+
+
+def memory_regression(pairs: Sequence[Pair]) -> str | None:
+    before, after = (fmean(pair[side].peak_bytes for pair in pairs) for side in (0, 1))
+    always = all(candidate.peak_bytes > baseline.peak_bytes for baseline, candidate in pairs)
+    if always and after - before > max(_MEMORY_GROWTH * before, _MEMORY_FLOOR_BYTES):
+        return f"Peak memory rose from {before / 1e6:,.0f} MB to {after / 1e6:,.0f} MB."
+    return None

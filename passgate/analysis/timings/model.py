@@ -1,0 +1,96 @@
+"""What a compiler's log says about its Passes, whichever compiler wrote it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from passgate.errors import near_miss
+
+ProblemKind = Literal["empty", "cut", "lost", "failed", "skipped", "unproven", "absent"]
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    """One Pass on one function. `start` and `end` are the log's own time stamps: local time, with no zone."""
+
+    name: str
+    function: str
+    us: int
+    pid: int | None = None
+    tid: int | None = None
+    start: datetime | None = None
+    end: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class StepTimer:
+    """One reading of a timer that somebody put inside a Pass."""
+
+    pass_name: str
+    step: str
+    us: int
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A reason not to trust the figures. The message names the file, the cause and the way on."""
+
+    kind: ProblemKind
+    message: str
+    pass_name: str | None = None
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """What the caller knows about the compile's end, for a log that does not record it."""
+
+    clean_exit: bool = False
+    last_pass: str | None = None
+
+
+@dataclass(frozen=True)
+class Timings:
+    """`functions` maps a name to its op count. Namesakes of different sizes are told apart as `name #2`."""
+
+    executions: list[Execution] = field(default_factory=list)
+    functions: dict[str, int] = field(default_factory=dict)
+    steps: list[StepTimer] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+
+    @property
+    def complete(self) -> bool:
+        return not self.problems
+
+    @property
+    def names(self) -> list[str]:
+        """The Passes that have a timing, in the order in which they first ran."""
+        return list(dict.fromkeys(execution.name for execution in self.executions))
+
+    @property
+    def skipped(self) -> list[str]:
+        """The Passes that the compiler's configuration switched off."""
+        return sorted({p.pass_name for p in self.problems if p.kind == "skipped" and p.pass_name})
+
+    def total_us(self, pass_name: str) -> int:
+        return sum(execution.us for execution in self.executions if execution.name == pass_name)
+
+    def spoilers(self, pass_name: str) -> list[Problem]:
+        """The problems that spoil this Pass's figure. Only another Pass being switched off does not."""
+        return [p for p in self.problems if p.kind != "skipped" or p.pass_name == pass_name]
+
+    def problems_for(self, pass_name: str) -> list[Problem]:
+        """Every reason why there is no sound figure for this Pass: its spoilers, and that it never ran."""
+        problems = self.spoilers(pass_name)
+        explained = any(p.kind == "empty" or p.pass_name == pass_name for p in problems)
+        if not explained and not any(execution.name == pass_name for execution in self.executions):
+            hint = near_miss(pass_name, self.names) or " Check its name, and that the workload reaches it."
+            problems.append(Problem("absent", f"The Pass '{pass_name}' never ran in this log.{hint}", pass_name))
+        return problems

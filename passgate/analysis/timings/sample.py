@@ -1,0 +1,96 @@
+"""One run of a workload, boiled down to what a comparison needs, and the average of several."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean, geometric_mean, median
+
+from passgate.analysis.timings.model import Timings
+from passgate.analysis.timings.ranking import step_totals
+
+
+@dataclass(frozen=True)
+class Sample:
+    pass_us: int
+    """The Pass's total over its executions."""
+    count: int
+    min_us: int
+    max_us: int
+    others_us: int
+    """All other Passes together."""
+    ops: int
+    """Over all functions; 0 if the log gives none."""
+    wall_us: int
+    cpu_us: int
+    peak_bytes: int
+    ran_to_limit: bool = False
+    """The process was ended by the clock, so its own times say nothing about the compile."""
+    steps: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def logged_us(self) -> int:
+        return self.pass_us + self.others_us
+
+
+def sample_of(
+    timings: Timings, pass_name: str, *, wall: float, cpu: float, peak_bytes: int, ran_to_limit: bool = False
+) -> Sample:
+    times = [execution.us for execution in timings.executions if execution.name == pass_name]
+    return Sample(
+        pass_us=sum(times),
+        count=len(times),
+        min_us=min(times, default=0),
+        max_us=max(times, default=0),
+        others_us=sum(execution.us for execution in timings.executions) - sum(times),
+        ops=sum(timings.functions.values()),
+        wall_us=round(wall * 1e6),
+        cpu_us=round(cpu * 1e6),
+        peak_bytes=peak_bytes,
+        ran_to_limit=ran_to_limit,
+        steps={row.step: row.total_us for row in step_totals(timings, pass_name)},
+    )
+
+
+def executions_by_pass(timings: Timings) -> dict[str, int]:
+    return dict(Counter(execution.name for execution in timings.executions))
+
+
+@dataclass(frozen=True)
+class Average:
+    """Times are geometric means over the runs, so that the ratio of two averages is the paired gain."""
+
+    runs: int
+    count: int
+    total_us: float
+    mean_us: float
+    """For one execution, as are `min_us` and `max_us`."""
+    min_us: float
+    max_us: float
+    others_us: float
+    wall_us: float
+    cpu_us: float
+    peak_bytes: int
+    steps: dict[str, float]
+
+
+def average(samples: Sequence[Sample]) -> Average:
+    def typical(name: str) -> float:
+        return geometric_mean([max(1, getattr(sample, name)) for sample in samples])
+
+    count = samples[0].count
+    steps = dict.fromkeys(step for sample in samples for step in sample.steps)
+    return Average(
+        runs=len(samples),
+        count=count,
+        total_us=typical("pass_us"),
+        mean_us=typical("pass_us") / max(1, count),
+        min_us=typical("min_us"),
+        max_us=typical("max_us"),
+        others_us=typical("others_us"),
+        wall_us=typical("wall_us"),
+        cpu_us=typical("cpu_us"),
+        peak_bytes=round(median(sample.peak_bytes for sample in samples)),
+        steps={step: fmean(sample.steps.get(step, 0) for sample in samples) for step in steps},
+    )

@@ -1,0 +1,62 @@
+"""Listing and reading a repository's C++ files."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from passgate.errors import InputError
+
+_CPP = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".h", ".hh", ".hpp", ".hxx", ".inc")
+_NOT_SOURCE = re.compile(r"\.git|\.passgate|\.?venv|node_modules|_?build|build_out|build-.*|cmake-build-.*")
+# Literals are matched too, so that a `//` inside one does not start a comment.
+_COMMENT_OR_LITERAL = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|("(?:\\.|[^"\\\n])*+"?|'\\?.')""", re.DOTALL)
+
+
+def cpp_files(root: Path, files: Sequence[str] | None) -> list[str]:
+    if not root.is_dir():
+        raise InputError(f"{root}: no such folder. Name the root of the compiler's source.")
+    return sorted(path for path in (_walk(root) if files is None else files) if path.lower().endswith(_CPP))
+
+
+def _walk(root: Path) -> Iterator[str]:
+    for folder, folders, names in os.walk(root):
+        folders[:] = [
+            name
+            for name in folders
+            if not _NOT_SOURCE.fullmatch(name) and not Path(folder, name, "CMakeCache.txt").exists()
+        ]
+        relative = Path(folder).relative_to(root)
+        yield from ((relative / name).as_posix() for name in names)
+
+
+def matching(paths: Sequence[str], globs: Sequence[str]) -> list[str]:
+    """Globs are read as in .gitignore: `**` spans folders, a folder stands for its files, and a pattern with no
+    slash matches at any depth. No globs at all select everything."""
+    patterns = [PurePosixPath(glob.lstrip("/") if "/" in glob.rstrip("/") else f"**/{glob}").parts for glob in globs]
+    return [path for path in paths if not patterns or any(_matches(path.split("/"), parts) for parts in patterns)]
+
+
+def _matches(path: Sequence[str], pattern: Sequence[str]) -> bool:
+    if not pattern:
+        return True
+    if pattern[0] == "**":
+        return any(_matches(path[skip:], pattern[1:]) for skip in range(len(path)))
+    return bool(path) and fnmatchcase(path[0], pattern[0]) and _matches(path[1:], pattern[1:])
+
+
+def stem(path: str) -> str:
+    return PurePosixPath(path).stem
+
+
+def read_text(root: Path, path: str) -> str:
+    """Empty for a listed file that has been deleted, or a link that leads nowhere."""
+    file = root / path
+    return file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
+
+
+def without_comments(text: str) -> str:
+    return _COMMENT_OR_LITERAL.sub(lambda match: match[1] or " ", text)

@@ -1,0 +1,137 @@
+"""Rank the Passes in a compiler's log, against a target that grows with the number of ops."""
+
+from __future__ import annotations
+
+import argparse
+import csv
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, fields
+from pathlib import Path
+
+from passgate.analysis.timings.compare import Comparison, compare
+from passgate.analysis.timings.model import Timings
+from passgate.analysis.timings.ranking import Goal, PassRow, StepRow, rank, step_totals
+from passgate.analysis.timings.read import READERS, read_timings
+from passgate.analysis.timings.units import duration
+from passgate.cli.output import emit, table
+from passgate.errors import Exit, Inconclusive, InputError
+
+_STATUS = {True: "met", False: "MISSED", None: "-"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("logs", nargs="+", type=Path, metavar="LOG_OR_DIR", help="log files, or folders that hold them")
+    add("--compare", type=Path, metavar="OLD", help="an earlier log of the same workload")
+    add("--ops-threshold", type=int, default=Goal.ops, metavar="N", help="the target's size (default: %(default)s)")
+    add("--time-threshold", type=float, default=Goal.seconds, metavar="S", help="its seconds (default: %(default)s)")
+    add("--pass", dest="pass_name", metavar="P", help="show and judge this Pass alone")
+    add("--last-pass", metavar="P", help="the Pass that ends the pipeline, for a log that does not record its end")
+    add("--reader", default="pypto", choices=READERS, help="the log's format (default: %(default)s)")
+    add("--csv", type=Path, metavar="FILE", help="also write the table to this file")
+    add("--strict", action="store_true", help="exit 1 on a warning")
+
+
+def main(args: argparse.Namespace) -> int:
+    goal = Goal(args.ops_threshold, args.time_threshold)
+    timings = read_timings(args.logs, args.reader, last_pass=args.last_pass)
+    old = read_timings(args.compare, args.reader, last_pass=args.last_pass) if args.compare else None
+    rows = [row for row in rank(timings, goal) if args.pass_name in (None, row.name)]
+    timed_inside = sorted({timer.pass_name for timer in timings.steps if args.pass_name in (None, timer.pass_name)})
+    steps = {name: step_totals(timings, name) for name in timed_inside}
+    problems = timings.problems if args.pass_name is None else timings.problems_for(args.pass_name)
+
+    refusals = [problem.message for problem in problems]
+    comparison = None
+    try:
+        comparison = compare(old, timings) if old else None
+    except Inconclusive as refusal:
+        refusals.append(str(refusal))
+    warnings = [] if problems else _warnings(rows)
+    verdict = "inconclusive" if refusals else "warning" if warnings else "pass"
+
+    if args.csv:
+        _write_csv(args.csv, rows, [*timings.files, *(old.files if old else [])])
+    data = {
+        "verdict": verdict,
+        "reasons": refusals + warnings,
+        "complete": timings.complete,
+        "problems": [asdict(problem) for problem in problems],
+        "caveats": timings.caveats,
+        "skipped": timings.skipped,
+        "goal": asdict(goal),
+        "functions": timings.functions,
+        "total_us": sum(execution.us for execution in timings.executions),
+        "passes": [asdict(row) for row in rows],
+        "steps": {name: [asdict(row) for row in totals] for name, totals in steps.items()},
+        "comparison": asdict(comparison) if comparison else None,
+        "files": [str(file) for file in timings.files],
+    }
+    parts = [_heading(timings, goal), _pass_table(rows, comparison)] if rows else []
+    parts += [_step_table(name, totals) for name, totals in steps.items()]
+    parts += _comparison_notes(comparison) if comparison else []
+    parts += [*timings.caveats, "\n".join([f"Verdict: {verdict}", *(f"  {text}" for text in refusals + warnings)])]
+    emit(args, data, "\n\n".join(parts))
+    return Exit.REFUSED if refusals else Exit.FAILED if warnings and args.strict else Exit.OK
+
+
+def _warnings(rows: Sequence[PassRow]) -> list[str]:
+    if all(row.meets_target is None for row in rows):
+        return ["The log gives no op count for these timings, so they were not judged against a target."]
+    missed = [row.name for row in rows if row.meets_target is False]
+    return ([f"Over the target: {', '.join(missed)}."] if missed else []) + [
+        f"{row.name} meets the target on average, but took {duration(row.worst_us)} on {row.worst_function} "
+        f"({row.worst_ops:,} ops, target {duration(row.worst_target_us or 0)})."
+        for row in rows
+        if row.hides_a_miss
+    ]
+
+
+def _heading(timings: Timings, goal: Goal) -> str:
+    sizes = sorted(set(timings.functions.values()))
+    span = "" if not sizes else f"{sizes[0]:,}" if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,}"
+    functions = f"{len(timings.functions)} function(s) of {span} ops" if sizes else "No op count"
+    return f"{functions}, in {len(timings.files)} file(s). Target: {goal.seconds:g} s per {goal.ops:,} ops."
+
+
+def _pass_table(rows: Sequence[PassRow], comparison: Comparison | None) -> str:
+    lines = [["Pass", "Count", "Total", "Share", "Mean", "Min", "Max", "Target", "Status"]]
+    for row in rows:
+        times = map(duration, (row.mean_us, row.min_us, row.max_us))
+        target = "-" if row.target_us is None else duration(row.target_us)
+        share = f"{row.share_pct:.1f}%"
+        lines.append(
+            [row.name, str(row.count), duration(row.total_us), share, *times, target, _STATUS[row.meets_target]]
+        )
+    if comparison:
+        changes = {change.name: change for change in comparison.changes}
+        lines[0] += ["Old mean", "Gain"]
+        for line in lines[1:]:
+            change = changes.get(line[0])
+            line.append(duration(change.old_mean_us) if change else "-")
+            line.append(f"{change.gain_pct:+.1f}%" if change and change.gain_pct is not None else "-")
+    return table(lines, "<>>>>>>><>>")
+
+
+def _step_table(pass_name: str, rows: Sequence[StepRow]) -> str:
+    lines = [(r.step, str(r.count), duration(r.total_us), f"{r.share_pct:.1f}%", duration(r.mean_us)) for r in rows]
+    return table([(f"Timers in {pass_name}", "Count", "Total", "Share", "Mean"), *lines], "<>>>>")
+
+
+def _comparison_notes(comparison: Comparison) -> list[str]:
+    sides = (("old", comparison.only_old), ("new", comparison.only_new))
+    return [*(f"Only in the {side} log: {', '.join(names)}" for side, names in sides if names), comparison.caution]
+
+
+def _write_csv(path: Path, rows: Sequence[PassRow], logs: Sequence[Path]) -> None:
+    if path.exists() and any(path.samefile(log) for log in logs):
+        raise InputError(f"{path} is one of the logs, and --csv would overwrite it. Name another file.")
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(field.name for field in fields(PassRow))
+        writer.writerows(map(_cell, astuple(row)) for row in rows)
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run a name that begins like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
