@@ -1,0 +1,50 @@
+"""What an ELF file says about how it was built."""
+
+from __future__ import annotations
+
+import mmap
+import re
+import struct
+from collections.abc import Iterable
+from pathlib import Path
+
+_EXECUTABLE, _SHARED = 2, 3
+_PT_DYNAMIC = 2
+_PRODUCER = re.compile(rb"GNU C\+\+\d* \d[^\0]{0,4096}")
+
+
+def _header(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def is_loadable(path: Path) -> bool:
+    """Whether it is a program or a shared library, and not an object file or data."""
+    header = _header(path) if path.is_file() else b""
+    return header.startswith(b"\x7fELF") and len(header) >= 64 and header[16] + header[17] in (_EXECUTABLE, _SHARED)
+
+
+def is_static(path: Path) -> bool:
+    """Whether it runs without the dynamic loader, which then has nothing to say about it."""
+    header = _header(path)
+    if header[4:6] != b"\x02\x01":  # only 64-bit little-endian files are looked into
+        return False
+    (offset,), (size, count) = struct.unpack_from("<Q", header, 32), struct.unpack_from("<HH", header, 54)
+    return all(
+        header[offset + size * n : offset + size * n + 4] != _PT_DYNAMIC.to_bytes(4, "little") for n in range(count)
+    )
+
+
+def optimises(flags: str) -> bool:
+    """Whether these compiler flags ask for optimisation. The last -O decides."""
+    levels = re.findall(r"(?<!\S)-O(\w*)", flags)
+    return bool(levels) and levels[-1] not in ("0", "g")
+
+
+def recorded_flags(paths: Iterable[Path]) -> set[str]:
+    """The g++ command lines in these files' debug information; none if they have none."""
+    found: set[str] = set()
+    for path in paths:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            found.update(match.decode(errors="replace") for match in _PRODUCER.findall(data) if b" -" in match)
+    return found
