@@ -81,13 +81,15 @@ def _signs_of_loss(process: Process) -> Iterator[str]:
         for function in functions:
             if _LAST_PASS in (passes := _passes(function)) and "ExpandFunction" not in passes:
                 yield f"{function.name} reaches {_LAST_PASS} without the first Passes"
-    if len(process.files) > 1:
-        # PyPTO gives all functions the same Passes, so one with fewer had the others in a file that is gone.
-        whole = [(f.name, passes) for f in functions if _LAST_PASS in (passes := _passes(f))]
-        most = max((passes for _, passes in whole), key=len, default=set())
-        for name, passes in whole:
+    if len(process.files) > 1 and process.queued == process.finished and _is_pyptos_pipeline(process):
+        # All functions get the same Passes, so one with fewer had the others in a file that is gone.
+        got = [(function.name, _passes(function)) for function in functions if not function.stopped_on_purpose]
+        if not process.queued:  # one that stops short may have been cut, which is judged elsewhere
+            got = [(name, passes) for name, passes in got if _LAST_PASS in passes]
+        most = max((passes for _, passes in got), key=len, default=set()) | {_LAST_PASS}
+        for name, passes in got:
             if passes < most:
-                yield f"{name} lacks {min(most - passes)}, which other functions got"
+                yield f"{name} finishes without {min(most - passes)}"
 
 
 def _signs_of_cut(process: Process, ending: Ending) -> Iterator[str]:
@@ -105,13 +107,17 @@ def _signs_of_cut(process: Process, ending: Ending) -> Iterator[str]:
             yield f"{function.name} stops after {function.executions[-1].name}, and never reaches {last}"
 
 
+def _is_pyptos_pipeline(process: Process) -> bool:
+    # Another compiler that borrows the log format borrows ExpandFunction with it, for the op count.
+    telling = {_LAST_PASS, "LoopUnroll", *OPENING_PASSES} - {"ExpandFunction"}
+    return any(execution.name in telling for execution in process.executions)
+
+
 def _last_pass(process: Process, ending: Ending) -> str | None:
     """The Pass that ends the pipeline, if anything tells."""
     if ending.last_pass:
         return ending.last_pass
-    seen = {execution.name for execution in process.executions}
-    # Another compiler that borrows the log format borrows ExpandFunction with it, for the op count.
-    if seen & ({_LAST_PASS, "LoopUnroll"} | OPENING_PASSES - {"ExpandFunction"}):
+    if _is_pyptos_pipeline(process):
         return _LAST_PASS
     # Elsewhere, a function that its thread left for the next one shows the whole pipeline. One Pass alone does not:
     # that is also how a compiler starts which takes all functions through one Pass at a time.

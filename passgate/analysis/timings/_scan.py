@@ -82,6 +82,8 @@ class Scanner:
                 file.seek(self.offset)
             while block := file.read(CHUNK_BYTES):
                 self.offset += len(block)
+                if b"\r" in block:  # CRLF, or a progress bar in saved stdout
+                    block = block.replace(b"\r", b"\n")
                 first, last = block.find(b"\n") + 1, block.rfind(b"\n") + 1
                 if not first:
                     self._unfinished = (self._unfinished + block)[-LINE_BYTES:]

@@ -19,18 +19,27 @@ class Report(Tally):
 
 def read_junit(path: Path) -> Report:
     """The cases up to the point where the file breaks off, if it does."""
-    report, suite = Report(), ""
+    report, suite, from_gtest = Report(), "", False
     with path.open("rb") as file:
         try:
             for event, element in iterparse(file, ("start", "end")):
-                if event == "start" and element.tag == "testsuite":
+                if event == "start" and element.tag == "testsuites":
+                    from_gtest = element.get("name") == "AllTests"
+                elif event == "start" and element.tag == "testsuite":
                     suite = element.get("name", "")
                 elif event == "end" and element.tag == "testcase":
-                    _read_case(report, element, suite, path)
+                    if not _only_listed(element, from_gtest):
+                        _read_case(report, element, suite, path)
                     element.clear()
         except (ParseError, LookupError, ValueError) as error:  # the last two come from an unknown encoding
             report.problems.append(f"{path}: the XML is cut or damaged ({error}). Run the tests again.")
     return report
+
+
+def _only_listed(case: Element, from_gtest: bool) -> bool:
+    """--gtest_list_tests writes XML too, whose cases would look like passes."""
+    bare = len(case) == 0 and not {"classname", "status", "time"} & set(case.attrib)
+    return bare and (from_gtest or "line" in case.attrib)
 
 
 def _outcome(case: Element) -> Outcome:
@@ -43,8 +52,6 @@ def _outcome(case: Element) -> Outcome:
 
 def _read_case(report: Report, case: Element, suite: str, path: Path) -> None:
     name, owner, outcome = case.get("name", ""), case.get("classname"), _outcome(case)
-    if outcome is Outcome.PASSED and "line" in case.attrib and not {"classname", "status", "time"} & set(case.attrib):
-        return  # --gtest_list_tests writes the same XML for tests that it only lists
     if name and owner == name:
         _read_ctest_case(report, case, name.partition("  # ")[0], outcome, path)
     elif name:
