@@ -157,12 +157,16 @@ class Context:
         self,
         argv: list[str],
         *,
-        env: Mapping[str, str] | None = None,
+        env: Mapping[str, str | None] | None = None,
         log: Path | None = None,
         limit: float | None = None,
         stop_when: Callable[[], bool] | None = None,
     ) -> Outcome:
-        """Run a command in the source's folder, under the step's time limit as well as its own."""
+        """Run a command in the source's folder, under the step's time limit as well as its own.
+
+        A variable that `env` sets to None is removed.
+        """
+        variables = {**self.env, "PWD": str(self.cwd), **(env or {})}
         output = log or self.out / LOG
         if self._deadline:
             left = max(0.001, self._deadline - time.monotonic()) if self.processes else self._limit
@@ -170,7 +174,7 @@ class Context:
         outcome = run_process(
             argv,
             cwd=self.cwd,
-            env={**self.env, "PWD": str(self.cwd), **(env or {})},
+            env={name: value for name, value in variables.items() if value is not None},
             log=output,
             limit=limit,
             stop_when=stop_when,

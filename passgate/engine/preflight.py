@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from passgate.engine import expressions
 from passgate.engine.definition import Flow, Step
-from passgate.engine.params import paths_of
+from passgate.engine.params import paths_of, variable
 from passgate.engine.registry import find_task
 from passgate.engine.settings import FILE_NAME, Settings
 from passgate.engine.workspace import Workspace
+from passgate.errors import InputError, near_miss
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,38 @@ class Setup:
         found = shutil.which(self.root / Path(name).expanduser() if "/" in name else name)
         return Finding("ok", f"{name} is {found}") if found else Finding("error", f"{name} is not found. {way_on}")
 
-    def argument(self, key: str, default: Any = None) -> Any:
-        """A `with` value of the step, unless it depends on evidence that does not exist yet."""
-        try:
-            return expressions.expand(self.step.args.get(key, default), {"params": self.params.names()})
-        except expressions.ExpressionError:
-            return default
+    @staticmethod
+    def mentions(text: str, name: str) -> bool:
+        """Whether a template or shell command in the text uses this variable."""
+        return re.search(rf"\{{\{{[^}}]*\b{name}\b|\b{variable(name)}\b", text) is not None
+
+    def templates(self, key: str, *names: str) -> Iterator[Finding]:
+        """Mistakes in a setting's templates, which may use these names and `params`."""
+        value = self.params[key]
+        for template in value.values() if isinstance(value, dict) else value:
+            try:
+                for root, *rest in expressions.references(template):
+                    if root not in (known := (*names, "params", "root", "out", "steps", "round")):
+                        yield Finding("error", f"'{root}' means nothing in {key}.{near_miss(root, known)}")
+                    elif root == "params" and rest:
+                        expressions.evaluate(".".join([root, *rest]), {"params": self.params.names()})
+            except InputError as error:
+                yield Finding("error", f"{key}: {error}")
+
+    def command(self, key: str, *names: str, may_be_built: bool = False) -> Iterator[Finding]:
+        """Mistakes in a setting that holds a command. Its program is looked for, unless a build may yet make it."""
+        command = self.params[key]
+        if isinstance(command, str):
+            if re.search(rf"\{{\{{\s*({'|'.join([*names, 'params'])})\b", command):
+                yield Finding(
+                    "error", f"{key} is a shell line, which is not templated. Use $PASSGATE_ variables, or a list."
+                )
+        elif command:
+            mistakes = list(self.templates(key, *names))
+            yield from mistakes
+            uses = set() if mistakes else {chain[0] for chain in expressions.references(command[0])}
+            if not mistakes and (uses == {"params"} or not (uses or may_be_built)):
+                yield self.program(expressions.render(command[0], {"params": self.params.names()}))
 
 
 def preflight(workspace: Workspace, flow: Flow, settings: Settings) -> list[Finding]:

@@ -1,0 +1,99 @@
+# How to build and test a compiler, and how to judge a change to it.
+pass:
+  required: true
+  locked: true
+  help: The Pass to optimise, as the log names it.
+rounds:
+  type: int
+  default: 5
+  min: 1
+  max: 100
+  help: The most rounds of profile, edit and measurement.
+jobs:
+  type: int
+  min: 1
+  incidental: true
+  help: Parallel jobs for builds and tests. The default is the number of cores.
+
+build.command:
+  type: command
+  required: true
+  locked: true
+  help: Builds $PASSGATE_BUILD_TYPE, incrementally in $PASSGATE_BUILD_DIR where the build system allows.
+build.product:
+  locked: true
+  help: A glob for the one file that each build writes anew, such as a wheel. It becomes $PASSGATE_PRODUCT.
+build.install:
+  type: command
+  locked: true
+  help: Installs that build into $PASSGATE_INSTALL_DIR. Leave it out if build.command does so.
+build.binaries:
+  type: list
+  default: ["**"]
+  locked: true
+  help: Globs for the installed programs and libraries that the workload must load, and no other copy of.
+
+tests.command:
+  type: command
+  required: true
+  locked: true
+  help: Builds and runs the tests in $PASSGATE_FILTER. It prints gtest's text, or writes JUnit XML in $PASSGATE_RESULTS.
+tests.files:
+  type: list
+  default: [test/, tests/, unittests/]
+  locked: true
+  help: Globs for the tests' sources.
+tests.filter:
+  locked: true
+  help: A gtest filter, in place of the suites that passgate finds for the Pass.
+
+output.files:
+  type: list
+  locked: true
+  help: Globs for the files under $PASSGATE_OUTPUT that must be the same from baseline and candidate.
+output.command:
+  type: command
+  locked: true
+  help: Compiles further inputs into $PASSGATE_OUTPUT. All that it writes there must be the same from both builds.
+
+profile.debug_size:
+  type: int
+  min: 1
+  help: A smaller workload.size for the Debug and heap profiles.
+profile.debug_stacks:
+  choices: [fp, dwarf]
+  default: fp
+  help: How the Debug profile finds its stacks. The Release profile always uses DWARF.
+heap.enabled:
+  type: bool
+  help: Take a heap profile with valgrind's massif.
+
+measure.confidence:
+  type: float
+  default: 0.99
+  min: 0.8
+  max: 0.9999
+  locked: true
+  help: The one-sided confidence with which a gain must be shown.
+measure.min_gain:
+  type: float
+  default: 0.01
+  min: 0
+  max: 0.99
+  locked: true
+  help: The gain that must be exceeded.
+measure.pairs:
+  type: int
+  min: 3
+  max: 500
+  incidental: true
+  help: Pairs of runs. By default it follows from the baseline's noise and measure.budget.
+measure.budget:
+  type: duration
+  default: 10m
+  incidental: true
+  help: The time that one measurement may take. Three pairs are run whatever it says.
+
+report.copy_to:
+  incidental: true
+  help: A folder that gets a copy of the report, templated.

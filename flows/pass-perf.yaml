@@ -1,0 +1,262 @@
+name: pass-perf
+description: Make one compiler Pass faster, and prove it.
+uses: [workload, optimising]
+
+# The numbers are those of the 23-step runbook.
+steps:
+  - id: environment
+    title: 1-2. Name the script, and record the machine
+    task: environment
+
+  - id: build-release
+    title: 3. Build and install Release
+    task: build
+    with: {type: Release}
+    expect: &optimised
+      - that: facts.optimised is not false
+        message: This is not an optimised build. {{ facts.not_optimised_because }}
+        why: A Debug build is never timed, because it is slow in other places.
+        fix: have build.command pass on $PASSGATE_BUILD_TYPE, then `passgate run`
+
+  - id: baseline
+    title: 4-5. Run the script, and rank the Passes
+    task: time_passes
+    with: {build: build-release}
+    expect:
+      - that: not facts.problems
+        message: "{{ facts.problems | join(' ') }}"
+        why: Only a complete log of this very build says how long the Pass takes.
+      - that: facts.goal.target_us is not none
+        message: The log gives no op count, so the Pass has no target.
+        fix: passgate run --set goal.gain=50%, or --set goal.time=2s
+      - that: facts.output_is_stable
+        message: Two runs of the baseline wrote different output, so it cannot be compared with a candidate's.
+        fix: narrow output.files, then `passgate run`
+      - that: not facts.goal.met
+        message: The Pass meets its target already. The run will end with the first proven gain.
+        otherwise: warn
+
+  - id: tests-baseline
+    title: Run the Pass's unit tests on the baseline
+    why: A failure that was there already must not be blamed on the edit.
+    task: unit_tests
+    needs: [build-release]
+    expect:
+      - &some_tests
+        that: facts.ran > 0
+        message: No test ran with the filter {{ facts.filter }}.
+        why: A filter that matches nothing exits 0, and proves nothing.
+        fix: mend tests.filter or tests.command, then `passgate run`
+      - &whole_results
+        that: not facts.problems
+        message: "{{ facts.problems | join(' ') }}"
+      - that: facts.passed > 0
+        message: Every test fails on the baseline, so none could catch a wrong edit.
+        fix: mend the tests, then `passgate run --restart`
+      - that: not facts.failed
+        message: "These tests fail before any edit: {{ facts.failed | some }}."
+        otherwise: warn
+
+  - id: build-debug
+    title: 6. Build and install Debug
+    task: build
+    needs: [environment]
+    with: {type: Debug}
+
+  - id: profile
+    title: 7. Profile the Debug build
+    why: The analysis starts from where the time goes, not from reading.
+    task: profile
+    needs: [baseline, build-debug]
+    with:
+      build: build-debug
+      timings: baseline
+      stacks: "{{ params.profile.debug_stacks }}"
+      size: "{{ params.profile.debug_size }}"
+    expect: &attributable
+      - that: not facts.problems
+        message: "{{ facts.problems | join(' ') }}"
+        why: Samples that cannot be traced to the Pass say nothing about it.
+
+  - id: build-base
+    title: Take the Release build of this round's base
+    task: build
+    needs: [build-release]
+    with: {type: Release}
+    expect: *optimised
+
+  - id: profile-release
+    title: 7. Profile the Release build too
+    why: Unoptimised code has other hot spots.
+    task: profile
+    needs: [baseline, build-base]
+    with: {build: build-base, timings: baseline}
+    expect: *attributable
+
+  - id: heap
+    title: 8. Profile the heap
+    task: heap
+    needs: [build-debug]
+    optional: true
+    when: {that: params.heap.enabled, message: heap.enabled is off.}
+    with: {build: build-debug, size: "{{ params.profile.debug_size }}"}
+
+  - id: understand
+    title: 9. Understand the Pass
+    why: Read the Pass's source, and say what it does before you say why it is slow.
+    await: note
+    needs: [profile, profile-release]
+    when: {that: round == 1, message: It was written in round 1.}
+    form: understand
+    sections:
+      - [Purpose, 功能]
+      - [Main flow, 主要流程]
+      - [Data structures, 数据结构]
+      - [Algorithms, 算法]
+      - [Inputs and outputs, 输入输出]
+
+  - id: analysis
+    title: 10-13. Analyse the profile
+    why: The edit opens only when this round's profile has been explained.
+    await: note
+    needs: [profile, profile-release, heap, understand]
+    form: analysis
+    sections:
+      - [Hot functions, 热点函数]
+      - [Data structures, 数据结构]
+      - [Complexity, 复杂度]
+      - [Bound, 瓶颈类型]
+      - [Plan, 优化方案]
+    expect:
+      - that: (steps.profile.names + steps.profile_release.names) | select('mentioned_in', note.text) | list
+        message: Your own text names no function of this round's profile, such as {{ steps.profile_release.hotspots[0].short }}.
+        why: The analysis must come from the profile, and not from reading alone.
+        fix: name the hot functions, then `passgate submit analysis`
+      - that: not note.repeated
+        message: This is the last round's analysis, and the profile has changed since.
+        fix: passgate next
+
+  - id: edit
+    title: 14-18. Edit the algorithm, containers, copies or locality
+    await: edit
+    needs: [analysis, tests-baseline]
+    form: edit
+    sections:
+      - [Kind, 优化类型]
+      - [Problem, 问题]
+      - [Remedy, 方案]
+      - [Lessons, 经验]
+      - [Changed tests, 测试改动]
+
+  - id: tests
+    title: 19. Run the unit tests
+    why: A change is timed only after its tests have passed.
+    task: unit_tests
+    with: {baseline: tests-baseline}
+    on_failure: reopen
+    expect:
+      - that: not facts.new_failures
+        message: "Tests fail: {{ facts.new_failures | some }}. See: passgate log --step tests"
+        otherwise: reopen
+      - {<<: *some_tests, otherwise: reopen}
+      - that: not facts.missing
+        message: "Tests that ran on the baseline were deleted, disabled, skipped or filtered out: {{ facts.missing | some }}."
+        otherwise: reopen
+      - {<<: *whole_results, otherwise: reopen}
+
+  - id: build-candidate
+    title: 20. Build and install Release
+    task: build
+    with: {type: Release}
+    on_failure: reopen
+    expect:
+      - that: facts.optimised is not false
+        message: This is not an optimised build. {{ facts.not_optimised_because }}
+        otherwise: reopen
+      - that: facts.digest != steps.build_base.digest
+        message: The build is byte for byte the baseline's, so there is nothing to measure.
+        otherwise: reopen
+
+  - id: measure
+    title: 21. Measure baseline and candidate in pairs
+    why: One run before and one after cannot tell a gain from noise.
+    task: measure
+    with: {baseline: build-base, candidate: build-candidate, timings: baseline}
+    expect:
+      - &sound_baseline
+        that: not facts.baseline_problems
+        message: "{{ facts.baseline_problems | join(' ') }}"
+      - &not_hollow
+        that: not facts.hollow
+        message: "{{ facts.hollow | join(' ') }}"
+        why: A gain counts only if the same work was done, and done sooner.
+        otherwise: reopen
+      - that: facts.verdict != 'slower'
+        message: "The candidate is slower: {{ facts.result }}"
+        otherwise: reopen
+
+  - id: remeasure
+    title: 21. Take one second, larger look
+    task: measure
+    when: {that: steps.measure.verdict == 'inconclusive', message: The first measurement was conclusive.}
+    with: {baseline: build-base, candidate: build-candidate, timings: baseline, first_look: measure}
+    expect:
+      - *sound_baseline
+      - *not_hollow
+      - that: facts.verdict == 'faster'
+        message: "No gain is proven: {{ facts.result }}"
+        otherwise: reopen
+
+  - id: profile-after
+    title: 21. Profile the candidate, and draw the difference
+    task: profile
+    with: {build: build-candidate, timings: baseline, before: profile-release}
+    expect: *attributable
+
+  - id: iterate
+    title: 22. Go round again if the target is missed
+    loop:
+      back_to: build-debug
+      until: (steps.measure if steps.remeasure.skipped else steps.remeasure).goal.met
+      at_most: "{{ params.rounds }}"
+
+  - id: build-final
+    title: Take the Release build of the final source
+    task: build
+    with: {type: Release}
+
+  - id: overall
+    title: Measure the first baseline against the final source
+    why: Each round was measured against the one before, perhaps days apart.
+    task: measure
+    when:
+      that: steps.build_final.digest != steps.build_release.digest and (steps.iterate.skipped or steps.iterate.rounds > 1)
+      message: There is no more than one round's gain to add up.
+    with: {baseline: build-release, candidate: build-final, timings: baseline, overall: true}
+    expect:
+      - *sound_baseline
+      - {<<: *not_hollow, otherwise: refuse, fix: "`passgate run` to measure again, or `passgate run --restart`"}
+      - that: facts.verdict == 'faster'
+        message: "The rounds' gains did not show again when measured together: {{ facts.result }}"
+        otherwise: warn
+
+  - id: report
+    title: 23. Write the report
+    task: perf_report
+    expect:
+      - that: not facts.missing_sections
+        message: "The report lacks sections: {{ facts.missing_sections | some }}."
+      - that: not facts.wrong_figures
+        message: "The report's arithmetic is wrong: {{ facts.wrong_figures | some }}."
+      - that: not facts.missing_pictures
+        message: "The report links to files that are not there: {{ facts.missing_pictures | some }}."
+      - that: not facts.unprofiled_functions
+        message: "The report gives shares that no profile holds: {{ facts.unprofiled_functions | some }}."
+      - that: facts.contributions_add_up
+        message: The optimisations' contributions do not add up to the total gain.
+      - that: facts.target_met
+        message: The target was missed.
+        otherwise: warn
+      - that: not facts.memory_regression
+        message: "{{ facts.memory_regression }}"
+        otherwise: warn

@@ -1,0 +1,42 @@
+"""No two measurements overlap on a machine, whoever runs them and in whichever repository."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from passgate.engine.context import Context
+
+# Not $TMPDIR, which often differs between users.
+_LOCK = "/tmp/passgate-measurement.lock"
+
+
+def _open(path: str) -> int:
+    try:  # O_CREAT is refused on another user's file in a sticky folder
+        return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+    except FileNotFoundError:
+        descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW | os.O_CREAT, 0o666)
+        with suppress(PermissionError):
+            os.fchmod(descriptor, 0o666)
+        return descriptor
+
+
+@contextmanager
+def alone(context: Context) -> Iterator[None]:
+    descriptor = _open(context.env.get("PASSGATE_MEASUREMENT_LOCK", _LOCK))
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            holder = os.pread(descriptor, 512, 0).decode(errors="replace").strip()
+            context.progress.say(f"Waiting for another measurement on this machine: {holder}")
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        os.ftruncate(descriptor, 0)
+        os.write(
+            descriptor, os.fsencode(f"run {context.run.id} in {context.run.workspace.root}, process {os.getpid()}")
+        )
+        yield
+    finally:
+        os.close(descriptor)

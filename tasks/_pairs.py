@@ -1,0 +1,117 @@
+"""Running baseline and candidate in pairs. The plan and each pair go into the journal as they are made, so that an
+interruption loses one pair at most, and cannot be used to throw away pairs that came out badly."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict
+from typing import Any
+
+from passgate.analysis.stats.paired import orders
+from passgate.analysis.timings import hollow
+from passgate.analysis.timings.ranking import rank
+from passgate.analysis.timings.sample import Sample, executions_by_pass
+from passgate.engine.context import Context
+from passgate.engine.expressions import some
+from passgate.errors import ToolError
+
+from . import _goal
+from ._workload import Trial, further_output, run_workload
+
+# A long run needs no warm-up: what it reads from a cold disk is lost in its length.
+_WARM_UP_BELOW_SECONDS = 20
+
+
+class Unsound(Exception):
+    """A run did not do the work that it was to be timed on."""
+
+    def __init__(self, side: str, problems: list[str]) -> None:
+        self.side, self.problems = side, problems
+
+
+class Pairs:
+    def __init__(self, context: Context, key: str) -> None:
+        self._context, self._key = context, key
+        self._reference = context.args["timings"].facts
+        self._name = self._reference["pass"]
+        self.worst: dict[str, Any] = {}
+        """For each side, its latest run's row in the ranking."""
+
+    def measure(self, wanted: int) -> list[hollow.Pair]:
+        context = self._context
+        recorded = context.checkpoints(self._key)
+        plan, done = (recorded[0], recorded[1:]) if recorded else ({"pairs": wanted, "seed": os.urandom(8).hex()}, [])
+        if not recorded:
+            context.checkpoint(self._key, plan)
+        tosses = orders(plan["pairs"], plan["seed"])[len(done) :]
+        if tosses:
+            self._prepare(len(done), plan["pairs"])
+        for candidate_first in tosses:
+            pair: dict[str, Any] = {"candidate_first": candidate_first}
+            for side in ("candidate", "baseline") if candidate_first else ("baseline", "candidate"):
+                trial = self._run(side, f"{len(done) + 1:02}")
+                row = next(row for row in rank(trial.timings, _goal.per_op(context)) if row.name == self._name)
+                pair |= {side: asdict(trial.sample(self._name)), f"{side}_row": asdict(row)}
+            context.checkpoint(self._key, pair)
+            done.append(pair)
+        self.worst = {side: done[-1][f"{side}_row"] for side in ("baseline", "candidate")}
+        return [(Sample(**pair["baseline"]), Sample(**pair["candidate"])) for pair in done]
+
+    def _prepare(self, done: int, planned: int) -> None:
+        context = self._context
+        context.bulk.append("runs")
+        seconds = self._reference["average"]["wall_us"] / 1e6
+        resumed = f", of which {done} are on the record already" if done else ""
+        context.progress.say(
+            f"{planned} pair{'s' * (planned > 1)}{resumed}: up to about {2 * seconds * (planned - done):.0f} s."
+        )
+        self._compare_further_output()
+        if seconds < _WARM_UP_BELOW_SECONDS and context.is_evidence:
+            for side in ("baseline", "candidate"):
+                self._run(side, "warm-up")
+
+    def _run(self, side: str, label: str) -> Trial:
+        context = self._context
+        try:
+            trial = run_workload(context, context.args[side], context.out / "runs" / f"{label}-{side}")
+        except ToolError as error:
+            if side == "baseline" or not context.processes or context.processes[-1]["ending"] == "killed":
+                raise
+            raise Unsound(side, [str(error)]) from error
+        if problems := trial.problems(self._name) or self._differences(trial):
+            raise Unsound(side, problems)
+        return trial
+
+    def _differences(self, trial: Trial) -> list[str]:
+        """How the run's work differs from the first baseline's."""
+        reference = self._reference
+        switched_off = [name for name in trial.timings.skipped if name not in reference["switched_off"]]
+        found = (
+            hollow.less_work(Sample(**reference["samples"][0]), trial.sample(self._name), self._name)
+            or hollow.lost_passes(reference["executions"], executions_by_pass(trial.timings))
+            or (switched_off and f"Passes were switched off: {some(switched_off)}.")
+            or _different_output(reference["output"], trial.output)
+        )
+        return [found] if found else []
+
+    def _compare_further_output(self) -> None:
+        context, folder = self._context, self._context.out / "runs"
+        baseline = further_output(context, context.args["baseline"], folder / "output-baseline")
+        if context.params["output.command"] and not baseline:
+            raise Unsound(
+                "baseline", ["output.command wrote nothing under $PASSGATE_OUTPUT, so nothing can be compared."]
+            )
+        try:
+            candidate = further_output(context, context.args["candidate"], folder / "output-candidate")
+        except ToolError as error:
+            raise Unsound("candidate", [str(error)]) from error
+        if difference := _different_output(baseline, candidate):
+            if further_output(context, context.args["baseline"], folder / "output-again") != baseline:
+                raise Unsound("baseline", ["output.command gives different files from two runs of the baseline."])
+            raise Unsound("candidate", [f"{difference} Both sides' files are in {folder}."])
+        context.checkpoint(f"{self._key}/output", len(baseline))
+
+
+def _different_output(baseline: dict[str, str], candidate: dict[str, str]) -> str | None:
+    names = sorted(name for name in baseline.keys() | candidate.keys() if baseline.get(name) != candidate.get(name))
+    return f"The compiler's output differs from the baseline's: {some(names)}." if names else None

@@ -1,0 +1,170 @@
+"""One run of the workload on one build: a fresh log folder, its own process group, and proof of what it loaded."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from passgate.analysis.binaries import loaded
+from passgate.analysis.timings.model import Timings
+from passgate.analysis.timings.pypto import CompileWatch
+from passgate.analysis.timings.read import READERS, read_timings
+from passgate.analysis.timings.sample import Sample, sample_of
+from passgate.engine.context import LOG, Context
+from passgate.engine.definition import Command
+from passgate.engine.params import as_variable
+from passgate.engine.preflight import Finding, Setup
+from passgate.engine.process import Outcome
+from passgate.engine.scope import matcher
+from passgate.engine.slots import Slot
+from passgate.errors import near_miss
+
+from .build import INSTALL
+
+NAMES = ("install_dir", "logs", "output", "script", "size", "args", "env")
+"""What the workload's templates may use. A shell command gets all but the last two as variables, and "$@"."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    folder: Path
+    outcome: Outcome
+    timings: Timings
+    wrong_build: str | None
+    """Why this was not a run of the build that it was meant to be."""
+    loaded: list[str]
+    output: dict[str, str]
+    """Digests of the files that `output.files` names."""
+
+    def problems(self, pass_name: str | None) -> list[str]:
+        found = self.timings.problems_for(pass_name) if pass_name else self.timings.spoilers("")
+        if self.wrong_build:
+            return [self.wrong_build]
+        if found and self.outcome.ending == "timeout" and any(p.kind not in ("skipped", "failed") for p in found):
+            limit = self.outcome.limit or 0
+            return [
+                f"The workload reached its limit of {limit:g} s before the compile had finished, so its log is cut. "
+                f"Raise the limit: passgate run --set workload.timeout={max(1, round(4 * limit))}"
+            ]
+        return [problem.message for problem in found]
+
+    def sample(self, pass_name: str) -> Sample:
+        outcome = self.outcome
+        return sample_of(
+            self.timings,
+            pass_name,
+            wall=outcome.seconds,
+            cpu=outcome.cpu_seconds,
+            peak_bytes=outcome.peak_bytes,
+            ran_to_limit=outcome.ending == "timeout",
+        )
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    params = setup.params
+    if (reader := params["timings.reader"]) not in READERS:
+        yield Finding("error", f"timings.reader must be one of {', '.join(READERS)}.{near_miss(reader, READERS)}")
+    templates = str([params[f"workload.{key}"] for key in ("command", "args", "env")])
+    for name in ("script", "size"):
+        if params[f"workload.{name}"] is None and setup.mentions(templates, name):
+            yield Finding("error", f"The workload uses its {name}. Set it: --set workload.{name}={name.upper()}")
+    if params["workload.size"] and not setup.mentions(templates, "size"):
+        yield Finding("error", "workload.size is set, but not used. Put {{size}} in workload.args, or remove it.")
+    for key in ("workload.args", "workload.env"):
+        yield from setup.templates(key, *NAMES)
+    builds = "build.command" in params.params
+    yield from setup.command("workload.command", *NAMES, may_be_built=builds)
+
+
+def _names(context: Context, build: Slot | None, folder: Path, output: Path, size: int | None) -> dict[str, Any]:
+    params = context.params
+    for name in params["workload.inputs"]:
+        context.input(name)
+    names = {
+        "install_dir": str(build.dir / INSTALL) if build and build.dir else "",
+        "logs": str(folder / "logs"),
+        "output": str(output),
+        "script": str(context.input(params["workload.script"])) if params["workload.script"] else "",
+        "size": size or params["workload.size"] or "",
+    }
+    return names | {"args": context.expand(params["workload.args"], **names, env=dict(context.env))}
+
+
+def _invocation(
+    context: Context, command: Command, names: Mapping[str, Any]
+) -> tuple[list[str], dict[str, str | None]]:
+    known = {**names, "env": dict(context.env)}
+    argv = context.argv(command, **known)
+    if isinstance(command, str):
+        argv += ["workload", *map(as_variable, names["args"])]
+    env: dict[str, str | None] = {"PYTHONDONTWRITEBYTECODE": "1"}  # the installed build is evidence
+    env |= context.variables(command, **{key: value for key, value in names.items() if key != "args"})
+    chosen = context.expand(context.params["workload.env"], **known)
+    return argv, env | {key: as_variable(value) or None for key, value in chosen.items()}
+
+
+def run_workload(
+    context: Context, build: Slot | None, folder: Path, *, size: int | None = None, under: Sequence[str] = ()
+) -> Trial:
+    """`under` is a profiler's command line. With no build, the compiler is whichever one is installed."""
+    params = context.params
+    (folder / "logs").mkdir(parents=True)
+    log = folder / LOG
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        output = Path(scratch, "output")
+        output.mkdir()
+        argv, env = _invocation(context, params["workload.command"], _names(context, build, folder, output, size))
+        outcome = context.execute(
+            [*under, *argv],
+            env=env | loaded.tracing(Path(scratch)),
+            log=log,
+            limit=params["workload.timeout"],
+            stop_when=CompileWatch(folder / "logs").finished if params["workload.stop_after_compile"] else None,
+        )
+        # A kernel may run for hours after it has compiled, so the log decides whether a timeout matters.
+        if not outcome.ok and outcome.ending not in ("timeout", "stopped"):
+            raise context.failure("The workload", outcome, log)
+        files = loaded.read_loaded(Path(scratch), context.cwd, env.get("PATH") or context.env.get("PATH", ""))
+        used, wrong_build = _prove_build(context, build, [path for path in files if not path.is_relative_to(folder)])
+        wanted = params["output.files"] if "output.files" in params.params else []
+        written = context.run.workspace.digests.folder(output) if wanted else {}
+
+    logs = folder / "logs" if any(path.is_file() for path in (folder / "logs").rglob("*")) else log
+    timings = read_timings(logs, params["timings.reader"], clean_exit=outcome.ok, last_pass=params["timings.last_pass"])
+    compared = {name: digest for name, digest in written.items() if matcher(wanted).search(name)}
+    return Trial(folder, outcome, timings, wrong_build, used, compared)
+
+
+def _prove_build(context: Context, build: Slot | None, files: list[Path]) -> tuple[list[str], str | None]:
+    if not build or not build.dir:
+        if not context.slot.step.args.get("timings"):  # a profiler's own libraries are not the compiler's
+            for path in files:  # with no source to speak for, the evidence speaks for these
+                context.input(str(path))
+        return [], None
+    install = build.dir / INSTALL
+    found = loaded.match(files, install, build.facts["binaries"], context.run.workspace.digests.file)
+    way_on = "Have workload.command and workload.env take it from the installation, through {{ install_dir }}."
+    if found.strangers:
+        return found.used, f"The workload loaded {found.strangers[0]}, and not this build's copy in {install}. {way_on}"
+    if not found.used and found.observable:
+        return [], f"The workload loaded no program or library of this build, in {install}. {way_on}"
+    return found.used, None
+
+
+def further_output(context: Context, build: Slot, folder: Path) -> dict[str, str]:
+    """Digests of all that `output.command` writes with this build. The files stay in the folder, to be looked at."""
+    command = context.params["output.command"]
+    if not command:
+        return {}
+    output = folder / "output"
+    output.mkdir(parents=True)
+    argv, env = _invocation(context, command, _names(context, build, folder, output, None))
+    outcome = context.execute(argv, env=env, log=folder / LOG)
+    shutil.rmtree(folder / "logs", ignore_errors=True)
+    if not outcome.ok:
+        raise context.failure("output.command", outcome, folder / LOG)
+    return context.run.workspace.digests.folder(output)

@@ -1,0 +1,133 @@
+"""Build one variant of the compiler, and install it into the step's own folder."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from passgate.analysis.binaries.elf import is_loadable
+from passgate.analysis.binaries.optimisation import optimisation
+from passgate.engine import digests, gates
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+from passgate.engine.history import Receipt
+from passgate.engine.preflight import Finding, Setup
+from passgate.engine.run import Run
+from passgate.engine.scope import is_litter, matcher
+from passgate.errors import PassgateError, ToolError
+
+from ._building import build_folder
+
+ARGUMENTS = {"type": Param(choices=["Release", "Debug"], required=True)}
+INSTALL = "install"
+
+_TOOLCHAIN_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "ASCEND_HOME_PATH")
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    yield from map(setup.program, setup.params["tools"])
+    for key in ("build.command", "build.install"):
+        yield from setup.command(key, "build_type", "build_dir", "install_dir", "jobs", "product")
+
+
+def run(context: Context) -> dict[str, Any]:
+    install = context.out / INSTALL
+    context.bulk.append(INSTALL)
+    key = _key(context)
+    if found := _earlier_build(context, key):
+        owner, receipt = found
+        shutil.copytree(owner.folder / str(receipt.dir) / INSTALL, install, symlinks=True)
+        context.summary = f"the same source was built in {owner.id}/{receipt.dir}, so that build is taken"
+        return receipt.facts | {"reused_from": f"{owner.id}/{receipt.dir}"}
+
+    install.mkdir()
+    with build_folder(context, context.args["type"]) as variables:
+        variables["install_dir"] = install
+        before = _products(context)
+        context.shell(context.params["build.command"], "The build", **variables)
+        variables["product"] = _new_product(context, before)
+        if command := context.params["build.install"]:
+            context.shell(command, "The installation", **variables)
+        return _describe(context, variables["build_dir"]) | {"key": key, "reused_from": None}
+
+
+def _key(context: Context) -> str:
+    """All that decides what a build holds, as far as passgate can see it."""
+    commands = [context.params[key] or [] for key in ("build.command", "build.install")]
+    blank = dict.fromkeys(("build_type", "build_dir", "install_dir", "jobs", "product"), "")
+    for command in filter(None, commands):  # expanded only to note the settings that they read
+        context.argv(command, **blank)
+        context.variables(command, **blank)
+    tools = [shutil.which(name) for name in (*context.params["tools"], context.env.get("CXX", "c++"))]
+    return digests.of_value(
+        [
+            context.slot.source,
+            context.args["type"],
+            [context.params[key] for key in ("build.product", "build.binaries")],
+            context.params.read,
+            context.inputs,
+            [context.env.get(name) for name in _TOOLCHAIN_VARIABLES],
+            [context.run.workspace.digests.file(tool) for tool in tools if tool],
+        ]
+    )
+
+
+def _earlier_build(context: Context, key: str) -> tuple[Run, Receipt] | None:
+    """An intact build with this key, from any run of the repository."""
+    workspace = context.run.workspace
+    for folder in reversed(workspace.run_folders()) if context.slot.source else ():
+        with suppress(PassgateError):
+            owner = context.run if folder == context.run.folder else Run(workspace, folder)
+            for receipt in reversed(owner.history.receipts):
+                sound = receipt.facts.get("key") == key and receipt.seq not in owner.history.collected
+                # A build that was refused may be put right from outside the source, so it is made again.
+                wrong = context.args["type"] == "Release" and receipt.facts.get("optimised") is False
+                if sound and not wrong and not gates.damage(owner, receipt):
+                    return owner, receipt
+    return None
+
+
+def _products(context: Context) -> dict[Path, digests.Signature]:
+    pattern = context.params["build.product"]
+    return {path: digests.signature(path.stat()) for path in context.cwd.glob(pattern)} if pattern else {}
+
+
+def _new_product(context: Context, before: dict[Path, digests.Signature]) -> Path | str:
+    pattern = context.params["build.product"]
+    if not pattern:
+        return ""
+    now = _products(context)
+    new = [path for path, signature in now.items() if before.get(path) != signature]
+    if len(new) > 1:
+        raise ToolError(
+            f"The build wrote several files that match {pattern}: {', '.join(map(str, new))}. Narrow build.product."
+        )
+    if not new:
+        old = f" {', '.join(path.name for path in now)} was left by an older build." if now else ""
+        raise ToolError(f"The build exited 0, but wrote no {pattern}.{old} See {context.out / 'output.log'}")
+    return new[0]
+
+
+def _describe(context: Context, build_dir: Path) -> dict[str, Any]:
+    install = context.out / INSTALL
+    files = context.run.workspace.digests.folder(install)
+    if not files:
+        raise ToolError(
+            f"The build installed nothing. Have build.install write into $PASSGATE_INSTALL_DIR ({install})."
+        )
+    wanted = matcher(context.params["build.binaries"])
+    binaries = {name: digest for name, digest in files.items() if wanted.search(name) and is_loadable(install / name)}
+    optimised, because = optimisation([install / name for name in binaries], build_dir)
+    # pip's records name the wheel's path and time, which differ between builds of the same code.
+    content = {name: digest for name, digest in files.items() if ".dist-info/" not in name and not is_litter(name)}
+    context.summary = f"{len(files):,} files installed"
+    return {
+        "type": context.args["type"],
+        "digest": digests.of_value(content),
+        "binaries": binaries,
+        "optimised": optimised,
+        "not_optimised_because": because,
+    }

@@ -1,0 +1,47 @@
+"""Run the workload under valgrind's massif, and say who holds the heap at its peak."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from passgate.analysis.profile.massif import read_massif
+from passgate.analysis.profile.names import short_name
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+from passgate.engine.preflight import Finding, Setup
+from passgate.errors import Inconclusive, ToolError
+
+from ._tables import write_csv
+from ._workload import run_workload
+
+ARGUMENTS = {"build": Param("step", required=True), "size": Param("int", min=1, help="In place of workload.size.")}
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    yield setup.program("valgrind", "Install it: apt-get install valgrind.")
+
+
+def run(context: Context) -> dict[str, Any]:
+    folder = context.out / "run"
+    out_file = str(folder).replace("%", "%%") + "/massif.%p"
+    command = ["valgrind", "--tool=massif", "--trace-children=yes", f"--massif-out-file={out_file}"]
+    trial = run_workload(context, context.args["build"], folder, size=context.args["size"], under=command)
+    if trial.wrong_build:
+        raise ToolError(trial.wrong_build)
+    heaps = []
+    for path in folder.glob("massif.*"):
+        try:
+            heaps.append(read_massif(path))
+        except Inconclusive:  # a wrapper that allocated nothing
+            continue
+    if not heaps:
+        raise ToolError(
+            f"massif recorded no heap; the workload {trial.outcome.describe()}. Set profile.debug_size lower."
+        )
+    heap = max(heaps, key=lambda each: each.peak_bytes)
+    sites = [{"function": short_name(name), "bytes": size} for name, size in heap.sites[:20]]
+    write_csv(context.out / "heap.csv", sites)
+    whole = not trial.problems(context.params["pass"])
+    context.summary = f"the heap peaks at {heap.peak_bytes / 1e6:,.1f} MB{'' if whole else ' in the part that ran'}"
+    return {"peak_bytes": heap.peak_bytes, "sites": sites, "whole": whole}

@@ -1,0 +1,155 @@
+"""Decide from paired runs whether a candidate is faster than its baseline, and whether the gain is real."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+from passgate.analysis.stats.paired import Judgement, judge, plan_pairs, second_look
+from passgate.analysis.timings import hollow
+from passgate.analysis.timings.sample import average
+from passgate.analysis.timings.units import duration
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+from passgate.engine.digests import of_value
+from passgate.engine.history import Receipt
+
+from . import _goal
+from ._machine import alone
+from ._pairs import Pairs, Unsound
+from ._tables import write_csv
+
+ARGUMENTS = {
+    "baseline": Param("step", required=True, help="The baseline's build."),
+    "candidate": Param("step", required=True, help="The candidate's build."),
+    "timings": Param("step", required=True, help="The step that timed the first baseline."),
+    "first_look": Param("step", help="The inconclusive measurement to which this is the second look."),
+    "overall": Param(
+        "bool", False, help="The baseline is the run's first, so earlier rounds' gains are part of this one."
+    ),
+}
+
+
+def run(context: Context) -> dict[str, Any]:
+    builds = [context.args[side].facts["digest"] for side in ("baseline", "candidate")]
+    sources = [context.args[side].source for side in ("baseline", "candidate")]
+    terms = _terms(context)
+    if earlier := _judged_before(context, of_value([builds, terms]), of_value([sources, terms])):
+        repeats = earlier.facts["repeats"] + 1
+        result = f"{earlier.facts['first_result']} This same candidate was measured before, and noise gets no new try."
+        context.summary = result
+        return earlier.facts | {"repeats": repeats, "result": result}
+
+    # Pairs outlive an interruption, but not a receipt: evidence that is made again is measured again.
+    finished = sum(
+        receipt.step == context.slot.step.id and "pairs" in receipt.facts for receipt in context.run.history.receipts
+    )
+    key = of_value([builds, terms, finished, context.is_evidence])
+    runner = Pairs(context, key)
+    try:
+        with alone(context):
+            pairs = runner.measure(_plan(context))
+    except Unsound as unsound:
+        return {"baseline_problems": [], "hollow": [], "verdict": None} | {
+            "baseline_problems" if unsound.side == "baseline" else "hollow": unsound.problems
+        }
+    return _judge(context, pairs) | {
+        "builds": of_value([builds, terms]),
+        "sources": of_value([sources, terms]),
+        "repeats": 0,
+        "rows": runner.worst,
+        "outputs_compared": len(context.args["timings"].facts["output"])
+        + sum(context.checkpoints(f"{key}/output")[-1:]),
+    }
+
+
+def _terms(context: Context) -> dict[str, Any]:
+    """What is measured. A verdict on one workload says nothing about another."""
+    terms = {
+        key: context.params[key]
+        for key, param in context.params.params.items()
+        if param.locked and key.startswith(("pass", "workload."))
+    }
+    return terms | {"ops": context.args["timings"].facts["samples"][0]["ops"]}
+
+
+def _judged_before(context: Context, builds: str, sources: str) -> Receipt | None:
+    """An earlier look at this candidate that found no gain. By its build too, so that a new comment is no new try."""
+    if not context.is_evidence or context.slot.closed or context.args["overall"]:
+        return None
+    for receipt in reversed(context.run.history.receipts):
+        facts = receipt.facts
+        if receipt.step == context.slot.step.id and (facts.get("builds") == builds or facts.get("sources") == sources):
+            return receipt if facts["verdict"] != "faster" or facts["hollow"] else None
+    return None
+
+
+def _plan(context: Context) -> int:
+    params, reference = context.params, context.args["timings"].facts
+    if not context.is_evidence:
+        return 1
+    if first := context.args["first_look"]:
+        return second_look(first.facts["pairs"])
+    seconds_per_pair = 2 * reference["average"]["wall_us"] / 1e6
+    rule = params["measure.confidence"], params["measure.min_gain"]
+    return params["measure.pairs"] or plan_pairs(reference["noise"], seconds_per_pair, params["measure.budget"], *rule)
+
+
+def _judge(context: Context, pairs: list[hollow.Pair]) -> dict[str, Any]:
+    params, reference = context.params, context.args["timings"].facts
+    name, confidence = reference["pass"], params["measure.confidence"]
+    baseline, candidate = ([pair[side] for pair in pairs] for side in (0, 1))
+    times = ([max(1, sample.pass_us) for sample in side] for side in (baseline, candidate))
+    judgement = judge(next(times), next(times), confidence, params["measure.min_gain"])
+    before, after = average(baseline), average(candidate)
+    goal = _goal.judge_goal(reference["goal"], after, 1 - _left_by_earlier_rounds(context) * (1 - judgement.low))
+    result = (
+        f"{duration(before.mean_us)} to {duration(after.mean_us)} an execution, {_in_words(judgement, confidence)}."
+    )
+    context.summary = f"{result} It {_goal.describe(goal)}."
+    rows = [
+        {"pair": number, "side": side, **{key: value for key, value in asdict(sample).items() if key != "steps"}}
+        for number, pair in enumerate(pairs, 1)
+        for side, sample in zip(("baseline", "candidate"), pair, strict=True)
+    ]
+    write_csv(context.out / "pairs.csv", rows)
+    signs = (hollow.moved_work(pairs, name), hollow.false_timing(pairs, name)) if judgement.verdict == "faster" else ()
+    return asdict(judgement) | {
+        "baseline_problems": [],
+        "hollow": [sign for sign in signs if sign],
+        "confidence": confidence,
+        "result": result,
+        "first_result": result,
+        "before": asdict(before),
+        "after": asdict(after),
+        "times_us": [[pair[0].pass_us, pair[1].pass_us] for pair in pairs],
+        "goal": goal,
+        "clocks_confirm": hollow.clocks_confirm(pairs),
+        "memory_regression": hollow.memory_regression(pairs),
+    }
+
+
+def _left_by_earlier_rounds(context: Context) -> float:
+    """The share of the first baseline's time that is left at most, after the rounds already accepted."""
+    if context.args["overall"]:
+        return 1.0
+    accepted = (
+        slot.facts
+        for slot in context.slots
+        if slot.step.task == context.slot.step.task and slot.round < context.slot.round and slot.closed
+    )
+    return float(math.prod(1 - facts["low"] for facts in accepted if facts.get("verdict") == "faster"))
+
+
+def _in_words(judgement: Judgement, confidence: float) -> str:
+    change = f"{judgement.gain:.1%} less" if judgement.gain >= 0 else f"{-judgement.gain:.1%} more"
+    if judgement.pairs == 1:
+        return f"{change} in one pair, which proves nothing"
+    bounds = f"{confidence:.0%} bounds on the gain: {judgement.low:.1%} to {judgement.high:.1%}"
+    if judgement.verdict == "inconclusive":
+        return (
+            f"{change} in {judgement.pairs} pairs ({bounds}; a gain under {judgement.detectable:.1%} could not be seen)"
+        )
+    speedup = f", {judgement.speedup:.2f} times as fast," if judgement.verdict == "faster" else ""
+    return f"{change}{speedup} in {judgement.pairs} pairs ({bounds})"

@@ -1,0 +1,149 @@
+"""Profile the workload, keep the samples inside the Pass, and draw them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from passgate.analysis.profile import perf
+from passgate.analysis.profile.advice import advice_text
+from passgate.analysis.profile.attribution import Focus, focus
+from passgate.analysis.profile.bound import bound
+from passgate.analysis.profile.flamegraph import differential, flamegraph
+from passgate.analysis.profile.folded import write_folded
+from passgate.analysis.profile.hotspots import Hotspot, charged
+from passgate.analysis.profile.names import class_and_method, is_unknown
+from passgate.analysis.profile.read import read_profile
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+from passgate.engine.preflight import Finding, Setup
+from passgate.errors import ToolError
+
+from ._machine import alone
+from ._tables import write_csv
+from ._workload import Trial, run_workload
+
+ARGUMENTS = {
+    "timings": Param("step", required=True, help="The step that timed the Passes."),
+    "build": Param("step", help="The build to run; without it, the installed compiler."),
+    "before": Param("step", help="An earlier profile, to draw the difference from."),
+    "stacks": Param(choices=["fp", "dwarf"], default="dwarf"),
+    "size": Param("int", min=1, help="In place of workload.size."),
+}
+FOLDED, FLAMEGRAPH, DIFFERENCE = "folded.txt", "flamegraph.svg", "difference.svg"
+
+_SAMPLES_WANTED = 600
+# A DWARF sample is 16 kB, and perf takes about a millisecond to unwind it.
+_MOST_SAMPLES = 20_000
+_FREQUENCIES = (19, 4999)
+_LISTED = 20
+_LONG_SECONDS = 10
+
+_probe = functools.cache(perf.probe)
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    support = _probe()
+    yield (
+        Finding("ok", support.why or "perf records, with hardware counters")
+        if support.usable
+        else Finding("error", support.why)
+    )
+
+
+def run(context: Context) -> dict[str, Any]:
+    name, build, before = context.args["timings"].facts["pass"], context.args["build"], context.args["before"]
+    support = _probe()
+    if not support.usable:
+        raise ToolError(support.why)
+    trial, inside, frequency = _record(context, name, support.counters)
+    profile = inside.profile
+    problems = trial.problems(name)
+    logged = trial.timings.total_us(name) / 1e6
+    # A Pass that has become too quick to sample is a success, not a poor profile.
+    too_quick = before and logged * frequency < 3 * context.params["profile.min_samples"]
+    if not problems and not too_quick:
+        problems = inside.problems(context.params["profile.min_samples"], _cpu_share(trial) * logged)
+    if problems:
+        return {"problems": problems}
+
+    variant = f"{build.facts['type']} build" if build else "installed build"
+    subtitle = f"{variant}, {profile.samples:,} of {inside.total_samples:,} samples"
+    write_folded(profile, context.out / FOLDED)
+    if profile.samples:
+        (context.out / FLAMEGRAPH).write_text(flamegraph(profile, name, subtitle), "utf-8")
+    if before:
+        picture = differential(read_profile(before.dir / FOLDED), profile, f"{name}: before and after", variant)
+        (context.out / DIFFERENCE).write_text(picture, "utf-8")
+    hotspots = charged(profile, context.params["profile.library"])
+    columns = ("short", "module", "share_pct", "self_pct", "total_pct", "cause", "name")
+    write_csv(context.out / "hotspots.csv", [{key: getattr(spot, key) for key in columns} for spot in hotspots])
+    context.summary = f"{profile.samples:,} samples in {name}"
+    context.summary += f"; {hotspots[0].share_pct:.0f}% in {hotspots[0].short}" if hotspots else ""
+    return {
+        "problems": [],
+        "profiler": "perf",
+        "stacks": context.args["stacks"],
+        "frequency": frequency,
+        "size": context.args["size"] or context.params["workload.size"],
+        "samples": profile.samples,
+        "total_samples": inside.total_samples,
+        "seconds": profile.seconds,
+        "logged_seconds": logged,
+        "counters": profile.counters,
+        "bound": asdict(bound(profile)) if profile.samples else None,
+        "hotspots": [_with_advice(spot) for spot in hotspots[:_LISTED]],
+        "names": _names(hotspots, name),
+    }
+
+
+def _cpu_share(trial: Trial) -> float:
+    """Logged times are wall times. On a busy machine, only part of them is there to be sampled."""
+    return min(1.0, trial.outcome.cpu_seconds / max(trial.outcome.seconds, 1e-6))
+
+
+def _frequency(pass_seconds: float, whole_seconds: float) -> int:
+    wanted = min(_SAMPLES_WANTED / max(pass_seconds, 1e-6), _MOST_SAMPLES / max(whole_seconds, 1e-6))
+    return int(min(max(wanted, _FREQUENCIES[0]), _FREQUENCIES[1])) | 1  # odd, to keep out of step with timers
+
+
+def _record(context: Context, name: str, counters: bool) -> tuple[Trial, Focus, int]:
+    """This build's times are not known beforehand, so a thin first recording is made again at a better rate."""
+    known = context.args["timings"].facts["average"]
+    chosen = context.params["profile.frequency"]
+    frequency = chosen or _frequency(known["total_us"] / 1e6, known["cpu_us"] / 1e6)
+    if (seconds := known["wall_us"] / 1e6) > _LONG_SECONDS:
+        context.progress.say(f"The workload took {seconds:.0f} s when it was timed, and takes longer under a profiler.")
+    for number in (1, 2):
+        folder = context.out / f"run-{number}"
+        context.bulk.append(folder.name)
+        command = perf.record_command(folder / "perf.data", context.args["stacks"], frequency, counters)
+        with alone(context):
+            trial = run_workload(context, context.args["build"], folder, size=context.args["size"], under=command)
+        inside = focus(read_profile(folder / "perf.data"), name, context.params["profile.frame"])
+        better = _frequency(_cpu_share(trial) * trial.timings.total_us(name) / 1e6, trial.outcome.cpu_seconds)
+        thin = inside.profile.samples < _SAMPLES_WANTED / 4 and better > 2 * frequency
+        if chosen or not thin or number == 2 or trial.problems(name):
+            break
+        frequency = better
+    return trial, inside, frequency
+
+
+def _with_advice(spot: Hotspot) -> dict[str, Any]:
+    """In both languages, so that changing the report's language stales no profile."""
+    texts = {language: [advice_text(key, language) for key in spot.advice] for language in ("en", "zh")}
+    return asdict(spot) | {"advice_text": texts}
+
+
+def _names(hotspots: list[Hotspot], pass_name: str) -> list[str]:
+    """The ways in which an analysis may name a function that has real weight in this profile."""
+    names: list[str] = []
+    for spot in hotspots[:_LISTED]:
+        if spot.share_pct >= 1 and not is_unknown(spot.name):
+            method = class_and_method(spot.name)[1]
+            # On its own, a name like `Run` or `find` could be an ordinary word.
+            distinct = "_" in method.strip("_") or any(map(str.isupper, method[1:]))
+            names += [spot.short, *([method] if distinct and method != pass_name else [])]
+    return list(dict.fromkeys(names))

@@ -1,0 +1,79 @@
+"""Run the workload a few times, rank the Passes, and hold one of them against its goal."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+from passgate.analysis.stats.paired import noise_of
+from passgate.analysis.timings.ranking import rank
+from passgate.analysis.timings.sample import average, executions_by_pass
+from passgate.analysis.timings.units import duration
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+
+from . import _goal, _workload
+from ._machine import alone
+from ._tables import write_csv
+from ._workload import Trial, run_workload
+
+ARGUMENTS = {"build": Param("step", help="The build to run; without it, the installed compiler.")}
+check = _workload.check
+
+_REPEAT_WITHIN_SECONDS = 60
+
+
+def run(context: Context) -> dict[str, Any]:
+    trials = _trials(context)
+    if problems := _problems(context, trials[-1]):
+        return {"problems": problems}
+
+    name = context.params["pass"] or rank(trials[0].timings)[0].name
+    samples = [trial.sample(name) for trial in trials]
+    middle = sorted(trials, key=lambda trial: trial.timings.total_us(name))[len(trials) // 2]
+    rows = rank(middle.timings, _goal.per_op(context))
+    row = next(row for row in rows if row.name == name)
+    write_csv(context.out / "passes.csv", [asdict(row) for row in rows])
+    mean = average(samples)
+    goal = _goal.set_goal(context, mean, row.ops)
+    context.summary = f"{name} takes {duration(mean.mean_us)} an execution, and {_goal.describe(goal)}"
+    if any(trial.outcome.ending == "timeout" for trial in trials):
+        context.progress.say(
+            "The compile finished before the limit. --set workload.stop_after_compile=true saves the wait."
+        )
+    return {
+        "problems": [],
+        "pass": name,
+        "goal": goal,
+        "average": asdict(mean),
+        "samples": list(map(asdict, samples)),
+        "noise": noise_of([max(1, sample.pass_us) for sample in samples]),
+        "passes": list(map(asdict, rows)),
+        "missing_target": [row.name for row in rows if row.meets_target is False] if goal["kind"] == "ops" else [],
+        "functions": middle.timings.functions,
+        "executions": executions_by_pass(middle.timings),
+        "switched_off": middle.timings.skipped,
+        "caveats": middle.timings.caveats,
+        "loaded": middle.loaded,
+        "output": trials[0].output,
+        "output_is_stable": all(trial.output == trials[0].output for trial in trials),
+        "logs": str(middle.folder.relative_to(context.out)),
+    }
+
+
+def _problems(context: Context, trial: Trial) -> list[str]:
+    problems = trial.problems(context.params["pass"])
+    if not problems and context.args["build"] and context.params["output.files"] and not trial.output:
+        return ["The workload wrote no file that output.files names. Have it write under {{ output }}."]
+    return problems
+
+
+def _trials(context: Context) -> list[Trial]:
+    trials: list[Trial] = []
+    with alone(context):
+        while len(trials) < context.params["timings.runs"]:
+            trials.append(run_workload(context, context.args["build"], context.out / f"run-{len(trials) + 1}"))
+            spent = sum(trial.outcome.seconds for trial in trials)
+            if _problems(context, trials[-1]) or spent + trials[-1].outcome.seconds > _REPEAT_WITHIN_SECONDS:
+                break
+    return trials

@@ -1,0 +1,96 @@
+"""Run the Pass's unit tests, and count those that really ran."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from passgate.analysis.unittests.results import Results, read_results
+from passgate.analysis.unittests.suites import find_suites
+from passgate.engine.context import LOG, Context
+from passgate.engine.definition import Param
+from passgate.engine.git import list_tree
+from passgate.engine.preflight import Finding, Setup
+from passgate.engine.slots import Slot
+
+from ._building import build_folder
+
+ARGUMENTS = {"baseline": Param("step", help="The same tests on the baseline, to compare with.")}
+_RESULTS = "results.json"
+_MOST_LISTED = 200
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    yield from setup.command("tests.command", "build_type", "build_dir", "jobs", "filter", "results", may_be_built=True)
+
+
+def run(context: Context) -> dict[str, Any]:
+    earlier = _earlier(context)
+    selection, how = _filter(context, earlier)
+    command, xml = context.params["tests.command"], context.out / "results"
+    xml.mkdir()
+    with build_folder(context, "Release") as variables:
+        variables |= {"filter": selection, "results": xml}
+        # Inherited sharding or fail-fast would quietly leave tests out.
+        env: dict[str, str | None] = {name: None for name in context.env if name.startswith("GTEST_")}
+        env |= context.variables(command, **variables) | {"GTEST_FILTER": selection}
+        outcome = context.execute(context.argv(command, **variables), env=env)
+    results = read_results([context.out / LOG, xml])
+    if outcome.ending == "killed" or (not outcome.ok and not results.failed):
+        raise context.failure("The tests' command", outcome)
+    (context.out / _RESULTS).write_text(json.dumps(asdict(results), indent=1))
+
+    context.summary = f"{len(results.passed)} passed, {len(results.failed)} failed, {len(results.skipped)} skipped"
+    return {
+        "filter": selection,
+        "how": how,
+        "ran": results.ran,
+        "passed": len(results.passed),
+        "failed": results.failed[:_MOST_LISTED],
+        "not_run": len(results.skipped),
+        "problems": results.problems,
+    } | _compare(results, earlier)
+
+
+def _earlier(context: Context) -> list[Slot]:
+    """The baseline's tests, then each accepted round's: a test that was added then may not be dropped now."""
+    baseline = context.args["baseline"]
+    if not baseline:
+        return []
+    same = (slot for slot in context.slots if slot.step is context.slot.step and slot.state == "done")
+    return [baseline, *(slot for slot in same if slot.round < context.slot.round)]
+
+
+def _filter(context: Context, earlier: list[Slot]) -> tuple[str, str]:
+    if chosen := context.params["tests.filter"]:
+        return chosen, "tests.filter names them"
+    source = context.run.workspace.source
+    assert source and context.slot.source
+    files = [os.fsdecode(path) for path in list_tree(source.root, context.slot.source)]
+    suites = find_suites(context.cwd, context.params["pass"], context.params["tests.files"], files)
+    # An edit must not be able to narrow the selection by renaming things.
+    filters = [
+        *(slot.facts["filter"] for slot in earlier),
+        *([suites.gtest_filter] if suites.names or not earlier else []),
+    ]
+    patterns = dict.fromkeys(pattern for selection in filters for pattern in selection.split(":"))
+    return "*" if "*" in patterns else ":".join(patterns), suites.how
+
+
+def _compare(now: Results, earlier: list[Slot]) -> dict[str, Any]:
+    if not earlier:
+        return {}
+    last = earlier[-1]
+    assert last.dir
+    then = json.loads((last.dir / _RESULTS).read_bytes())
+    ran_then, ran_now = {*then["passed"], *then["failed"]}, {*now.passed, *now.failed}
+    lists = {
+        "new_failures": set(now.failed) - set(then["failed"]),
+        "known_failures": set(now.failed) & set(then["failed"]),
+        "missing": ran_then - ran_now,
+        "added": ran_now - ran_then,
+    }
+    return {name: sorted(tests)[:_MOST_LISTED] for name, tests in lists.items()}
