@@ -1,0 +1,25 @@
+target: cmake
+pass: MemorySchedule
+
+workload:
+  command: ["{{ install_dir }}/bin/minigraph", "{{ script }}", --size, "{{ size }}", -o, "{{ output }}/program.txt"]
+  script: workloads/model.mg
+  size: 30
+  env:
+    ASCEND_GLOBAL_LOG_LEVEL: 1
+    ASCEND_PROCESS_LOG_PATH: "{{ logs }}"
+
+output:
+  files: [program.txt]
+
+tests:
+  command: |
+    cmake -S . -B "$PASSGATE_BUILD_DIR" -DCMAKE_BUILD_TYPE=Release
+    cmake --build "$PASSGATE_BUILD_DIR" --parallel "$PASSGATE_JOBS" --target minigraph_tests
+    "$PASSGATE_BUILD_DIR/minigraph_tests" --gtest_filter="$PASSGATE_FILTER"
+
+profile:
+  debug_size: 16
+
+measure:
+  pairs: 6

@@ -1,0 +1,44 @@
+"""Write passgate.yaml for this repository, with the target that fits it. An existing file is left alone."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from passgate.cli.output import emit
+from passgate.engine import yamlfile
+from passgate.engine.settings import FILE_NAME, from_root
+from passgate.engine.settings_files import built_in_targets
+from passgate.engine.workspace import Workspace
+from passgate.errors import Exit, InputError
+from passgate.templating import render
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--target", choices=list(built_in_targets()), help="default: the one that fits the files here")
+    parser.add_argument("--pass", dest="pass_name", metavar="PASS", help="the Pass to optimise")
+    parser.add_argument("--script", type=Path, help="the operator script or input file that triggers the compilation")
+
+
+def main(args: argparse.Namespace) -> int:
+    root = Workspace.around().root
+    file = root / FILE_NAME
+    if file.exists():
+        raise InputError(f"{file} exists, and is left as it is. Edit it, or check it with: passgate doctor")
+    target = args.target or _recognise(root)
+    script = args.script and from_root(args.script, root)
+    with file.open("x", encoding="utf-8") as output:
+        output.write(render(f"settings/{target}.yaml.j2", pass_name=args.pass_name, script=script))
+    text = f"Wrote {file} for the target '{target}'. Fill it in, then check it with: passgate doctor"
+    emit(args, {"file": str(file), "target": target}, text)
+    return Exit.OK
+
+
+def _recognise(root: Path) -> str:
+    """The target whose telltale files are all here; of several, the one with the most."""
+    signs = {name: yamlfile.items(yamlfile.load(path).get("detect")) for name, path in built_in_targets().items()}
+    fitting = [name for name, files in signs.items() if files and all((root / str(file)).exists() for file in files)]
+    if not fitting:
+        wanted = "; ".join(f"{name} has {' and '.join(map(str, files))}" for name, files in signs.items() if files)
+        raise InputError(f"no built-in target fits {root} ({wanted}). Choose the nearest with --target, and adapt it.")
+    return max(fitting, key=lambda name: len(signs[name]))

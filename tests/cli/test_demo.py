@@ -1,0 +1,57 @@
+import json
+import os
+import subprocess
+import sys
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from passgate.analysis.profile.perf import probe
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+def test_a_folder_with_files_is_left_alone(project):
+    assert "is not empty" in project("demo", "--dir", project.root, code=2).err
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    listed = subprocess.check_output(["git", "ls-files", "-co", "--exclude-standard"], cwd=REPOSITORY, text=True)
+    for name in filter(lambda name: (REPOSITORY / name).is_file(), listed.splitlines()):
+        (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "source" / name).write_bytes((REPOSITORY / name).read_bytes())
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "-o", folder, folder / "source"], check=True)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.mark.xdist_group("demo")
+def test_the_wheel_holds_every_module_and_only_passgate(wheel):
+    names = set(zipfile.ZipFile(wheel).namelist())
+    assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"passgate"}
+    assert {str(path.relative_to(REPOSITORY)) for path in REPOSITORY.glob("passgate/**/*.py")} <= names
+
+
+@pytest.mark.xdist_group("demo")
+def test_the_demo_runs_from_the_wheel(wheel, tmp_path, prefect_home):
+    if not probe().usable:
+        pytest.skip("needs a profiler")
+    # The wheel alone is installed. Its dependencies are borrowed, by a path that does not bring the checkout along.
+    venv.create(tmp_path / "env")
+    site = next(tmp_path.glob("env/lib/*/site-packages"))
+    zipfile.ZipFile(wheel).extractall(site)
+    (site / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
+    command = [tmp_path / "env/bin/python", "-m", "passgate", "demo", "--dir", "kept here", "--json"]
+    env = os.environ | {"PASSGATE_HOME": str(prefect_home)}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
+    status = json.loads(done.stdout)
+    assert (status["state"], status["round"], status["warnings"]) == ("done", 2, [])
+    assert Path(status["report"]).is_relative_to(tmp_path / "kept here")
+    story = ["are prepared", "the edit is not open", "Tests fail", "round 2 begins", "meets the target"]
+    positions = [done.stderr.rindex(line) for line in story]
+    assert positions == sorted(positions)
