@@ -23,3 +23,11 @@ def samples():
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "repo")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_measurement_lock(tmp_path_factory):
+    """Tests must neither wait for a real measurement on this machine nor hold one up."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PASSGATE_MEASUREMENT_LOCK", str(tmp_path_factory.mktemp("lock") / "measurement"))
+        yield

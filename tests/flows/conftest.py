@@ -1,0 +1,37 @@
+import shutil
+
+import pytest
+
+from passgate.analysis.profile.perf import probe
+from tests.flows.tiny import Tiny
+
+
+@pytest.fixture(scope="session")
+def toolchain():
+    if not shutil.which("c++") or not probe().usable:
+        pytest.skip("needs a C++ compiler and a profiler")
+
+
+@pytest.fixture(scope="session")
+def _profiled(tmp_path_factory, toolchain):
+    tiny = Tiny.new(tmp_path_factory.mktemp("profiled") / "repo")
+    assert tiny("start", "pass-perf", "--json", code=4).json["next"] == "understand"
+    return tiny
+
+
+@pytest.fixture
+def fresh(tmp_path, toolchain):
+    return Tiny.new(tmp_path / "repo")
+
+
+@pytest.fixture
+def profiled(_profiled, tmp_path):
+    """A run that waits for its first note."""
+    return _profiled.copy(tmp_path / "repo")
+
+
+@pytest.fixture
+def editing(profiled):
+    """A run whose edit is open."""
+    profiled.open_edit()
+    return profiled

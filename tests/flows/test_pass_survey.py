@@ -1,0 +1,66 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from passgate.resources import shipped
+from tests.flows.tiny import FIXTURE
+from tests.project import Project
+
+
+def install_tiny(folder, source=FIXTURE):
+    folder.mkdir(exist_ok=True)
+    env = os.environ | {"PASSGATE_BUILD_TYPE": "Release", "PASSGATE_INSTALL_DIR": str(folder)}
+    subprocess.run(["sh", "-e", "build.sh"], cwd=source, env=env, check=True)
+
+
+def test_an_installed_compiler_is_surveyed_with_no_repository(tmp_path, toolchain):
+    install_tiny(tmp_path / "installed")
+    folder = Project(tmp_path / "survey", git=False)
+    folder.write("input.txt", "10")
+    folder.write(
+        "passgate.yaml",
+        f"""
+        workload:
+          command: [{tmp_path}/installed/tiny, "{{{{ script }}}}", 10, /dev/null]
+          script: input.txt
+          env: {{LD_LIBRARY_PATH: {tmp_path}/installed}}
+        """,
+    )
+    status = folder("start", "pass-survey", "--json", code=0).json
+    assert folder.receipts("timings")[0]["facts"]["passes"][0]["name"] == "Slow"
+    assert "Slow::ScanEverything" in (folder.evidence("profile") / "flamegraph.svg").read_text()
+    assert "Slow::ScanEverything" in Path(status["report"]).read_text()
+    folder("verify", code=0)
+
+    # Its source is the libraries that it loaded.
+    source = shutil.copytree(FIXTURE, tmp_path / "source")
+    (source / "src/passes.cpp").write_text((source / "src/passes.cpp").read_text().replace("400000", "4"))
+    install_tiny(tmp_path / "installed", source)
+    assert "libtiny.so" in folder("verify", code=3).out
+
+
+@pytest.fixture
+def pypto_python():
+    python = os.environ.get("PASSGATE_TEST_PYPTO_PYTHON")
+    if not python:
+        pytest.skip("set PASSGATE_TEST_PYPTO_PYTHON to a Python that has pypto==0.2.0, torch and sympy")
+    return python
+
+
+def survey_pypto(tmp_path, python, *settings):
+    folder = Project(tmp_path / "survey", git=False)
+    common = ("target=pypto", f"python={python}", f"workload.script={shipped('examples', 'pypto_kernel.py')}")
+    arguments = [word for setting in (*common, *settings) for word in ("--set", setting)]
+    return folder, folder("start", "pass-survey", *arguments, "--json", code=0).json
+
+
+@pytest.mark.real
+def test_the_real_pypto_wheel(tmp_path, pypto_python):
+    folder, _ = survey_pypto(tmp_path, pypto_python, "workload.args=--ops 30000", "pass=AssignMemoryType")
+    ranking = [row["name"] for row in folder.receipts("timings")[0]["facts"]["passes"]]
+    assert len(ranking) == 38
+    assert "AssignMemoryType" in ranking[:3]
+    assert "AssignMemoryType::RunOnFunction" in (folder.evidence("profile") / "flamegraph.svg").read_text()

@@ -1,0 +1,60 @@
+"""Driving pass-perf on tests/fixtures/tiny: a real C++ compiler that builds in a moment."""
+
+import shutil
+from pathlib import Path
+
+from tests.project import Project
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "tiny"
+UNDERSTAND = "".join(
+    f"## {heading}\nIt triples the checksum.\n"
+    for heading in ("Purpose", "Main flow", "Data structures", "Algorithms", "Inputs and outputs")
+)
+
+
+def analysis(hot="Slow::ScanEverything spins.", plan="Spin less."):
+    return f"## Hot functions\n{hot}\n## Data structures\nNone.\n## Complexity\nLinear.\n## Bound\nCompute.\n## Plan\n{plan}\n"
+
+
+class Tiny(Project):
+    @classmethod
+    def new(cls, root):
+        shutil.copytree(FIXTURE, root)
+        tiny = cls(root)
+        tiny.commit()
+        return tiny
+
+    def copy(self, root):
+        shutil.copytree(self.root, root, symlinks=True)
+        return Tiny(root, git=False)
+
+    def replace(self, name, old, new):
+        assert old in self.read(name)
+        (self.root / name).write_text(self.read(name).replace(old, new))
+
+    def speed_up(self, work=4000):
+        self.replace("src/passes.cpp", "kSlowWork = ", f"kSlowWork = {work}; //")
+
+    def note(self, step, text, code=0):
+        path = self.root.parent / f"{step}.md"
+        path.write_text(text)
+        return self("submit", step, path, code=code)
+
+    def open_edit(self):
+        self.note("understand", UNDERSTAND)
+        self.note("analysis", analysis())
+
+    def judge(self, code, note=None):
+        """Submit the working tree, and run."""
+        self.note("edit", note) if note else self("submit", "edit", code=0)
+        return self("run", "--json", code=code).json
+
+    def rejection(self, step):
+        """Submit the working tree, and return why this step sent it back."""
+        status = self.judge(4)
+        (reason,) = status["reasons"]
+        assert (status["next"], reason["step"]) == ("edit", step), reason
+        return reason["message"]
+
+    def facts(self, step):
+        return self.receipts(step)[-1]["facts"]
