@@ -1,0 +1,115 @@
+"""The reports' charts, as SVG. The same figures give the same bytes, and text stays text for the viewer's fonts."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullLocator
+
+from passgate.analysis.timings.units import duration
+from passgate.templating import writable
+
+_BLUE, _RED, _GREY = "#0969da", "#cf222e", "#57606a"
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "passgate",
+    "text.parse_math": False,
+    "font.sans-serif": ["DejaVu Sans"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": _GREY,
+    "axes.axisbelow": True,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "grid.color": "#e6e9ed",
+}
+_LOG_SCALE_FROM = 20
+_LONGEST_LABEL = 36
+
+
+@dataclass(frozen=True)
+class Stage:
+    label: str
+    mean_us: float
+    runs_us: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    mean_us: float
+    target_us: float | None
+    misses: bool
+
+
+@contextmanager
+def _canvas(out: io.StringIO, height: float, title: str) -> Iterator[Axes]:
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figsize=(8.5, height), layout="constrained")
+        axes = figure.subplots()
+        axes.set_title(writable(title))
+        yield axes
+        figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
+
+
+def _as_times() -> FuncFormatter:
+    return FuncFormatter(lambda us, _: duration(us) if us else "0")
+
+
+def trend(stages: Sequence[Stage], title: str, target_us: float, target_label: str, log_label: str) -> str:
+    """A line through the means, a dot for each run, and the target. `log_label` names a logarithmic axis."""
+    out = io.StringIO()
+    times = [target_us, *(us for stage in stages for us in stage.runs_us)]
+    with _canvas(out, 3.4, title) as axes:
+        axes.plot([stage.mean_us for stage in stages], color=_BLUE, marker="_", markersize=34, linewidth=1.2)
+        for x, stage in enumerate(stages):
+            spread = numpy.linspace(-0.02, 0.02, len(stage.runs_us) + 2)[1:-1] * len(stages)
+            axes.scatter(x + spread, stage.runs_us, s=14, color=_GREY, alpha=0.7, linewidths=0, zorder=3)
+            top = (x, max(stage.runs_us))
+            axes.annotate(duration(stage.mean_us), top, (0, 7), textcoords="offset points", color=_BLUE, weight="bold")
+        axes.axhline(target_us, color=_RED, linestyle="--", linewidth=1)
+        where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        axes.annotate(writable(target_label), (0, target_us), (5, 4), color=_RED, **where)  # type: ignore[arg-type]
+        if min(times) > 0 and max(times) > _LOG_SCALE_FROM * min(times):
+            axes.set(yscale="log", ylim=(min(times) / 1.8, max(times) * 2.2), ylabel=log_label)
+            axes.yaxis.set_minor_locator(NullLocator())
+        else:
+            axes.set_ylim(0, 1.18 * max(times))
+        axes.yaxis.set_major_formatter(_as_times())
+        axes.set_xticks(range(len(stages)), [writable(stage.label) for stage in stages])
+        axes.set_xlim(-0.6, len(stages) - 0.5)
+        axes.grid(axis="y")
+    return out.getvalue()
+
+
+def ranking(bars: Sequence[Bar], title: str) -> str:
+    """A bar for each Pass, red if it misses its target, which is a black tick."""
+    out = io.StringIO()
+    longest = max(1, *(bar.mean_us for bar in bars))
+    with _canvas(out, 0.9 + 0.28 * len(bars), title) as axes:
+        colours = [_RED if bar.misses else _BLUE for bar in bars]
+        axes.barh(range(len(bars)), [bar.mean_us for bar in bars], height=0.62, color=colours)
+        # A target far beyond every bar would flatten them all.
+        ticks = {y: bar.target_us for y, bar in enumerate(bars) if bar.target_us and bar.target_us <= 4 * longest}
+        axes.scatter(list(ticks.values()), list(ticks), marker="|", s=260, color="black", zorder=3)
+        axes.set_yticks(range(len(bars)), [_cut(bar.label) for bar in bars])
+        axes.set(xlim=(0, 1.04 * max([longest, *ticks.values()])), ylim=(len(bars) - 0.4, -0.6))
+        means = axes.secondary_yaxis("right")
+        means.set_yticks(range(len(bars)), [duration(bar.mean_us) for bar in bars])
+        means.tick_params(length=0)
+        axes.xaxis.set_major_formatter(_as_times())
+        axes.grid(axis="x")
+    return out.getvalue()
+
+
+def _cut(label: str) -> str:
+    return writable(label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…")

@@ -1,0 +1,92 @@
+"""What both reports need: sound evidence by name, a folder that can be moved, and the templates' vocabulary."""
+
+from __future__ import annotations
+
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from passgate import templating
+from passgate.analysis.report import figures, quoting
+from passgate.analysis.timings.units import duration
+from passgate.engine.context import Context
+from passgate.engine.slots import Slot
+
+
+class Page:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.language: str = context.params["language"]
+        self.pictures: list[str] = []
+
+    def slot(self, step_id: str, number: int | None = None) -> Slot | None:
+        """The step in that round, or in its latest."""
+        wanted = (slot for slot in reversed(self.context.slots) if slot.step.id == step_id)
+        return next((slot for slot in wanted if number in (None, slot.round)), None)
+
+    def done(self, step_id: str, number: int | None = None) -> Slot | None:
+        slot = self.slot(step_id, number)
+        return slot if slot and slot.state == "done" else None
+
+    def t(self, english: str, chinese: str, *values: object) -> str:
+        """The wording for this report's language, with the values in its braces."""
+        return (chinese if self.language == "zh" else english).format(*values)
+
+    def attach(self, slot: Slot | None, name: str, link: str) -> str | None:
+        """Copy a file of evidence beside the report. None if there is no such file."""
+        if not slot or slot.state != "done" or not slot.dir or not (slot.dir / name).is_file():
+            return None
+        (self.context.out / link).parent.mkdir(exist_ok=True)
+        shutil.copyfile(slot.dir / name, self.context.out / link)
+        self.pictures += [link] if link.endswith(".svg") else []
+        return link
+
+    def draw(self, link: str, svg: str) -> str:
+        (self.context.out / link).write_text(svg, encoding="utf-8")
+        self.pictures.append(link)
+        return link
+
+    def near(self, text: object) -> str:
+        """The text with paths taken from the repository's root, since it will be read on other machines."""
+        root = self.context.run.workspace.root
+        return str(text).replace(f"{root}/", "") if root != root.parent else str(text)
+
+    def write(self, name: str, template: str, **values: Any) -> Path:
+        context = self.context
+        began = context.run.history.start["time"]
+        # Not today: a report that is made again speaks of the same days.
+        ended = max(slot.receipt.time for slot in context.slots if slot.receipt and slot is not context.slot)
+        text = templating.render(
+            f"reports/{template}.md.j2",
+            **values,
+            t=self.t,
+            language=self.language,
+            near=self.near,
+            fmt=figures,
+            duration=duration,
+            quote=quoting.quote,
+            fenced=quoting.fenced,
+            span=quoting.span,
+            run_id=context.run.id,
+            days=list(dict.fromkeys(moment(time)[:10] for time in (began, ended))),
+            workload=self._workload(),
+            machine=slot.facts if (slot := self.done("environment")) else None,
+        )
+        context.report = name
+        (context.out / name).write_text(text.rstrip() + "\n", encoding="utf-8")
+        return context.out / name
+
+    def _workload(self) -> dict[str, Any]:
+        params = self.context.params
+        command = params["workload.command"]
+        words = (
+            [params["workload.script"], *params["workload.args"]]
+            if params["workload.script"]
+            else [*([command] if isinstance(command, str) else command), *params["workload.args"]]
+        )
+        return {"script": self.near(" ".join(map(str, words))), "size": params["workload.size"]}
+
+
+def moment(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M UTC")

@@ -1,0 +1,107 @@
+"""The rounds whose edits were accepted, with all that the report says of each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from passgate.analysis.report import diffs, quoting
+from passgate.engine.git import git
+from passgate.engine.scope import matcher
+from passgate.engine.slots import Slot
+from passgate.engine.submit import NOTE, PATCH
+from passgate.errors import ToolError
+
+from ._report_page import Page
+from ._report_profiles import Shares
+from .profile import DIFFERENCE, FLAMEGRAPH, FOLDED
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    round: int
+    edit: Slot
+    measure: Slot
+    first_look: Slot | None
+    """The inconclusive measurement, if `measure` is a second look."""
+    tests: Slot | None
+    kind: str
+    """From the edit's note; empty if that names none."""
+    note: dict[str, str]
+    analysis: dict[str, str]
+    changes: list[diffs.FileChange]
+    changed_tests: list[str]
+    before: Shares | None
+    after: Shares | None
+    links: dict[str, str | None]
+
+    @property
+    def excerpt(self) -> tuple[str, int]:
+        return diffs.excerpt(self.changes)
+
+    @property
+    def hot(self) -> list[str]:
+        return list(dict.fromkeys(name for shares in (self.before, self.after) if shares for name in shares.hot))
+
+    def hottest(self) -> dict[str, Any] | None:
+        """The hottest function that the edit touched, or else the hottest of all."""
+        spots = self.before.facts["hotspots"] if self.before else []
+        touched = tuple(name for change in self.changes for name in change.functions)
+        return next((spot for spot in (*(s for s in spots[:5] if s["short"].endswith(touched)), *spots)), None)
+
+
+def accepted(page: Page) -> Iterator[Optimisation]:
+    for edit in page.context.slots:
+        if edit.step.id == "edit" and edit.state == "done":
+            first, second = page.done("measure", edit.round), page.done("remeasure", edit.round)
+            if (measure := second or first) and measure.facts["verdict"] == "faster":
+                yield _optimisation(page, edit, measure, first if second else None)
+
+
+def _optimisation(page: Page, edit: Slot, measure: Slot, first_look: Slot | None) -> Optimisation:
+    assert edit.dir
+    analysis, tests, debug, before, after = (
+        page.done(step, edit.round) for step in ("analysis", "tests", "profile", "profile-release", "profile-after")
+    )
+    files = {
+        "before.svg": (before, FLAMEGRAPH),
+        "after.svg": (after, FLAMEGRAPH),
+        "difference.svg": (after, DIFFERENCE),
+        "debug.svg": (debug, FLAMEGRAPH),
+        "before.folded.txt": (before, FOLDED),
+        "after.folded.txt": (after, FOLDED),
+        "change.diff": (edit, PATCH),
+        "analysis.md": (analysis, NOTE),
+        "tests.json": (tests, "results.json"),
+        "pairs.csv": (measure, "pairs.csv"),
+        "first-look.csv": (first_look, "pairs.csv"),
+    }
+    is_test = matcher(page.context.params["tests.files"]).search
+    note = edit.facts["sections"]
+    return Optimisation(
+        round=edit.round,
+        edit=edit,
+        measure=measure,
+        first_look=first_look,
+        tests=tests,
+        kind=quoting.first_line(note.get("Kind", "")),
+        note=note,
+        analysis=analysis.facts["sections"] if analysis else {},
+        changes=diffs.describe((edit.dir / PATCH).read_bytes(), lambda path: _both_sides(page, edit, path)),
+        changed_tests=[path for path in edit.facts["files"] if is_test(path)],
+        before=Shares.of(before) if before else None,
+        after=Shares.of(after) if after else None,
+        links={link: page.attach(*file, f"round-{edit.round}/{link}") for link, file in files.items()},
+    )
+
+
+def _both_sides(page: Page, edit: Slot, path: str) -> tuple[str, str]:
+    def text(tree: str | None) -> str:
+        try:
+            return git(page.context.run.workspace.root, "cat-file", "blob", f"{tree}:{path}").decode(errors="replace")
+        except ToolError:  # the edit made or deleted the file
+            return ""
+
+    assert edit.receipt
+    return text(edit.facts["base"]), text(edit.receipt.source)

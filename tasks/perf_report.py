@@ -1,0 +1,166 @@
+"""Write the optimisation report from the run's evidence, then read it back against the checklist."""
+
+from __future__ import annotations
+
+import csv
+from dataclasses import asdict
+from typing import Any
+
+from passgate.analysis.report import charts, checklist, contributions, figures
+from passgate.analysis.timings.units import duration
+from passgate.engine.context import Context
+from passgate.engine.slots import Slot
+
+from . import _report_history
+from ._report_copy import copy_report
+from ._report_page import Page
+from ._report_profiles import Shares
+from ._report_rounds import Optimisation, accepted
+from .profile import FLAMEGRAPH, FOLDED
+
+REPORT = "perf_optimization_report.md"
+
+
+def run(context: Context) -> dict[str, Any]:
+    page = Page(context)
+    baseline = page.done("baseline")
+    assert baseline
+    optimisations = list(accepted(page))
+    headline = page.done("overall") or (optimisations[0].measure if len(optimisations) == 1 else None)
+    ends = _first_and_last_profile(page, optimisations)
+    report = page.write(REPORT, "perf/report", **_contents(page, baseline, optimisations, headline), ends=ends)
+    findings = checklist.check(report, page.language, _evidence(page, baseline, optimisations, headline, ends))
+    if findings.sound:
+        copy_report(context)
+    facts = _headline_facts(baseline, headline)
+    context.summary = _summary(facts)
+    return asdict(findings) | facts | {"accepted_rounds": [each.round for each in optimisations]}
+
+
+def _first_and_last_profile(page: Page, optimisations: list[Optimisation]) -> list[Shares]:
+    """Of the baseline and, if it differs, the final source."""
+    first = page.done("profile-release", 1)
+    last = optimisations[-1].after if optimisations else None
+    return [shares for shares in (first and Shares.of(first), last) if shares]
+
+
+def _contents(page: Page, baseline: Slot, optimisations: list[Optimisation], headline: Slot | None) -> dict[str, Any]:
+    context, overall, environment = page.context, page.done("overall"), page.done("environment")
+    measured = headline.facts if headline else None
+    goal = (measured or baseline.facts)["goal"]
+    stages = _stages(page, baseline, optimisations, headline)
+    final = optimisations[-1].edit.receipt.source if optimisations and optimisations[-1].edit.receipt else None
+    ratios = [1 - each.measure.facts["gain"] for each in optimisations]
+    return {
+        "headings": checklist.HEADINGS[page.language],
+        "verdict": checklist.VERDICTS[page.language][bool(goal["met"])],
+        "baseline": baseline,
+        "goal": goal,
+        "measured": measured,
+        "overall": overall,
+        "optimisations": optimisations,
+        "contributions": contributions.split(stages[0].mean_us, measured["after"]["mean_us"], ratios)
+        if measured and ratios
+        else [],
+        "stages": stages,
+        "ending": page.slot("iterate"),
+        "done": page.done,
+        "slots": context.slots,
+        "min_gain": context.params["measure.min_gain"],
+        "rejected": list(_report_history.rejected(page, optimisations)),
+        "events": list(_report_history.events(page)),
+        "trees": [baseline.source, final or baseline.source],
+        "commits": _report_history.commits(
+            page, environment.facts["commit"] if environment else None, final or baseline.source
+        ),
+        "run_folder": page.near(context.run.folder),
+        "links": {
+            "trend": page.draw("trend.svg", _trend(page, baseline.facts["pass"], stages, goal)),
+            "passes": page.attach(baseline, "passes.csv", "passes.csv"),
+            "overall": page.attach(overall, "pairs.csv", "overall-pairs.csv"),
+            "understand": page.attach(page.done("understand", 1), "note.md", "understand.md"),
+            "flamegraph": page.attach(
+                None if optimisations else page.done("profile-release", 1), FLAMEGRAPH, "baseline.svg"
+            ),
+        },
+    }
+
+
+def _stages(page: Page, baseline: Slot, optimisations: list[Optimisation], headline: Slot | None) -> list[charts.Stage]:
+    def stage(label: str, measure: Slot, side: int) -> charts.Stage:
+        average = measure.facts[("before", "after")[side]]
+        runs = [max(1, pair[side]) / average["count"] for pair in measure.facts["times_us"]]
+        return charts.Stage(label, average["mean_us"], runs)
+
+    label, alone = page.t("Baseline", "基线"), baseline.facts["average"]
+    runs = [max(1, sample["pass_us"]) / alone["count"] for sample in baseline.facts["samples"]]
+    stages = [stage(label, headline, 0) if headline else charts.Stage(label, alone["mean_us"], runs)]
+    stages += [stage(page.t("Round {}", "第 {} 轮", each.round), each.measure, 1) for each in optimisations]
+    if overall := page.done("overall"):
+        stages.append(stage(page.t("Final", "最终"), overall, 1))
+    return stages
+
+
+def _trend(page: Page, name: str, stages: list[charts.Stage], goal: dict[str, Any]) -> str:
+    # A gain is judged against the baseline that was measured beside the final source.
+    target = stages[0].mean_us * (1 - goal["gain"]) if goal["kind"] == "gain" else goal["target_us"]
+    title = page.t(
+        "{}: mean time of an execution (a dot for each run)", "{}：单次执行平均耗时（每个点是一次运行）", name
+    )
+    target_label = page.t("Target {}", "目标 {}", duration(target))
+    return charts.trend(stages, title, target, target_label, page.t("log scale", "对数坐标"))
+
+
+def _paired(measure: Slot) -> checklist.Paired:
+    assert measure.dir
+    with (measure.dir / "pairs.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    baseline, candidate = (
+        [{key: float(text) for key, text in row.items() if text.isdigit()} for row in rows if row["side"] == side]
+        for side in ("baseline", "candidate")
+    )
+    return checklist.Paired(baseline, candidate, measure.facts["confidence"])
+
+
+def _evidence(
+    page: Page, baseline: Slot, optimisations: list[Optimisation], headline: Slot | None, ends: list[Shares]
+) -> checklist.Evidence:
+    measures = [each.measure for each in optimisations]
+    paired = {slot: _paired(slot) for slot in (*measures, headline) if slot}
+    shown = [*ends, *(shares for each in optimisations for shares in (each.before, each.after) if shares)]
+    return checklist.Evidence(
+        goal=baseline.facts["goal"],
+        baseline=baseline.facts["samples"],
+        rounds={slot.round: paired[slot] for slot in measures},
+        headline=paired[headline] if headline else None,
+        profiles={shares.name: _stacks(shares.slot) for shares in shown},
+        pictures=page.pictures,
+    )
+
+
+def _stacks(profile: Slot) -> checklist.Stacks:
+    assert profile.dir and profile.receipt
+    library = profile.receipt.settings.get("profile.library", [])  # as it was in that round
+    return checklist.Stacks(profile.dir / FOLDED, 1e6 * profile.facts["logged_seconds"], library)
+
+
+def _headline_facts(baseline: Slot, headline: Slot | None) -> dict[str, Any]:
+    measured = headline.facts if headline else {}
+    goal = (headline or baseline).facts["goal"]
+    return {
+        "pass": baseline.facts["pass"],
+        "target_met": bool(goal["met"]),
+        "target_us": goal["target_us"],
+        "before_us": measured.get("before", baseline.facts["average"])["mean_us"],
+        "after_us": measured.get("after", {}).get("mean_us"),
+    } | {key: measured.get(key) for key in ("verdict", "gain", "low", "high", "speedup", "pairs", "memory_regression")}
+
+
+def _summary(facts: dict[str, Any]) -> str:
+    target = f"the target is {'met' if facts['target_met'] else 'missed'}"
+    if facts["gain"] is None:
+        return f"no gain: {facts['pass']} stays at {duration(facts['before_us'])} an execution; {target}"
+    gain = f"{'a' if facts['verdict'] == 'faster' else 'an unproven'} gain of {figures.percent(facts['gain'])}"
+    return (
+        f"{facts['pass']} went from {duration(facts['before_us'])} to {duration(facts['after_us'])}, {gain}; {target}"
+    )

@@ -1,0 +1,62 @@
+"""Write the survey's report: which Pass is slow, and where."""
+
+from __future__ import annotations
+
+import shlex
+from typing import Any
+
+from passgate.analysis.report import charts
+from passgate.analysis.timings.units import duration
+from passgate.engine.context import Context
+
+from ._report_page import Page
+from ._report_profiles import Shares
+from .profile import FLAMEGRAPH, FOLDED
+
+REPORT = "pass_survey_report.md"
+_LISTED = 15
+
+
+def run(context: Context) -> dict[str, Any]:
+    page = Page(context)
+    timings, profile = page.done("timings"), page.done("profile")
+    assert timings
+    facts = timings.facts
+    name, goal = facts["pass"], facts["goal"]
+    rows: list[dict[str, Any]] = [_judged(row, goal) | {"rank": rank} for rank, row in enumerate(facts["passes"], 1)]
+    listed = [row for row in rows if row["rank"] <= _LISTED or row["name"] == name or row["meets_target"] is False]
+    bars = [charts.Bar(row["name"], row["mean_us"], row["target_us"], row["meets_target"] is False) for row in listed]
+    page.write(
+        REPORT,
+        "survey/report",
+        timings=timings,
+        goal=goal,
+        rows=rows,
+        listed=listed,
+        next_command=shlex.join(["passgate", "start", "pass-perf", "--set", f"pass={name}"]),
+        profile=profile and Shares.of(profile),
+        profile_slot=page.slot("profile"),
+        links={
+            "ranking": page.draw(
+                "ranking.svg", charts.ranking(bars, page.t("Mean time of an execution", "单次执行平均耗时"))
+            ),
+            "passes": page.attach(timings, "passes.csv", "passes.csv"),
+            "flamegraph": page.attach(profile, FLAMEGRAPH, FLAMEGRAPH),
+            "folded": page.attach(profile, FOLDED, FOLDED),
+            "hotspots": page.attach(profile, "hotspots.csv", "hotspots.csv"),
+        },
+    )
+    hottest = next(iter(profile.facts["hotspots"]), None) if profile else None
+    context.summary = f"{name} takes {duration(facts['average']['mean_us'])} an execution"
+    context.summary += f", {hottest['share_pct']:.0f}% of it in {hottest['short']}" if hottest else ""
+    return {
+        "pass": name,
+        "slowest": rows[0]["name"],
+        "target_met": goal["met"],
+        "hottest": hottest and hottest["short"],
+    }
+
+
+def _judged(row: dict[str, Any], goal: dict[str, Any]) -> dict[str, Any]:
+    """Only a goal by op count says anything about the other Passes."""
+    return row if goal["kind"] == "ops" else row | {"target_us": None, "meets_target": None}
