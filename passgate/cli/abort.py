@@ -28,8 +28,7 @@ def main(args: argparse.Namespace) -> int:
             run.record("abort", reason=args.reason)
         standing = Standing(run)
         announce_end(standing)
-        shelved = (f"A shelved change is kept: git show {parked['ref']}" for parked in run.history.shelf)
-        view.show(args, standing, "\n".join(shelved))
+        view.show(args, standing)
         return Exit.OK
 
     return change(args, run, abort)

@@ -11,7 +11,7 @@ from passgate.engine.context import LOG
 from passgate.engine.expressions import some
 from passgate.engine.journal import Entry
 from passgate.engine.run import Run
-from passgate.errors import Exit, InputError, near_miss
+from passgate.errors import Exit, InputError
 
 _MOST_BYTES = 4 << 20
 _QUIET = ("begin", "checkpoint", "prefect")
@@ -56,8 +56,7 @@ def _detail(entry: Entry) -> str:
 
 
 def _output(args: argparse.Namespace, run: Run) -> int:
-    if args.step not in run.flow.by_id:
-        raise InputError(f"the flow '{run.flow.name}' has no step '{args.step}'.{near_miss(args.step, run.flow.by_id)}")
+    run.flow.step(args.step)
     folders = [entry["dir"] for entry in run.journal.entries if entry.get("step") == args.step and entry.get("dir")]
     if not folders:
         raise InputError(f"the step '{args.step}' has not been taken yet. See: {run.command('status')}")

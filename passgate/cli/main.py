@@ -7,12 +7,15 @@ imported, which is what keeps `status` quick.
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
+import io
 import json
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NoReturn
 
 from passgate import __version__
@@ -71,6 +74,18 @@ def _usage() -> str:
     return "usage: passgate COMMAND [--json] [--help] ...\n\n" + "\n\n".join(groups)
 
 
+def _import(name: str) -> ModuleType:
+    """Imports make no garbage. Searching them for it, now and again at exit, is a tenth of what `status` costs."""
+    if name not in sys.modules and gc.isenabled():
+        gc.disable()
+        try:
+            importlib.import_module(name)
+        finally:
+            gc.freeze()
+            gc.enable()
+    return importlib.import_module(name)
+
+
 def _dispatch(argv: Sequence[str]) -> int:
     if not argv or argv[0] in ("-h", "--help", "help"):
         print(_usage())
@@ -81,7 +96,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     name, *rest = [argv[1], argv[0], *argv[2:]] if argv[0] == "--json" and argv[1:] else argv
     if name not in _SUMMARIES:
         raise InputError(f"'{name}' is not a command.{near_miss(name, _SUMMARIES)}\nSee: passgate --help")
-    command = importlib.import_module(f"passgate.cli.{'try_' if name == 'try' else name}")
+    command = _import(f"passgate.cli.{'try_' if name == 'try' else name}")
     parser = _Parser(prog=f"passgate {name}", description=command.__doc__, allow_abbrev=False)
     parser.add_argument("--json", action="store_true", help="print one JSON object on stdout")
     command.configure(parser)
@@ -102,11 +117,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup's choice stands
             signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         return _dispatch(argv)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
-        return Exit.OK
+        return 128 + signal.SIGPIPE  # never 0: the verdict went unsaid, and a run may have been cut short
     except PassgateError as error:
         code, message = error.exit_code, str(error)
     except KeyboardInterrupt:

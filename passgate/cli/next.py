@@ -35,7 +35,7 @@ def main(args: argparse.Namespace) -> int:
     paragraphs.append("\n".join(filter(None, [slot.step.title, slot.step.why])))
     if evidence:
         paragraphs.append("\n  ".join(["Evidence to read:", *map(view.near, evidence)]))
-    if slot.step.kind == "edit":
+    if slot.step.kind == "edit" and not slot.closed:
         paragraphs.append(f"The source may change now. `{run.command('try')}` gives a quick look at your change.")
         if form:
             paragraphs.append(f"For the report, you may describe it in {view.near(form)}")

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import asdict
 
 from passgate.cli import common, view
 from passgate.cli.output import say
-from passgate.cli.progress import Terminal
-from passgate.cli.writing import change
+from passgate.cli.writing import announce_end, change
 from passgate.engine import forms, rounds
-from passgate.engine.driver import Driver
-from passgate.engine.reasons import Refusal
+from passgate.engine.reasons import Reason
 from passgate.engine.run import Run
 from passgate.engine.settings import parse_overrides
 from passgate.engine.standing import Standing
@@ -30,9 +29,11 @@ def main(args: argparse.Namespace) -> int:
 
     def resume() -> int:
         overrides = parse_overrides(args.set, run.flow, run.workspace.root)
+        if args.step:
+            run.flow.step(args.step)  # a mistyped command records nothing
         if args.restart:
-            rounds.restart(run)
-        if overrides and not run.journal.damaged_line:
+            rounds.restart(run, overrides)
+        elif overrides and not run.journal.damaged_line:
             _override(run, overrides)
         return advance(args, run, only=args.step)
 
@@ -43,30 +44,41 @@ def _override(run: Run, overrides: dict[str, object]) -> None:
     from passgate.engine.settings import resolve
 
     if run.history.finished or run.history.aborted:
-        raise InputError(f"run {run.id} has ended, so its settings stay. Use: passgate start FLOW --set KEY=VALUE")
+        raise InputError(f"run {run.id} has ended, so its settings stay. Use: {run.command_to_start()} --set KEY=VALUE")
     resolve(run.workspace.root, run.flow, run.history.overrides | overrides)  # a wrong target is never recorded
     run.record("set", overrides=overrides)
 
 
 def advance(args: argparse.Namespace, run: Run, only: str | None = None, *, new: bool = False) -> int:
+    was_finished = run.history.finished
     standing = rounds.settle(run, say)
-    if only:
-        slot = standing.slot(only)
-        standing.insist(slot)
-        if slot.reopens and standing.edit:
-            raise Refusal(standing.edit.reasons)
-    driver = Driver(standing, Terminal(), only)
-    if new or driver.has_work():
-        from passgate.runner.execution import execute
-
-        execute(driver, say)
-        standing = driver.now
-    if standing.state == "ready" and (reasons := driver.unfinished()):
-        raise Refusal(reasons)
+    slot = standing.slot(only) if only else standing.next
+    if only and slot and (shut := standing.shut(slot) or (slot.reopens and standing.edit and standing.edit.reasons)):
+        return view.show_refusal(args, standing, shut)
+    setback: list[Reason] = []
+    if new or (slot and standing.can_take(slot)):
+        standing, setback = _execute(standing, only)
+    elif run.history.finished and not was_finished:
+        announce_end(standing)
+    # The run may now stand at an earlier step than the one that went wrong, whose reasons must not be lost.
+    shown = [reason.message for reason in standing.reasons]
+    setback = [reason for reason in setback if reason.message not in shown]
+    if standing.state == "ready" and not only:
+        return view.show_refusal(args, standing, [*setback, *standing.reasons])
     if standing.state == "waiting" and standing.next:
         forms.hand_out(run, standing.next)
-    view.show(args, standing)
+    view.show(args, standing, "\n".join(map(str, setback)), reasons=list(map(asdict, [*setback, *standing.reasons])))
     return _exit_code(args, standing, only)
+
+
+def _execute(standing: Standing, only: str | None) -> tuple[Standing, list[Reason]]:
+    from passgate.cli.progress import Terminal
+    from passgate.engine.driver import Driver
+    from passgate.runner.execution import execute
+
+    driver = Driver(standing, Terminal(), only)
+    execute(driver, say)
+    return driver.now, driver.setback
 
 
 def _exit_code(args: argparse.Namespace, standing: Standing, only: str | None) -> Exit:

@@ -55,6 +55,7 @@ def as_json(standing: Standing) -> dict[str, Any]:
         "warnings": [asdict(warning) for warning in standing.warnings],
         "edit_open": standing.edit_is_open and not run.history.aborted,
         "source_changed": standing.source != standing.last_source,
+        "shelved": [parked["ref"] for parked in run.history.shelf],
         "report": report and str(report),
         "steps": [
             {
@@ -82,6 +83,8 @@ def advice(standing: Standing) -> list[str]:
     """The paragraphs that say what stands in the way, and what to do."""
     run = standing.run
     paragraphs = [*map(str, standing.reasons), *(f"warning: {w.step}: {w.message}" for w in standing.warnings)]
+    if run.history.finished or run.history.aborted:
+        paragraphs += [f"A shelved change is kept: git show {parked['ref']}" for parked in run.history.shelf]
     if standing.state == "ready" and not standing.reasons:
         paragraphs.append(f"next: {run.command('run')}")
     if standing.state == "done":

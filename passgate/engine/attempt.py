@@ -26,7 +26,7 @@ _NEARLY_FULL_BYTES = 64 << 10
 def attempt(standing: Standing, slot: Slot, env: Mapping[str, str], progress: Progress) -> str:
     """Take a step whose gate is open. Returns the outcome on its receipt."""
     run = standing.run
-    run.keep_snapshot()
+    run.keep(standing.source)
     out = run.new_attempt_folder(slot.step.id)
     where = {"step": slot.step.id, "round": slot.round, "dir": str(out.relative_to(run.folder))}
     run.record("begin", **where, source=slot.source, owner=process.owner())
@@ -92,7 +92,9 @@ def perform(context: Context) -> dict[str, Any]:
     else:
         task = find_task(step.task)
         context.prepare(getattr(task, "ARGUMENTS", {}))
-        facts = task.run(context)
+        facts = task.run(context) or {}
+        if not isinstance(facts, dict):  # once in the journal, it would break every later look at the run
+            raise ToolError(f"The task '{step.task}' must return a dict of facts, not {type(facts).__name__}.")
     for name in step.outputs:
         path = context.out / name
         if not any(file.is_file() and file.stat().st_size for file in (path, *path.rglob("*"))):

@@ -1,4 +1,4 @@
-"""Giving disk space back: builds, raw profiles and the leavings of interrupted attempts."""
+"""Giving disk space back: builds, raw profiles and the leavings of interrupted and void attempts."""
 
 from __future__ import annotations
 
@@ -26,14 +26,16 @@ def collect(run: Run, *, dry_run: bool = False) -> dict[Path, int]:
     history = run.history
     if run.journal.damaged_line:
         return {}
+    steps = (run.folder / "steps").resolve()
     ended = history.finished or history.aborted
     needed = set() if ended else {receipt.seq for receipt in history.latest.values()}
     spare = [receipt for receipt in history.receipts if receipt.bulk and receipt.seq not in needed]
-    receipted = {receipt.dir for receipt in history.receipts}
+    receipted = {receipt.dir for receipt in history.receipts if receipt.outcome != "void"}
     begun = {entry["dir"] for entry in run.journal.entries if entry["kind"] == "begin"}
 
     def delete(paths: list[Path]) -> dict[Path, int]:
-        sizes = {path: size(path) for path in paths if path.exists()}
+        ours = (path for path in paths if path.name != ".." and path.parent.resolve().is_relative_to(steps))
+        sizes = {path: size(path) for path in ours if path.exists()}
         for path in () if dry_run else sizes:
             remove(path)
         return sizes

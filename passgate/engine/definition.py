@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from passgate.errors import InputError, near_miss
+
 Kind = Literal["run", "task", "note", "edit", "loop"]
 Otherwise = Literal["refuse", "fail", "reopen", "warn"]
 Command = str | list[str]
@@ -86,6 +88,13 @@ class Flow:
     @cached_property
     def edit(self) -> Step | None:
         return next((step for step in self.steps if step.kind == "edit"), None)
+
+    def step(self, step_id: str) -> Step:
+        """The step that a user has named."""
+        if step_id not in self.by_id:
+            hint = near_miss(step_id, self.by_id) or f" Its steps are: {', '.join(self.by_id)}."
+            raise InputError(f"the flow '{self.name}' has no step '{step_id}'.{hint}")
+        return self.by_id[step_id]
 
     def body(self, loop: Step) -> list[Step]:
         """The steps that a loop repeats, itself last."""

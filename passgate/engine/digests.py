@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from passgate.engine.files import write_atomically
+from passgate.engine.scope import is_litter
 
 Signature = tuple[int, int, int, int]
 
@@ -45,15 +46,18 @@ def load_cache(path: Path) -> dict[Any, Any]:
 
 def save_cache(path: Path, cache: dict[Any, Any]) -> None:
     with suppress(OSError):  # a full or read-only disk costs only speed
-        write_atomically(path, marshal.dumps(cache))
+        if path.parent.is_dir():  # merely looking at a copied run must leave nothing in the reader's repository
+            write_atomically(path, marshal.dumps(cache))
 
 
-def walk(folder: str, prefix: str = "") -> Iterator[tuple[str, str]]:
+def walk(folder: str, prefix: str = "", leave_out: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
     """(relative name, path) of everything but folders. Links to folders are not followed."""
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
+            if entry.name in leave_out:
+                continue
             if entry.is_dir(follow_symlinks=False):
-                yield from walk(entry.path, f"{prefix}{entry.name}/")
+                yield from walk(entry.path, f"{prefix}{entry.name}/", leave_out)
             else:
                 yield prefix + entry.name, entry.path
 
@@ -91,8 +95,11 @@ class Digests:
         return {name: self.file(file) or _special(Path(file)) for name, file in sorted(walk(str(path)))}
 
     def path(self, path: Path) -> str | None:
-        """One digest for a file or a whole folder."""
-        return of_value(self.folder(path)) if path.is_dir() else self.file(path)
+        """One digest for an input: a file, or a folder less what git, passgate, editors and Python keep in it."""
+        if not path.is_dir():
+            return self.file(path)
+        files = (each for each in walk(str(path), leave_out=(".git", ".passgate")) if not is_litter(each[0]))
+        return of_value({name: self.file(file) or _special(Path(file)) for name, file in files})
 
     def save(self) -> None:
         if self._file and self._changed:

@@ -31,6 +31,8 @@ class Driver:
         self._env = step_environment()  # now, before the runner adds settings of its own
         self._taken: set[tuple[str, int]] = set()
         self._halted = False
+        self.setback: list[Reason] = []
+        """Why the step that was taken last does not hold."""
         self.run_id, self.flow_name = self._run.id, self._run.flow.name
 
     def flow_run_id(self) -> str | None:
@@ -45,10 +47,6 @@ class Driver:
         if self._halted or not slot or slot.holds or slot.step.waits or (slot.step.id, slot.round) in self._taken:
             return None
         return slot
-
-    def has_work(self) -> bool:
-        slot = self._slot()
-        return bool(slot and not slot.reopens and not self.now.shut(slot))
 
     def next_step(self) -> str | None:
         slot = self._slot()
@@ -78,6 +76,7 @@ class Driver:
         assert after.receipt
         self._halted = not after.holds or bool(self._only)
         summary = after.receipt.message if after.holds else "\n".join(reason.message for reason in after.reasons)
+        self.setback = [] if after.holds else after.reasons
         self._progress.ended(after.state, summary if after.holds else "")
         report = after.dir / after.receipt.report if after.holds and after.dir and after.receipt.report else None
         return Performed(after.holds, summary, report)
@@ -85,8 +84,3 @@ class Driver:
     def standing(self) -> tuple[str, str | None, str]:
         now = self.now
         return now.state, now.next.step.id if now.next else None, "\n".join(map(str, now.reasons))
-
-    def unfinished(self) -> list[Reason]:
-        """Why a step that was just taken is due again."""
-        slot = self.now.next
-        return slot.reasons if slot and (slot.step.id, slot.round) in self._taken else []

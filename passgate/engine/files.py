@@ -6,7 +6,7 @@ import fcntl
 import os
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _FLOCK = "hhqqi4x"  # struct flock: type, whence, start, length, pid
@@ -47,7 +47,8 @@ def locked(path: Path, holder: str, busy: Callable[[str], None]) -> Iterator[Non
         except (BlockingIOError, PermissionError):
             busy(os.pread(descriptor, 512, 0).decode(errors="replace").strip() or "another process")
             _request(descriptor, fcntl.F_OFD_SETLKW)
-        os.pwrite(descriptor, os.fsencode(holder)[:511].ljust(511) + b"\n", 0)
+        with suppress(OSError):  # on a full disk the lock still works, without its holder's name
+            os.pwrite(descriptor, os.fsencode(holder)[:511].ljust(511) + b"\n", 0)
         yield
     finally:
         os.close(descriptor)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from passgate.engine import expressions
@@ -23,6 +24,10 @@ def judge(run: Run, slot: Slot) -> None:
     """Set the slot's state and reasons. All that it needs must have been judged."""
     _judge(run, slot)
     receipt = slot.receipt
+    if slot.step.loop and slot.holds and not slot.facts.get("met") and not slot.facts.get("again"):
+        ending = "was stopped" if slot.state == "skipped" else "reached its limit"
+        message = f"The loop {ending} in round {slot.round}, with its goal not met."
+        slot.warnings.append(Reason("sufficient", message, slot.step.id))
     if slot.state == "skipped":
         slot.identity = of_value([need.identity for need in slot.needs])
         slot.recipe = of_value([need.recipe for need in slot.needs])
@@ -63,7 +68,8 @@ def _reason(run: Run, slot: Slot, rule: Rule, message: str, why: str = "", files
 
 def _skipped(run: Run, slot: Slot, can_tell: bool) -> str:
     step, receipt, finished = slot.step, slot.receipt, run.history.finished
-    if receipt and receipt.outcome == "skipped":
+    # A skip that names a source rests on earlier rounds' evidence, and goes stale with it.
+    if receipt and receipt.outcome == "skipped" and (slot.closed or receipt.source in (None, slot.source)):
         return receipt.message
     if finished and slot.round == finished["rounds"].get(step.id) and step.id in finished["passed_over"]:
         return str(finished["passed_over"][step.id])
@@ -128,8 +134,10 @@ def damage(run: Run, receipt: Receipt) -> list[str]:
 def unmet_conditions(
     run: Run, slot: Slot, conditions: list[Condition], **extra: Any
 ) -> Iterator[tuple[Condition, Reason]]:
-    overlay = slot.receipt.settings if slot.closed and slot.receipt else None
-    names = slot.names(run, run.settings.reader(overlay), **extra)
+    """A reason's command is the condition's `fix`, which may be empty."""
+    if not conditions:
+        return
+    names = slot.names(run, run.settings.reader(slot.closed_with), **extra)
     for condition in conditions:
         try:
             if expressions.evaluate(condition.that, names):
@@ -139,20 +147,20 @@ def unmet_conditions(
             )
         except expressions.ExpressionError as error:
             message, why, fix = str(error), "A fact that is absent proves nothing.", ""
-        reason = _reason(run, slot, "sufficient", message, why)
-        yield condition, Reason("sufficient", message, slot.step.id, why, fix or reason.command)
+        yield condition, Reason("sufficient", message, slot.step.id, why, fix)
 
 
 def _check_expectations(run: Run, slot: Slot) -> None:
     slot.state = "done"
-    if slot.step.waits:  # checked as it was submitted
+    if slot.step.waits and slot.receipt:  # checked as it was submitted
+        slot.warnings += [Reason("sufficient", message, slot.step.id) for message in slot.receipt.warnings]
         return
     for condition, reason in unmet_conditions(run, slot, slot.step.expect, facts=fact_names(slot.facts)):
         if condition.otherwise == "warn":
             slot.warnings.append(reason)
         else:
             # Later conditions may take this one for granted, so the first that fails is the verdict.
-            slot.state, slot.reasons = "failed", [reason]
+            slot.state, slot.reasons = "failed", [replace(reason, command=reason.command or run.command("run"))]
             slot.reopens = condition.otherwise == "reopen" and not slot.closed
             slot.inconclusive = condition.otherwise != "fail"
             return
@@ -171,5 +179,22 @@ def gate(run: Run, slot: Slot) -> list[Reason]:
         else:
             slot.reopens = slot.reopens or (condition.otherwise == "reopen" and not slot.closed)
             slot.inconclusive = condition.otherwise != "fail"
-            reasons.append(reason)
+            reasons.append(reason if reason.command else replace(reason, command=_way_past_requirement(run, slot)))
     return reasons
+
+
+def _way_past_requirement(run: Run, slot: Slot) -> str:
+    """`run` alone would not do: the evidence that falls short still holds, so it is not made again."""
+    if slot.step.optional and not slot.closed:
+        return run.command("skip", slot.step.id, "--reason", "WHY")
+    return f"put that right, then `{run.command('run')}`; or `{run.command_to_begin_again()}` makes all evidence anew"
+
+
+def unrepeatable(run: Run, slot: Slot) -> list[Reason]:
+    """Why a closed step cannot be taken again: the later ones would go on speaking for the inputs of that time."""
+    then = run.history.last_done(slot.step.id, slot.round) if slot.closed and not slot.holds else None
+    if not then or not (changed := changed_inputs(run, then.inputs)):
+        return []
+    message = "Its evidence must be made again, but its inputs are no longer those that it was made from:"
+    way_on = f"put them back, then `{run.command('run')}`; or `{run.command_to_begin_again()}`"
+    return [Reason("fresh", message, slot.step.id, command=way_on, files=changed)]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -49,6 +48,8 @@ def list_tree(folder: Path, tree: str) -> Files:
 
 @contextmanager
 def scratch_index(folder: Path, files: Mapping[bytes, tuple[bytes, bytes]]) -> Iterator[str]:
+    import tempfile  # a look at an unchanged source needs no index
+
     with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
         index = f"{scratch}/index"
         lines = b"".join(b"%s %s\t%s\0" % (mode, blob, path) for path, (mode, blob) in sorted(files.items()))

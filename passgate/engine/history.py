@@ -33,6 +33,10 @@ class Receipt:
     report: str | None = None
     passed_over: dict[str, str] = field(default_factory=dict)
     """On a loop's receipt: the steps of this round that were not taken, and why."""
+    closed_with: dict[str, Any] = field(default_factory=dict)
+    """On the receipt of a loop that goes round again: every setting, by which this round is judged from then on."""
+    warnings: list[str] = field(default_factory=list)
+    """On a note or an edit, whose conditions are checked only as it is submitted."""
 
     def holds_bulk(self, name: str) -> bool:
         return any(name == part or name.startswith(f"{part}/") for part in self.bulk)
@@ -87,6 +91,7 @@ class History:
             case "restart":
                 self.base, self.latest, self.opened, self.finished = entry["source"], {}, None, None
                 self.rounds = dict.fromkeys(self.rounds, 1)
+                self.overrides |= entry.get("overrides", {})
             case "finish":
                 self.finished = entry
             case "abort":
@@ -96,11 +101,18 @@ class History:
             case "prefect":
                 self.flow_run_id = entry["flow_run"]
 
+    def last_done(self, step: str, number: int) -> Receipt | None:
+        """The latest attempt at a step in that round which ran to its end."""
+        wanted = (step, number, "done")
+        return next((each for each in reversed(self.receipts) if (each.step, each.round, each.outcome) == wanted), None)
+
     def _receive(self, receipt: Receipt) -> None:
         self.receipts.append(receipt)
         self.latest[receipt.step, receipt.round] = receipt
         self.begun = None
         for step, why in receipt.passed_over.items():
-            self.latest[step, receipt.round] = Receipt(receipt.seq, receipt.time, step, receipt.round, "skipped", why)
+            self.latest[step, receipt.round] = Receipt(
+                receipt.seq, receipt.time, step, receipt.round, "skipped", why, source=receipt.source
+            )
         if receipt.step in self.rounds and receipt.facts.get("again"):
             self.rounds[receipt.step] = receipt.round + 1

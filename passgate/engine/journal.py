@@ -40,7 +40,8 @@ class Journal:
         *lines, _torn = self.path.read_bytes().split(b"\n")
         for number, line in enumerate(lines, 1):
             if line[-_TAIL:] != _seal(self._head, line[:-_TAIL]):
-                self.damaged_line = number
+                # After a power cut, a last line can have its end on disk and a hole of zeros before it.
+                self.damaged_line = None if number == len(lines) and b"\0" in line else number
                 break
             self.entries.append(json.loads(line))
             self._end += len(line) + 1

@@ -14,6 +14,7 @@ MAX_BYTES = 256 << 10
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:\s+|(?=[^\s#])(?<=##))(.*)")
+_NUMBERING = r"^[\W_]*(?:\d+(?:\.\d+)*|[一二三四五六七八九十]+)[.)）、．\s]"
 _PLACEHOLDERS = {"", "todo", "tbd", "fixme", "xxx", "待补充", "待填写", "待定"}
 
 
@@ -24,6 +25,8 @@ class Note:
     own: dict[str, str]
     """By the same key: the section's text, less comments and the lines that a form supplied."""
     other_levels: set[str]
+    loose: str
+    """The writer's text that is in no section."""
 
     def section(self, names: Iterable[str]) -> str | None:
         """The text under any of these headings; None if the note has none of them."""
@@ -33,7 +36,7 @@ class Note:
 
 def heading_key(heading: str) -> str:
     """A heading less its numbering, emphasis, punctuation and case."""
-    return _words(re.sub(r"^[\W_]*(?:\d+|[一二三四五六七八九十]+)[.)、．]\s*", "", heading))
+    return _words(re.sub(_NUMBERING, "", heading))
 
 
 def _words(line: str) -> str:
@@ -77,18 +80,19 @@ def parse(text: str, forms: Iterable[str] = ()) -> Note:
     headings: dict[str, str] = {}
     bodies: dict[str, list[str]] = {}
     other_levels = set()
-    body: list[str] = []
+    loose: list[str] = []
+    body = loose
     for level, line in _lines(text):
         if level == 2:
             headings.setdefault(heading_key(line), line)
             body = bodies.setdefault(heading_key(line), [])
         elif level:
             other_levels.add(heading_key(line))
-            body = body if level > 2 else []
+            body = body if level > 2 else loose
             body += [] if _words(line) in supplied else [f"**{line}**"]
         elif _words(line) not in supplied and not (supplied and re.fullmatch(r"\|[-|: ]+", line.strip())):
             body.append(line.rstrip())
-    return Note(headings, {key: _own(lines) for key, lines in bodies.items()}, other_levels)
+    return Note(headings, {key: _own(lines) for key, lines in bodies.items()}, other_levels, _own(loose))
 
 
 def _own(lines: list[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import shlex
 from collections.abc import Callable
@@ -42,7 +43,7 @@ def _integer(value: Any) -> int:
 
 def _duration(value: Any) -> float:
     match = re.fullmatch(r"(\d+\.?\d*|\.\d+) *([a-z]*)", _text(value).strip().lower())
-    if not match or float(match[1]) == 0:
+    if not match or not 0 < float(match[1]) < 1e12:
         raise ValueError
     return float(match[1]) * _SECONDS[match[2]]
 
@@ -55,6 +56,10 @@ def _list(value: Any) -> list[str]:
     if line.startswith("[") and line.endswith("]"):  # a YAML list, typed after --set
         return [item.strip().strip("\"'") for item in line[1:-1].split(",") if item.strip()]
     return shlex.split(line)
+
+
+def _path(value: Any) -> str:
+    return os.path.expanduser(_text(value))  # noqa: PTH111 (pathlib would normalise it, and fail on an unknown user)
 
 
 def _integers(value: Any) -> list[int]:
@@ -76,8 +81,8 @@ TYPES: dict[str, tuple[Callable[[Any], Any], str]] = {
     "float": (_number, "a number, with a point for decimals"),
     "bool": (lambda value: _BOOLEANS[_text(value).strip().lower()], "true or false"),
     "duration": (_duration, "a time above zero, such as 300, 90s, 5m or 2h"),
-    "path": (_text, "a path"),
-    "paths": (_list, "a list of paths"),
+    "path": (_path, "a path"),
+    "paths": (lambda value: [_path(item) for item in _list(value)], "a list of paths"),
     "list": (_list, "a list"),
     "ints": (_integers, "a list of whole numbers with no thousands separators"),
     "map": (_map, "a mapping of names to text"),

@@ -50,7 +50,8 @@ class Outcome:
             "finished": f"exited with code {self.exit_code}",
             "timeout": f"reached its time limit of {self.limit or 0:g} s and was sent {', '.join(self.sent)}",
             "stopped": "was stopped once its work was done",
-            "killed": f"was killed by {self.signal}, which passgate did not send (out of memory?)",
+            "killed": f"was killed by {self.signal}, which passgate did not send"
+            + (" (out of memory?)" if self.signal == "SIGKILL" else ""),
             "crashed": f"crashed with {self.signal}",
         }[self.ending]
 
@@ -90,15 +91,20 @@ def run_process(
     tick: Callable[[], None] | None = None,
 ) -> Outcome:
     """Run a command with its output appended to `log`. When this returns or raises, all that it started is gone."""
+    if any("\0" in word for word in argv):
+        raise ToolError(
+            "a word of the command holds a NUL, which no program can be given. Mend the value it came from."
+        )
     child = _Child(argv, cwd, env, log)
     try:
         deadline = time.monotonic() + limit if limit else float("inf")
         cause: Ending | None = None
         while not cause and not child.wait(min(_POLL_SECONDS, max(0.0, deadline - time.monotonic()))):
-            if tick:
-                tick()
-            if log.stat().st_size > MAX_OUTPUT_BYTES:
-                raise ToolError(f"{argv[0]} printed more than the limit of {MAX_OUTPUT_BYTES >> 30} GiB. Quieten it.")
+            with suppress(FileNotFoundError):
+                if log.stat().st_size > MAX_OUTPUT_BYTES:
+                    raise ToolError(f"{argv[0]} printed over the limit of {MAX_OUTPUT_BYTES >> 30} GiB. Quieten it.")
+                if tick:
+                    tick()
             cause = "stopped" if stop_when and stop_when() else "timeout" if time.monotonic() >= deadline else None
         sent = child.end(GRACE_SECONDS) if cause else []
     except KeyboardInterrupt:
@@ -106,6 +112,9 @@ def run_process(
         raise
     finally:
         child.close()
+    if not log.exists():  # some commands begin by emptying their output folder
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.touch()
     if not child.report:
         raise ToolError(f"{argv[0]} does not end, even after SIGKILL. See what process {child.pid} is waiting for.")
     return _outcome(child.report, cause, sent, limit)

@@ -26,4 +26,7 @@ def find_task(name: str) -> ModuleType:
     if name not in added:
         known = sorted([*built_in, *added])
         raise InputError(f"there is no task '{name}'.{near_miss(name, known) or ' There are: ' + ', '.join(known)}")
-    return importlib.import_module(added[name])
+    try:
+        return importlib.import_module(added[name])
+    except ImportError as error:
+        raise InputError(f"the task '{name}' cannot be imported: {error}. Install its package again.") from error

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from typing import Any
 
 from passgate.engine import expressions, shelf
 from passgate.engine.definition import Param
@@ -55,7 +56,8 @@ def turn(standing: Standing, slot: Slot) -> None:
         met = bool(expressions.evaluate(loop.until, names))
         most = coerce(Param("int", min=1), expressions.expand(loop.at_most, names))
     except (ValueError, expressions.ExpressionError) as error:
-        raise InputError(f"the loop '{slot.step.id}' cannot go on: {error} Mend the flow or its settings.") from error
+        way_on = f"Mend its settings, or end it with `{run.command('skip', slot.step.id, '--reason', 'WHY')}`."
+        raise InputError(f"the loop '{slot.step.id}' cannot go on: {error} {way_on}") from error
     again = not met and slot.round < most
     ending = f"round {slot.round + 1} begins at '{loop.back_to}'" if again else f"the limit of {most} rounds is reached"
     skipped = {member.step.id: member.skipped_because for member in _body(standing, slot) if member.state == "skipped"}
@@ -70,6 +72,7 @@ def turn(standing: Standing, slot: Slot) -> None:
         settings=settings.read,
         needs=slot.built_on(),
         passed_over=skipped if again else {},
+        closed_with=settings.values if again else {},
     )
 
 
@@ -83,8 +86,12 @@ def skip(standing: Standing, slot: Slot, reason: str) -> None:
         raise Refusal([Reason("recorded", message, step.id, step.why, run.command("next"))])
     if slot.holds or slot.closed:
         raise InputError(f"the step '{step.id}' is already behind this run, so there is nothing to skip.")
-    passed_over = _stop(standing, slot) if step.loop else {}
-    run.record("receipt", step=step.id, round=slot.round, outcome="skipped", message=reason, passed_over=passed_over)
+    fields: dict[str, Any] = {}
+    if step.loop:
+        fields["passed_over"] = _stop(standing, slot)
+        fields["facts"] = {"met": False, "again": False, "rounds": slot.round}
+        fields["source"] = None if standing.edit in _body(standing, slot) else slot.source
+    run.record("receipt", step=step.id, round=slot.round, outcome="skipped", message=reason, **fields)
 
 
 def _stop(standing: Standing, loop: Slot) -> dict[str, str]:
@@ -102,14 +109,26 @@ def _stop(standing: Standing, loop: Slot) -> dict[str, str]:
         why = "The run must end on a source that it has evidence for. Reverting keeps the change under a git ref."
         changed = run.changed(edit.source, standing.source)
         raise Refusal([Reason("source", message, loop.step.id, why, run.command("revert"), changed)])
+    if not edit and (before := run.history.latest[loop.step.id, loop.round - 1].source) != loop.source:
+        message = "The source has changed since the last whole round:"
+        why = "The run must end on a source that it has evidence for, so this round must be finished."
+        changed = run.changed(before, loop.source)
+        raise Refusal([Reason("source", message, loop.step.id, why, run.command("next"), changed)])
     start = min(body.index(first), body.index(edit) if edit else len(body))
     return {slot.step.id: "The loop was stopped." for slot in body[start:]}
 
 
-def restart(run: Run) -> None:
+def restart(run: Run, overrides: Mapping[str, Any]) -> None:
     """Begin again from today's source and settings, on the record."""
     if (run.history.finished or run.history.aborted) and not run.journal.damaged_line:
-        raise InputError(f"run {run.id} has ended, and stays a record of its own source. Use: passgate start FLOW")
-    damaged = run.journal.set_damage_aside().name if run.journal.damaged_line else None
+        raise InputError(f"run {run.id} has ended, and stays a record of its own source. Use: {run.command_to_start()}")
+    if run.history.base and not run.workspace.source:
+        raise Refusal(Standing(run).blockers)
+    # The new settings come first, since they may say which files are source.
+    run.history.overrides |= overrides
+    run.history.finished = None
+    run.forget_settings()
     source = run.keep_snapshot()
-    run.record("restart", source=source, changed=run.changed(run.history.base, source), damaged_journal=damaged)
+    damaged = run.journal.set_damage_aside().name if run.journal.damaged_line else None
+    changed = run.changed(run.history.base, source)
+    run.record("restart", source=source, changed=changed, overrides=overrides, damaged_journal=damaged)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
@@ -19,10 +20,10 @@ from passgate.engine.digests import of_value
 from passgate.engine.history import History
 from passgate.engine.journal import FORMAT, Entry, Journal
 from passgate.engine.reasons import Reason, Refusal
-from passgate.engine.scope import Scope
+from passgate.engine.scope import MARKDOWN, Scope
 from passgate.engine.settings import Settings, from_root, resolve
 from passgate.engine.workspace import Workspace, run_number
-from passgate.errors import InputError, near_miss
+from passgate.errors import InputError, PassgateError, near_miss
 from passgate.resources import shipped
 
 
@@ -41,7 +42,7 @@ class Run:
         self.history = History(self.journal.entries)
         self.flow = self.history.flow
         self.id: str = self.history.start["run"]
-        self.__dict__.pop("settings", None)
+        self.forget_settings()
 
     @classmethod
     def find(cls, workspace: Workspace, name: str | None = None) -> Run:
@@ -64,7 +65,7 @@ class Run:
         root = workspace.root
         settings = resolve(root, flow, overrides)
         origin = None if flow_file.is_relative_to(shipped("flows")) else from_root(flow_file, root)
-        own = [origin] if origin else []
+        own = list(dict.fromkeys([*([origin] if origin else []), *_earlier_notes(workspace)]))
         workspace.prepare()
         tree = workspace.source.snapshot(scope_of(settings, own, root)) if workspace.source else None
         with files.locked(workspace.state / "cache" / "new.lock", "", lambda _: None):
@@ -109,7 +110,10 @@ class Run:
 
     def keep_snapshot(self) -> str | None:
         """Today's source, shielded from `git gc`."""
-        tree = self.snapshot()
+        return self.keep(self.snapshot())
+
+    def keep(self, tree: str | None) -> str | None:
+        """Shield the latest snapshot from `git gc`."""
         known = {self.history.base, *(receipt.source for receipt in self.history.receipts)}
         if self.workspace.source and tree and tree not in known:
             self.workspace.source.keep(self.id, tree)
@@ -120,9 +124,24 @@ class Run:
 
     def command(self, verb: str, *words: str) -> str:
         """A command line that acts on this run, which it names unless it is the latest."""
-        if self.workspace.run_folders()[-1:] == [self.folder]:
-            return " ".join(["passgate", verb, *words])
-        return " ".join(["passgate", verb, *words, *(["--run"] if verb in ("submit", "skip") else []), self.id])
+        option = ["--run"] if verb in ("submit", "skip") else []
+        return " ".join(["passgate", verb, *words, *([*option, self._name] if self._name else [])])
+
+    @cached_property
+    def _name(self) -> str:
+        if self.folder.parent != self.workspace.runs:
+            return shlex.quote(str(self.folder))
+        return "" if self.workspace.run_folders()[-1:] == [self.folder] else shlex.quote(self.folder.name)
+
+    def command_to_start(self) -> str:
+        """The command line that makes a new run of the same flow."""
+        origin = self.history.start["origin"]
+        flow = os.path.relpath(self.workspace.root / origin["path"]) if origin else self.flow.name
+        return f"passgate start {shlex.quote(flow)}"
+
+    def command_to_begin_again(self) -> str:
+        ended = self.history.finished or self.history.aborted
+        return self.command_to_start() if ended else self.command("run", "--restart")
 
     def frozen_flow_changed(self) -> bool:
         try:
@@ -140,13 +159,16 @@ class Run:
 
     @contextmanager
     def writer(self) -> Iterator[None]:
-        from passgate.engine.process import end_orphans
-
         with files.locked(self.folder / "lock", f"process {os.getpid()}", self._turn_away):
             self._load()  # it may have grown before the lock was ours
             self.writing = True
             try:
+                if self.folder.parent == self.workspace.runs:
+                    with suppress(OSError):  # `gc` must work on a full disk
+                        self.workspace.prepare()
                 if self.history.begun:
+                    from passgate.engine.process import end_orphans
+
                     end_orphans(self.history.begun["owner"])
                 if not (self.folder / "flow.json").exists():
                     files.write_atomically(self.folder / "flow.json", _flow_file(self.history.start["flow"]))
@@ -164,13 +186,14 @@ class Run:
         assert self.writing
         entry = self.journal.append(kind, **fields)
         self.history.apply(entry)
-        if kind in ("set", "restart"):
+        if kind in ("set", "restart", "finish"):
             self.forget_settings()
         return entry
 
     def forget_settings(self) -> None:
-        """Have them read again: the files may have changed while a long step ran."""
+        """Have them read again: the files may have changed while a long step ran, and a later run have begun."""
         self.__dict__.pop("settings", None)
+        self.__dict__.pop("_name", None)
 
     def new_attempt_folder(self, step_id: str) -> Path:
         """A folder that nothing has written to, whatever lies about from crashes or forgers."""
@@ -180,6 +203,15 @@ class Run:
         folder = steps / f"{number:03}-{step_id}"
         folder.mkdir(parents=True)
         return folder
+
+
+def _earlier_notes(workspace: Workspace) -> list[str]:
+    """The last run's notes in the repository. They are not source, and may well be written over for this one."""
+    notes: list[str] = []
+    for folder in workspace.run_folders()[-1:]:
+        with suppress(PassgateError):
+            notes = [path for path in Run(workspace, folder).history.own_files if path.lower().endswith(MARKDOWN)]
+    return notes
 
 
 def scope_of(settings: Settings, own_files: list[str], root: Path) -> Scope:

@@ -8,6 +8,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from passgate.errors import InputError
+
+MARKDOWN = (".md", ".markdown")
+
 _LEFT_OUT = rb"(?:^|/)\.passgate/|^passgate\.yaml$"
 _BACKUPS = r"(?:~|/\.[^/]*\.sw[a-p]|/#[^/]*#|/\.#[^/]*|\.orig|\.bak|\.kate-swp|___jb_\w+___|/\.DS_Store)$"
 _LITTER = re.compile(_BACKUPS + "|/__pycache__/")
@@ -21,6 +25,8 @@ def is_litter(name: str) -> bool:
 
 def _translate(glob: str) -> str:
     """As in .gitignore: a slash inside anchors the glob at the root, and a folder stands for all below it."""
+    if glob in (".", "./"):
+        return "^"
     glob = glob.removeprefix(".") if glob.startswith("./") else glob
     start = "^" if "/" in glob.rstrip("/") else "(?:^|/)"
     parts = re.split(r"(\*\*/|\*\*|\*|\?|\[\w[\w-]*\])", glob.strip("/"))
@@ -30,7 +36,11 @@ def _translate(glob: str) -> str:
 
 def matcher(globs: Iterable[str]) -> re.Pattern[str]:
     """A pattern whose `search` tells whether a relative path matches any of the globs."""
-    return re.compile("|".join(map(_translate, globs)) or "(?!)")
+    globs = list(globs)
+    try:
+        return re.compile("|".join(map(_translate, globs)) or "(?!)")
+    except re.error as error:
+        raise InputError(f"one of the globs {', '.join(globs)} has a {error.msg}. Mend it.") from error
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,12 @@ def _set_aside(standing: Standing, kind: str) -> Entry | None:
     # Saved, then recorded, then undone: a crash between any two loses nothing. The ref's name is never used twice.
     ref = f"refs/passgate/{run.id}/{'shelved' if kind == 'shelve' else 'reverted'}-{os.urandom(3).hex()}"
     saved = worktree.save(source, base, now, ref, f"passgate {kind} in run {run.id}")
+    if saved == base:
+        message = "No file differs from the base. What differs is which files count as source:"
+        way_on = (
+            f"undo the change to 'generated', 'source' or git's ignore rules; or `{run.command('run', '--restart')}`"
+        )
+        raise Refusal([Reason("settings", message, command=way_on, files=run.changed(base, now))])
     entry = run.record(kind, ref=ref, base=base, source=saved, files=run.changed(base, saved))
     worktree.move(source, saved, base)
     return entry
@@ -54,4 +60,4 @@ def unshelve(run: Run, say: Callable[[str], None]) -> None:
         if applied:
             say(f"The edit is open, so the shelved change is back: {', '.join(parked['files'][:10])}")
         else:
-            say(f"The shelved change meets later ones. To merge it: git show --binary {parked['ref']} | git apply -3")
+            say(f"The shelved change conflicts with later ones, so it stays aside. See it: git show {parked['ref']}")

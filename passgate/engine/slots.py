@@ -42,6 +42,8 @@ class Slot:
     recipe: str = ""
     """Changes only when its evidence is made from something else. A note depends on this, so that remaking a
     damaged profile does not ask a person to write the analysis again."""
+    closed_with: dict[str, Any] = field(default_factory=dict)
+    """In a closed round, the settings of that time."""
 
     @property
     def holds(self) -> bool:
@@ -49,7 +51,7 @@ class Slot:
 
     @property
     def facts(self) -> dict[str, Any]:
-        return self.receipt.facts if self.receipt and self.state != "skipped" else {}
+        return self.receipt.facts if self.receipt and (self.state != "skipped" or self.step.loop) else {}
 
     @cached_property
     def upstream(self) -> dict[str, Slot]:
@@ -84,21 +86,24 @@ def unroll(run: Run) -> list[Slot]:
     history = run.history
     slots: list[Slot] = []
     newest: dict[str, Slot] = {}
-    for step, number, closed in _sequence(run):
+    for step, number, closing in _sequence(run):
         receipt = history.latest.get((step.id, number))
         folder = run.folder / receipt.dir if receipt and receipt.dir else None
         needs = [newest[name] for name in step.needs]
-        newest[step.id] = Slot(step, number, closed or bool(history.finished), receipt, folder, needs)
+        closed, settings = bool(closing or history.finished), closing.closed_with if closing else {}
+        newest[step.id] = Slot(step, number, closed, receipt, folder, needs, closed_with=settings)
         slots.append(newest[step.id])
     return slots
 
 
-def _sequence(run: Run) -> Iterator[tuple[Step, int, bool]]:
+def _sequence(run: Run) -> Iterator[tuple[Step, int, Receipt | None]]:
+    """Each step with its round and, if that round is over, the receipt that closed it."""
     loop_of = {member.id: step for step in run.flow.steps if step.loop for member in run.flow.body(step)}
     for step in run.flow.steps:
         if step.loop:
             last = run.history.rounds[step.id]
             for number in range(1, last + 1):
-                yield from ((member, number, number < last) for member in run.flow.body(step))
+                closing = run.history.latest[step.id, number] if number < last else None
+                yield from ((member, number, closing) for member in run.flow.body(step))
         elif step.id not in loop_of:
-            yield step, 1, False
+            yield step, 1, None

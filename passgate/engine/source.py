@@ -10,6 +10,7 @@ import os
 import stat
 import time
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from passgate.engine import digests
@@ -29,6 +30,7 @@ class Source:
         self._cache = digests.load_cache(cache_file)
         self.files: Files = {}
         """The files of the latest snapshot."""
+        self._changes: dict[tuple[str, str], list[str]] = {}
 
     def forget(self) -> None:
         """Have the next snapshot read every file."""
@@ -37,6 +39,11 @@ class Source:
     def snapshot(self, scope: Scope) -> str:
         """The id of the tree that holds today's source."""
         paths = scope.select(self._list(b""))
+        if scope.source and not paths:
+            raise InputError(
+                f"the setting 'source' ({', '.join(scope.source)}) matches no file in {self.root}, so no change "
+                "would be seen. Mend its globs, or leave it empty."
+            )
         try:
             return self._snapshot(paths)
         except ToolError:  # `git gc` may have pruned blobs that only the cache knew of
@@ -47,10 +54,10 @@ class Source:
         known = self._cache.get("known", {})
         self.files, still_known = self._read(paths, known)
         tree = self._cache["tree"] if self.files == self._cache.get("files") else write_tree(self.root, self.files)
-        cache = {"known": still_known, "files": self.files, "tree": tree}
-        if cache != self._cache:
-            self._cache = cache
-            digests.save_cache(self._cache_file, cache)
+        latest = {"known": still_known, "files": self.files, "tree": tree}
+        if latest != self._cache:
+            self._cache = latest
+            digests.save_cache(self._cache_file, latest)
         return str(tree)
 
     def _list(self, prefix: bytes) -> Iterator[bytes]:
@@ -75,7 +82,7 @@ class Source:
         still_known = {}
         changed: dict[bytes, os.stat_result] = {}
         root, now = os.fsencode(self.root) + b"/", time.time_ns()
-        for path in paths:
+        for path in _not_behind_links(root, paths):
             try:
                 status = os.lstat(root + path)
             except (FileNotFoundError, NotADirectoryError):
@@ -130,15 +137,27 @@ class Source:
         """The paths that differ; none if a tree is not in this repository, as when a run was copied here."""
         if not old or not new or old == new:
             return []
-        try:
-            names = git(self.root, "diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
-        except ToolError:
-            return []
-        return [os.fsdecode(name) for name in fields(names)]
+        if (old, new) not in self._changes:  # every stale step asks the same
+            try:
+                names = git(self.root, "diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
+            except ToolError:
+                names = b""
+            self._changes[old, new] = [os.fsdecode(name) for name in fields(names)]
+        return list(self._changes[old, new])
 
     def diff(self, old: str, new: str) -> bytes:
         """A patch that `git apply` takes."""
         return git(self.root, "diff-tree", "-r", "-p", "--binary", "--no-renames", old, new)
+
+
+def _not_behind_links(root: bytes, paths: Iterable[bytes]) -> Iterator[bytes]:
+    """Where a link has taken a tracked folder's place, git still lists the files that were in it."""
+
+    @cache
+    def linked(folder: bytes) -> bool:
+        return bool(folder) and (os.path.islink(root + folder) or linked(folder.rpartition(b"/")[0]))  # noqa: PTH114
+
+    return (path for path in paths if not linked(path.rpartition(b"/")[0]))
 
 
 def _check_size(path: Path, size: int) -> None:

@@ -11,8 +11,9 @@ from passgate.engine.digests import of_value
 from passgate.engine.params import paths_of
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
+from passgate.engine.scope import MARKDOWN
 from passgate.engine.slots import Slot, unroll
-from passgate.errors import Exit, InputError, near_miss
+from passgate.errors import Exit, InputError
 
 RunState = Literal["ready", "running", "waiting", "refused", "failed", "done"]
 
@@ -31,6 +32,7 @@ class Standing:
         self.last_source = self._judge_slots()
         """The source that the run has got to: the candidate if there is one, else the base."""
         self._reopen_edit()
+        self._recall_collected()
         self.blockers = [*self._damage(), *self._changes()]
         """What stops every step."""
         self.next = next((slot for slot in self.slots if not slot.holds), None)
@@ -41,7 +43,9 @@ class Standing:
         finished = self.run.history.finished
         source = self.run.history.base if self.edit else finished["source"] if finished else self.source
         for slot in self.slots:
-            slot.source = source
+            # A closed step is a record of its own source, whatever the steps round it have moved on to.
+            recorded = slot.receipt.source if slot.closed and slot.receipt and slot.step.kind != "edit" else None
+            slot.source = recorded or source
             gates.judge(self.run, slot)
             if slot.step.require and slot.state != "skipped":
                 self._check_requirements(slot)
@@ -64,6 +68,9 @@ class Standing:
         return bool(self.edit and self.edit.state == "skipped")
 
     def _reopen_edit(self) -> None:
+        if self.stopped:  # there is no edit to go back to, so such a step has simply failed
+            for slot in self.slots:
+                slot.reopens = False
         rejections = [reason for slot in self.slots if slot.reopens for reason in slot.reasons]
         if self.edit and self.edit.state == "done" and rejections:
             way_on = (
@@ -72,6 +79,15 @@ class Standing:
             )
             self.edit.state = "stale"
             self.edit.reasons = [replace(reason, command=way_on) for reason in rejections]
+
+    def _recall_collected(self) -> None:
+        """A step that could not be made again may have missed what `gc` deleted, so that is made again first."""
+        for slot in self.slots if self.run.history.collected else ():
+            for need in slot.upstream.values() if slot.state == "failed" else ():
+                if need.state == "done" and need.receipt and need.receipt.seq in self.run.history.collected:
+                    message = f"`gc` deleted some of its files, which '{slot.step.id}' may need."
+                    need.state = "stale"
+                    need.reasons = [Reason("intact", message, need.step.id, command=self.run.command("run"))]
 
     @property
     def edit_is_open(self) -> bool:
@@ -102,15 +118,23 @@ class Standing:
             return
         if changed_flow := self._changed_flow():
             yield changed_flow
+        for key in run.settings.missing():
+            yield Reason("settings", f"'{key}' is no longer set.", command=run.command("run", "--set", f"{key}=VALUE"))
         yield from self._broken_locks()
         if self.edit and not self.edit_is_open and self.source != self.edit.source:
-            message = "The source has changed, but the edit is not open:"
-            why = "The earlier steps must speak for the code as it was before your change."
-            way_on = (
-                f"`{run.command('shelve')}` parks the change until the edit opens; "
-                f"`{run.command('run', '--restart')}` takes it as a new base"
-            )
-            yield Reason("source", message, None, why, way_on, run.changed(self.edit.source, self.source))
+            yield self._untimely_change(run.changed(self.edit.source, self.source))
+
+    def _untimely_change(self, changed: list[str]) -> Reason:
+        run = self.run
+        why = "The earlier steps must speak for the code as it was before your change."
+        put_aside = f"`{run.command('shelve')}` parks the change until the edit opens"
+        if self.stopped:
+            why = "The loop was stopped, so no step would check this change."
+            put_aside = f"`{run.command('revert')}` keeps the change under a git ref"
+        way_on = f"{put_aside}; `{run.command('run', '--restart')}` takes it as a new base"
+        if any(name.lower().endswith(MARKDOWN) for name in changed):
+            way_on += f"; a note is no change if you keep it in {run.workspace.state}"
+        return Reason("source", "The source has changed, but the edit is not open:", None, why, way_on, changed)
 
     def _changed_flow(self) -> Reason | None:
         origin = self.run.history.start["origin"]
@@ -125,7 +149,7 @@ class Standing:
         except InputError:
             pass
         why = "A run keeps the flow that it began with."
-        way_on = f"undo that change, or begin again with `passgate start {origin['path']}`"
+        way_on = f"undo that change, or begin again with `{self.run.command_to_start()}`"
         return Reason("settings", f"The flow {origin['path']} has changed since this run began.", None, why, way_on)
 
     def locks(self) -> dict[str, Any]:
@@ -161,7 +185,7 @@ class Standing:
         run, slot = self.run, self.next
         if aborted := run.history.aborted:
             message = f"The run was aborted: {aborted['reason']}" if aborted["reason"] else "The run was aborted."
-            self.blockers, self.next = [Reason("failed", message, command="passgate start FLOW")], None
+            self.blockers, self.next = [Reason("failed", message, command=run.command_to_start())], None
             return "failed", self.blockers
         if run.is_busy():
             if begun := run.history.begun:
@@ -172,6 +196,8 @@ class Standing:
             return "refused", self.blockers
         if slot is None:
             return "done", []
+        if shut := gates.unrepeatable(run, slot):
+            return "refused", shut
         if shut := gates.gate(run, slot):
             return "refused" if slot.inconclusive else "failed", shut
         if slot.step.waits:
@@ -194,15 +220,20 @@ class Standing:
 
     def slot(self, step_id: str) -> Slot:
         """The step's earliest slot that does not hold, else its latest."""
-        if step_id not in self.current:
-            hint = near_miss(step_id, self.current) or f" Its steps are: {', '.join(self.current)}."
-            raise InputError(f"the flow '{self.run.flow.name}' has no step '{step_id}'.{hint}")
-        unmet = (slot for slot in self.slots if slot.step.id == step_id and not slot.holds)
+        step = self.run.flow.step(step_id)
+        unmet = (slot for slot in self.slots if slot.step is step and not slot.holds)
         return next(unmet, self.current[step_id])
 
     def shut(self, slot: Slot) -> list[Reason]:
         """Why this step may not be taken now."""
-        return self.blockers or gates.gate(self.run, slot)
+        # Later rounds and the report build on closed rounds, which no `needs` can name.
+        closed = (each for each in self.slots[: self.slots.index(slot)] if each.closed and not each.holds)
+        damaged = next((each.reasons for each in closed), [])
+        return self.blockers or gates.gate(self.run, slot) or damaged or gates.unrepeatable(self.run, slot)
+
+    def can_take(self, slot: Slot) -> bool:
+        """Whether `run` has work to do at this step."""
+        return not (slot.holds or slot.step.waits or slot.reopens or self.shut(slot))
 
     def insist(self, slot: Slot) -> None:
         if reasons := self.shut(slot):

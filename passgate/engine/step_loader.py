@@ -188,7 +188,7 @@ class _StepReader:
             fail(node, str(error))
         for root, *rest in chains:
             if root not in (known := (*_NAMES, *extra)):
-                fail(node, f"'{root}' means nothing here.{near_miss(root, known) or ' Use ' + ', '.join(known)}")
+                fail(node, f"'{root}' means nothing here.{near_miss(root, known) or ' Use ' + ', '.join(known) + '.'}")
             if root == "steps" and rest:
                 self._needed_step(node, rest[0])
             if root == "params" and rest:

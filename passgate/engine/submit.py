@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from passgate.engine import forms, gates, notes
+from passgate.engine.definition import Step
 from passgate.engine.git import list_tree
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.rounds import settle
 from passgate.engine.run import Run
+from passgate.engine.scope import MARKDOWN
 from passgate.engine.settings import from_root
 from passgate.engine.slots import Slot, fact_names
 from passgate.engine.standing import Standing
 
 NOTE, PATCH = "note.md", "change.diff"
-_NOTE_SUFFIXES = ("", ".md", ".markdown", ".txt")
 
 
 def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]) -> Standing:
     text = notes.read_text(file) if file else None
     if file and step_id in run.flow.by_id and run.flow.by_id[step_id].waits:
-        _adopt(run, file)
+        _adopt(run, run.flow.by_id[step_id], file)
     standing = settle(run, say)
     slot = standing.slot(step_id)
     _check_may_submit(standing, slot)
@@ -33,15 +35,15 @@ def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]
         text = notes.read_text(file) if file else ""
     note = notes.parse(text, forms.supplied(run, slot))
     facts: dict[str, Any] = {"sections": _sections(slot, note)}
-    evidence = {NOTE: text.encode()} if facts["sections"] or slot.step.kind == "note" else {}
+    evidence = {NOTE: text.encode()} if facts["sections"] or note.loose or slot.step.kind == "note" else {}
+    run.keep(standing.source)
     source = slot.source
     if slot.step.kind == "edit":
         source = _candidate(standing, slot)
         assert run.workspace.source and slot.source and source
         facts |= {"base": slot.source, "files": run.changed(slot.source, source)}
         evidence[PATCH] = run.workspace.source.diff(slot.source, source)
-    if reasons := list(_shortfalls(run, slot, note, text, facts, file)):
-        raise Refusal(reasons)
+    warnings = _check_content(run, slot, note, facts, file)
 
     out = run.new_attempt_folder(step_id)
     for name, content in evidence.items():
@@ -56,17 +58,20 @@ def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]
         files=run.workspace.digests.folder(out),
         facts=facts,
         needs=slot.built_on(),
+        warnings=warnings,
     )
     return settle(run, say)
 
 
-def _adopt(run: Run, file: Path) -> None:
+def _adopt(run: Run, step: Step, file: Path) -> None:
     """A note that was written in the repository is not a change to the source."""
     source, history = run.workspace.source, run.history
     name = from_root(file, run.workspace.root)
-    if not source or not history.base or history.finished or run.journal.damaged_line:
+    if not source or not history.base or history.finished or history.aborted or run.journal.damaged_line:
         return
-    if Path(name).is_absolute() or file.suffix.lower() not in _NOTE_SUFFIXES or file.name == "CMakeLists.txt":
+    # Somebody who names a file as they end an edit may well mean the one that they changed.
+    plain = ("", ".txt") if step.kind == "note" and file.name != "CMakeLists.txt" else ()
+    if Path(name).is_absolute() or file.suffix.lower() not in (*MARKDOWN, *plain):
         return
     run.snapshot()
     if os.fsencode(name) not in source.files:
@@ -97,7 +102,7 @@ def _candidate(standing: Standing, slot: Slot) -> str | None:
         message = "Nothing has changed since this round's base. Ignored files do not count."
         way_on = f"change the source, then `{run.command('submit', slot.step.id)}`"
         raise Refusal([Reason("source", message, slot.step.id, command=way_on)])
-    return run.keep_snapshot()
+    return standing.source
 
 
 def _sections(slot: Slot, note: notes.Note) -> dict[str, str]:
@@ -108,26 +113,25 @@ def _sections(slot: Slot, note: notes.Note) -> dict[str, str]:
     return {heading: text for heading, text in sections.items() if text}
 
 
-def _shortfalls(
-    run: Run, slot: Slot, note: notes.Note, text: str, facts: dict[str, Any], file: Path | None
-) -> Iterator[Reason]:
+def _check_content(run: Run, slot: Slot, note: notes.Note, facts: dict[str, Any], file: Path | None) -> list[str]:
+    """Refuse what falls short, and return the warnings on what does not."""
     step = slot.step
     way_on = f"mend {file}, then submit it again"
-    problems = [problem for names in step.sections if (problem := _section_problem(note, names))]
-    if step.kind == "note":  # an edit's note is welcome, but the change is what it hands in
-        whole = notes.parse(f"## all\n{text.replace('# ', '### ')}", forms.supplied(run, slot)).own["all"]
-        problems += [] if step.sections or whole else ["The note has no text of your own."]
-        if problems:
-            yield Reason("sufficient", " ".join(problems), step.id, step.why, way_on)
-            return
+    if step.kind == "edit":  # its note is welcome, but the change is what it hands in
+        way_on = f"put that right, then `{run.command('submit', step.id)}`"
+    elif problems := [problem for names in step.sections if (problem := _section_problem(note, names))]:
+        raise Refusal([Reason("sufficient", " ".join(problems), step.id, step.why, way_on)])
+    elif not facts["sections"] and not note.loose:
+        raise Refusal([Reason("sufficient", "The note has no text of your own.", step.id, step.why, way_on)])
     earlier = run.history.latest.get((step.id, slot.round - 1))
     about = {
-        "text": "\n".join(facts["sections"].values()),
+        "text": "\n".join(filter(None, ["" if step.sections else note.loose, *facts["sections"].values()])),
         "repeated": bool(earlier and facts["sections"] and earlier.facts.get("sections") == facts["sections"]),
     }
-    for condition, reason in gates.unmet_conditions(run, slot, step.expect, facts=fact_names(facts), note=about):
-        if condition.otherwise != "warn":
-            yield reason
+    unmet = list(gates.unmet_conditions(run, slot, step.expect, facts=fact_names(facts), note=about))
+    if reasons := [reason for condition, reason in unmet if condition.otherwise != "warn"]:
+        raise Refusal([replace(reason, command=reason.command or way_on) for reason in reasons])
+    return [reason.message for _, reason in unmet]
 
 
 def _section_problem(note: notes.Note, names: list[str]) -> str | None:

@@ -17,13 +17,18 @@ def verify(run: Run, commit: str | None = None) -> list[Reason]:
         raise InputError(f"--commit needs a git repository, and {workspace.root} is in none.")
     workspace.digests = Digests()
     standing = Standing(run)
+    if standing.state == "running":
+        return [
+            Reason("writer", f"Run {run.id} is being written. Wait for that to end.", command=run.command("verify"))
+        ]
     if standing.state != "done":
         unfinished = Reason("recorded", f"Run {run.id} has not finished.", command=run.command("next"))
-        return standing.reasons if run.history.finished or run.history.aborted else [unfinished, *standing.reasons]
+        ended = run.history.finished or run.history.aborted
+        return standing.reasons if ended and standing.reasons else [unfinished, *standing.reasons]
 
     reasons = []
     source = workspace.source.of_commit(commit, run.scope) if commit and workspace.source else _reread(run)
-    again = "passgate start FLOW"
+    again = run.command_to_start()
     if source != standing.last_source:
         message = f"{commit or 'The working tree'} is not the source that run {run.id} ended on."
         reasons.append(Reason("fresh", message, command=again, files=run.changed(standing.last_source, source)))

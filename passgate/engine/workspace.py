@@ -27,6 +27,9 @@ class Workspace:
     def around(cls, folder: Path | None = None) -> Workspace:
         """The repository that holds the folder; outside one, the folder itself."""
         folder = (folder or Path.cwd()).resolve()
+        for parent in (folder, *folder.parents):
+            if parent.parts[-2:] == (".passgate", "runs"):  # somebody is reading evidence, or filling in a form
+                return cls(parent.parents[1])
         repositories = [parent for parent in (folder, *folder.parents) if (parent / ".git").exists()]
         for repository in repositories:
             if (repository / ".passgate").is_dir():
@@ -47,6 +50,7 @@ class Workspace:
         for name, content in ((".gitignore", b"*\n"), ("README", _README)):
             if not (self.state / name).exists():
                 write_atomically(self.state / name, content)
+        (self.state / "cache").mkdir(exist_ok=True)
 
     def run_folders(self) -> list[Path]:
         """Oldest first."""

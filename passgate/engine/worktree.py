@@ -9,7 +9,9 @@ from pathlib import Path
 
 from passgate.engine.git import Files, git, list_tree, scratch_index, write_tree
 from passgate.engine.source import Source
-from passgate.errors import InputError
+from passgate.errors import InputError, ToolError
+
+_File = tuple[bytes, bytes]
 
 
 def _differing(old: Files, new: Files) -> list[bytes]:
@@ -53,14 +55,34 @@ def move(source: Source, old: str, new: str) -> None:
 
 
 def reapply(source: Source, old: str, new: str) -> bool:
-    """Like `move`, but only if nobody has changed those files in another way since."""
+    """Like `move`, merging with what has changed since. If that does not go cleanly, nothing is written."""
     before, after = list_tree(source.root, old), list_tree(source.root, new)
     paths = _differing(before, after)
     now = source.store(paths)
-    if any(now.get(path) not in (before.get(path), after.get(path)) for path in paths):
-        return False
+    for path in paths:
+        if now.get(path) not in (before.get(path), after.get(path)):
+            if not (merged := _merge(source, now.get(path), before.get(path), after.get(path))):
+                return False
+            after[path] = merged
     _write(source, source.root, after, paths)
     return True
+
+
+def _merge(source: Source, ours: _File | None, base: _File | None, theirs: _File | None) -> _File | None:
+    if not ours or not base or not theirs or any(not mode.startswith(b"100") for mode, _ in (ours, base, theirs)):
+        return None
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
+        copies = [Path(scratch, name) for name in ("ours", "base", "theirs")]
+        for copy, (_, blob) in zip(copies, (ours, base, theirs), strict=True):
+            copy.write_bytes(git(source.root, "cat-file", "blob", blob.decode()))
+        try:
+            text = git(source.root, "merge-file", "--stdout", *map(str, copies))
+        except ToolError:  # a conflict, or a binary file
+            return None
+    mode = ours[0] if theirs[0] == base[0] else theirs[0]
+    return mode, git(source.root, "hash-object", "-w", "--stdin", stdin=text).strip()
 
 
 def export(source: Source, tree: str, folder: Path) -> None:

@@ -14,6 +14,13 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
 
+_SUSPECTS = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "Replace the no-break space on that line, or the one before, with a plain one.",
+    "：": "Replace the full-width colon on that line, or the one before, with ': '.",
+    "```": "Remove the Markdown fence.",
+}
+
 
 class Scalar(str):
     """A value as it was typed. What it means is for its reader to say: `no` and `1.10` may well be text."""
@@ -84,8 +91,10 @@ def load(path: Path) -> Mapping:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
-        tabs = b"\t" in b"".join(data.splitlines()[line - 1 : line])
-        hint = "Indent with spaces, not tabs." if tabs else "Check the indentation and quotes there."
+        nearby = b"".join(data.splitlines()[max(0, line - 2) : line]).decode(errors="replace")
+        hint = next(
+            (hint for char, hint in _SUSPECTS.items() if char in nearby), "Check the indentation and quotes there."
+        )
         raise InputError(f"{path}:{line}: not valid YAML: {error.problem}. {hint}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
