@@ -4,10 +4,12 @@ import contextlib
 import io
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -30,6 +32,21 @@ def execute_directly(work, say):
         work.perform(step)
 
 
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+def is_alive(pid):
+    """Zombies do not count."""
+    try:
+        return Path(f"/proc/{int(pid)}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
 @dataclass
 class Result:
     code: int
@@ -39,6 +56,11 @@ class Result:
     @property
     def json(self):
         return json.loads(self.out)
+
+    @property
+    def reason(self):
+        """The first reason that a command gave with --json."""
+        return self.json["reasons"][0]
 
     @property
     def text(self):
@@ -93,6 +115,27 @@ class Project:
         command = [sys.executable, "-m", "passgate"] if prefect else [sys.executable, __file__]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
         return subprocess.Popen([*command, *map(str, args)], cwd=self.root, start_new_session=True, **options)
+
+    def start(self, flow, *args, code=None):
+        """Start a run of a flow given as text. Its file lies beside the repository."""
+        return self("start", self.write("../flow.yaml", flow), *args, code=code)
+
+    def note(self, step_id, text, code=0):
+        return self("submit", step_id, self.write("../note.md", text), "--json", code=code)
+
+    def follow(self, command, code=None):
+        """Run a command line that passgate has printed."""
+        program, *args = shlex.split(command)
+        assert program == "passgate", command
+        return self(*args, code=code)
+
+    @property
+    def run_folder(self):
+        return self.root / ".passgate" / "runs" / self.status()["run"]
+
+    def taken(self):
+        """The step of each receipt, in order."""
+        return [entry["step"] for entry in self("log", "--json", code=0).json["entries"] if entry["kind"] == "receipt"]
 
     def status(self):
         return self("status", "--json", code=0).json

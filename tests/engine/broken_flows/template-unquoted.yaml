@@ -1,0 +1,6 @@
+steps:
+  - id: build
+    run: make
+    timeout: {{ params.limit }}
+
+# template-unquoted.yaml:4: a key must be text. Put quotes round a value that begins with '{{'.
