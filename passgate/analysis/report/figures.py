@@ -27,7 +27,7 @@ def change(before: float, after: float) -> str:
 
 
 def factor(ratio: float) -> str:
-    return f"{ratio:,.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}×"
+    return f"{ratio:,.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}"
 
 
 def megabytes(size: float) -> str:

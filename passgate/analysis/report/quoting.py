@@ -66,12 +66,14 @@ def _block(node: SyntaxTreeNode) -> str:
 
 
 def quote(markdown: str, label: str = "") -> str:
-    """A block quotation, so that no line of it can pass for one of the report's own. `label` leads it, in bold."""
-    tree = SyntaxTreeNode(_PARSER.parse(markdown))
-    text = _block(tree)
+    """A block quotation, so that no line of it can pass for one of the report's own. `label` is our own Markdown."""
+    tokens = _PARSER.parse(markdown)
+    try:
+        text, runs_on = _block(SyntaxTreeNode(tokens)), bool(tokens) and tokens[0].type == "paragraph_open"
+    except RecursionError:  # the parser puts no limit on nested emphasis
+        text, runs_on = fenced("\n".join(markdown.splitlines())), False
     if label:
-        runs_on = tree.children and tree.children[0].type == "paragraph"
-        text = f"**{label}**" + (" " if runs_on else "\n\n") + text
+        text = label + (" " if runs_on else "\n\n") + text
     return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))
 
 

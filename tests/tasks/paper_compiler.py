@@ -1,0 +1,159 @@
+"""Real runs of the shipped flows on a compiler that exists only on paper.
+
+Its "build" copies the source, whose `COST_<function>` constants say what the workload's times and samples will be.
+Only the running of the workload is replaced, so all the evidence is written by the real tasks.
+"""
+
+import contextlib
+import itertools
+import re
+import shutil
+from pathlib import Path
+from unittest import mock
+
+from passgate.tasks._workload import Trial
+
+from passgate.analysis.profile.attribution import focus
+from passgate.analysis.profile.model import Profile
+from passgate.analysis.profile.perf import PerfSupport
+from passgate.analysis.timings.model import Execution, StepTimer, Timings
+from passgate.engine.process import Outcome
+from tests.project import Project
+
+SETTINGS = """
+pass: Slow
+workload: {command: ["true", "{{ script }}"], script: scripts/model.txt}
+build:
+  command: grep -v // src/slow.cpp > "$PASSGATE_INSTALL_DIR/slow.cpp"; ! grep SYNTAX "$PWD/src/slow.cpp"
+tests: {command: sh tests/run.sh, filter: "SlowTest.*"}
+measure: {pairs: 4}
+"""
+SOURCE = """\
+void Slow::FindUsers() {
+    const int COST_FindUsers = 600000;
+}
+
+void Slow::CopyState() {
+    const int COST_CopyState = 300000;
+}
+
+void Slow::EmitOps() {
+    const int COST_EmitOps = 100000;
+}
+"""
+TESTS = """
+echo '[==========] Running 1 test from 1 test suite.'
+echo '[ RUN      ] SlowTest.Works'
+if grep -q WRONG src/slow.cpp; then echo '[  FAILED  ] SlowTest.Works (0 ms)'
+else echo '[       OK ] SlowTest.Works (0 ms)'; fi
+echo '[==========] 1 test from 1 test suite ran. (0 ms total)'
+"""
+UNDERSTANDING = ("Purpose", "Main flow", "Data structures", "Algorithms", "Inputs and outputs")
+ANALYSIS = ("Hot functions", "Data structures", "Complexity", "Bound", "Plan")
+_JITTER = itertools.cycle([1.0, 1.02, 0.97, 1.01, 0.99, 1.03, 0.98])
+_US_A_SAMPLE = 1000
+
+
+def _source(context, build):
+    return (build.dir / "install/slow.cpp" if build else context.cwd / "src/slow.cpp").read_text()
+
+
+def _costs(source):
+    return {name: int(us) for name, us in re.findall(r"COST_(\w+) = (\d+)", source)}
+
+
+def _run_workload(context, build, folder, **_):
+    source = _source(context, build)
+    noisy = "NOISY" in source and context.slot.step.id == "measure" and folder.name.startswith("01")
+    us = round(sum(_costs(source).values()) * next(_JITTER) * (6 if noisy else 1))
+    executions = [
+        Execution("Slow", "big", us - us // 4),
+        Execution("Slow", "small", us // 4),
+        Execution("Quick$x$<b>", "big", 900),
+    ]
+    steps = [StepTimer("Slow", "Emit", us // 2)] if "TIMER" in source else []
+    timings = Timings(executions, {"big": 1500, "small": 500}, steps)
+    seconds, peak = us / 1e6 + 0.05, 90e6 if "HUNGRY" in source else 20e6
+    folder.mkdir(parents=True)
+    return Trial(folder, Outcome("finished", 0, None, [], None, seconds, seconds, int(peak)), timings, None, [], {})
+
+
+def _record(context, name, *_):
+    build = context.args["build"]
+    costs = _costs(_source(context, build))
+    stacks = {
+        ("main", "Slow::RunOnFunction", f"Slow::{function}", "malloc"): us // _US_A_SAMPLE
+        for function, us in costs.items()
+        if us >= _US_A_SAMPLE
+    }
+    profile = Profile(stacks | {("main", "Parse"): 50}, "cpu-clock", _US_A_SAMPLE / 1e6)
+    return _run_workload(context, build, context.out / "run-1"), focus(profile, name), 1000
+
+
+@contextlib.contextmanager
+def _on_paper():
+    with (
+        mock.patch("passgate.tasks._pairs.run_workload", _run_workload),
+        mock.patch("passgate.tasks.time_passes.run_workload", _run_workload),
+        mock.patch("passgate.tasks.profile._record", _record),
+        mock.patch("passgate.tasks.profile._probe", lambda: PerfSupport(True, False, "")),
+    ):
+        yield
+
+
+class Paper(Project):
+    @classmethod
+    def new(cls, root, commit=True):
+        paper = cls(root)
+        files = {"passgate.yaml": SETTINGS, "src/slow.cpp": SOURCE, "tests/run.sh": TESTS, "scripts/model.txt": "x"}
+        for name, text in files.items():
+            paper.write(name, text)
+        if commit:
+            paper.commit()
+        return paper
+
+    def clone(self, root):
+        return Paper(Path(shutil.copytree(self.root, root)), git=False)
+
+    def __call__(self, *args, code=None):
+        lock = {"PASSGATE_MEASUREMENT_LOCK": str(self.root.parent / "lock")}
+        with _on_paper(), mock.patch.dict("os.environ", lock):
+            return super().__call__(*args, code=code)
+
+    def begin(self, *settings):
+        """Take a run as far as its first edit."""
+        self("start", "pass-perf", *(f"--set={setting}" for setting in settings), code=4)
+        self.hand_in("understand", dict.fromkeys(UNDERSTANDING, "It is slow."))
+        self.analyse("FindUsers")
+        return self
+
+    def hand_in(self, step, sections):
+        text = "".join(f"## {heading}\n\n{body}\n\n" for heading, body in sections.items())
+        self("submit", step, self.write("../note.md", text), code=0)
+        return self("run")
+
+    def analyse(self, function):
+        self.hand_in("analysis", {heading: f"{heading} of `Slow::{function}`." for heading in ANALYSIS})
+
+    def edit(self, note=None, add="", **costs):
+        source = self.read("src/slow.cpp")
+        for function, us in costs.items():
+            source = re.sub(rf"(COST_{function} = )\d+", rf"\g<1>{us}", source)
+        (self.root / "src/slow.cpp").write_text(source + add)
+        return self.hand_in("edit", note or {})
+
+    @property
+    def report_file(self):
+        return Path(self("report", "--json", code=0).json["report"])
+
+    @property
+    def report(self):
+        return self.report_file.read_text()
+
+    @property
+    def facts(self):
+        return self.receipts("report")[-1]["facts"]
+
+    def write_report_again(self):
+        self.report_file.unlink()
+        return self("run", code=0)
