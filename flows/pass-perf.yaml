@@ -254,9 +254,6 @@ steps:
         message: "The report gives shares that no profile holds: {{ facts.unprofiled_functions | some }}."
       - that: facts.contributions_add_up
         message: The optimisations' contributions do not add up to the total gain.
-      - that: facts.target_met
-        message: The target was missed.
-        otherwise: warn
       - that: not facts.memory_regression
         message: "{{ facts.memory_regression }}"
         otherwise: warn

@@ -2,7 +2,7 @@ target: cmake
 pass: MemorySchedule
 
 workload:
-  command: ["{{ install_dir }}/bin/minigraph", "{{ script }}", --size, "{{ size }}", -o, "{{ output }}/program.txt"]
+  command: [minigraph, "{{ script }}", --size, "{{ size }}", -o, "{{ output }}/program.txt"]
   script: workloads/model.mg
   size: 30
   env:

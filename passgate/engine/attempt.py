@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from passgate.engine import gates, process, worktree
+from passgate.engine import gates, inputs, process, worktree
 from passgate.engine.context import Context, Progress, SourceMoved
 from passgate.engine.expressions import some
 from passgate.engine.registry import find_task
@@ -123,7 +123,7 @@ def _check_nothing_moved(context: Context) -> None:
     if shutil.disk_usage(context.out).free < _NEARLY_FULL_BYTES:
         raise SourceMoved("The disk is full, so its outputs may be cut short. Free some space; `passgate gc` may help.")
     context.check_source()
-    if changed := gates.changed_inputs(run, context.inputs):
+    if changed := inputs.changed(run.workspace, context.inputs):
         raise SourceMoved(f"Its inputs changed while it ran, so the attempt is void: {some(changed)}.")
     for need in context.slot.upstream.values():
         if need.receipt and need.state == "done" and (damaged := gates.damage(run, need.receipt)):

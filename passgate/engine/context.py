@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Protocol
 
-from passgate.engine import expressions, params
+from passgate.engine import expressions, inputs, params
 from passgate.engine.definition import Command, Param
 from passgate.engine.process import Outcome, run_process
 from passgate.engine.run import Run
@@ -69,7 +69,7 @@ class Context:
         """The source: the repository's root, or a copy of an earlier snapshot."""
         self.env = env
         self.progress = progress
-        self.params: Settings = run.settings.reader(slot.receipt.settings if slot.closed and slot.receipt else None)
+        self.params: Settings = run.settings.reader(slot.closed_with)
         self.args: dict[str, Any] = {}
         self.inputs: dict[str, str | None] = {}
         self.processes: list[dict[str, Any]] = []
@@ -117,19 +117,14 @@ class Context:
         path = self.cwd / name if (self.cwd / name).exists() else workspace.root / name
         if not path.exists():
             raise InputError(f"the input {path} does not exist. Make it, or mend its name.")
-        if self._in_snapshot(name, path):
+        here = workspace.root / name
+        if here.is_dir() and workspace.source and not Path(name).is_absolute():
+            self.inputs.setdefault(f"{name}/", inputs.digest(workspace, f"{name}/"))
+            return here if inputs.beside_source(workspace, f"{name}/") else path
+        if path != here or inputs.in_snapshot(workspace, name):
             return path
-        self.inputs.setdefault(name, workspace.digests.path(workspace.root / name))
-        return workspace.root / name
-
-    def _in_snapshot(self, name: str, path: Path) -> bool:
-        source = self.run.workspace.source
-        if not source or Path(name).is_absolute() or path.is_symlink():
-            return False
-        if self.cwd != self.run.workspace.root:
-            return path.is_relative_to(self.cwd)
-        inside = (file for file in path.rglob("*") if not file.is_dir()) if path.is_dir() else [path]
-        return all(os.fsencode(file.relative_to(self.cwd)) in source.files for file in inside)
+        self.inputs.setdefault(name, inputs.digest(workspace, name))
+        return here
 
     def argv(self, command: Command, **variables: Any) -> list[str]:
         """A string goes to `sh` as it is; a list's items are templated. Either way no value is parsed as shell."""

@@ -6,11 +6,11 @@ Each reason is worded in the branch that decides it, so that the explanation can
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from passgate.engine import expressions
+from passgate.engine import expressions, inputs
 from passgate.engine.definition import Condition
 from passgate.engine.digests import of_value
 from passgate.engine.history import Receipt
@@ -92,7 +92,7 @@ def _staleness(run: Run, slot: Slot, receipt: Receipt, unmet: list[Slot]) -> Rea
         if (now := run.settings.values[key]) != then:
             message = f"It was made with {key} = {show(then)}, which is now {show(now)}."
             return _reason(run, slot, "fresh", message)
-    if changed := changed_inputs(run, receipt.inputs):
+    if changed := inputs.changed(run.workspace, receipt.inputs):
         return _reason(run, slot, "fresh", "Its inputs have changed since it was made:", files=changed)
     if unmet:
         return _reason(run, slot, "fresh", f"It was built on '{unmet[0].step.id}', which no longer holds.")
@@ -105,11 +105,6 @@ def _staleness(run: Run, slot: Slot, receipt: Receipt, unmet: list[Slot]) -> Rea
 def show(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 80 else f"{text[:77]}..."
-
-
-def changed_inputs(run: Run, inputs: Mapping[str, str | None]) -> list[str]:
-    workspace = run.workspace
-    return [path for path, digest in inputs.items() if workspace.digests.path(workspace.root / path) != digest]
 
 
 def damage(run: Run, receipt: Receipt) -> list[str]:
@@ -193,7 +188,7 @@ def _way_past_requirement(run: Run, slot: Slot) -> str:
 def unrepeatable(run: Run, slot: Slot) -> list[Reason]:
     """Why a closed step cannot be taken again: the later ones would go on speaking for the inputs of that time."""
     then = run.history.last_done(slot.step.id, slot.round) if slot.closed and not slot.holds else None
-    if not then or not (changed := changed_inputs(run, then.inputs)):
+    if not then or not (changed := inputs.changed(run.workspace, then.inputs)):
         return []
     message = "Its evidence must be made again, but its inputs are no longer those that it was made from:"
     way_on = f"put them back, then `{run.command('run')}`; or `{run.command_to_begin_again()}`"

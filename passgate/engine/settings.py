@@ -55,9 +55,15 @@ def resolve(root: Path, flow: Flow, overrides: Mapping[str, Any]) -> Settings:
         from passgate.engine.settings_files import read_files
 
         from_files, target_file = read_files(root, flow, overrides.get("target"))
-        values |= from_files
-    values |= {key: value for key, value in overrides.items() if key != "target"}
+        values = layered(values, from_files)
+    values = layered(values, {key: value for key, value in overrides.items() if key != "target"})
     return Settings(flow.params, values, target_file)
+
+
+def layered(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """A map is added to the one below, so that setting one variable does not drop the target's others."""
+    maps = {key: below[key] | value for key, value in above.items() if isinstance(value, dict) and below.get(key)}
+    return {**below, **above, **maps}
 
 
 def parse_overrides(assignments: Iterable[str], flow: Flow, root: Path) -> dict[str, Any]:

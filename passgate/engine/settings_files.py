@@ -9,7 +9,7 @@ from typing import Any
 from passgate.engine import yamlfile
 from passgate.engine.definition import Flow
 from passgate.engine.params import coerce
-from passgate.engine.settings import FILE_NAME
+from passgate.engine.settings import FILE_NAME, layered
 from passgate.engine.yamlfile import Node, fail
 from passgate.errors import near_miss
 from passgate.resources import shipped
@@ -35,9 +35,9 @@ def read_files(root: Path, flow: Flow, target: str | None) -> tuple[dict[str, An
     if target_file:
         settings = {key: node for key, node in yamlfile.load(target_file).items() if key not in _TARGET_ONLY}
         values |= _values(settings, flow, shared=True)
-    values |= _values(own, flow, shared=True)
+    values = layered(values, _values(own, flow, shared=True))
     if per_flow and (section := yamlfile.mapping(per_flow, "'flows'").get(flow.name)):
-        values |= _values(yamlfile.mapping(section, f"'flows: {flow.name}'"), flow, shared=False)
+        values = layered(values, _values(yamlfile.mapping(section, f"'flows: {flow.name}'"), flow, shared=False))
     return values, target_file
 
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
-from passgate.engine import gates
-from passgate.engine.digests import of_value
+from passgate.engine import gates, inputs
 from passgate.engine.params import paths_of
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
@@ -55,6 +54,8 @@ class Standing:
                     message = "The source has changed since the edit was submitted, so the edit is open again:"
                     command = self.run.command("submit", slot.step.id)
                     changed = self.run.changed(source, self.source)
+                    if self.source == slot.source:
+                        message, changed = "The source is back at the round's base, so the edit is open again.", []
                     slot.state, slot.reasons = "stale", [Reason("source", message, slot.step.id, "", command, changed)]
         return source
 
@@ -144,7 +145,7 @@ class Standing:
         from passgate.engine.loader import load_flow
 
         try:
-            if of_value(load_flow(path).freeze()) == of_value(self.run.history.start["flow"]):
+            if load_flow(path) == self.run.flow:
                 return None
         except InputError:
             pass
@@ -171,7 +172,7 @@ class Standing:
                     f"The setting {key} was {gates.show(then)} when the edit opened, and is now {gates.show(now)}."
                 )
                 yield Reason("settings", message, None, why, way_on)
-        if changed := gates.changed_inputs(run, opened["files"]):
+        if changed := inputs.changed(run.workspace, opened["files"]):
             yield Reason(
                 "settings",
                 "Files that the settings name have changed since the edit opened:",

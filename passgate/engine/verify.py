@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from passgate.engine import gates
 from passgate.engine.digests import Digests
+from passgate.engine.inputs import changed as changed_inputs
 from passgate.engine.reasons import Reason
 from passgate.engine.run import Run
 from passgate.engine.standing import Standing
@@ -40,7 +40,7 @@ def verify(run: Run, commit: str | None = None) -> list[Reason]:
     }
     if run.history.base:  # on a reviewer's machine, files from outside the repository are simply not there
         inputs = {path: digest for path, digest in inputs.items() if not commit and (workspace.root / path).exists()}
-    if changed := gates.changed_inputs(run, inputs):
+    if changed := changed_inputs(workspace, inputs):
         reasons.append(Reason("fresh", f"Inputs have changed since run {run.id}:", command=again, files=changed))
     return reasons
 

@@ -40,7 +40,8 @@ def test_no_proven_gain_gets_a_second_look_then_reopens_the_edit_and_the_user_ma
     editing("revert", code=0)
     editing("skip", "iterate", "--reason", "out of ideas", code=0)
     status = editing("run", "--json", code=0).json
-    assert "The target was missed." in [warning["message"] for warning in status["warnings"]]
+    assert "goal not met" in status["warnings"][0]["message"]
+    assert not editing.facts("report")["target_met"]
     assert "out of ideas" in Path(status["report"]).read_text()
     editing("run", "--strict", code=1)
 
