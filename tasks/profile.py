@@ -70,7 +70,7 @@ def run(context: Context) -> dict[str, Any]:
         return {"problems": problems}
 
     variant = f"{build.facts['type']} build" if build else "installed build"
-    subtitle = f"{variant}, {profile.samples:,} of {inside.total_samples:,} samples"
+    subtitle = f"{variant}, {profile.samples / max(1, inside.total_samples):.0%} of the whole process"
     write_folded(profile, context.out / FOLDED)
     if profile.samples:
         (context.out / FLAMEGRAPH).write_text(flamegraph(profile, name, subtitle), "utf-8")
