@@ -1,6 +1,6 @@
 name: pass-perf
 description: Make one compiler Pass faster, and prove it.
-uses: [workload, optimising]
+uses: [workload, profiling, optimising]
 
 # The numbers are those of the 23-step runbook.
 steps:

@@ -1,6 +1,6 @@
 name: pass-survey
 description: Find which Pass of an installed compiler is slow, and where.
-uses: [workload]
+uses: [workload, profiling]
 
 steps:
   - id: environment

@@ -87,19 +87,3 @@ goal.gain:
   max: 0.9999
   locked: true
   help: In place of those, the share of the Pass's time to be saved. 80% is five times as fast.
-
-profile.frame:
-  help: A regular expression for the Pass's function, if its class is not named after it.
-profile.library:
-  type: list
-  help: Regular expressions for functions or modules whose time is charged to their callers, as std::'s is.
-profile.frequency:
-  type: int
-  min: 1
-  max: 25000
-  help: Samples a second. By default it is chosen to put about 600 in the Pass.
-profile.min_samples:
-  type: int
-  default: 30
-  min: 1
-  help: The fewest samples inside the Pass that make a profile.

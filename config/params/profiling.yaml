@@ -1,0 +1,16 @@
+# How to profile a Pass.
+profile.frame:
+  help: A regular expression for the Pass's function, if its class is not named after it.
+profile.library:
+  type: list
+  help: Regular expressions for functions or modules whose time is charged to their callers, as std::'s is.
+profile.frequency:
+  type: int
+  min: 1
+  max: 25000
+  help: Samples a second. By default it is chosen to put about 600 in the Pass.
+profile.min_samples:
+  type: int
+  default: 30
+  min: 1
+  help: The fewest samples inside the Pass that make a profile.
