@@ -101,6 +101,33 @@ steps:
     when: {that: params.heap.enabled, message: heap.enabled is off.}
     with: {build: build-debug, size: "{{ params.profile.debug_size }}"}
 
+  - id: probe
+    title: Add step timers, for the time being
+    why: "Inside the Pass, log lines of the form `[<Pass>] Step <name> cost <N> us`."
+    await: probe
+    needs: [profile, profile-release]
+    optional: true
+    when: {that: params.timers, message: timers is off.}
+
+  - id: build-probe
+    title: Build Release with the timers
+    task: build
+    with_probe: true
+    with: {type: Release}
+    expect: *optimised
+
+  - id: timers
+    title: Read the step timers
+    task: time_passes
+    with_probe: true
+    with: {build: build-probe}
+    expect:
+      - that: not facts.problems
+        message: "{{ facts.problems | join(' ') }}"
+      - that: facts.average.steps
+        message: The log has no line of the form `[{{ params.pass }}] Step <name> cost <N> us`.
+        fix: mend the timers, then `passgate submit probe`; or `passgate skip probe --reason WHY`
+
   - id: understand
     title: 9. Understand the Pass
     why: Read the Pass's source, and say what it does before you say why it is slow.
@@ -119,7 +146,7 @@ steps:
     title: 10-13. Analyse the profile
     why: The edit opens only when this round's profile has been explained.
     await: note
-    needs: [profile, profile-release, heap, understand]
+    needs: [profile, profile-release, heap, timers, understand]
     form: analysis
     sections:
       - [Hot functions, 热点函数]
@@ -163,6 +190,12 @@ steps:
         message: "Tests that ran on the baseline were deleted, disabled, skipped or filtered out: {{ facts.missing | some }}."
         otherwise: reopen
       - {<<: *whole_results, otherwise: reopen}
+      - that: not facts.changed or 'Changed tests' in steps.edit.sections
+        message: >-
+          Existing tests were changed, and no reason is given: {{ facts.changed | some }}.
+          Say why under '## Changed tests' in the edit's note, and submit the edit again.
+        why: Adding tests is welcome, but a changed test may have stopped checking.
+        otherwise: reopen
 
   - id: build-candidate
     title: 20. Build and install Release

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from passgate.analysis.unittests.changes import only_added_to
 from passgate.analysis.unittests.results import Results, read_results
 from passgate.analysis.unittests.suites import find_suites
 from passgate.engine.context import LOG, Context
 from passgate.engine.definition import Param
-from passgate.engine.git import list_tree
+from passgate.engine.git import git, list_tree
 from passgate.engine.preflight import Finding, Setup
+from passgate.engine.scope import matcher
 from passgate.engine.slots import Slot
 
 from ._building import build_folder
@@ -52,6 +54,7 @@ def run(context: Context) -> dict[str, Any]:
         "failed": results.failed[:_MOST_LISTED],
         "not_run": len(results.skipped),
         "problems": results.problems,
+        "changed": _changed_tests(context, earlier[-1]) if earlier else [],
     } | _compare(results, earlier)
 
 
@@ -78,6 +81,22 @@ def _filter(context: Context, earlier: list[Slot]) -> tuple[str, str]:
     ]
     patterns = dict.fromkeys(pattern for selection in filters for pattern in selection.split(":"))
     return "*" if "*" in patterns else ":".join(patterns), suites.how
+
+
+def _changed_tests(context: Context, base: Slot) -> list[str]:
+    """The test files that the base had, and that have been more than added to."""
+    is_test = matcher(context.params["tests.files"]).search
+    source = context.run.workspace.source
+    assert source and base.source
+    had = list_tree(source.root, base.source)
+    changed = []
+    for name in filter(is_test, context.run.changed(base.source, context.slot.source)):
+        if entry := had.get(os.fsencode(name)):
+            old = git(source.root, "cat-file", "--filters", f"--path={name}", entry[1].decode())
+            new = (context.cwd / name).read_bytes() if (context.cwd / name).is_file() else b""
+            if not only_added_to(name, old.decode("utf-8-sig", "replace"), new.decode("utf-8-sig", "replace")):
+                changed.append(name)
+    return changed[:_MOST_LISTED]
 
 
 def _compare(now: Results, earlier: list[Slot]) -> dict[str, Any]:

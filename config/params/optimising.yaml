@@ -64,6 +64,9 @@ profile.debug_stacks:
   choices: [fp, dwarf]
   default: fp
   help: How the Debug profile finds its stacks. The Release profile always uses DWARF.
+timers:
+  type: bool
+  help: Before the analysis, wait for a probe that puts step timers into the Pass.
 heap.enabled:
   type: bool
   help: Take a heap profile with valgrind's massif.

@@ -39,6 +39,8 @@ def main(args: argparse.Namespace) -> int:
         paragraphs.append(f"The source may change now. `{run.command('try')}` gives a quick look at your change.")
         if form:
             paragraphs.append(f"For the report, you may describe it in {view.near(form)}")
+    elif slot.step.kind == "probe":
+        paragraphs.append("The source may change now, for the time being: the probe is set aside before the edit.")
     elif form and form_text:
         paragraphs += [f"Fill in {view.near(form)}:", "\n".join(f"  | {line}" for line in form_text.splitlines())]
     paragraphs.append(f"Then: {command}")

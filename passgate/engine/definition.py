@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from passgate.errors import InputError, near_miss
 
-Kind = Literal["run", "task", "note", "edit", "loop"]
+Kind = Literal["run", "task", "note", "edit", "probe", "loop"]
 Otherwise = Literal["refuse", "fail", "reopen", "warn"]
 Command = str | list[str]
 
@@ -68,10 +68,16 @@ class Step:
     retries: int = 0
     reopen_on_failure: bool = False
     loop: Loop | None = None
+    with_probe: bool = False
+    """It speaks for the base with the probe laid over it, and is skipped if the probe is."""
 
     @property
     def waits(self) -> bool:
-        return self.kind in ("note", "edit")
+        return self.kind in ("note", "edit", "probe")
+
+    @property
+    def changes_source(self) -> bool:
+        return self.kind in ("edit", "probe")
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,10 @@ class Flow:
             hint = near_miss(step_id, self.by_id) or f" Its steps are: {', '.join(self.by_id)}."
             raise InputError(f"the flow '{self.name}' has no step '{step_id}'.{hint}")
         return self.by_id[step_id]
+
+    @cached_property
+    def probe(self) -> Step | None:
+        return next((step for step in self.steps if step.kind == "probe"), None)
 
     def body(self, loop: Step) -> list[Step]:
         """The steps that a loop repeats, itself last."""

@@ -73,6 +73,8 @@ def _skipped(run: Run, slot: Slot, can_tell: bool) -> str:
         return receipt.message
     if finished and slot.round == finished["rounds"].get(step.id) and step.id in finished["passed_over"]:
         return str(finished["passed_over"][step.id])
+    if step.with_probe and run.flow.probe and (probe := slot.upstream[run.flow.probe.id]).state == "skipped":
+        return probe.skipped_because
     if step.when and can_tell and not slot.closed:
         names = slot.names(run, run.settings.reader())
         try:
@@ -84,7 +86,7 @@ def _skipped(run: Run, slot: Slot, can_tell: bool) -> str:
 
 
 def _staleness(run: Run, slot: Slot, receipt: Receipt, unmet: list[Slot]) -> Reason | None:
-    if slot.step.kind != "edit" and receipt.source != slot.source:
+    if not slot.step.changes_source and receipt.source != slot.source:
         why = "Evidence speaks only for the source that it was made from."
         changed = run.changed(receipt.source, slot.source)
         return _reason(run, slot, "fresh", "The source has changed since it was made:", why, changed)

@@ -20,11 +20,14 @@ def settle(run: Run, say: Callable[[str], None]) -> Standing:
     """Look at the run, and record what follows from where it stands. Each writer calls this after each change."""
     run.forget_settings()
     standing = Standing(run)
-    history, edit = run.history, standing.edit
     if standing.blockers:
         return standing
+    if standing.probing.left_over and not _has_opened(standing):
+        shelf.set_probe_aside(standing, say)
+        standing = Standing(run)
+    history, edit = run.history, standing.edit
     if edit and standing.edit_is_open:
-        if not history.opened or history.opened["round"] != edit.round:
+        if not _has_opened(standing):
             run.record("open", step=edit.step.id, round=edit.round, **standing.locks())
         if history.shelf:
             shelf.unshelve(run, say)
@@ -40,6 +43,11 @@ def settle(run: Run, say: Callable[[str], None]) -> Standing:
             rounds={key: slot.round for key, slot in skipped.items()},
         )
     return standing
+
+
+def _has_opened(standing: Standing) -> bool:
+    opened = standing.run.history.opened
+    return bool(opened and standing.edit and opened["round"] == standing.edit.round)
 
 
 def _body(standing: Standing, loop: Slot) -> list[Slot]:
@@ -84,9 +92,11 @@ def skip(standing: Standing, slot: Slot, reason: str) -> None:
     if not step.optional and not step.loop:
         message = "It is not optional, so it cannot be skipped."
         raise Refusal([Reason("recorded", message, step.id, step.why, run.command("next"))])
-    if slot.holds or slot.closed:
+    if (slot.holds and not (step.kind == "probe" and standing.probing.open)) or slot.closed:
         raise InputError(f"the step '{step.id}' is already behind this run, so there is nothing to skip.")
     fields: dict[str, Any] = {}
+    if step.kind == "probe" and standing.probing.open and not standing.edit_is_open:
+        shelf.revert(standing)
     if step.loop:
         fields["passed_over"] = _stop(standing, slot)
         fields["facts"] = {"met": False, "again": False, "rounds": slot.round}

@@ -12,6 +12,8 @@ from passgate.engine.run import Run
 from passgate.engine.standing import Standing
 from passgate.errors import InputError
 
+_REF_NAMES = {"shelve": "shelved", "revert": "reverted", "unprobe": "probe"}
+
 
 def shelve(standing: Standing) -> Entry | None:
     """Park an early change until the edit opens. None if there is no change."""
@@ -26,6 +28,11 @@ def revert(standing: Standing) -> Entry | None:
     return _set_aside(standing, "revert")
 
 
+def set_probe_aside(standing: Standing, say: Callable[[str], None]) -> None:
+    if entry := _set_aside(standing, "unprobe"):
+        say(f"The probe has served, and is set aside. It is kept: git show {entry['ref']}")
+
+
 def _set_aside(standing: Standing, kind: str) -> Entry | None:
     run, source = standing.run, standing.run.workspace.source
     if run.history.finished or run.history.aborted:
@@ -38,7 +45,7 @@ def _set_aside(standing: Standing, kind: str) -> Entry | None:
     if now == base:
         return None
     # Saved, then recorded, then undone: a crash between any two loses nothing. The ref's name is never used twice.
-    ref = f"refs/passgate/{run.id}/{'shelved' if kind == 'shelve' else 'reverted'}-{os.urandom(3).hex()}"
+    ref = f"refs/passgate/{run.id}/{_REF_NAMES[kind]}-{os.urandom(3).hex()}"
     saved = worktree.save(source, base, now, ref, f"passgate {kind} in run {run.id}")
     if saved == base:
         message = "No file differs from the base. What differs is which files count as source:"

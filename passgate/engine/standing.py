@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
-from passgate.engine import gates, inputs
+from passgate.engine import gates, inputs, probes
 from passgate.engine.params import paths_of
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
@@ -15,6 +15,12 @@ from passgate.engine.slots import Slot, unroll
 from passgate.errors import Exit, InputError
 
 RunState = Literal["ready", "running", "waiting", "refused", "failed", "done"]
+
+_WAITING_FOR = {
+    "note": "Waiting for a note.",
+    "edit": "Waiting for your change to the source.",
+    "probe": "Waiting for a probe: a temporary change, which is set aside before the edit.",
+}
 
 
 class Standing:
@@ -31,7 +37,9 @@ class Standing:
         self.last_source = self._judge_slots()
         """The source that the run has got to: the candidate if there is one, else the base."""
         self._reopen_edit()
+        self._reopen_probe()
         self._recall_collected()
+        self.probing = probes.probing(run.flow, self.slots, self.source)
         self.blockers = [*self._damage(), *self._changes()]
         """What stops every step."""
         self.next = next((slot for slot in self.slots if not slot.holds), None)
@@ -43,8 +51,8 @@ class Standing:
         source = self.run.history.base if self.edit else finished["source"] if finished else self.source
         for slot in self.slots:
             # A closed step is a record of its own source, whatever the steps round it have moved on to.
-            recorded = slot.receipt.source if slot.closed and slot.receipt and slot.step.kind != "edit" else None
-            slot.source = recorded or source
+            recorded = slot.receipt.source if slot.closed and slot.receipt and not slot.step.changes_source else None
+            slot.source = recorded or self._overlay(slot) or source
             gates.judge(self.run, slot)
             if slot.step.require and slot.state != "skipped":
                 self._check_requirements(slot)
@@ -58,6 +66,25 @@ class Standing:
                         message, changed = "The source is back at the round's base, so the edit is open again.", []
                     slot.state, slot.reasons = "stale", [Reason("source", message, slot.step.id, "", command, changed)]
         return source
+
+    def _overlay(self, slot: Slot) -> str | None:
+        probe = self.run.flow.probe
+        receipt = slot.upstream[probe.id].receipt if probe and slot.step.with_probe else None
+        return receipt.source if receipt else None
+
+    def _reopen_probe(self) -> None:
+        """A probe that is changed before its steps are done has to be submitted again."""
+        probe = self.current[self.run.flow.probe.id] if self.run.flow.probe else None
+        if not probe or probe.state != "done" or probe.closed or not probe.receipt or self.edit_is_open:
+            return
+        users = [slot for slot in self.current.values() if slot.step.with_probe]
+        if probe.receipt.source != self.source and not all(slot.holds for slot in users):
+            message = "The source has changed since the probe was submitted:"
+            changed = self.run.changed(probe.receipt.source, self.source)
+            probe.state = "stale"
+            probe.reasons = [
+                Reason("source", message, probe.step.id, "", self.run.command("submit", probe.step.id), changed)
+            ]
 
     def _check_requirements(self, slot: Slot) -> None:
         """A step that is done stays done only while its own gate would still open."""
@@ -122,7 +149,8 @@ class Standing:
         for key in run.settings.missing():
             yield Reason("settings", f"'{key}' is no longer set.", command=run.command("run", "--set", f"{key}=VALUE"))
         yield from self._broken_locks()
-        if self.edit and not self.edit_is_open and self.source != self.edit.source:
+        may_change = self.edit_is_open or self.probing.open or self.probing.left_over
+        if self.edit and not may_change and self.source != self.edit.source:
             yield self._untimely_change(run.changed(self.edit.source, self.source))
 
     def _untimely_change(self, changed: list[str]) -> Reason:
@@ -204,7 +232,7 @@ class Standing:
         if slot.step.waits:
             slot.state = "waiting"
             if slot.receipt is None:
-                message = "Waiting for your change to the source." if slot is self.edit else "Waiting for a note."
+                message = _WAITING_FOR[slot.step.kind]
                 slot.reasons = [Reason("waiting", message, slot.step.id, slot.step.why, run.command("next"))]
             return "waiting", slot.reasons
         if slot.state == "failed":

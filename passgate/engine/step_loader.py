@@ -17,12 +17,13 @@ from passgate.resources import shipped
 MAX_STEPS = 500
 
 _ANY = ("id", "title", "why", "needs", "require")
-_EXECUTED = (*_ANY, "when", "optional", "expect", "inputs", "outputs", "timeout", "retries", "on_failure")
+_EXECUTED = (*_ANY, "when", "optional", "expect", "inputs", "outputs", "timeout", "retries", "on_failure", "with_probe")
 _KEYS: dict[Kind, tuple[str, ...]] = {
     "run": ("run", *_EXECUTED, "reads"),
     "task": ("task", "with", *_EXECUTED),
     "note": ("await", *_ANY, "when", "optional", "expect", "sections", "form"),
     "edit": ("await", *_ANY, "expect", "sections", "form"),
+    "probe": ("await", *_ANY, "when", "optional", "expect"),
     "loop": ("loop", *_ANY),
 }
 _NAMES = ("params", "steps", "round", "out", "root")
@@ -48,6 +49,9 @@ def load_steps(nodes: list[Node], params: dict[str, Param]) -> list[Step]:
     for node in nodes:
         step = _StepReader(node, params, steps, upstream).read()
         steps[step.id] = step
+    kinds = [step.kind for step in steps.values()]
+    if "probe" in kinds and "edit" not in kinds:
+        fail(nodes[kinds.index("probe")], "a probe lies over a base, which only a flow with an edit step has. Add one.")
     return list(steps.values())
 
 
@@ -87,6 +91,7 @@ class _StepReader:
             retries=self._value("retries", Param("int", 0, min=0, max=100)),
             reopen_on_failure=self._outcome(node, "on_failure", ["fail", "reopen"]) == "reopen",
             loop=self._loop() if "loop" in node else None,
+            with_probe=self._with_probe(),
         )
 
     def _value(self, key: str, shape: Param) -> Any:
@@ -107,13 +112,21 @@ class _StepReader:
         if len(given) != 1:
             found = f"has {' and '.join(given)}" if given else "does nothing"
             fail(self.node, f"step '{self.id}' {found}. Give it one of run, task, await and loop.")
-        kind: Kind = self._value("await", Param(default=given[0], choices=["note", "edit"]))
+        kind: Kind = self._value("await", Param(default=given[0], choices=["note", "edit", "probe"]))
         for key in self.node:
             if key not in _KEYS[kind]:
                 fail(key, f"'{key}' does not apply to a step of kind '{kind}'. Remove it.")
         if kind == "edit" and self.after_edit:
             fail(self.node, "a flow has at most one edit step. To edit again, add a loop.")
+        if kind == "probe" and (self.after_edit or any(step.kind == "probe" for step in self.earlier.values())):
+            fail(self.node, "a flow has at most one probe, and it comes before the edit. To probe again, add a loop.")
         return kind
+
+    def _with_probe(self) -> bool:
+        wanted: bool = self._value("with_probe", Param("bool", False))
+        if wanted and (self.after_edit or not any(self.earlier[name].kind == "probe" for name in self.upstream)):
+            fail(self.node["with_probe"], "'with_probe' is for a step that needs a probe, and comes before the edit.")
+        return wanted
 
     def _earlier_step(self, node: Node, key: str) -> str:
         name = text(node, f"'{key}'")
@@ -128,6 +141,8 @@ class _StepReader:
             needs = list(self.earlier)[-1:]
         # What speaks for a candidate or a finished loop cannot come before it, whatever `needs` says.
         needs += [step.id for step in self.earlier.values() if step.kind in ("edit", "loop")]
+        if self.kind == "edit":  # the probe is set aside first
+            needs += [step.id for step in self.earlier.values() if step.kind == "probe" or step.with_probe]
         if self.kind == "loop":
             needs += self.earlier
         return list(dict.fromkeys(needs))
@@ -228,7 +243,7 @@ class _StepReader:
         return outcome
 
     def _condition(self, node: Node, key: str) -> Condition:
-        extra = () if key != "expect" else ("facts", "note") if self.kind in ("note", "edit") else ("facts",)
+        extra = () if key != "expect" else ("facts", "note") if "await" in self.node else ("facts",)
         if isinstance(node, Scalar):
             return Condition(self._template(node, extra, expression=True), f"`{node}` does not hold.")
         keys = ("that", "message") if key == "when" else ("that", "message", "why", "fix", "otherwise")

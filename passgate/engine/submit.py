@@ -38,7 +38,7 @@ def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]
     evidence = {NOTE: text.encode()} if facts["sections"] or note.loose or slot.step.kind == "note" else {}
     run.keep(standing.source)
     source = slot.source
-    if slot.step.kind == "edit":
+    if slot.step.changes_source:
         source = _candidate(standing, slot)
         assert run.workspace.source and slot.source and source
         facts |= {"base": slot.source, "files": run.changed(slot.source, source)}
@@ -102,6 +102,10 @@ def _candidate(standing: Standing, slot: Slot) -> str | None:
         message = "Nothing has changed since this round's base. Ignored files do not count."
         way_on = f"change the source, then `{run.command('submit', slot.step.id)}`"
         raise Refusal([Reason("source", message, slot.step.id, command=way_on)])
+    probes = (receipt for receipt in run.history.receipts if run.flow.by_id[receipt.step].kind == "probe")
+    if slot.step.kind == "edit" and standing.source in {receipt.source for receipt in probes}:
+        message = "The working tree is a probe, which never counts as a fix."
+        raise Refusal([Reason("source", message, slot.step.id, command=run.command("revert"))])
     return standing.source
 
 
@@ -117,7 +121,7 @@ def _check_content(run: Run, slot: Slot, note: notes.Note, facts: dict[str, Any]
     """Refuse what falls short, and return the warnings on what does not."""
     step = slot.step
     way_on = f"mend {file}, then submit it again"
-    if step.kind == "edit":  # its note is welcome, but the change is what it hands in
+    if step.changes_source:  # its note is welcome, but the change is what it hands in
         way_on = f"put that right, then `{run.command('submit', step.id)}`"
     elif problems := [problem for names in step.sections if (problem := _section_problem(note, names))]:
         raise Refusal([Reason("sufficient", " ".join(problems), step.id, step.why, way_on)])

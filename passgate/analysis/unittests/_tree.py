@@ -16,10 +16,14 @@ _NOT_SOURCE = re.compile(r"\.git|\.passgate|\.?venv|node_modules|_?build|build_o
 _COMMENT_OR_LITERAL = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|("(?:\\.|[^"\\\n])*+"?|'\\?.')""", re.DOTALL)
 
 
+def cpp_name(path: str) -> bool:
+    return path.lower().endswith(_CPP)
+
+
 def cpp_files(root: Path, files: Sequence[str] | None) -> list[str]:
     if not root.is_dir():
         raise InputError(f"{root}: no such folder. Name the root of the compiler's source.")
-    return sorted(path for path in (_walk(root) if files is None else files) if path.lower().endswith(_CPP))
+    return sorted(path for path in (_walk(root) if files is None else files) if cpp_name(path))
 
 
 def _walk(root: Path) -> Iterator[str]:

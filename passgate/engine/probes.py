@@ -1,0 +1,47 @@
+"""Probes: temporary changes, such as timers or prints, that lie over the base while certain steps run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from passgate.engine.definition import Flow, Step
+from passgate.engine.slots import Slot
+
+
+@dataclass(frozen=True)
+class Probing:
+    """How the working tree stands towards the flow's probe."""
+
+    open: bool = False
+    """The run is at the probe or at a step that uses it, so the source may differ from the base."""
+    left_over: bool = False
+    """The working tree is a probe that has served, and the next writer sets it aside."""
+
+
+def _span(flow: Flow, probe: Step) -> list[Step]:
+    """The steps during which the probe may stay: its own, or the whole of a loop that exists to refine it."""
+    for loop in (step for step in flow.steps if step.loop):
+        if probe in (body := flow.body(loop)) and flow.edit not in body:
+            return body
+    last = max(index for index, step in enumerate(flow.steps) if step is probe or step.with_probe)
+    return flow.steps[flow.steps.index(probe) : last + 1]
+
+
+def overlays(slots: list[Slot]) -> list[str]:
+    """The sources of the probes that have been submitted, oldest first."""
+    receipts = (slot.receipt for slot in slots if slot.step.kind == "probe" and slot.state != "skipped")
+    return [receipt.source for receipt in receipts if receipt and receipt.source]
+
+
+def probing(flow: Flow, slots: list[Slot], source: str | None) -> Probing:
+    if not flow.probe:
+        return Probing()
+    at = next((slot for slot in slots if not slot.holds), None)
+    span = _span(flow, flow.probe)
+    is_probe = source in overlays(slots)
+    if at and at.step in span:
+        reached = flow.steps.index(at.step) >= flow.steps.index(flow.probe)
+        return Probing(open=is_probe or (reached and not at.closed))
+    # Damage may send the run back to an earlier step while the probe is still needed.
+    needed = any(not slot.holds and slot.step in span for slot in slots)
+    return Probing(open=is_probe and needed, left_over=is_probe and not needed)

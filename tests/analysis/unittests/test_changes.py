@@ -1,0 +1,43 @@
+import pytest
+
+from passgate.analysis.unittests.changes import only_added_to
+
+CPP = """#include "pass.h"
+namespace a::b {
+class Fixture : public Test { int n = 3; };
+TEST_F(Fixture, Sums) {
+    EXPECT_EQ(Sum("}", n), 6);  // three numbers
+}
+}  // namespace
+"""
+PYTHON = "class TestSum:\n    def test_one(self):\n        assert total(1) == 1\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "harmless"),
+    [
+        ("}  // namespace", "int Helper() { return 1; }\nTEST(New, One) { EXPECT_EQ(Helper(), 1); }\n}", True),
+        ('"pass.h"', '"pass.h"\n#include <map>', True),
+        ("three numbers", "3 numbers", True),
+        ("\n", "\r\n", True),
+        ("n), 6", "n),\n        6", True),
+        ("n), 6", "n), 7", False),
+        ("Sums) {", "Sums) {\n    return;", False),
+        ("    EXPECT_EQ", "//  EXPECT_EQ", False),
+        ("n = 3", "n = 0", False),
+        ('"pass.h"', '"pass.h"\n#define EXPECT_EQ(a, b)', False),
+    ],
+)
+def test_cpp(old, new, harmless):
+    assert only_added_to("test_sum.cpp", CPP, CPP.replace(old, new)) is harmless
+
+
+def test_python():
+    assert only_added_to("test.py", PYTHON, PYTHON + "    def test_two(self):\n        assert total(2) == 3\n")
+    assert not only_added_to("test.py", PYTHON, PYTHON.replace("        assert", "        return\n        assert"))
+    assert not only_added_to("test.py", PYTHON, "@skip\n" + PYTHON)
+
+
+def test_other_files_may_gain_lines():
+    assert only_added_to("CMakeLists.txt", "a.cpp\nc.cpp\n", "a.cpp\nb.cpp\nc.cpp\n")
+    assert not only_added_to("golden.txt", "1\n2\n", "1\n3\n")
