@@ -64,6 +64,8 @@ class Timings:
     problems: list[Problem] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
+    resolution_us: int = 1
+    """The step in which the log gives one execution's time. A logged 0 means less than this, and not nothing."""
 
     @property
     def complete(self) -> bool:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from passgate.analysis.timings import pypto
+from passgate.analysis.timings import pypto, spirv_opt
 from passgate.analysis.timings.model import Ending, Timings
 from passgate.errors import InputError, near_miss
 
 Reader = Callable[[Sequence[Path], Ending], Timings]
 
-READERS: dict[str, Reader] = {"pypto": pypto.read}
+READERS: dict[str, Reader] = {"pypto": pypto.read, "spirv-opt": spirv_opt.read}
 
 
 def read_timings(

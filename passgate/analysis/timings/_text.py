@@ -1,0 +1,45 @@
+"""What the readers of plain text output share: its files, its lines, and its missing end."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from passgate.analysis.timings.model import Problem
+
+LINE_CHARS = 4096
+RUN_AGAIN = "If a time limit stopped the workload, raise it; then run the workload again."
+
+
+def files(paths: Sequence[Path]) -> list[Path]:
+    """The user names these files, so a folder's are all read, whatever their suffix."""
+    found = (file for path in paths for file in (_visible(path) if path.is_dir() else [path]))
+    return list({file.resolve(): file for file in found}.values())
+
+
+def _visible(folder: Path) -> list[Path]:
+    # An editor's swap file or backup would count every timing twice.
+    return sorted(file for file in folder.rglob("[!.]*") if file.is_file() and not file.name.endswith("~"))
+
+
+def lines(path: Path) -> Iterator[str]:
+    """Each line with its newline, if it has one. A very long line comes in pieces, which bounds memory and regexes."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        while line := file.readline(LINE_CHARS):
+            yield line
+
+
+def empty(paths: Sequence[Path], wanted: str, way_on: str) -> Problem:
+    return Problem("empty", f"{', '.join(map(str, paths))}: no {wanted}, read as UTF-8 text. {way_on}")
+
+
+def unproven(path: Path) -> Problem:
+    return Problem(
+        "unproven",
+        f"{path}: nothing shows that the compile reached its end. Say that the compiler exited with 0 (--clean-exit), "
+        "or name its last Pass (--last-pass).",
+    )
+
+
+def numbered(word: str, number: int) -> str:
+    return word if number == 1 else f"{word} #{number}"
