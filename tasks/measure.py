@@ -13,9 +13,8 @@ from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.digests import of_value
-from passgate.engine.history import Receipt
 
-from . import _goal
+from . import _goal, _looks
 from ._machine import alone
 from ._pairs import Pairs, Unsound
 from ._tables import write_csv
@@ -32,57 +31,36 @@ ARGUMENTS = {
 
 
 def run(context: Context) -> dict[str, Any]:
-    builds = [context.args[side].facts["digest"] for side in ("baseline", "candidate")]
-    sources = [context.args[side].source for side in ("baseline", "candidate")]
-    terms = _terms(context)
-    if earlier := _judged_before(context, of_value([builds, terms]), of_value([sources, terms])):
-        repeats = earlier.facts["repeats"] + 1
+    subject = _looks.Subject.of(context)
+    if earlier := _looks.standing_verdict(context, subject):
         result = f"{earlier.facts['first_result']} This same candidate was measured before, and noise gets no new try."
         context.summary = result
-        return earlier.facts | {"repeats": repeats, "result": result}
+        return earlier.facts | {"repeats": earlier.facts["repeats"] + 1, "result": result}
 
     # Pairs outlive an interruption, but not a receipt: evidence that is made again is measured again.
-    finished = sum(
-        receipt.step == context.slot.step.id and "pairs" in receipt.facts for receipt in context.run.history.receipts
-    )
-    key = of_value([builds, terms, finished, context.is_evidence])
+    receipts = context.run.history.receipts
+    finished = sum(receipt.step == context.slot.step.id and "pairs" in receipt.facts for receipt in receipts)
+    key = of_value([subject.builds, finished, context.is_evidence])
     runner = Pairs(context, key)
     try:
         with alone(context):
             pairs = runner.measure(_plan(context))
     except Unsound as unsound:
-        return {"baseline_problems": [], "hollow": [], "verdict": None} | {
-            "baseline_problems" if unsound.side == "baseline" else "hollow": unsound.problems
-        }
-    return _judge(context, pairs) | {
-        "builds": of_value([builds, terms]),
-        "sources": of_value([sources, terms]),
+        blamed = "baseline_problems" if unsound.side == "baseline" else "hollow"
+        return {"baseline_problems": [], "hollow": [], "verdict": None, blamed: unsound.problems}
+
+    other_runs = _looks.earlier_runs(context, subject)
+    tries = 0 if context.args["overall"] else other_runs + _looks.earlier_candidates(context, subject)
+    further = context.checkpoints(f"{key}/output")
+    return {
+        **_judge(context, pairs, _looks.stricter(context.params["measure.confidence"], tries)),
+        **asdict(subject),
+        "second_look": bool(context.args["first_look"]),
         "repeats": 0,
+        "earlier_runs": other_runs,
         "rows": runner.worst,
-        "outputs_compared": len(context.args["timings"].facts["output"])
-        + sum(context.checkpoints(f"{key}/output")[-1:]),
+        "outputs_compared": len(context.args["timings"].facts["output"]) + (further[-1] if further else 0),
     }
-
-
-def _terms(context: Context) -> dict[str, Any]:
-    """What is measured. A verdict on one workload says nothing about another."""
-    terms = {
-        key: context.params[key]
-        for key, param in context.params.params.items()
-        if param.locked and key.startswith(("pass", "workload."))
-    }
-    return terms | {"ops": context.args["timings"].facts["samples"][0]["ops"]}
-
-
-def _judged_before(context: Context, builds: str, sources: str) -> Receipt | None:
-    """An earlier look at this candidate that found no gain. By its build too, so that a new comment is no new try."""
-    if not context.is_evidence or context.slot.closed or context.args["overall"]:
-        return None
-    for receipt in reversed(context.run.history.receipts):
-        facts = receipt.facts
-        if receipt.step == context.slot.step.id and (facts.get("builds") == builds or facts.get("sources") == sources):
-            return receipt if facts["verdict"] != "faster" or facts["hollow"] else None
-    return None
 
 
 def _plan(context: Context) -> int:
@@ -96,13 +74,14 @@ def _plan(context: Context) -> int:
     return params["measure.pairs"] or plan_pairs(reference["noise"], seconds_per_pair, params["measure.budget"], *rule)
 
 
-def _judge(context: Context, pairs: list[hollow.Pair]) -> dict[str, Any]:
+def _judge(context: Context, pairs: list[hollow.Pair], confidence: float) -> dict[str, Any]:
     params, reference = context.params, context.args["timings"].facts
-    name, confidence = reference["pass"], params["measure.confidence"]
+    name = reference["pass"]
     baseline, candidate = ([pair[side] for pair in pairs] for side in (0, 1))
-    times = ([max(1, sample.pass_us) for sample in side] for side in (baseline, candidate))
-    judgement = judge(next(times), next(times), confidence, params["measure.min_gain"])
     before, after = average(baseline), average(candidate)
+    # A coarse log makes equal times common, and a gain of one of its ticks would seem free of noise.
+    least = max(params["measure.min_gain"], min(0.99, baseline[0].resolution_us / before.total_us))
+    judgement = judge([run.pass_us for run in baseline], [run.pass_us for run in candidate], confidence, least)
     goal = _goal.judge_goal(reference["goal"], after, 1 - _left_by_earlier_rounds(context) * (1 - judgement.low))
     result = (
         f"{duration(before.mean_us)} to {duration(after.mean_us)} an execution, {_in_words(judgement, confidence)}."
@@ -119,6 +98,7 @@ def _judge(context: Context, pairs: list[hollow.Pair]) -> dict[str, Any]:
         "baseline_problems": [],
         "hollow": [sign for sign in signs if sign],
         "confidence": confidence,
+        "at_resolution": any(run.pass_us <= run.resolution_us for run in candidate),
         "result": result,
         "first_result": result,
         "before": asdict(before),
@@ -146,7 +126,7 @@ def _in_words(judgement: Judgement, confidence: float) -> str:
     change = f"{judgement.gain:.1%} less" if judgement.gain >= 0 else f"{-judgement.gain:.1%} more"
     if judgement.pairs == 1:
         return f"{change} in one pair, which proves nothing"
-    bounds = f"{confidence:.0%} bounds on the gain: {judgement.low:.1%} to {judgement.high:.1%}"
+    bounds = f"{100 * confidence:.4g}% bounds on the gain: {judgement.low:.1%} to {judgement.high:.1%}"
     if judgement.verdict == "inconclusive":
         return (
             f"{change} in {judgement.pairs} pairs ({bounds}; a gain under {judgement.detectable:.1%} could not be seen)"

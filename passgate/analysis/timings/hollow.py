@@ -14,8 +14,8 @@ from passgate.analysis.timings.units import duration
 Pair = tuple[Sample, Sample]
 """Baseline, candidate."""
 
-# A gain is hollow when most of it turns up somewhere else. Less than that is reported, and still a net gain.
-_MOST = 0.5
+# A gain is hollow when a quarter of it turns up somewhere else. Less than that is reported, and still a net gain.
+_MUCH = 0.25
 _CONFIDENCE = 0.99
 _MEMORY_GROWTH = 0.10
 _MEMORY_FLOOR_BYTES = 4 << 20
@@ -25,6 +25,11 @@ def _surely_positive(values: Sequence[float]) -> bool:
     if len(values) < 2:
         return False
     return fmean(values) > float(stdtrit(len(values) - 1, _CONFIDENCE)) * stdev(values) / math.sqrt(len(values))
+
+
+def _turns_up(grown: Sequence[float], saved: Sequence[float]) -> bool:
+    """Whether something else has surely grown, and by much of the saving."""
+    return _surely_positive(grown) and fmean(grown) > _MUCH * fmean(saved) > 0
 
 
 def less_work(reference: Sample, sample: Sample, pass_name: str) -> str | None:
@@ -46,7 +51,7 @@ def moved_work(pairs: Sequence[Pair], pass_name: str) -> str | None:
     """The other Passes are judged as one sum: among dozens, some Pass always looks slower by chance."""
     saved = [before.pass_us - after.pass_us for before, after in pairs]
     grown = [after.others_us - before.others_us for before, after in pairs]
-    if fmean(saved) > 0 and _surely_positive([more - _MOST * less for more, less in zip(grown, saved, strict=True)]):
+    if _turns_up(grown, saved):
         return (
             f"The work has moved to other Passes: {pass_name} takes {duration(fmean(saved))} less, "
             f"and the others together take {duration(fmean(grown))} more."
@@ -54,12 +59,10 @@ def moved_work(pairs: Sequence[Pair], pass_name: str) -> str | None:
     return None
 
 
-def _unseen(pairs: Sequence[Pair], clock: str) -> list[float]:
-    """For each pair, by how much the clock fell short of showing most of the Pass's saving."""
+def _unlogged_growth(pairs: Sequence[Pair], clock: str) -> list[float]:
+    """For each pair, how much more of the process's time the candidate spent outside any logged Pass."""
     return [
-        (getattr(after, clock) - after.logged_us)
-        - (getattr(before, clock) - before.logged_us)
-        - _MOST * (before.pass_us - after.pass_us)
+        (getattr(after, clock) - after.logged_us) - (getattr(before, clock) - before.logged_us)
         for before, after in pairs
     ]
 
@@ -71,10 +74,14 @@ def clocks_confirm(pairs: Sequence[Pair]) -> bool | None:
     """
     if any(sample.ran_to_limit for pair in pairs for sample in pair):
         return None
-    wall, cpu = _unseen(pairs, "wall_us"), _unseen(pairs, "cpu_us")
-    if _surely_positive(wall) and fmean(cpu) > 0:
-        return False
-    return True if any(_surely_positive([-value for value in clock]) for clock in (wall, cpu)) else None
+    saved = [before.pass_us - after.pass_us for before, after in pairs]
+    clocks = _unlogged_growth(pairs, "wall_us"), _unlogged_growth(pairs, "cpu_us")
+    if any(
+        _surely_positive([_MUCH * less - more for less, more in zip(saved, grown, strict=True)]) for grown in clocks
+    ):
+        return True
+    missing_from_both = all(fmean(grown) > _MUCH * fmean(saved) for grown in clocks)
+    return False if missing_from_both and any(_turns_up(grown, saved) for grown in clocks) else None
 
 
 def false_timing(pairs: Sequence[Pair], pass_name: str) -> str | None:

@@ -28,6 +28,8 @@ class Sample:
     ran_to_limit: bool = False
     """The process was ended by the clock, so its own times say nothing about the compile."""
     steps: dict[str, int] = field(default_factory=dict)
+    resolution_us: int = 1
+    """The least that the log can show for these executions. `pass_us` is never less, so a gain is not overstated."""
 
     @property
     def logged_us(self) -> int:
@@ -37,19 +39,20 @@ class Sample:
 def sample_of(
     timings: Timings, pass_name: str, *, wall: float, cpu: float, peak_bytes: int, ran_to_limit: bool = False
 ) -> Sample:
-    times = [execution.us for execution in timings.executions if execution.name == pass_name]
+    times = [max(run.us, timings.resolution_us) for run in timings.executions if run.name == pass_name]
     return Sample(
         pass_us=sum(times),
         count=len(times),
         min_us=min(times, default=0),
         max_us=max(times, default=0),
-        others_us=sum(execution.us for execution in timings.executions) - sum(times),
+        others_us=sum(run.us for run in timings.executions if run.name != pass_name),
         ops=sum(timings.functions.values()),
         wall_us=round(wall * 1e6),
         cpu_us=round(cpu * 1e6),
         peak_bytes=peak_bytes,
         ran_to_limit=ran_to_limit,
         steps={row.step: row.total_us for row in step_totals(timings, pass_name)},
+        resolution_us=len(times) * timings.resolution_us,
     )
 
 

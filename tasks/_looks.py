@@ -1,0 +1,77 @@
+"""Earlier looks at a candidate. Each look is a chance for noise, so they are counted, and none is had twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from passgate.engine.context import Context
+from passgate.engine.digests import of_value
+from passgate.engine.history import Receipt
+from passgate.engine.run import Run
+from passgate.errors import PassgateError
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a measurement is of. Each digest includes the workload: a verdict on one says nothing about another."""
+
+    base: str
+    sources: str
+    builds: str
+
+    @classmethod
+    def of(cls, context: Context) -> Subject:
+        sides = context.args["baseline"], context.args["candidate"]
+        keys = (key for key, param in context.params.params.items() if param.locked and key.startswith("workload."))
+        reference = context.args["timings"].facts
+        workload = [reference["pass"], reference["samples"][0]["ops"], {key: context.params[key] for key in keys}]
+        return cls(
+            base=of_value([workload, sides[0].source]),
+            sources=of_value([workload, [side.source for side in sides]]),
+            builds=of_value([workload, [side.facts["digest"] for side in sides]]),
+        )
+
+    def was_measured_by(self, receipt: Receipt) -> bool:
+        """By its build too, so that a new comment is no new candidate."""
+        return receipt.facts.get("builds") == self.builds or receipt.facts.get("sources") == self.sources
+
+
+def standing_verdict(context: Context, subject: Subject) -> Receipt | None:
+    """This step's last look at this candidate, if it found no sound gain."""
+    if not context.is_evidence or context.slot.closed or context.args["overall"]:
+        return None
+    for receipt in reversed(context.run.history.receipts):
+        if receipt.step == context.slot.step.id and subject.was_measured_by(receipt):
+            return receipt if receipt.facts["verdict"] != "faster" or receipt.facts["hollow"] else None
+    return None
+
+
+def _in_vain(run: Run) -> Iterator[Receipt]:
+    """The second looks that were inconclusive too."""
+    for receipt in run.history.receipts:
+        facts = receipt.facts
+        if facts.get("second_look") and facts["verdict"] == "inconclusive" and not facts["repeats"]:
+            yield receipt
+
+
+def earlier_candidates(context: Context, subject: Subject) -> int:
+    """Other candidates on this base that this run could not tell from it."""
+    receipts = _in_vain(context.run)
+    return sum(receipt.facts["base"] == subject.base and not subject.was_measured_by(receipt) for receipt in receipts)
+
+
+def earlier_runs(context: Context, subject: Subject) -> int:
+    """Other runs of the repository that could not tell this very candidate from its base."""
+    workspace, count = context.run.workspace, 0
+    for folder in workspace.run_folders():
+        with suppress(PassgateError):
+            if folder != context.run.folder:
+                count += any(map(subject.was_measured_by, _in_vain(Run(workspace, folder))))
+    return count
+
+
+def stricter(confidence: float, tries: int) -> float:
+    """The confidence after that many tries in vain. The risks, 1 + 1/4 + 1/9 ... of the first, add up to under 1.65."""
+    return 1 - (1 - confidence) / (1 + tries) ** 2
