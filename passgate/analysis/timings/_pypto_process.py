@@ -14,7 +14,7 @@ from passgate.analysis.timings._scan import Needles
 from passgate.analysis.timings.model import Execution, StepTimer
 
 NEEDLES = Needles(
-    anywhere=(b"Runtime of pass ", b"Stashed function ", b"] Step "),
+    with_rare_start=(b"Runtime of pass ", b"Stashed function ", b"] Step "),
     with_rare_byte=((b" pass <", b"<"), (b"operation size is:", b"z")),
     near_others=(b"] is skipped.", b"] does not exist.", b"Compile stage terminates"),
 )
