@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from passgate.analysis.binaries import loaded
+from passgate.analysis.timings import regex
 from passgate.analysis.timings.model import Timings
 from passgate.analysis.timings.pypto import CompileWatch
 from passgate.analysis.timings.read import READERS, read_timings
@@ -21,12 +22,13 @@ from passgate.engine.preflight import Finding, Setup
 from passgate.engine.process import Outcome
 from passgate.engine.scope import matcher
 from passgate.engine.slots import Slot
-from passgate.errors import near_miss
+from passgate.errors import InputError, near_miss
 
 from .build import INSTALL
 
 NAMES = ("install_dir", "logs", "output", "script", "size", "args", "env")
 """What the workload's templates may use. A shell command gets all but the last two as variables, and "$@"."""
+_REGEX_SETTINGS = ("timings.pattern", "timings.unit", "timings.ops_pattern")
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,7 @@ class Trial:
 
 def check(setup: Setup) -> Iterator[Finding]:
     params = setup.params
-    if (reader := params["timings.reader"]) not in READERS:
-        yield Finding("error", f"timings.reader must be one of {', '.join(READERS)}.{near_miss(reader, READERS)}")
+    yield from _check_reader(setup)
     templates = str([params[f"workload.{key}"] for key in ("command", "args", "env")])
     for name in ("script", "size"):
         if params[f"workload.{name}"] is None and setup.mentions(templates, name):
@@ -78,6 +79,28 @@ def check(setup: Setup) -> Iterator[Finding]:
         yield from setup.templates(key, *NAMES)
     builds = "build.command" in params.params
     yield from setup.command("workload.command", *NAMES, may_be_built=builds)
+
+
+def _check_reader(setup: Setup) -> Iterator[Finding]:
+    params = setup.params
+    if (reader := params["timings.reader"]) not in READERS:
+        yield Finding("error", f"timings.reader must be one of {', '.join(READERS)}.{near_miss(reader, READERS)}")
+    elif reader == "regex":
+        try:
+            regex.patterns(*(params[key] for key in _REGEX_SETTINGS))
+        except InputError as error:
+            yield Finding("error", str(error))
+    elif unused := [key for key in _REGEX_SETTINGS if key in params.params and params[key]]:
+        yield Finding("error", f"{unused[0]} is set, but not used. Set timings.reader to regex, or remove it.")
+    if reader != "pypto" and params["workload.stop_after_compile"]:
+        yield Finding("error", "workload.stop_after_compile needs PyPTO's log, which tells when to stop. Remove it.")
+
+
+def _read(context: Context, logs: Path, outcome: Outcome) -> Timings:
+    params = context.params
+    reader = params["timings.reader"]
+    patterns = regex.patterns(*(params[key] for key in _REGEX_SETTINGS)) if reader == "regex" else None
+    return read_timings(logs, reader, clean_exit=outcome.ok, last_pass=params["timings.last_pass"], patterns=patterns)
 
 
 def _names(context: Context, build: Slot | None, folder: Path, output: Path, size: int | None) -> dict[str, Any]:
@@ -134,7 +157,7 @@ def run_workload(
         written = context.run.workspace.digests.folder(output) if wanted else {}
 
     logs = folder / "logs" if any(path.is_file() for path in (folder / "logs").rglob("*")) else log
-    timings = read_timings(logs, params["timings.reader"], clean_exit=outcome.ok, last_pass=params["timings.last_pass"])
+    timings = _read(context, logs, outcome)
     compared = {name: digest for name, digest in written.items() if matcher(wanted).search(name)}
     return Trial(folder, outcome, timings, wrong_build, used, compared)
 

@@ -54,7 +54,16 @@ workload.stop_after_compile:
 timings.reader:
   default: pypto
   locked: true
-  help: The format of the timings.
+  help: The format of the timings, one of pypto, llvm, spirv-opt and regex.
+timings.pattern:
+  locked: true
+  help: For the regex reader, a timing line, with the groups name and time, and perhaps unit, function and ops.
+timings.unit:
+  locked: true
+  help: For the regex reader, the unit of a time that names none, one of ns, us, ms, s and min.
+timings.ops_pattern:
+  locked: true
+  help: For the regex reader, a line that gives a size, with the group ops, and perhaps function.
 timings.last_pass:
   locked: true
   help: The last Pass of every function, for a log that does not record its own end.

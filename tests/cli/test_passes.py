@@ -4,6 +4,7 @@ import json
 import pytest
 
 from passgate.cli.main import main
+from tests.analysis.timings import test_llvm, test_spirv_opt
 from tests.analysis.timings.logs import PIPELINE, inserted, log, messages, prefixed, write
 
 
@@ -83,3 +84,23 @@ def test_csv_keeps_names_as_text_and_spares_the_log(passes, tmp_path):
     assert (first["name"], first["total_us"], first["worst_function"]) == ("CodegenPreproc", "500", "'=1+1")
     assert passes(path, "--csv", path)[0] == 2
     assert passes(path)[0] == 0
+
+
+def test_the_format_is_recognised_after_much_other_output(passes, tmp_path):
+    other = "%1 = OpLabel\n" * 80_658  # so that the heading straddles two blocks
+    (tmp_path / "spirv").write_text(other + test_spirv_opt.REPORT)
+    (tmp_path / "llvm").write_text(other + test_llvm.REPORT)
+    code, data = passes(tmp_path / "llvm")
+    assert (code, data["passes"][0]["name"], data["resolution_us"]) == (0, "GVNPass", 100)
+    assert passes(tmp_path / "spirv")[1]["problems"][0]["kind"] == "unproven"
+    code, data = passes(tmp_path / "spirv", "--clean-exit")
+    assert (code, data["total_us"]) == (0, 1_440_000)
+
+
+def test_a_pattern_reads_any_other_log(passes, tmp_path):
+    (tmp_path / "log").write_text("100 nodes\nFold: 25\n")
+    assert "--pattern" in passes(tmp_path)[1]["caveats"][0]
+    flags = ["--pattern", r"(?P<name>\w+): (?P<time>\d+)", "--unit=ms", "--ops-pattern", r"(?P<ops>\d+) nodes"]
+    code, data = passes(tmp_path, *flags, "--last-pass=Fold")
+    assert (code, data["total_us"], data["passes"][0]["meets_target"]) == (0, 25_000, False)
+    assert passes(tmp_path, *flags, "--reader=llvm")[0] == 2

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from passgate.analysis.timings.model import Problem
+from passgate.analysis.timings.model import Ending, Problem, Timings
 
 LINE_CHARS = 4096
 RUN_AGAIN = "If a time limit stopped the workload, raise it; then run the workload again."
@@ -33,12 +33,24 @@ def empty(paths: Sequence[Path], wanted: str, way_on: str) -> Problem:
     return Problem("empty", f"{', '.join(map(str, paths))}: no {wanted}, read as UTF-8 text. {way_on}")
 
 
-def unproven(path: Path) -> Problem:
-    return Problem(
-        "unproven",
-        f"{path}: nothing shows that the compile reached its end. Say that the compiler exited with 0 (--clean-exit), "
-        "or name its last Pass (--last-pass).",
-    )
+def judge_end(path: Path, pipelines: list[list[str]], noun: str, ending: Ending, timings: Timings) -> None:
+    """Add what is wrong with, or unknown about, a log's end. `pipelines` holds the Passes that each `noun` got."""
+    if not (last := ending.last_pass):
+        if not ending.clean_exit:
+            message = (
+                "nothing shows that the compile reached its end. Say that the compiler exited with 0 (--clean-exit), "
+                "or name its last Pass (--last-pass)."
+            )
+            timings.problems.append(Problem("unproven", f"{path}: {message}"))
+    elif short := [names for names in pipelines if names[-1:] != [last]]:
+        stop = f"after {short[0][-1]}" if short[0] else "before its first Pass"
+        message = f"the log is cut: a {noun} stops {stop}, and does not end with {last}."
+        timings.problems.append(Problem("cut", f"{path}: {message} {RUN_AGAIN}"))
+    elif not ending.clean_exit:
+        timings.caveats.append(
+            f"{path} was judged by every {noun} ending with {last}. "
+            f"A stop between two {noun}s, or just after an earlier run of that Pass, would not show."
+        )
 
 
 def numbered(word: str, number: int) -> str:

@@ -1,31 +1,76 @@
-"""Reading timings with the reader that a target names."""
+"""Reading timings with the reader that a target names, or that a log's own words point to."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from passgate.analysis.timings import pypto, spirv_opt
+from passgate.analysis.timings import _text, llvm, pypto, regex, spirv_opt
+from passgate.analysis.timings._pypto_files import is_rotated
 from passgate.analysis.timings.model import Ending, Timings
 from passgate.errors import InputError, near_miss
 
-Reader = Callable[[Sequence[Path], Ending], Timings]
+_FORMATS: dict[str, Callable[[Sequence[Path], Ending], Timings]] = {
+    "pypto": pypto.read,
+    "llvm": llvm.read,
+    "spirv-opt": spirv_opt.read,
+}
+READERS = (*_FORMATS, "regex")
 
-READERS: dict[str, Reader] = {"pypto": pypto.read, "spirv-opt": spirv_opt.read}
+# In lower case: each begins with a literal, which is searched for far faster than with IGNORECASE.
+_SIGNS = {
+    "pypto": re.compile(rb"runtime of pass \S+ for program"),
+    "llvm": re.compile(rb"pass execution timing report"),
+    "spirv-opt": re.compile(rb"pass name\s+cpu time\s+wall time"),
+}
+_BLOCK_BYTES = 1 << 20
+_OVERLAP_BYTES = 256
 
 
 def read_timings(
-    paths: Path | Sequence[Path], reader: str = "pypto", *, clean_exit: bool = False, last_pass: str | None = None
+    paths: Path | Sequence[Path],
+    reader: str = "pypto",
+    *,
+    clean_exit: bool = False,
+    last_pass: str | None = None,
+    patterns: regex.Patterns | None = None,
 ) -> Timings:
     """Read log files, each with its rotated siblings, and folders that hold them at any depth.
 
-    A log that does not record its own end needs one of the last two arguments: `clean_exit` if the compiler was seen
-    to exit with 0, or the `last_pass` that every function gets. Neither excuses a log that is seen to be cut.
+    A log that does not record its own end needs `clean_exit`, if the compiler was seen to exit with 0, or the
+    `last_pass` that every function gets. Neither excuses a log that is seen to be cut. The regex reader needs
+    `patterns`, from `regex.patterns`.
     """
     if reader not in READERS:
         raise InputError(f"'{reader}' is not a timings reader.{near_miss(reader, READERS)} Known: {', '.join(READERS)}")
+    given, ending = _existing(paths), Ending(clean_exit, last_pass)
+    if reader == "regex":
+        return regex.read(given, ending, patterns or regex.patterns(None))
+    return _FORMATS[reader](given, ending)
+
+
+def recognise(paths: Path | Sequence[Path]) -> str | None:
+    """The reader whose words come first in these logs. A pipe is not looked into, since it can be read only once."""
+    files = [file for file in _text.files(_existing(paths)) if file.is_file()]
+    if any(map(is_rotated, files)):
+        return "pypto"
+    return next(filter(None, map(_first_sign, files)), None)
+
+
+def _first_sign(path: Path) -> str | None:
+    with path.open("rb") as file:
+        text = b""
+        while block := file.read(_BLOCK_BYTES):
+            text = text[-_OVERLAP_BYTES:] + block.lower()
+            if found := [(match.start(), name) for name, sign in _SIGNS.items() if (match := sign.search(text))]:
+                return min(found)[1]
+    return None
+
+
+def _existing(paths: Path | Sequence[Path]) -> list[Path]:
     given = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     for path in given:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Name a log file, or the folder that holds the logs.")
-    return READERS[reader](given, Ending(clean_exit, last_pass))
+    return given

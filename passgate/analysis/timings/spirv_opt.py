@@ -9,8 +9,8 @@ from pathlib import Path
 from passgate.analysis.timings import _text
 from passgate.analysis.timings.model import Ending, Execution, Problem, Timings
 
-RESOLUTION_US = 10_000
-HEADING = re.compile(r"PASS name\s+CPU time\s+WALL time", re.IGNORECASE)
+_RESOLUTION_US = 10_000
+_HEADING = re.compile(r"PASS name\s+CPU time\s+WALL time", re.IGNORECASE)
 
 # After the name: CPU, wall, user and system time, then perhaps two counts of memory.
 _TIME = r"(?:\d{1,12}\.\d\d|Failed)"
@@ -20,7 +20,7 @@ _ERROR = re.compile(r"error: line \d+: ")
 
 
 def read(paths: Sequence[Path], ending: Ending) -> Timings:
-    timings = Timings(files=_text.files(paths), resolution_us=RESOLUTION_US)
+    timings = Timings(files=_text.files(paths), resolution_us=_RESOLUTION_US)
     modules = 0
     for path in timings.files:
         known = len(timings.problems)
@@ -29,7 +29,7 @@ def read(paths: Sequence[Path], ending: Ending) -> Timings:
             modules += 1
             timings.executions.extend(Execution(name, _text.numbered("module", modules), us) for name, us in rows)
         if any(tables) and len(timings.problems) == known:
-            _judge_end(path, [[name for name, _ in rows] for rows in tables], ending, timings)
+            _text.judge_end(path, [[name for name, _ in rows] for rows in tables], "module", ending, timings)
     if not timings.executions and not timings.problems:
         way_on = "Give spirv-opt some Passes and --time-report, and keep its stderr."
         timings.problems.append(_text.empty(paths, "row of a spirv-opt time report", way_on))
@@ -41,7 +41,7 @@ def _tables(path: Path, problems: list[Problem]) -> list[list[tuple[str, int]]]:
     found: dict[str, Problem] = {}  # the first of each kind
     for number, line in enumerate(_text.lines(path), 1):
         where = f"{path}:{number}"
-        if HEADING.search(line):
+        if _HEADING.search(line):
             tables.append([])
         elif row := _ROW.fullmatch(line):
             if not tables:
@@ -60,18 +60,3 @@ def _tables(path: Path, problems: list[Problem]) -> list[list[tuple[str, int]]]:
             found.setdefault("cut", Problem("cut", f"{where}: {message} {_text.RUN_AGAIN}"))
     problems.extend(found.values())
     return tables
-
-
-def _judge_end(path: Path, modules: list[list[str]], ending: Ending, timings: Timings) -> None:
-    if not (last := ending.last_pass):
-        if not ending.clean_exit:
-            timings.problems.append(_text.unproven(path))
-    elif short := [names for names in modules if names[-1:] != [last]]:
-        stop = f"after {short[0][-1]}" if short[0] else "before its first Pass"
-        message = f"the log is cut: a module stops {stop}, and does not end with {last}."
-        timings.problems.append(Problem("cut", f"{path}: {message} {_text.RUN_AGAIN}"))
-    elif not ending.clean_exit:
-        timings.caveats.append(
-            f"{path} was judged by every module ending with {last}. "
-            "A stop between two modules, or just after an earlier run of that Pass, would not show."
-        )

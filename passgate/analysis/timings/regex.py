@@ -1,0 +1,193 @@
+"""The reader for any other compiler: the user's regular expressions say what its lines look like."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from sys import intern
+from typing import NamedTuple
+
+from passgate.analysis.timings import _text
+from passgate.analysis.timings.model import Ending, Execution, Problem, Timings
+from passgate.errors import InputError, near_miss
+
+UNITS = ("ns", "us", "ms", "s", "min")
+_MICROSECONDS = {
+    word: Decimal(us)
+    for us, words in (
+        ("0.001", "ns nsec nanosecond nanoseconds"),
+        ("1", "us \u03bcs usec microsecond microseconds"),
+        ("1e3", "ms msec millisecond milliseconds"),
+        ("1e6", "s sec secs second seconds"),
+        ("6e7", "min minute minutes"),
+    )
+    for word in words.split()
+}
+_TIME = re.compile(r"(?:\d{1,18}(?:\.\d{0,24})?|\.\d{1,24})(?:[eE][-+]?\d{1,2})?")
+_COUNT = re.compile(r"\d{1,18}|\d{1,3}(?:,\d{3}){1,5}")
+
+
+@dataclass(frozen=True)
+class Patterns:
+    timing: re.Pattern[str]
+    unit: str | None
+    """For lines that name none."""
+    ops: re.Pattern[str] | None
+
+
+def patterns(pattern: str | None, unit: str | None = None, ops_pattern: str | None = None) -> Patterns:
+    """Check the three settings. A mistake raises InputError."""
+    if not pattern:
+        example = r"'(?P<name>\S+) took (?P<time>\S+) (?P<unit>\w+)'"
+        raise InputError(f"The regex reader needs timings.pattern (--pattern), such as {example}.")
+    timing = _compile("timings.pattern (--pattern)", pattern, ("name", "time"), ("unit", "function", "ops"))
+    ops = _compile("timings.ops_pattern (--ops-pattern)", ops_pattern, ("ops",), ("function",)) if ops_pattern else None
+    if unit and unit.casefold() not in _MICROSECONDS:
+        raise InputError(f"timings.unit (--unit) is '{unit}'. Give one of {', '.join(UNITS)}.")
+    if not unit and "unit" not in timing.groupindex:
+        raise InputError(
+            f"The times have no unit. Set timings.unit (--unit) to one of {', '.join(UNITS)}, or add (?P<unit>...)."
+        )
+    if ops and "function" in ops.groupindex and "function" not in timing.groupindex:
+        raise InputError(
+            "timings.ops_pattern (--ops-pattern) names a function, and timings.pattern does not, so the two cannot be "
+            "matched up. Give (?P<function>...) in both, or leave it out of the first."
+        )
+    return Patterns(timing, unit, ops)
+
+
+def _compile(setting: str, text: str, required: Sequence[str], optional: Sequence[str]) -> re.Pattern[str]:
+    try:
+        compiled = re.compile(text.rstrip("\n"))  # a YAML block ends in a newline, which no line holds
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(
+            f"{setting} is not a regular expression: {error}. Use Python's syntax, where a group is (?P<name>...)."
+        ) from error
+    known = [*required, *optional]
+    if strange := next((group for group in compiled.groupindex if group not in known), None):
+        raise InputError(
+            f"{setting} has a group '{strange}', which means nothing.{near_miss(strange, known)} "
+            f"Known: {', '.join(known)}"
+        )
+    if missing := [f"(?P<{group}>...)" for group in required if group not in compiled.groupindex]:
+        raise InputError(f"{setting} lacks a named group. Add {' and '.join(missing)}.")
+    return compiled
+
+
+class _Row(NamedTuple):
+    name: str
+    function: str | None
+    us: int
+
+
+@dataclass
+class _File:
+    rows: list[_Row] = field(default_factory=list)
+    sizes: dict[str, int] = field(default_factory=dict)
+    """The first count of each named function: later ones are of what the Passes made of it."""
+    counts: list[tuple[int, int]] = field(default_factory=list)
+    """For each count that names no function: how many rows came before it, and the count."""
+    step_us: Decimal | None = None
+    torn: bool = False
+
+
+def read(paths: Sequence[Path], ending: Ending, wanted: Patterns) -> Timings:
+    files = {path: _scan(path, wanted) for path in _text.files(paths)}
+    # The finest step, because a log may drop trailing zeros, or give long times in a larger unit.
+    step_us = min((file.step_us for file in files.values() if file.step_us), default=1)
+    timings = Timings(files=list(files), resolution_us=max(1, round(step_us)))
+    modules = 0
+    for path, file in files.items():
+        for function, ops in file.sizes.items():
+            timings.functions.setdefault(function, ops)
+        executions, modules = _place(file, modules, timings.functions)
+        timings.executions.extend(executions)
+        if file.torn and not ending.clean_exit:
+            message = "the log is cut: its last time has nothing after it, and may lack digits."
+            timings.problems.append(Problem("cut", f"{path}: {message} {_text.RUN_AGAIN}"))
+        elif executions:
+            passes: dict[str, list[str]] = defaultdict(list)
+            for execution in executions:
+                passes[execution.function].append(execution.name)
+            _text.judge_end(path, list(passes.values()), "function", ending, timings)
+    if not timings.executions:
+        way_on = "Check timings.pattern (--pattern) against the log, and that the compiler's timing is switched on."
+        timings.problems.append(_text.empty(paths, f"line that matches '{wanted.timing.pattern}'", way_on))
+    elif wanted.ops and not timings.functions:
+        timings.caveats.append(f"No line matches '{wanted.ops.pattern}', so there is no op count.")
+    return timings
+
+
+def _scan(path: Path, wanted: Patterns) -> _File:
+    file = _File()
+    for number, line in enumerate(_text.lines(path), 1):
+        text = line.rstrip("\n")
+        try:
+            if wanted.ops and (match := wanted.ops.search(text)) and match["ops"]:
+                _note_count(file, match)
+            if (match := wanted.timing.search(text)) and match["name"] and match["time"]:
+                # A count on every line of a log without functions would otherwise begin a module each time.
+                if match.groupdict().get("ops") and (_function(match) or not file.counts):
+                    _note_count(file, match)
+                _note_time(file, match, wanted.unit)
+                file.torn = match.end("time") == len(line)
+        except InputError as error:
+            raise InputError(f"{path}:{number}: {error}") from None
+    return file
+
+
+def _function(match: re.Match[str]) -> str | None:
+    return intern((match.groupdict().get("function") or "").strip()) or None
+
+
+def _note_count(file: _File, match: re.Match[str]) -> None:
+    if not _COUNT.fullmatch(text := match["ops"].strip()):
+        raise InputError(f"'{text}' is not an op count. Have (?P<ops>...) take a whole number alone.")
+    ops = int(text.replace(",", ""))
+    if function := _function(match):
+        file.sizes.setdefault(function, ops)
+    else:
+        file.counts.append((len(file.rows), ops))
+
+
+def _note_time(file: _File, match: re.Match[str], usual_unit: str | None) -> None:
+    if not _TIME.fullmatch(text := match["time"].strip()) or Decimal(text) > 10**18:
+        raise InputError(
+            f"'{text}' is not a time. Have (?P<time>...) take a number alone, written with a point and no commas."
+        )
+    unit = (match.groupdict().get("unit") or usual_unit or "").strip()
+    if not (scale := _MICROSECONDS.get(unit.casefold())):
+        raise InputError(
+            f"'{unit}' is not a unit of time. Have (?P<unit>...) take one of {', '.join(UNITS)}, or set timings.unit."
+        )
+    time = Decimal(text)
+    step_us = scale.scaleb(int(time.as_tuple().exponent))
+    file.step_us = min(file.step_us or step_us, step_us)
+    file.rows.append(_Row(intern(match["name"].strip()), _function(match), round(time * scale)))
+
+
+def _place(file: _File, modules: int, sizes: dict[str, int]) -> tuple[list[Execution], int]:
+    """Give each row its function, and each nameless count to the rows that it heads, or in some logs closes.
+
+    `modules` is how many nameless functions there have been. The new number is returned.
+    """
+    places = [place for place, _ in file.counts]
+    closing = bool(places) and places[0] > 0 and places[-1] == len(file.rows)
+    borders = places[:-1] if closing else places[1:]
+    labels: dict[int, str] = {}
+    executions = []
+    for index, row in enumerate(file.rows):
+        part = bisect_right(borders, index)
+        if not row.function and part not in labels:
+            labels[part] = _text.numbered("module", modules + len(labels) + 1)
+        executions.append(Execution(row.name, row.function or labels[part], row.us))
+    for part, (place, ops) in enumerate(file.counts):
+        nearest = place - 1 if closing else place
+        if nearest < len(executions) and bisect_right(borders, nearest) == part:
+            sizes.setdefault(executions[nearest].function, ops)
+    return executions, modules + len(labels)
