@@ -7,15 +7,18 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from passgate.analysis.profile import perf
+from passgate.analysis.profile import gperftools, perf
 from passgate.analysis.profile.advice import advice_text
 from passgate.analysis.profile.attribution import Focus, focus
 from passgate.analysis.profile.bound import bound
 from passgate.analysis.profile.flamegraph import differential, flamegraph
 from passgate.analysis.profile.folded import write_folded
 from passgate.analysis.profile.hotspots import Hotspot, charged
+from passgate.analysis.profile.model import Profile, pooled
 from passgate.analysis.profile.names import class_and_method, is_unknown
+from passgate.analysis.profile.profilers import Profiler, choose
 from passgate.analysis.profile.read import read_profile
+from passgate.analysis.profile.script import COUNTERS
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.preflight import Finding, Setup
@@ -40,25 +43,23 @@ _MOST_SAMPLES = 20_000
 _FREQUENCIES = (19, 4999)
 _LISTED = 20
 _LONG_SECONDS = 10
+_MOST_RUNS = 16
 
 _probe = functools.cache(perf.probe)
+_probe_gperftools = functools.cache(gperftools.failure)
 
 
 def check(setup: Setup) -> Iterator[Finding]:
-    support = _probe()
-    yield (
-        Finding("ok", support.why or "perf records, with hardware counters")
-        if support.usable
-        else Finding("error", support.why)
-    )
+    try:
+        yield Finding("ok", choose(setup.params["profile.tool"], _probe, _probe_gperftools).description)
+    except ToolError as error:
+        yield Finding("error", str(error))
 
 
 def run(context: Context) -> dict[str, Any]:
     name, build, before = context.args["timings"].facts["pass"], context.args["build"], context.args["before"]
-    support = _probe()
-    if not support.usable:
-        raise ToolError(support.why)
-    trial, inside, frequency = _record(context, name, support.counters)
+    profiler = choose(context.params["profile.tool"], _probe, _probe_gperftools)
+    trial, inside, frequency = _record(context, name, profiler)
     profile = inside.profile
     problems = trial.problems(name)
     logged = trial.timings.total_us(name) / 1e6
@@ -66,6 +67,8 @@ def run(context: Context) -> dict[str, Any]:
     too_quick = before and logged * frequency < 3 * context.params["profile.min_samples"]
     if not problems and not too_quick:
         problems = inside.problems(context.params["profile.min_samples"], _cpu_share(trial) * logged)
+        if problems and profiler.name == "gperftools":
+            problems += profile.notes  # they say what it lost
     if problems:
         return {"problems": problems}
 
@@ -84,8 +87,8 @@ def run(context: Context) -> dict[str, Any]:
     context.summary += f"; {hotspots[0].share_pct:.0f}% in {hotspots[0].short}" if hotspots else ""
     return {
         "problems": [],
-        "profiler": "perf",
-        "stacks": context.args["stacks"],
+        "profiler": profiler.name,
+        "stacks": context.args["stacks"] if profiler.name == "perf" else "dwarf",
         "frequency": frequency,
         "size": context.args["size"] or context.params["workload.size"],
         "samples": profile.samples,
@@ -96,6 +99,7 @@ def run(context: Context) -> dict[str, Any]:
         "bound": asdict(bound(profile)) if profile.samples else None,
         "hotspots": [_with_advice(spot) for spot in hotspots[:_LISTED]],
         "names": _names(hotspots, name),
+        "notes": list(profile.notes) if profiler.name == "gperftools" else [],
     }
 
 
@@ -104,31 +108,63 @@ def _cpu_share(trial: Trial) -> float:
     return min(1.0, trial.outcome.cpu_seconds / max(trial.outcome.seconds, 1e-6))
 
 
-def _frequency(pass_seconds: float, whole_seconds: float) -> int:
-    wanted = min(_SAMPLES_WANTED / max(pass_seconds, 1e-6), _MOST_SAMPLES / max(whole_seconds, 1e-6))
+def _frequency(pass_seconds: float, whole_seconds: float, counters: bool) -> int:
+    most = _MOST_SAMPLES / (1 + len(COUNTERS) * counters)  # each counter is sampled as often as the clock
+    wanted = min(_SAMPLES_WANTED / max(pass_seconds, 1e-6), most / max(whole_seconds, 1e-6))
     return int(min(max(wanted, _FREQUENCIES[0]), _FREQUENCIES[1])) | 1  # odd, to keep out of step with timers
 
 
-def _record(context: Context, name: str, counters: bool) -> tuple[Trial, Focus, int]:
+def _record(context: Context, name: str, profiler: Profiler) -> tuple[Trial, Focus, int]:
+    """The last run, the samples inside the Pass, and how many were taken a second."""
+    if (seconds := context.args["timings"].facts["average"]["wall_us"] / 1e6) > _LONG_SECONDS:
+        context.progress.say(f"The workload took {seconds:.0f} s when it was timed, and takes longer under a profiler.")
+    return (_at_a_fitting_rate if profiler.name == "perf" else _until_enough)(context, name, profiler)
+
+
+def _record_once(context: Context, profiler: Profiler, number: int, frequency: int) -> tuple[Trial, Profile]:
+    folder = context.out / f"run-{number}"
+    data = folder / ("perf.data" if profiler.name == "perf" else "cpu.prof")
+    context.bulk.append(folder.name)
+    with alone(context), profiler.recording(data, context.args["stacks"], frequency) as command:
+        trial = run_workload(context, context.args["build"], folder, size=context.args["size"], under=command)
+    return trial, read_profile(data)
+
+
+def _at_a_fitting_rate(context: Context, name: str, profiler: Profiler) -> tuple[Trial, Focus, int]:
     """This build's times are not known beforehand, so a thin first recording is made again at a better rate."""
     known = context.args["timings"].facts["average"]
     chosen = context.params["profile.frequency"]
-    frequency = chosen or _frequency(known["total_us"] / 1e6, known["cpu_us"] / 1e6)
-    if (seconds := known["wall_us"] / 1e6) > _LONG_SECONDS:
-        context.progress.say(f"The workload took {seconds:.0f} s when it was timed, and takes longer under a profiler.")
+    frequency = chosen or _frequency(known["total_us"] / 1e6, known["cpu_us"] / 1e6, profiler.counters)
     for number in (1, 2):
-        folder = context.out / f"run-{number}"
-        context.bulk.append(folder.name)
-        command = perf.record_command(folder / "perf.data", context.args["stacks"], frequency, counters)
-        with alone(context):
-            trial = run_workload(context, context.args["build"], folder, size=context.args["size"], under=command)
-        inside = focus(read_profile(folder / "perf.data"), name, context.params["profile.frame"])
-        better = _frequency(_cpu_share(trial) * trial.timings.total_us(name) / 1e6, trial.outcome.cpu_seconds)
+        trial, whole = _record_once(context, profiler, number, frequency)
+        inside = focus(whole, name, context.params["profile.frame"])
+        in_pass = _cpu_share(trial) * trial.timings.total_us(name) / 1e6
+        better = _frequency(in_pass, trial.outcome.cpu_seconds, profiler.counters)
         thin = inside.profile.samples < _SAMPLES_WANTED / 4 and better > 2 * frequency
         if chosen or not thin or number == 2 or trial.problems(name):
             break
         frequency = better
     return trial, inside, frequency
+
+
+def _until_enough(context: Context, name: str, profiler: Profiler) -> tuple[Trial, Focus, int]:
+    """gperftools cannot sample faster than the kernel ticks, so a quick Pass is run several times instead."""
+    asked = min(context.params["profile.frequency"] or _FREQUENCIES[1], gperftools.highest_frequency())
+    least = context.params["profile.min_samples"]
+    runs: list[Profile] = []
+    spent = 0.0
+    for number in range(1, _MOST_RUNS + 1):
+        trial, whole = _record_once(context, profiler, number, asked)
+        runs.append(whole)
+        spent += trial.outcome.seconds
+        inside = focus(pooled(runs), name, context.params["profile.frame"])
+        wanted = max(least, _SAMPLES_WANTED / 4) if spent < _LONG_SECONDS else least
+        within_reach = _MOST_RUNS * asked * trial.timings.total_us(name) / 1e6 >= least
+        hopeless = not within_reach or (spent >= _LONG_SECONDS and _MOST_RUNS * inside.profile.samples < number * least)
+        if inside.profile.samples >= wanted or hopeless or trial.problems(name):
+            break
+    seconds = sum(run.seconds or 0 for run in runs)
+    return trial, inside, round(inside.total_samples / seconds) if seconds else asked
 
 
 def _with_advice(spot: Hotspot) -> dict[str, Any]:

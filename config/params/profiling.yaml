@@ -14,3 +14,7 @@ profile.min_samples:
   default: 30
   min: 1
   help: The fewest samples inside the Pass that make a profile.
+profile.tool:
+  choices: [auto, perf, gperftools]
+  default: auto
+  help: The profiler. With auto it is perf where perf may sample, and otherwise gperftools, which needs no privilege.

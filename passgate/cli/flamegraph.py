@@ -13,7 +13,9 @@ from passgate.errors import Exit, InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="perf.data, `perf script` text or folded stacks")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="perf.data, `perf script` text, gperftools' file or folded stacks"
+    )
     parser.add_argument("--pass", dest="pass_name", metavar="P", help="draw only the samples inside this Pass")
     parser.add_argument("--frame", metavar="RE", help="draw only the samples under a function that matches")
     parser.add_argument("--event", metavar="E", help="the event to draw, where several were recorded")
@@ -36,7 +38,7 @@ def main(args: argparse.Namespace) -> int:
         warnings.append("A profile does not say how long a sample is, so both are taken to have the same rate.")
 
     written = []
-    drawn = bool(chosen.profile.samples or (before and before.profile.samples and chosen.whole.samples))
+    drawn = bool(chosen.profile.samples or (before and before.profile.samples and chosen.total_samples))
     if drawn:
         picture = _draw(args, chosen, before)
         output.parent.mkdir(parents=True, exist_ok=True)

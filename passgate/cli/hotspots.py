@@ -1,4 +1,4 @@
-"""List the hot functions of a profile: perf.data, the text of `perf script`, or folded stacks."""
+"""List the hot functions of a profile: perf.data, the text of `perf script`, gperftools' file, or folded stacks."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from passgate.analysis.profile.advice import advice_text
-from passgate.analysis.profile.attribution import samples_by_pass
 from passgate.analysis.profile.bound import Bound, bound
 from passgate.analysis.profile.hotspots import Function, Hotspot, charged, functions
 from passgate.analysis.profile.model import percent
@@ -49,11 +48,11 @@ def main(args: argparse.Namespace) -> int:
         "pass": args.pass_name,
         "event": profile.event,
         "samples": profile.samples,
-        "total_samples": chosen.whole.samples,
+        "total_samples": chosen.total_samples,
         "seconds": profile.seconds,
         "counters": profile.counters,
         "bound": asdict(limit) if limit else None,
-        "samples_by_pass": samples_by_pass(chosen.whole),
+        "samples_by_pass": chosen.samples_by_pass,
         "functions": [asdict(function) for function in sampled],
         "charged": [asdict(hotspot) for hotspot in hotspots],
     }
@@ -68,7 +67,7 @@ def main(args: argparse.Namespace) -> int:
 
 def _headline(chosen: Selection, name: str | None) -> str:
     profile = chosen.profile
-    inside = f" of {chosen.whole.samples:,} samples are inside {name}" if name else " samples"
+    inside = f" of {chosen.total_samples:,} samples are inside {name}" if name else " samples"
     facts = [profile.event, f"{profile.seconds:.2f} s" if profile.seconds else None]
     return f"{profile.samples:,}{inside}" + (f" ({', '.join(filter(None, facts))})" if any(facts) else "")
 

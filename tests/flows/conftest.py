@@ -2,14 +2,19 @@ import shutil
 
 import pytest
 
-from passgate.analysis.profile.perf import probe
+from passgate.analysis.profile.profilers import choose
+from passgate.errors import ToolError
 from tests.flows.tiny import Tiny
 
 
 @pytest.fixture(scope="session")
 def toolchain():
-    if not shutil.which("c++") or not probe().usable:
-        pytest.skip("needs a C++ compiler and a profiler")
+    if not shutil.which("c++"):
+        pytest.skip("needs a C++ compiler")
+    try:
+        choose()
+    except ToolError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from passgate.analysis.profile import quality
 from passgate.analysis.profile.model import Profile, Stack
@@ -27,13 +27,10 @@ _LEAST_COVERAGE = 0.2
 class Focus:
     profile: Profile
     """The samples inside the Pass, each stack beginning at the Pass's outermost frame."""
-    whole: Profile
     name: str
-    frame: str | None = None
-
-    @property
-    def total_samples(self) -> int:
-        return self.whole.samples
+    total_samples: int
+    flaws: tuple[str, ...]
+    """What is wrong with the recording, however many samples are asked for."""
 
     @property
     def counters(self) -> dict[str, float]:
@@ -44,11 +41,8 @@ class Focus:
         if not self.total_samples:
             return [quality.NO_SAMPLES]
         samples, seconds = self.profile.samples, self.profile.seconds
-        entries = {stack[0] for stack in self.profile.stacks}
-        found = [quality.flat_stacks(self.whole, entries), quality.no_symbols(self.profile if samples else self.whole)]
-        if not samples:
-            found.append(self._absent())
-        elif samples < min_samples:
+        found = list(self.flaws)
+        if 0 < samples < min_samples:
             found.append(quality.too_few(samples, min_samples, f"inside {self.name}"))
         if samples and seconds and expected_seconds and seconds < _LEAST_COVERAGE * expected_seconds:
             found.append(
@@ -56,20 +50,21 @@ class Focus:
                 f"{expected_seconds:.3g} s. Either its stacks were lost (record with `--call-graph dwarf`), or it "
                 "spent the time waiting for I/O, other threads or a busy machine."
             )
-        return [problem for problem in found if problem]
+        return found
 
-    def _absent(self) -> str:
-        start = f"None of the {self.total_samples} samples is inside {self.name}."
-        if self.frame is not None:
-            return f"{start} No function matches '{self.frame}'; `passgate hotspots` lists their names."
-        passes = samples_by_pass(self.whole)
-        if any(_is_method_of(self.name, name) for name in set().union(*self.whole.stacks)):
-            return f"{start} Its code ran only inside other Passes. To count it there, name its function with --frame."
-        seen = f" Passes seen: {', '.join(list(passes)[:8])}{', ...' if len(passes) > 8 else ''}." if passes else ""
-        return (
-            f"{start}{near_miss(self.name, passes)}{seen} Use a larger workload if the Pass is quick, "
-            "or name its function with --frame if its class is called something else."
-        )
+
+def _absent(whole: Profile, name: str, frame: str | None) -> str:
+    start = f"None of the {whole.samples} samples is inside {name}."
+    if frame:
+        return f"{start} No function matches '{frame}'; `passgate hotspots` lists their names."
+    passes = samples_by_pass(whole)
+    if any(_is_method_of(name, function) for function in set().union(*whole.stacks)):
+        return f"{start} Its code ran only inside other Passes. To count it there, name its function with --frame."
+    seen = f" Passes seen: {', '.join(list(passes)[:8])}{', ...' if len(passes) > 8 else ''}." if passes else ""
+    return (
+        f"{start}{near_miss(name, passes)}{seen} Use a larger workload if the Pass is quick, "
+        "or name its function with --frame if its class is called something else."
+    )
 
 
 def _key(name: str) -> str:
@@ -108,24 +103,31 @@ def samples_by_pass(profile: Profile) -> dict[str, int]:
     return dict(counts.most_common())
 
 
-def _cut(stacks: dict[Stack, int], decide: Callable[[str], bool | None]) -> dict[Stack, int]:
-    """Each stack from its first frame that is decided, if that is decided to be inside."""
-    kept: Counter[Stack] = Counter()
-    for stack, count in stacks.items():
-        for depth, name in enumerate(stack):
-            if (inside := decide(name)) is not None:
-                if inside:
-                    kept[stack[depth:]] += count
-                break
+def _entry(stack: Stack, decided: Mapping[str, bool]) -> str | None:
+    """The stack's first frame that is decided, if that is decided to be inside."""
+    first = next(filter(decided.__contains__, stack), None)
+    return first if first and decided[first] else None
+
+
+def _cut(stacks: dict[Stack, int], decided: Mapping[str, bool], drain: bool = False) -> dict[Stack, int]:
+    kept: dict[Stack, int] = {}
+    for stack, count in (stacks.popitem() for _ in range(len(stacks))) if drain else stacks.items():
+        if entry := _entry(stack, decided):
+            inside = stack[stack.index(entry) :]
+            kept[inside] = kept.get(inside, 0) + count
+    if drain:
+        stacks.clear()  # an emptied dict keeps its table
     return kept
 
 
-def focus(profile: Profile, pass_name: str, frame: str | None = None) -> Focus:
-    """Keep the samples inside a Pass: under a method of its class, or under a function that matches `frame`."""
+def focus(profile: Profile, pass_name: str, frame: str | None = None, *, drain: bool = False) -> Focus:
+    """Keep the samples inside a Pass: under a method of its class, or under a function that matches `frame`.
+
+    `drain` empties `profile` on the way, so that a large one is never in memory twice.
+    """
     pattern = user_pattern(frame, "frame") if frame else None
     others = {} if pattern else _pass_methods(profile)
 
-    @functools.cache
     def decide(name: str) -> bool | None:
         if pattern:
             # Not the whole name at once: std::sort<Pass::Compare> names the Pass without being part of it.
@@ -135,9 +137,15 @@ def focus(profile: Profile, pass_name: str, frame: str | None = None) -> Focus:
             return True
         return False if name in others else None
 
+    names = set().union(*profile.stacks, *chain.from_iterable(profile.counter_stacks.values()))
+    decided = {name: verdict for name in names if (verdict := decide(name)) is not None}
+    entries = {entry for stack in profile.stacks if (entry := _entry(stack, decided))}
+    total, flaws = profile.samples, [quality.flat_stacks(profile, entries)]
+    if not entries:
+        flaws += [quality.no_symbols(profile), _absent(profile, pass_name, frame)]
     inside = replace(
         profile,
-        stacks=_cut(profile.stacks, decide),
-        counter_stacks={event: _cut(stacks, decide) for event, stacks in profile.counter_stacks.items()},
+        stacks=_cut(profile.stacks, decided, drain),
+        counter_stacks={event: _cut(stacks, decided, drain) for event, stacks in profile.counter_stacks.items()},
     )
-    return Focus(inside, profile, pass_name, frame or None)
+    return Focus(inside, pass_name, total, tuple(filter(None, [*flaws, quality.no_symbols(inside)])))

@@ -19,6 +19,7 @@ _WIDTH, _MARGIN, _TOP, _ROW, _FOOT = 1200, 16, 92, 19, 56
 _CHARACTER = 7.25  # of a 12 px monospace font
 _LONGEST_NAME = 240
 _SAME = 0.05
+_RATES_ASSUMED = "time unknown: equal sampling rates assumed"
 
 _ORIGINS = {
     "project": ("project", ("#f9a861", "#f7b977", "#f59b6c", "#fbc36b", "#f6ad86")),
@@ -57,12 +58,19 @@ def flamegraph(profile: Profile, title: str, subtitle: str = "") -> str:
     )
 
 
-def differential(before: Profile, after: Profile, title: str, subtitle: str = "") -> str:
-    """Both profiles in one graph, coloured by how each function's time changed. `after` may be empty."""
+def differential(before: Profile, after: Profile, title: str, subtitle: str = "", *, by_share: bool = False) -> str:
+    """Both profiles in one graph, coloured by how each function's time changed. `after` may be empty.
+
+    `by_share` compares each function's share of its own profile instead, for recordings of different lengths.
+    """
     if not before.samples and not after.samples:
         raise Inconclusive(NO_SAMPLES)
     old, new, timed = _sample_worth(before, after)
-    amount = _time if timed else lambda count: f"{count:,.0f} samples"
+    if by_share:
+        old, new = 1 / max(1, before.samples), 1 / max(1, after.samples)
+
+    def amount(worth: float) -> str:
+        return f"{worth:.1%}" if by_share else _time(worth) if timed else f"{worth:,.0f} samples"
 
     def change(was: float, now: float) -> str:
         verdict = "new" if not was else "gone" if not now else f"{now / was - 1:+.1%}"
@@ -72,18 +80,16 @@ def differential(before: Profile, after: Profile, title: str, subtitle: str = ""
         noise = math.sqrt(box.before * old + box.after * new)  # a count of n samples is uncertain by its root
         return _change_colour(box.before, box.after, noise), change(box.before, box.after)
 
+    totals = [change(before.samples * old, after.samples * new), "" if timed else _RATES_ASSUMED]
     stacks = {**before.stacks, **after.stacks}
     return _draw(
         [Row(stack, before.stacks.get(stack, 0) * old, after.stacks.get(stack, 0) * new) for stack in stacks],
         describe,
         title,
-        [
-            subtitle,
-            change(before.samples * old, after.samples * new),
-            "" if timed else "time unknown: equal sampling rates assumed",
-        ],
+        [subtitle, *([f"shares of {before.samples:,} and {after.samples:,} samples"] if by_share else totals)],
         _CHANGES,
-        "Each stack is as wide as the larger of its two times; colour is the change, callees included.",
+        f"Each stack is as wide as the larger of its two {'shares' if by_share else 'times'}; "
+        "colour is the change, callees included.",
     )
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import heapq
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count
+from operator import itemgetter
 from typing import NamedTuple
 
 from passgate.analysis.profile.model import Stack
@@ -21,6 +23,9 @@ class Row(NamedTuple):
     after: float
 
 
+_BEFORE, _AFTER = itemgetter(1), itemgetter(2)
+
+
 @dataclass(frozen=True)
 class Box:
     name: str
@@ -32,16 +37,18 @@ class Box:
 
 
 def _box(name: str, depth: int, start: float, rows: list[Row]) -> Box:
+    before, after = sum(map(_BEFORE, rows)), sum(map(_AFTER, rows))
     # A stack is as wide as in whichever profile it took longer, so what vanished keeps its place.
-    width = sum(max(row.before, row.after) for row in rows)
-    return Box(name, depth, start, width, sum(row.before for row in rows), sum(row.after for row in rows))
+    width = sum(map(max, map(_BEFORE, rows), map(_AFTER, rows))) if before else after
+    return Box(name, depth, start, width, before, after)
 
 
 def _callees(parent: Box, rows: list[Row]) -> Iterable[tuple[Box, list[Row]]]:
-    groups: dict[str, list[Row]] = {}
+    groups: defaultdict[str, list[Row]] = defaultdict(list)
+    depth = parent.depth
     for row in rows:
-        if len(row.stack) > parent.depth:
-            groups.setdefault(row.stack[parent.depth], []).append(row)
+        if len(stack := row[0]) > depth:
+            groups[stack[depth]].append(row)
     start = parent.start
     for name in sorted(groups):
         box = _box(name, parent.depth + 1, start, groups[name])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 Stack = tuple[str, ...]
@@ -36,6 +38,23 @@ class Profile:
 
     def module(self, name: str) -> str:
         return self.modules.get(name, "")
+
+
+def pooled(runs: Sequence[Profile]) -> Profile:
+    """The samples of several runs of one workload. Their times add up to one mean run."""
+    if len(runs) == 1:
+        return runs[0]
+    stacks: Counter[Stack] = Counter()
+    for run in runs:
+        stacks.update(run.stacks)
+    seconds = sum(run.seconds or 0 for run in runs) / len(runs)
+    return Profile(
+        stacks,
+        event=runs[0].event,
+        seconds_per_sample=seconds / stacks.total() if seconds else None,
+        modules={name: module for run in runs for name, module in run.modules.items()},
+        notes=(f"The samples are from {len(runs)} runs; times are those of one.", *runs[-1].notes),
+    )
 
 
 def percent(part: float, whole: float) -> float:

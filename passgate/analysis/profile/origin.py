@@ -15,9 +15,12 @@ from passgate.errors import InputError
 Origin = Literal["project", "library", "allocator", "kernel", "unknown"]
 
 KERNEL = "[kernel]"
+PRELOAD = "libpassgate-preload.so"
 _KERNEL_MODULE = re.compile(r"\[(?!unknown|vdso|vsyscall|heap|stack|anon|JIT)|vmlinu[xz]|.*\.ko(?:\.\w+)?$")
 _KERNEL_ENTRY = re.compile(r"entry_SYSCALL|do_syscall_|asm_(?:exc|sysvec|common)_|el0t?_|ret_from_fork|.*_\[k\]$")
-_RUNTIME_MODULE = re.compile(r"(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(?:abi)?)|ld)(?:\.so|-[\dlm])|\[v")
+_RUNTIME_MODULE = re.compile(
+    r"(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(?:abi)?|profiler|unwind)|ld)(?:\.so|-[\dlm])|\[v"
+)
 _ALLOCATOR = re.compile(
     r"operator (?:new|delete)|(?:tc|je|mi)_(?:malloc|free|new|delete)|tcmalloc::"
     r"|(?:_+(?:GI_+)?(?:libc_|int_)?)?(?:(?:m|c|re|aligned_)alloc|c?free|(?:posix_)?memalign)$"

@@ -9,7 +9,7 @@ from passgate.analysis.profile.model import Profile, percent
 from passgate.analysis.profile.names import is_unknown, qualified_name
 from passgate.analysis.profile.origin import origin
 
-NO_SAMPLES = "The profile has no samples. Check that the workload ran under perf, and for longer than a moment."
+NO_SAMPLES = "The profile has no samples. Check that the workload ran under the profiler, and for longer than a moment."
 
 _ROOT = re.compile(r"main|_start|__libc_start\w+|start_thread|_*clone3?|.*::RunOnFunction")
 _SHALLOW = 3
@@ -47,7 +47,7 @@ def flat_stacks(profile: Profile, entries: Set[str] = frozenset()) -> str | None
         if not related.isdisjoint(stack):
             judged += count
             rooted = not roots.isdisjoint(stack) or (len(stack) > 1 and stack[0] in entries)
-            if not rooted and sum(name in user for name in stack) <= _SHALLOW:
+            if not rooted and sum(map(user.__contains__, stack)) <= _SHALLOW:
                 flat += count
     if 2 * flat <= judged:
         return None
@@ -59,12 +59,14 @@ def flat_stacks(profile: Profile, entries: Set[str] = frozenset()) -> str | None
 
 def no_symbols(profile: Profile) -> str | None:
     """Whether nearly all samples have unnamed frames and no named one of the project's."""
-    named = {name for name in set().union(*profile.stacks) if origin(name, profile.module(name)) == "project"}
+    names = set().union(*profile.stacks)
+    named = {name for name in names if origin(name, profile.module(name)) == "project"}
+    unnamed = set(filter(is_unknown, names))
     # stackcollapse-perf.pl puts the process's name first, and that is no symbol.
     blind = sum(
         count
         for stack, count in profile.stacks.items()
-        if any(map(is_unknown, stack))
+        if not unnamed.isdisjoint(stack)
         and named.isdisjoint(stack if profile.module(stack[0]) or "::" in stack[0] else stack[1:])
     )
     if blind <= 0.8 * profile.samples:

@@ -1,4 +1,4 @@
-"""Reads a profile in whichever form it comes: perf.data, `perf script` text or folded stacks."""
+"""Reads a profile in whichever form it comes: perf.data, `perf script` text, gperftools' or folded stacks."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+from passgate.analysis.profile import cpuprofile
 from passgate.analysis.profile.folded import is_folded_line, read_folded, write_folded
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.perf import script_lines
@@ -22,6 +23,10 @@ _LINES_TO_TELL = 2000  # perf's own comments take a few lines for each CPU
 def read_profile(path: Path, event: str | None = None) -> Profile:
     """Samples of one event: `event`, or else a clock, cycles, or the most sampled. Events are never added together."""
     with Path(path).open("rb") as file:
+        if file.peek(len(cpuprofile.MAGIC)).startswith(cpuprofile.MAGIC):
+            if event not in (None, cpuprofile.EVENT):
+                raise InputError(f"{path} is from gperftools, which has no events to choose from. Leave out --event.")
+            return cpuprofile.read_cpuprofile(file.read(), Path(path))
         if not file.peek(8).startswith(_PERF_MAGIC):
             return _read_text(io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace"), Path(path), event)
     with script_lines(Path(path)) as lines:
@@ -36,8 +41,8 @@ def _read_text(lines: Iterator[str], path: Path, event: str | None) -> Profile:
         return read_script(chain(head, lines), path, event)
     if 2 * folded < len(content):
         raise InputError(
-            f"{path} is not a profile. Give a perf.data file, the text of `perf script`, or folded stacks "
-            "('root;...;leaf COUNT' on each line), uncompressed and in UTF-8."
+            f"{path} is not a profile. Give a perf.data file, the text of `perf script`, a CPU profile of gperftools, "
+            "or folded stacks ('root;...;leaf COUNT' on each line), uncompressed and in UTF-8."
         )
     profile = read_folded(chain(head, lines), path)
     if event not in (None, profile.event):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passgate.analysis.profile import quality
-from passgate.analysis.profile.attribution import focus
+from passgate.analysis.profile.attribution import focus, samples_by_pass
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.names import is_unknown
 from passgate.analysis.profile.read import read_profile
@@ -17,7 +17,9 @@ _ENOUGH = 30
 @dataclass(frozen=True)
 class Selection:
     profile: Profile
-    whole: Profile
+    total_samples: int
+    samples_by_pass: dict[str, int]
+    """Of the whole profile, as the total is."""
     reasons: list[str]
     """Why it proves nothing."""
     warnings: list[str]
@@ -29,9 +31,10 @@ class Selection:
 
 def select(path: Path, pass_name: str | None = None, frame: str | None = None, event: str | None = None) -> Selection:
     whole = read_profile(path, event)
+    total, by_pass = whole.samples, samples_by_pass(whole)
     warnings: list[str | None] = []
     if name := pass_name or frame:
-        inside = focus(whole, name, frame)
+        inside = focus(whole, name, frame, drain=True)
         profile, reasons, where = inside.profile, inside.problems(min_samples=1), f"inside {name}"
     else:
         # With nothing to attribute, poor callers are only a warning: each function's own count is still right.
@@ -42,4 +45,4 @@ def select(path: Path, pass_name: str | None = None, frame: str | None = None, e
             (reasons if 2 * unnamed > whole.samples else warnings).append(problem)
     if 0 < profile.samples < _ENOUGH:
         warnings.append(quality.too_few(profile.samples, _ENOUGH, where))
-    return Selection(profile, whole, reasons, [warning for warning in warnings if warning])
+    return Selection(profile, total, by_pass, reasons, [warning for warning in warnings if warning])
