@@ -1,6 +1,6 @@
 name: pass-perf
 description: Make one compiler Pass faster, and prove it.
-uses: [workload, profiling, optimising]
+uses: [workload, profiling, optimising, scale]
 
 # The numbers are those of the 23-step runbook.
 steps:
@@ -32,9 +32,28 @@ steps:
       - that: facts.output_is_stable
         message: Two runs of the baseline wrote different output, so it cannot be compared with a candidate's.
         fix: narrow output.files, then `passgate run`
-      - that: not facts.goal.met
+      - that: not facts.goal.met or params.scale.gate
         message: The Pass meets its target already. The run will end with the first proven gain.
         otherwise: warn
+
+  - id: growth-baseline
+    title: Time the Passes at several sizes, and project them
+    why: A Pass that meets its target on a small workload may miss it on a large one.
+    task: growth
+    when: &sized
+      that: >-
+        params.scale.gate or params.scale.enabled
+        and (params.scale.sizes or params.scale.target or (params.workload.size or 0) >= 100)
+      message: No sizes are given, or scale.enabled is off.
+    with: {build: build-release, timings: baseline}
+    expect:
+      - &sound_points
+        that: not facts.problems
+        message: "{{ facts.problems | join(' ') }}"
+        why: Only a complete log of this very build is a point on the curve.
+      - that: not (params.scale.gate and facts.no_verdict)
+        message: scale.gate has nothing to judge. {{ facts.no_verdict }}
+        fix: set those, or `passgate run --set scale.gate=false`
 
   - id: tests-baseline
     title: Run the Pass's unit tests on the baseline
@@ -240,9 +259,21 @@ steps:
         message: "No gain is proven: {{ facts.result }}"
         otherwise: reopen
 
+  - id: growth
+    title: Time the candidate at several sizes
+    task: growth
+    needs: [remeasure, growth-baseline]
+    when: *sized
+    with: {build: build-candidate, timings: baseline, before: growth-baseline}
+    on_failure: reopen
+    expect:
+      - *sound_points
+      - *not_hollow
+
   - id: profile-after
     title: 21. Profile the candidate, and draw the difference
     task: profile
+    needs: [remeasure]
     with: {build: build-candidate, timings: baseline, before: profile-release}
     expect: *attributable
 
@@ -250,7 +281,9 @@ steps:
     title: 22. Go round again if the target is missed
     loop:
       back_to: build-debug
-      until: (steps.measure if steps.remeasure.skipped else steps.remeasure).goal.met
+      until: >-
+        (steps.measure if steps.remeasure.skipped else steps.remeasure).goal.met
+        and not (params.scale.gate and steps.growth.objection)
       at_most: "{{ params.rounds }}"
 
   - id: build-final
@@ -290,3 +323,22 @@ steps:
       - that: not facts.memory_regression
         message: "{{ facts.memory_regression }}"
         otherwise: warn
+      - that: not facts.scale_warning
+        message: "{{ facts.scale_warning }}"
+        otherwise: warn
+      - that: not facts.hidden_miss
+        message: "{{ facts.hidden_miss }}"
+        otherwise: warn
+
+  # Last, so that the report is written; and a `require`, so that `run` does not measure until noise lets it through.
+  - id: scale-gate
+    title: Hold the final source's projection to the goal
+    run: "true"
+    when: {that: params.scale.gate, message: scale.gate is off.}
+    require:
+      - that: not steps.report.scale_objection
+        message: "{{ steps.report.scale_objection }}"
+        why: scale.gate is on. `passgate report` shows the projection.
+        fix: >-
+          `passgate run --restart` to optimise further from this source;
+          or `passgate run --set scale.gate=false` to end with a warning

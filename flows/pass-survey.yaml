@@ -1,6 +1,6 @@
 name: pass-survey
 description: Find which Pass of an installed compiler is slow, and where.
-uses: [workload, profiling]
+uses: [workload, profiling, scale]
 
 steps:
   - id: environment
@@ -18,9 +18,28 @@ steps:
         message: "These Passes miss their target: {{ facts.missing_target | some }}."
         otherwise: warn
 
+  - id: growth
+    title: Time the Passes at several sizes, and project them
+    why: A Pass that meets its target on a small workload may miss it on a large one.
+    task: growth
+    when:
+      that: >-
+        params.scale.gate or params.scale.enabled
+        and (params.scale.sizes or params.scale.target or (params.workload.size or 0) >= 100)
+      message: No sizes are given, or scale.enabled is off.
+    with: {timings: timings}
+    expect:
+      - that: not facts.problems
+        message: "{{ facts.problems | join(' ') }}"
+        why: Only a complete log is a point on the curve.
+      - that: not facts.warning
+        message: "{{ facts.warning }}"
+        otherwise: warn
+
   - id: profile
     title: Profile the Pass
     task: profile
+    needs: [timings]
     optional: true
     with: {timings: timings}
     expect:
@@ -31,3 +50,21 @@ steps:
   - id: report
     title: Write the report
     task: survey_report
+    needs: [growth, profile]
+    expect:
+      - that: not facts.hidden_miss
+        message: "{{ facts.hidden_miss }}"
+        otherwise: warn
+
+  # Last, so that the report is written; and a `require`, so that `run` does not measure until noise lets it through.
+  - id: scale-gate
+    title: Hold the projection to the goal
+    run: "true"
+    when: {that: params.scale.gate, message: scale.gate is off.}
+    require:
+      - that: not steps.growth.objection
+        message: "{{ steps.growth.objection }}"
+        why: scale.gate is on. `passgate report` shows the projection.
+        fix: >-
+          make the Pass faster with pass-perf; or narrow a doubt with larger scale.sizes or more scale.runs;
+          or `passgate run --set scale.gate=false`

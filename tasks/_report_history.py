@@ -17,7 +17,7 @@ from passgate.errors import PassgateError
 from ._report_page import Page, moment
 from ._report_rounds import Optimisation
 
-_JUDGES = ("tests", "build-candidate", "measure", "remeasure")
+_JUDGES = ("tests", "build-candidate", "measure", "remeasure", "growth")
 _MOST_COMMITS = 20
 
 
@@ -67,9 +67,11 @@ def _fault(page: Page, receipt: Receipt) -> dict[str, Any] | None:
         return {"kind": "no_tests"}
     if facts.get("missing"):
         return {"kind": "missing", "tests": facts["missing"]}
-    for key in ("problems", "hollow"):
+    for key in ("hollow",) if receipt.step == "growth" else ("problems", "hollow"):
         if facts.get(key):
             return {"kind": key, "text": page.near(" ".join(facts[key])).partition("\n")[0]}
+    if facts.get("changed") and not _explains_tests(page, receipt):
+        return {"kind": "unexplained", "files": facts["changed"]}
     if facts.get("optimised") is False:
         return {"kind": "unoptimised"}
     if "digest" in facts and facts["digest"] == _base_digest(page, receipt):
@@ -77,6 +79,11 @@ def _fault(page: Page, receipt: Receipt) -> dict[str, Any] | None:
     if facts.get("verdict") in ("slower", "inconclusive"):
         return {"kind": facts["verdict"], "measured": facts}
     return None
+
+
+def _explains_tests(page: Page, tests: Receipt) -> bool:
+    earlier = (each for each in reversed(page.context.run.history.receipts) if each.seq < tests.seq)
+    return "Changed tests" in next(each for each in earlier if each.step == "edit").facts.get("sections", {})
 
 
 def _base_digest(page: Page, candidate: Receipt) -> str | None:

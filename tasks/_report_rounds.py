@@ -32,6 +32,8 @@ class Optimisation:
     analysis: dict[str, str]
     changes: list[diffs.FileChange]
     changed_tests: list[str]
+    altered_tests: list[str]
+    """Those of `changed_tests` in which a test that was there has been more than added to."""
     before: Shares | None
     after: Shares | None
     links: dict[str, str | None]
@@ -73,6 +75,7 @@ def _optimisation(page: Page, edit: Slot, measure: Slot, first_look: Slot | None
         "after.folded.txt": (after, FOLDED),
         "change.diff": (edit, PATCH),
         "analysis.md": (analysis, NOTE),
+        "probe.diff": (page.done("probe", edit.round), PATCH),
         "tests.json": (tests, "results.json"),
         "pairs.csv": (measure, "pairs.csv"),
         "first-look.csv": (first_look, "pairs.csv"),
@@ -90,6 +93,7 @@ def _optimisation(page: Page, edit: Slot, measure: Slot, first_look: Slot | None
         analysis=analysis.facts["sections"] if analysis else {},
         changes=diffs.describe((edit.dir / PATCH).read_bytes(), lambda path: _both_sides(page, edit, path)),
         changed_tests=[path for path in edit.facts["files"] if is_test(path)],
+        altered_tests=tests.facts.get("changed", []) if tests else [],
         before=Shares.of(before) if before else None,
         after=Shares.of(after) if after else None,
         links={link: page.attach(*file, f"round-{edit.round}/{link}") for link, file in files.items()},

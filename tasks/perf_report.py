@@ -10,12 +10,14 @@ from passgate.analysis.report import charts, checklist, contributions, figures
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.slots import Slot
+from passgate.engine.submit import PATCH
 
-from . import _report_history
+from . import _report_history, _report_scale
 from ._report_copy import copy_report
 from ._report_page import Page
 from ._report_profiles import Shares
 from ._report_rounds import Optimisation, accepted
+from .growth import POINTS
 from .profile import FLAMEGRAPH, FOLDED
 
 REPORT = "perf_optimization_report.md"
@@ -28,13 +30,41 @@ def run(context: Context) -> dict[str, Any]:
     optimisations = list(accepted(page))
     headline = page.done("overall") or (optimisations[0].measure if len(optimisations) == 1 else None)
     ends = _first_and_last_profile(page, optimisations)
-    report = page.write(REPORT, "perf/report", **_contents(page, baseline, optimisations, headline), ends=ends)
+    contents, growth = _contents(page, baseline, optimisations, headline), _growth(page, optimisations)
+    contents["links"] |= growth.pop("links")
+    report = page.write(REPORT, "perf/report", **contents, **growth, ends=ends)
     findings = checklist.check(report, page.language, _evidence(page, baseline, optimisations, headline, ends))
     if findings.sound:
         copy_report(context)
-    facts = _headline_facts(baseline, headline)
+    facts = _headline_facts(baseline, headline) | _scale_facts(growth["growth"])
     context.summary = _summary(facts)
     return asdict(findings) | facts | {"accepted_rounds": [each.round for each in optimisations]}
+
+
+def _growth(page: Page, optimisations: list[Optimisation]) -> dict[str, Any]:
+    """`growth` speaks for the final source, and is None if that one's was not measured."""
+    stages = [(page.t("Baseline", "基线"), page.done("growth-baseline"))]
+    stages += [(page.t("Round {}", "第 {} 轮", each.round), page.done("growth", each.round)) for each in optimisations]
+    first, final = stages[0][1], stages[-1][1]
+    measured = [(label, slot) for label, slot in stages if slot] if final else []
+    ends = dict.fromkeys(measured[:1] + measured[-1:])
+    return {
+        "growth": final and final.facts,
+        "grown": _report_scale.rows_of(measured),
+        "links": {
+            "growth": _report_scale.plot(page, [(label, slot, slot.facts["pass"]) for label, slot in ends]),
+            "growth_before": page.attach(first, POINTS, "growth-before.csv"),
+            "growth_after": page.attach(final if optimisations else None, POINTS, "growth-after.csv"),
+        },
+    }
+
+
+def _scale_facts(growth: dict[str, Any] | None) -> dict[str, Any]:
+    return {
+        "scale_verdict": growth and growth["verdict"],
+        "scale_warning": growth["own_warning"] if growth else "",
+        "scale_objection": growth["objection"] if growth else "The final source's growth was not measured.",
+    }
 
 
 def _first_and_last_profile(page: Page, optimisations: list[Optimisation]) -> list[Shares]:
@@ -50,6 +80,8 @@ def _contents(page: Page, baseline: Slot, optimisations: list[Optimisation], hea
     goal = (measured or baseline.facts)["goal"]
     stages = _stages(page, baseline, optimisations, headline)
     final = optimisations[-1].edit.receipt.source if optimisations and optimisations[-1].edit.receipt else None
+    ending = page.slot("iterate")
+    fruitless = ending and ending.round not in [each.round for each in optimisations]
     ratios = [1 - each.measure.facts["gain"] for each in optimisations]
     return {
         "headings": checklist.HEADINGS[page.language],
@@ -63,7 +95,7 @@ def _contents(page: Page, baseline: Slot, optimisations: list[Optimisation], hea
         if measured and ratios
         else [],
         "stages": stages,
-        "ending": page.slot("iterate"),
+        "ending": ending,
         "done": page.done,
         "slots": context.slots,
         "min_gain": context.params["measure.min_gain"],
@@ -78,6 +110,9 @@ def _contents(page: Page, baseline: Slot, optimisations: list[Optimisation], hea
             "trend": page.draw("trend.svg", _trend(page, baseline.facts["pass"], stages, goal)),
             "passes": page.attach(baseline, "passes.csv", "passes.csv"),
             "overall": page.attach(overall, "pairs.csv", "overall-pairs.csv"),
+            "probe": page.attach(page.done("probe", ending.round), PATCH, "probe.diff")
+            if ending and fruitless
+            else None,
             "understand": page.attach(page.done("understand", 1), "note.md", "understand.md"),
             "flamegraph": page.attach(
                 None if optimisations else page.done("profile-release", 1), FLAMEGRAPH, "baseline.svg"
@@ -147,8 +182,11 @@ def _stacks(profile: Slot) -> checklist.Stacks:
 def _headline_facts(baseline: Slot, headline: Slot | None) -> dict[str, Any]:
     measured = headline.facts if headline else {}
     goal = (headline or baseline).facts["goal"]
+    rows = [measured["rows"]["candidate"]] if measured else baseline.facts["passes"]
     return {
         "pass": baseline.facts["pass"],
+        "hidden_miss": _report_scale.hidden_miss((row for row in rows if row["name"] == baseline.facts["pass"]), goal),
+        "at_resolution": measured.get("at_resolution", False),
         "target_met": bool(goal["met"]),
         "target_us": goal["target_us"],
         "before_us": measured.get("before", baseline.facts["average"])["mean_us"],
@@ -158,9 +196,12 @@ def _headline_facts(baseline: Slot, headline: Slot | None) -> dict[str, Any]:
 
 def _summary(facts: dict[str, Any]) -> str:
     target = f"the target is {'met' if facts['target_met'] else 'missed'}"
+    if facts["scale_warning"]:
+        target += f" at this size. {facts['scale_warning']}"
     if facts["gain"] is None:
         return f"no gain: {facts['pass']} stays at {duration(facts['before_us'])} an execution; {target}"
-    gain = f"{'a' if facts['verdict'] == 'faster' else 'an unproven'} gain of {figures.percent(facts['gain'])}"
+    amount = f"{'at least ' * facts['at_resolution']}{figures.percent(facts['gain'])}"
+    gain = f"{'a' if facts['verdict'] == 'faster' else 'an unproven'} gain of {amount}"
     return (
         f"{facts['pass']} went from {duration(facts['before_us'])} to {duration(facts['after_us'])}, {gain}; {target}"
     )

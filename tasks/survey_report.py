@@ -9,17 +9,20 @@ from passgate.analysis.report import charts
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 
+from . import _report_scale
 from ._report_page import Page
 from ._report_profiles import Shares
+from .growth import FITS, POINTS
 from .profile import FLAMEGRAPH, FOLDED
 
 REPORT = "pass_survey_report.md"
 _LISTED = 15
+_LISTED_BY_GROWTH = 8
 
 
 def run(context: Context) -> dict[str, Any]:
     page = Page(context)
-    timings, profile = page.done("timings"), page.done("profile")
+    timings, profile, growth = map(page.done, ("timings", "profile", "growth"))
     assert timings
     facts = timings.facts
     name, goal = facts["pass"], facts["goal"]
@@ -33,6 +36,8 @@ def run(context: Context) -> dict[str, Any]:
         goal=goal,
         rows=rows,
         listed=listed,
+        growth=growth and growth.facts,
+        grown=_grown(growth.facts) if growth else [],
         next_command=shlex.join(["passgate", "start", "pass-perf", "--set", f"pass={name}"]),
         profile=profile and Shares.of(profile),
         profile_slot=page.slot("profile"),
@@ -41,6 +46,9 @@ def run(context: Context) -> dict[str, Any]:
                 "ranking.svg", charts.ranking(bars, page.t("Mean time of an execution", "单次执行平均耗时"))
             ),
             "passes": page.attach(timings, "passes.csv", "passes.csv"),
+            "growth": growth and _report_scale.plot(page, [(each, growth, each) for each in growth.facts["plots"]]),
+            "fits": page.attach(growth, FITS, FITS),
+            "points": page.attach(growth, POINTS, POINTS),
             "flamegraph": page.attach(profile, FLAMEGRAPH, FLAMEGRAPH),
             "folded": page.attach(profile, FOLDED, FOLDED),
             "hotspots": page.attach(profile, "hotspots.csv", "hotspots.csv"),
@@ -49,12 +57,23 @@ def run(context: Context) -> dict[str, Any]:
     hottest = next(iter(profile.facts["hotspots"]), None) if profile else None
     context.summary = f"{name} takes {duration(facts['average']['mean_us'])} an execution"
     context.summary += f", {hottest['share_pct']:.0f}% of it in {hottest['short']}" if hottest else ""
+    if growth and growth.facts["warning"]:
+        context.summary += f". {growth.facts['warning']}"
     return {
         "pass": name,
         "slowest": rows[0]["name"],
         "target_met": goal["met"],
         "hottest": hottest and hottest["short"],
+        "hidden_miss": _report_scale.hidden_miss(facts["passes"], goal),
     }
+
+
+def _grown(growth: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        row
+        for index, row in enumerate(growth["passes"])
+        if index < _LISTED_BY_GROWTH or row["name"] == growth["pass"] or row["verdict"] in ("miss", "may miss")
+    ]
 
 
 def _judged(row: dict[str, Any], goal: dict[str, Any]) -> dict[str, Any]:

@@ -64,3 +64,14 @@ def test_the_real_pypto_wheel(tmp_path, pypto_python):
     assert len(ranking) == 38
     assert "AssignMemoryType" in ranking[:3]
     assert "AssignMemoryType::RunOnFunction" in (folder.evidence("profile") / "flamegraph.svg").read_text()
+
+
+@pytest.mark.real
+def test_the_real_pypto_wheel_is_projected_to_miss(tmp_path, pypto_python):
+    sizes = ("workload.args=--ops {{size}}", "workload.size=10000", "scale.sizes=1000,3000,10000,30000")
+    folder, status = survey_pypto(tmp_path, pypto_python, *sizes, "timings.runs=1")
+    rows = {row["name"]: row for row in folder.receipts("growth")[0]["facts"]["passes"]}
+    assert rows["AssignMemoryType"]["verdict"] == "miss"
+    (warning,) = (each["message"] for each in status["warnings"] if each["step"] == "growth")
+    assert "at 200,000 ops: AssignMemoryType" in warning
+    assert "`AssignMemoryType` is projected to miss" in Path(status["report"]).read_text()

@@ -42,10 +42,11 @@ void Slow::EmitOps() {
 }
 """
 TESTS = """
+name=Works; if grep -q RENAMED src/slow.cpp; then name=Other; fi
 echo '[==========] Running 1 test from 1 test suite.'
-echo '[ RUN      ] SlowTest.Works'
+echo "[ RUN      ] SlowTest.$name"
 if grep -q WRONG src/slow.cpp; then echo '[  FAILED  ] SlowTest.Works (0 ms)'
-else echo '[       OK ] SlowTest.Works (0 ms)'; fi
+else echo "[       OK ] SlowTest.$name (0 ms)"; fi
 echo '[==========] 1 test from 1 test suite ran. (0 ms total)'
 """
 UNDERSTANDING = ("Purpose", "Main flow", "Data structures", "Algorithms", "Inputs and outputs")
@@ -62,17 +63,23 @@ def _costs(source):
     return {name: int(us) for name, us in re.findall(r"COST_(\w+) = (\d+)", source)}
 
 
-def _run_workload(context, build, folder, **_):
-    source = _source(context, build)
+def _run_workload(context, build, folder, size=None, **_):
+    """The costs are those at size 1,000, and grow in proportion; `COST_Square` grows with the square."""
+    source, scale = _source(context, build), (size or 1000) / 1000
+    cost = sum(us * scale ** (2 if name == "Square" else 1) for name, us in _costs(source).items())
     noisy = "NOISY" in source and context.slot.step.id == "measure" and folder.name.startswith("01")
-    us = round(sum(_costs(source).values()) * next(_JITTER) * (6 if noisy else 1))
+    us = round(cost * next(_JITTER) * (6 if noisy else 1))
     executions = [
         Execution("Slow", "big", us - us // 4),
         Execution("Slow", "small", us // 4),
         Execution("Quick$x$<b>", "big", 900),
     ]
     steps = [StepTimer("Slow", "Emit", us // 2)] if "TIMER" in source else []
-    timings = Timings(executions, {"big": 1500, "small": 500}, steps)
+    shirks = "SHIRK" in source or ("SKIMP" in source and scale > 1)
+    ops = {"big": round((750 if shirks else 1500) * scale), "small": round(500 * scale)}
+    if "LOPSIDED" in source:
+        ops = {"big": 100, "small": 100_000}
+    timings = Timings(executions, ops, steps, resolution_us=10_000 if "COARSE" in source else 1)
     seconds, peak = us / 1e6 + 0.05, 90e6 if "HUNGRY" in source else 20e6
     folder.mkdir(parents=True)
     return Trial(folder, Outcome("finished", 0, None, [], None, seconds, seconds, int(peak)), timings, None, [], {})
@@ -95,6 +102,7 @@ def _on_paper():
     with (
         mock.patch("passgate.tasks._pairs.run_workload", _run_workload),
         mock.patch("passgate.tasks.time_passes.run_workload", _run_workload),
+        mock.patch("passgate.tasks._sweeps.run_workload", _run_workload),
         mock.patch("passgate.tasks.profile._record", _record),
         mock.patch("passgate.tasks.profile._probe", lambda: PerfSupport(True, False, "")),
     ):

@@ -291,3 +291,37 @@ def test_a_gain_that_does_not_show_again_is_called_unproven(paper):
         paper("run", code=0)
     assert "**This gain is not proven.**" in paper.report
     assert "an unproven gain" in paper.receipts("report")[-1]["message"]
+
+
+def test_hollow_gains_lost_tests_and_altered_tests_are_told(paper):
+    for add in ("int SHIRK;\n", "int RENAMED;\n"):
+        assert paper.edit(add=add, FindUsers=0).code == 4
+        paper("revert", code=0)
+    paper.write("tests/run.sh", paper.read("tests/run.sh").replace("(0 ms total)", "(1 ms total)"))
+    assert paper.edit(FindUsers=0, CopyState=0).code == 4
+    assert paper.edit({"Changed tests": "It takes longer."}).code == 0
+    report = paper.report
+    assert re.search(r"It did not do the same work sooner: .*1,?250", report)
+    assert "Tests no longer ran: `SlowTest.Works`." in report
+    assert "Existing tests were altered, with no reason given: `tests/run.sh`." in report
+    assert "**Existing tests were altered in** `tests/run.sh`.\n\n> **Changed tests:** It takes longer." in report
+
+
+def test_a_probe_a_coarse_log_and_earlier_runs_are_told(tmp_path):
+    paper = Paper.new(tmp_path / "repo")
+    source = paper.read("src/slow.cpp") + "int COARSE;\n"
+    paper.write("src/slow.cpp", source)
+    paper("start", "pass-perf", "--set=timers=true", code=4)
+    paper.write("src/slow.cpp", source + "int TIMER;\n")
+    paper("submit", "probe", code=0)
+    paper("run", code=4)
+    paper.hand_in("understand", dict.fromkeys(UNDERSTANDING, "It is slow."))
+    paper.analyse("FindUsers")
+    with mock.patch("passgate.tasks._looks.earlier_runs", return_value=2):
+        assert paper.edit(FindUsers=0, CopyState=0, EmitOps=100).code == 0
+    report = paper.report
+    assert "a gain of **at least 98.0%**, or at least " in report.split("## Basics")[0]
+    assert "a gain of at least 98.0%" in paper.receipts("report")[-1]["message"]
+    assert "2 other runs measured this same pair of builds" in report
+    assert "from a probe: a temporary change to `src/slow.cpp` ([probe.diff](round-1/probe.diff))" in report
+    assert re.search(r"\| `Emit` \| \d+ ms \| 50.0% \|", report)

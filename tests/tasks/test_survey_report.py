@@ -37,3 +37,12 @@ def test_a_skipped_profile_in_chinese(paper):
     assert r"已跳过性能剖析，原因：没有 \<perf\>" in report
     assert "flamegraph.svg" not in report
     assert "| 结论 |" not in report
+
+
+def test_a_mean_that_hides_a_functions_miss_is_a_warning(paper):
+    paper.write("src/slow.cpp", paper.read("src/slow.cpp") + "int LOPSIDED;")
+    (warning,) = paper("start", "pass-survey", "--json", code=0).json["warnings"]
+    assert re.match(
+        r"The mean hides a function's miss: Slow took 7\d\d ms on big, which may take 10 ms", warning["message"]
+    )
+    assert re.search(r"meets, but `big` misses \| `big`, 7\d\d ms against 10 ms \|", paper.report)

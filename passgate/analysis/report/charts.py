@@ -7,17 +7,20 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from passgate.analysis.timings.units import duration
 from passgate.templating import writable
 
 _BLUE, _RED, _GREY = "#0969da", "#cf222e", "#57606a"
+_SERIES = (_BLUE, "#bc4c00", "#1a7f37", "#8250df", _GREY)
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "passgate",
@@ -48,6 +51,24 @@ class Bar:
     mean_us: float
     target_us: float | None
     misses: bool
+
+
+@dataclass(frozen=True)
+class Curve:
+    label: str
+    points: Sequence[Sequence[float]]
+    """Each a size and a time."""
+    curve: Sequence[Sequence[float]]
+    """Each a size, the fitted time, and its lower and upper bounds. Empty if nothing was fitted."""
+
+
+@dataclass(frozen=True)
+class Target:
+    size: float
+    us: float | None
+    proportional: bool
+    """Smaller sizes may take less, in proportion."""
+    label: str
 
 
 @contextmanager
@@ -109,6 +130,51 @@ def ranking(bars: Sequence[Bar], title: str) -> str:
         axes.xaxis.set_major_formatter(_as_times())
         axes.grid(axis="x")
     return out.getvalue()
+
+
+def growth(curves: Sequence[Curve], title: str, size_label: str, target: Target | None) -> str:
+    """Log-log: a dot for each run, the fit and its band, dashed past the last run, and a diamond at the target."""
+    out = io.StringIO()
+    sizes = [point[0] for each in curves for point in each.points] + ([target.size] if target else [])
+    times = [max(1, point[1]) for each in curves for point in (*each.points, *each.curve)]
+    with _canvas(out, 4.8, title) as axes:
+        axes.set(xscale="log", yscale="log", xlabel=size_label, xlim=(min(sizes) / 1.3, max(sizes) * 1.3))
+        keys = [_draw_curve(axes, each, colour, target) for each, colour in zip(curves, cycle(_SERIES))]
+        labels = [_cut(each.label) for each in curves]
+        if target:
+            axes.axvline(target.size, color=_GREY, linewidth=0.8)
+            top = axes.secondary_xaxis("top")
+            top.set_xticks([target.size], [f"{target.size:,.0f}"])
+            top.minorticks_off()
+        if target and target.us:
+            ends = numpy.array(axes.get_xlim())
+            allowed = target.us * (ends / target.size) ** target.proportional
+            keys += axes.plot(ends, allowed, color=_RED, linewidth=1.4)
+            labels.append(writable(target.label))
+            times.append(target.us)
+        # A band that is nearly unbounded would flatten all the rest.
+        axes.set_ylim(min(times) / 2, max(times) * 4)
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: f"{size:,.0f}" if size >= 1 else ""))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(sizes) < 3000 * min(sizes) else (1,)))
+        axes.yaxis.set_major_formatter(_as_times())
+        axes.minorticks_off()
+        # To Matplotlib a label that starts with an underscore may mean "leave out".
+        axes.legend(keys, [f" {label}" for label in labels], loc="upper left", fontsize=9, frameon=False)
+        axes.grid()
+    return out.getvalue()
+
+
+def _draw_curve(axes: Axes, each: Curve, colour: str, target: Target | None) -> Line2D:
+    sizes, times = numpy.array(each.points).T
+    (dots,) = axes.plot(sizes, times.clip(1), "o", color=colour, markersize=4, alpha=0.8, markeredgewidth=0)
+    if each.curve:
+        along, fitted, low, high = numpy.array(each.curve).T
+        axes.fill_between(along, low, high, color=colour, alpha=0.12, linewidth=0)
+        for part, dashes in ((along <= sizes.max(), "-"), (along >= sizes.max(), "--")):
+            axes.plot(along[part], fitted[part], color=colour, linestyle=dashes, linewidth=1.2)
+        if target:
+            axes.plot(along[along == target.size], fitted[along == target.size], "D", color=colour, markersize=6)
+    return dots
 
 
 def _cut(label: str) -> str:

@@ -1,0 +1,25 @@
+# How a Pass's time grows with the workload. It is measured if the workload takes a size.
+scale.enabled:
+  type: bool
+  default: true
+  help: Measure growth, when scale.sizes or scale.target is set, or workload.size is 100 or more.
+scale.sizes:
+  type: ints
+  min: 1
+  locked: true
+  help: Three or more values for {{size}}. The default is workload.size, and a third, a tenth and a thirtieth of it.
+scale.runs:
+  type: int
+  default: 3
+  min: 2
+  max: 50
+  help: Runs at each size.
+scale.target:
+  type: int
+  min: 1
+  max: 1000000000000000
+  locked: true
+  help: The size to project to, in ops if the log counts them. The default is then goal.ops.
+scale.gate:
+  type: bool
+  help: Refuse to finish while the Pass misses, or may miss, its goal at that size.

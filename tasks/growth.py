@@ -1,0 +1,221 @@
+"""Time the Passes at several sizes, and project each to the size that matters."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import asdict, astuple, dataclass
+from typing import Any
+
+import numpy
+
+from passgate.analysis.stats.growth import Growth, Interval
+from passgate.analysis.timings.units import duration
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+from passgate.engine.expressions import some
+from passgate.errors import ToolError
+
+from . import _goal, _sizes, _sweeps
+from ._sweeps import SizedRun
+from ._tables import write_csv
+
+ARGUMENTS = {
+    "timings": Param("step", required=True, help="The step that timed the Passes at one size."),
+    "build": Param("step", help="The build to run; without it, the installed compiler."),
+    "before": Param("step", help="The baseline's growth, whose work and output this build must match at every size."),
+}
+check = _sizes.check
+
+POINTS, FITS = "growth-points.csv", "growth.csv"
+_PLOTTED = 4
+_ALARMS = ("miss", "may miss")
+
+
+@dataclass(frozen=True)
+class _Scale:
+    unit: str
+    """`ops`, or the workload's own `size`."""
+    time: str
+    """`us` for one execution on the largest function, or `total_us` for the whole run."""
+    target: int | None
+    allowed_us: float | None
+
+
+def run(context: Context) -> dict[str, Any]:
+    if not _sizes.growth_sizes(context.params):
+        return {"problems": ["There are no sizes to measure growth at. Set scale.sizes."], "hollow": []}
+    try:
+        runs = _sweeps.measure(context)
+    except _sweeps.Spoilt as spoilt:
+        return {"problems": [str(spoilt)], "hollow": []}
+    except ToolError as error:
+        if context.args["before"]:
+            raise
+        raise ToolError(f"{error}\nIf it cannot take this size, set scale.sizes, or scale.enabled=false.") from error
+    name = context.args["timings"].facts["pass"]
+    work = _work(runs, name)
+    if hollow := _less_work(context, work):
+        return {"problems": [], "hollow": hollow}
+    return {"problems": [], "hollow": [], "work": work} | _judge(context, runs, name)
+
+
+def _work(runs: list[SizedRun], name: str) -> dict[str, dict[str, Any]]:
+    """What was done at each size. An output that differs between runs is None, since nothing can be held to it."""
+    work = {}
+    for size in sorted({run.size for run in runs}):
+        same = [run for run in runs if run.size == size]
+        outputs = {run.output for run in same}
+        work[str(size)] = {
+            "ops": min(run.ops for run in same),
+            "executions": min(run.passes.get(name, {}).get("count", 0) for run in same),
+            "output": outputs.pop() if len(outputs) == 1 else None,
+        }
+    return work
+
+
+def _less_work(context: Context, work: dict[str, dict[str, Any]]) -> list[str]:
+    before = context.args["before"].facts.get("work", {}) if context.args["before"] else {}
+    for size in (size for size in work if size in before):
+        then, now = before[size], work[size]
+        for key in ("ops", "executions"):
+            if now[key] < then[key]:
+                return [f"At size {size} the candidate logged {now[key]:,} {key}, and the baseline {then[key]:,}."]
+        if then["output"] not in (None, now["output"]):
+            return [f"At size {size} the compiler's output differs from the baseline's."]
+    return []
+
+
+def _scale(context: Context, runs: list[SizedRun]) -> _Scale:
+    params = context.params
+    largest = [max(each["ops"] for each in run.passes.values()) for run in runs]
+    # A workload that grows by adding functions says nothing about a larger function.
+    unit = "ops" if min(largest) and max(largest) >= 1.5 * min(largest) else "size"
+    target = params["scale.target"]
+    if seconds := params["goal.time"]:
+        return _Scale(unit, "total_us", target, seconds * 1e6 if target else None)
+    if unit == "size":
+        return _Scale(unit, "total_us", target, None)
+    target = target or params["goal.ops"]
+    return _Scale(unit, "us", target, None if params["goal.gain"] else _goal.per_op(context).target_us(target))
+
+
+def _judge(context: Context, runs: list[SizedRun], name: str) -> dict[str, Any]:
+    scale, asked = _scale(context, runs), context.params["pass"]
+    points: dict[str, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        for each, timed in run.passes.items():
+            if size := timed["ops"] if scale.unit == "ops" else run.size:
+                points[each][size].append(timed[scale.time])
+    resolution = max(run.resolution_us for run in runs)
+    fits = {each: Growth(times, scale.target, resolution) for each, times in points.items()}
+    # goal.time is for the Pass that was named, if one was.
+    judged = [asked] if asked and context.params["goal.time"] else list(fits)
+    rows = [_row(each, fit, points[each], scale, each in judged) for each, fit in fits.items()]
+    rows.sort(key=lambda row: (row["verdict"] != "miss", -(row["projected_us"] or [row["largest_us"]])[0]))
+    _write_tables(context, runs, rows)
+
+    own = next((row for row in rows if row["name"] == name), None)
+    gated = [row for row in rows if asked in (None, row["name"])]
+    plotted = [row["name"] for index, row in enumerate(rows) if index < _PLOTTED or row is own]
+    unjudged = _why_no_verdict(context, scale) if any(gated) else f"{asked} ran on no function with an op count."
+    context.summary = _warning(gated, scale) or _summary(name, own, scale)
+    return asdict(scale) | {
+        "pass": name,
+        "sizes": sorted({run.size for run in runs}),
+        "runs": context.params["scale.runs"],
+        "passes": rows,
+        "plots": {each: _plot(fits[each], points[each], scale) for each in plotted},
+        "verdict": own and own["verdict"],
+        "no_verdict": unjudged,
+        "warning": _warning(rows, scale),
+        "own_warning": _warning([own] if own else [], scale),
+        "objection": unjudged or _warning(gated, scale),
+    }
+
+
+def _row(name: str, fit: Growth, times: dict[float, list[float]], scale: _Scale, judged: bool) -> dict[str, Any]:
+    def listed(interval: Interval | None) -> list[float] | None:
+        return list(astuple(interval)) if interval else None
+
+    return {
+        "name": name,
+        "largest": max(times),
+        "largest_us": float(numpy.median(times[max(times)])),
+        "fitted_sizes": fit.sizes,
+        "exponent": listed(fit.exponent),
+        "near_sizes": fit.near_sizes,
+        "near_exponent": listed(fit.near_exponent),
+        "bends": fit.bends,
+        "projected_us": listed(fit.at(scale.target)) if scale.target else None,
+        "verdict": fit.verdict(scale.allowed_us) if scale.allowed_us and judged else None,
+    }
+
+
+def _plot(fit: Growth, times: dict[float, list[float]], scale: _Scale) -> dict[str, Any]:
+    sizes = fit.sizes if fit.bends else fit.near_sizes
+    ends = [*sizes, scale.target or sizes[0]] if sizes else []
+    along = sorted({*numpy.geomspace(min(ends), max(ends), 24)[1:-1].tolist(), *ends}) if ends else []
+    return {
+        "points": [[size, us] for size, each in times.items() for us in each],
+        "curve": [[size, *astuple(interval)] for size in along if (interval := fit.at(size))],
+    }
+
+
+def _write_tables(context: Context, runs: list[SizedRun], rows: list[dict[str, Any]]) -> None:
+    def flat(row: dict[str, Any]) -> dict[str, Any]:
+        intervals = {
+            f"{key}{end}": row[key] and row[key][index]
+            for key in ("exponent", "near_exponent", "projected_us")
+            for index, end in enumerate(("", "_low", "_high"))
+        }
+        return row | intervals | {key: " ".join(map(str, row[key])) for key in ("fitted_sizes", "near_sizes")}
+
+    write_csv(context.out / FITS, list(map(flat, rows)))
+    write_csv(
+        context.out / POINTS,
+        [
+            {"run": number, "size": run.size, "pass": name, **timed}
+            for number, run in enumerate(runs, 1)
+            for name, timed in run.passes.items()
+        ],
+    )
+
+
+def _why_no_verdict(context: Context, scale: _Scale) -> str:
+    if scale.allowed_us:
+        return ""
+    if context.params["goal.time"]:
+        return "There is no size to hold goal.time at. Set scale.target."
+    if context.params["goal.gain"]:
+        return "goal.gain sets no time to hold a projection to. Set goal.time and scale.target."
+    return "No function's logged op count grows with the size. Set goal.time and scale.target."
+
+
+def _at(scale: _Scale) -> str:
+    return f"{scale.target:,} ops" if scale.unit == "ops" else f"size {scale.target:,}"
+
+
+def _projection(row: dict[str, Any]) -> str:
+    if not row["projected_us"]:
+        return f"{duration(row['largest_us'])} already"
+    return "about {} ({} to {})".format(*map(duration, row["projected_us"]))
+
+
+def _warning(rows: list[dict[str, Any]], scale: _Scale) -> str:
+    sentences = []
+    for verdict, words in zip(_ALARMS, ("Projected to miss", "May miss"), strict=True):
+        if found := [f"{row['name']}, {_projection(row)}" for row in rows if row["verdict"] == verdict]:
+            assert scale.allowed_us
+            listed = "; ".join(found[:3])
+            if rest := [row["name"] for row in rows if row["verdict"] == verdict][3:]:
+                listed += f"; also {some(rest)}"
+            sentences.append(f"{words} the target of {duration(scale.allowed_us)} at {_at(scale)}: {listed}.")
+    return " ".join(sentences)
+
+
+def _summary(name: str, row: dict[str, Any] | None, scale: _Scale) -> str:
+    if not row or not row["exponent"]:
+        return f"{name} is too quick at these sizes to show its growth"
+    text = "{} grows with exponent {:.2f} ({:.2f} to {:.2f})".format(name, *row["exponent"])
+    text += f", to {_projection(row)} at {_at(scale)}" if scale.target else ""
+    return text + (f", which meets the target of {duration(scale.allowed_us)}" if scale.allowed_us else "")
