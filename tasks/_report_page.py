@@ -13,6 +13,8 @@ from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.slots import Slot
 
+from ._sizes import working_size
+
 
 class Page:
     def __init__(self, context: Context) -> None:
@@ -85,7 +87,7 @@ class Page:
             if params["workload.script"]
             else [*([command] if isinstance(command, str) else command), *params["workload.args"]]
         )
-        return {"script": self.near(" ".join(map(str, words))), "size": params["workload.size"]}
+        return {"script": self.near(" ".join(map(str, words))), "size": working_size(params)}
 
 
 def moment(time: float) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy
 
 from passgate.analysis.stats.growth import Growth, Interval
+from passgate.analysis.stats.paired import noise_of
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
@@ -123,6 +124,7 @@ def _judge(context: Context, runs: list[SizedRun], name: str) -> dict[str, Any]:
         "pass": name,
         "sizes": sorted({run.size for run in runs}),
         "runs": context.params["scale.runs"],
+        "noise": _noise(runs),
         "passes": rows,
         "plots": {each: _plot(fits[each], points[each], scale) for each in plotted},
         "verdict": own and own["verdict"],
@@ -131,6 +133,14 @@ def _judge(context: Context, runs: list[SizedRun], name: str) -> dict[str, Any]:
         "own_warning": _warning([own] if own else [], scale),
         "objection": unjudged or _warning(gated, scale),
     }
+
+
+def _noise(runs: list[SizedRun]) -> float:
+    """The spread of all the Passes' time between runs of one size, at the worse of the two largest."""
+    totals: dict[int, list[float]] = defaultdict(list)
+    for run in runs:
+        totals[run.size].append(max(1, sum(timed["total_us"] for timed in run.passes.values())))
+    return max(noise_of(totals[size]) or 0 for size in sorted(totals)[-2:])
 
 
 def _row(name: str, fit: Growth, times: dict[float, list[float]], scale: _Scale, judged: bool) -> dict[str, Any]:

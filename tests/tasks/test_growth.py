@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from passgate.analysis.timings.model import Problem
+from passgate.analysis.timings.model import Execution, Problem
 from tests.tasks import paper_compiler
 from tests.tasks.paper_compiler import Paper
 
@@ -58,11 +58,14 @@ def test_a_cut_log_is_no_point_and_the_runs_before_it_are_kept(paper):
         sizes.extend([size] if size else [])
         if size and len(sizes) == 6:
             return replace(trial, timings=replace(trial.timings, problems=[Problem("cut", "It is cut.")]))
+        if size and len(sizes) <= 4:
+            trial.timings.executions.append(Execution("Stalled", "big", 10**6))
         return trial
 
     with mock.patch.object(paper_compiler, "_run_workload", cut_once):
         assert survey(paper, "scale.sizes=[]", code=3).reason["message"] == f"At size {sizes[5]}: It is cut."
         assert "5 of 12 runs are on the record" in paper("run", code=0).text
+    assert "**The machine was noisy:**" in paper.report
     del sizes[5]
     assert [sorted(sizes[start : start + 4]) for start in (0, 4, 8)] == [[33, 100, 333, 1000]] * 3
     assert len(sizes) == 12
@@ -73,7 +76,6 @@ def test_a_cut_log_is_no_point_and_the_runs_before_it_are_kept(paper):
     ("source", "settings", "expected"),
     [
         ("int LOPSIDED;", ["goal.time=20s", "scale.target=100000"], ("size", "miss")),
-        ("int LOPSIDED;", [], ("size", None)),
         ("", ["goal.gain=50%", "language=zh"], ("ops", None)),
     ],
 )

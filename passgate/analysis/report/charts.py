@@ -20,7 +20,7 @@ from passgate.analysis.timings.units import duration
 from passgate.templating import writable
 
 _BLUE, _RED, _GREY = "#0969da", "#cf222e", "#57606a"
-_SERIES = (_BLUE, "#bc4c00", "#1a7f37", "#8250df", _GREY)
+_SERIES = (_BLUE, "#1a7f37", "#8250df", "#bf8700", _GREY)
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "passgate",

@@ -95,7 +95,7 @@ class _Bend:
         self._tolerated = self.squares + (float(stdtrit(freedom, 1 - _TAIL)) * noise) ** 2
 
     def _powers(self, sizes: _Array) -> _Array:
-        return numpy.vander(sizes / self._sizes.max(), 3) * float(self._means[-1])
+        return numpy.asarray(numpy.vander(sizes / self._sizes.max(), 3) * self._means[-1])
 
     def _misfit(self, parts: _Array) -> float:
         return _squares(numpy.log(self._powers(self._sizes) @ parts / self._times))
@@ -162,6 +162,8 @@ class Growth:
             return None
         line, largest = self._line.at(size), self.sizes[-1]
         value, low, high = self._bend.at(size) if self._bend and self.bends else line.value, line.low, line.high
+        if self.bends and size < self._near[0]:  # the line says nothing down here
+            return Interval(value, value, value)
         if size > largest:  # more work takes no less time, whatever slope the noise allows
             edge = self._line.at(largest)
             value, low, high = max(value, edge.value), max(low, edge.low), max(high, edge.high)
