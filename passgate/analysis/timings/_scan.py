@@ -34,15 +34,15 @@ class Needles:
     near_others: tuple[bytes, ...]  # only ever written next to a line of the groups above
 
 
-def _search(chunk: bytes, word: bytes, start: int, end: int) -> Iterator[int]:
+def _search(chunk: bytearray, word: bytes, start: int, end: int) -> Iterator[int]:
     # Backwards, because CPython's rfind measured twice as fast as find on these logs.
     while (end := chunk.rfind(word, start, end)) >= 0:
         yield end
 
 
-def _sweep(chunk: bytes, word: bytes, start: int, end: int) -> list[int]:
+def _sweep(chunk: bytearray, word: bytes, start: int, end: int) -> list[int]:
     """Wherever the word lies, one of its first four runs of 4 bytes is aligned, and so is a wide character."""
-    base = ctypes.c_void_p.from_buffer(ctypes.c_char_p(chunk)).value or 0
+    base = ctypes.addressof(ctypes.c_char.from_buffer(chunk))
     hits, misses_left = [], (end - start) // _BYTES_PER_MISS
     for lead in range(_WIDE):
         wide = int.from_bytes(word[lead : lead + _WIDE], sys.byteorder, signed=True)
@@ -57,7 +57,7 @@ def _sweep(chunk: bytes, word: bytes, start: int, end: int) -> list[int]:
     return hits
 
 
-def _hop(chunk: bytes, word: bytes, rare: bytes, start: int, end: int) -> Iterator[int]:
+def _hop(chunk: bytearray, word: bytes, rare: bytes, start: int, end: int) -> Iterator[int]:
     """Searching for one byte is faster still, for as long as that byte really is rare."""
     lead, misses_left = word.index(rare), (end - start) // _BYTES_PER_MISS
     at = chunk.find(rare, start + lead, end)
@@ -81,7 +81,7 @@ def _surroundings(hits: Iterable[int], first: int, last: int) -> Iterator[tuple[
     yield start, min(end, last)
 
 
-def _wanted(chunk: bytes, needles: Needles, first: int = 0, last: int | None = None) -> Iterator[str]:
+def _wanted(chunk: bytearray, needles: Needles, first: int = 0, last: int | None = None) -> Iterator[str]:
     """The wanted lines among the whole lines of `chunk[first:last]`, which is not copied."""
     last = len(chunk) if last is None else last
     find = _sweep if last - first > _NEAR_BYTES else _search  # a few lines are not worth the calls
@@ -103,22 +103,23 @@ class Scanner:
         self.path = path
         self.offset = 0
         self._needles = needles
-        self._unfinished = b""
+        self._unfinished = bytearray()
 
     def new_lines(self) -> Iterator[str]:
         with self.path.open("rb", buffering=0) as file:
             if self.offset:
                 file.seek(self.offset)
-            while block := file.read(CHUNK_BYTES):
-                self.offset += len(block)
-                if b"\r" in block:  # CRLF, or a progress bar in saved stdout
+            block = bytearray(CHUNK_BYTES)  # filled again and again: fresh memory costs a page fault every 4 kB
+            while size := file.readinto(block):
+                self.offset += size
+                if block.find(b"\r", 0, size) >= 0:  # CRLF, or a progress bar in saved stdout
                     block = block.replace(b"\r", b"\n")
-                first, last = block.find(b"\n") + 1, block.rfind(b"\n") + 1
+                first, last = block.find(b"\n", 0, size) + 1, block.rfind(b"\n", 0, size) + 1
                 if not first:
-                    self._unfinished = (self._unfinished + block)[-LINE_BYTES:]
+                    self._unfinished = (self._unfinished + block[:size])[-LINE_BYTES:]
                     continue
                 yield from _wanted(self._unfinished + block[:first], self._needles)
-                self._unfinished = block[last:][-LINE_BYTES:]
+                self._unfinished = block[last:size][-LINE_BYTES:]
                 yield from _wanted(block, self._needles, first, last)
 
     def last_line(self) -> Iterator[str]:

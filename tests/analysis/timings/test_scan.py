@@ -34,5 +34,5 @@ def test_a_sweep_finds_a_word_at_every_alignment_and_only_inside_its_bounds(line
     before = b"one word" + b"." * shift + b"\n"
     inside = "".join(f"{line}\n" for line in lines).encode()
     with mock.patch.object(_scan, "_BYTES_PER_MISS", bytes_per_miss):
-        found = _scan._sweep(before + inside + b"one word", b"one word", len(before), len(before + inside))
+        found = _scan._sweep(bytearray(before + inside + b"one word"), b"one word", len(before), len(before + inside))
     assert sorted(found) == [len(before) + match.start() for match in re.finditer(b"one word", inside)]
