@@ -52,17 +52,17 @@ def read_timings(
 
 def recognise(paths: Path | Sequence[Path]) -> str | None:
     """The reader whose words come first in these logs. A pipe is not looked into, since it can be read only once."""
-    files = [file for file in _text.files(_existing(paths)) if file.is_file()]
-    if any(map(is_rotated, files)):
+    given = _existing(paths)
+    if any(is_rotated(file) for path in given for file in (path.rglob("*") if path.is_dir() else [path])):
         return "pypto"
-    return next(filter(None, map(_first_sign, files)), None)
+    return next(filter(None, (_first_sign(file) for file in _text.files(given) if file.is_file())), None)
 
 
 def _first_sign(path: Path) -> str | None:
     with path.open("rb") as file:
         text = b""
         while block := file.read(_BLOCK_BYTES):
-            text = text[-_OVERLAP_BYTES:] + block.lower()
+            text = text[-_OVERLAP_BYTES:] + block.lower().replace("\xa0".encode(), b" ")
             if found := [(match.start(), name) for name, sign in _SIGNS.items() if (match := sign.search(text))]:
                 return min(found)[1]
     return None

@@ -37,6 +37,10 @@ def test_units_and_resolution(read, time, us, step):
     assert (timings.total_us("Fold"), timings.resolution_us, timings.complete) == (us, step, True)
 
 
+def test_colours_and_no_break_spaces_change_nothing(read):
+    assert read("\x1b[1;32mFold\x1b[0m\xa0took 2\n").total_us("Fold") == 2000
+
+
 def test_dropped_zeros_do_not_coarsen_the_resolution(read):
     assert read("A took 2\nA took 2.25\n").resolution_us == 10
 
