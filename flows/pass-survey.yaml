@@ -46,6 +46,7 @@ steps:
       - that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         why: Samples that cannot be traced to the Pass say nothing about it.
+        fix: put that right, then `passgate run`; or `passgate skip profile --reason WHY`
 
   - id: report
     title: Write the report

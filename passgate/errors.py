@@ -19,13 +19,13 @@ class Exit(IntEnum):
 class PassgateError(Exception):
     """An expected failure. Its text names the file, the cause and the way on."""
 
-    exit_code = Exit.FAILED
+    exit_code: int = Exit.FAILED
 
 
 class InputError(PassgateError):
     """A file, setting or argument of the user's is wrong."""
 
-    exit_code = Exit.USAGE
+    exit_code: int = Exit.USAGE
 
 
 class ToolError(PassgateError):

@@ -37,6 +37,6 @@ def judge_goal(goal: dict[str, Any], now: Average, proven_gain: float) -> dict[s
 
 def describe(goal: dict[str, Any]) -> str:
     if goal["met"] is None:
-        return "no target"
+        return "has no target"
     target = f"a gain of {goal['gain']:.0%}" if goal["kind"] == "gain" else duration(goal["target_us"])
     return f"{'meets' if goal['met'] else 'misses'} the target of {target}"

@@ -24,6 +24,7 @@ from passgate.engine.scope import matcher
 from passgate.engine.slots import Slot
 from passgate.errors import InputError, near_miss
 
+from ._sizes import working_size
 from .build import INSTALL
 
 NAMES = ("install_dir", "logs", "output", "script", "size", "args", "env")
@@ -70,8 +71,8 @@ def check(setup: Setup) -> Iterator[Finding]:
     params = setup.params
     yield from _check_reader(setup)
     templates = str([params[f"workload.{key}"] for key in ("command", "args", "env")])
-    for name in ("script", "size"):
-        if params[f"workload.{name}"] is None and setup.mentions(templates, name):
+    for name, value in (("script", params["workload.script"]), ("size", working_size(params))):
+        if value is None and setup.mentions(templates, name):
             yield Finding("error", f"The workload uses its {name}. Set it: --set workload.{name}={name.upper()}")
     if params["workload.size"] and not setup.mentions(templates, "size"):
         yield Finding("error", "workload.size is set, but not used. Put {{size}} in workload.args, or remove it.")
@@ -112,7 +113,7 @@ def _names(context: Context, build: Slot | None, folder: Path, output: Path, siz
         "logs": str(folder / "logs"),
         "output": str(output),
         "script": str(context.input(params["workload.script"])) if params["workload.script"] else "",
-        "size": size or params["workload.size"] or "",
+        "size": size or working_size(params) or "",
     }
     return names | {"args": context.expand(params["workload.args"], **names, env=dict(context.env))}
 

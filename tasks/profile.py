@@ -25,6 +25,7 @@ from passgate.engine.preflight import Finding, Setup
 from passgate.errors import ToolError
 
 from ._machine import alone
+from ._sizes import working_size
 from ._tables import write_csv
 from ._workload import Trial, run_workload
 
@@ -70,7 +71,7 @@ def run(context: Context) -> dict[str, Any]:
         if problems and profiler.name == "gperftools":
             problems += profile.notes  # they say what it lost
     if problems:
-        return {"problems": problems}
+        return {"problems": [problem.replace("--frame", "--set profile.frame=REGEX") for problem in problems]}
 
     variant = f"{build.facts['type']} build" if build else "installed build"
     subtitle = f"{variant}, {profile.samples / max(1, inside.total_samples):.0%} of the whole process"
@@ -90,7 +91,7 @@ def run(context: Context) -> dict[str, Any]:
         "profiler": profiler.name,
         "stacks": context.args["stacks"] if profiler.name == "perf" else "dwarf",
         "frequency": frequency,
-        "size": context.args["size"] or context.params["workload.size"],
+        "size": context.args["size"] or working_size(context.params),
         "samples": profile.samples,
         "total_samples": inside.total_samples,
         "seconds": profile.seconds,

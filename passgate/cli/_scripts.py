@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import os
 import shutil
-import signal
 import sys
 import tempfile
 import threading
@@ -14,44 +13,29 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from passgate.cli.main import _save_traceback
-from passgate.cli.output import say
+from passgate.cli.main import guarded
 from passgate.engine.process import Outcome, run_process
-from passgate.errors import Exit, InputError, PassgateError
+from passgate.errors import Exit, InputError
 
 
 class NotFound(InputError):
     """The command to run does not exist."""
 
+    exit_code = 127  # as a shell's
+
 
 def launch(name: str, usage: str, least: int, action: Callable[[list[str]], int]) -> int:
     """Run a helper on this process's arguments. They are not parsed as options, since most belong to a command."""
-    argv = sys.argv[1:]
-    if argv[:1] in (["-h"], ["--help"]):
-        print(f"usage: {name} {usage}")
-        return Exit.OK
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
-    code: int
-    try:
+
+    def body(argv: Sequence[str]) -> int:
+        if argv and argv[0] in ("-h", "--help"):
+            print(f"usage: {name} {usage}")
+            return Exit.OK
         if len(argv) < least:
             raise InputError(f"too few arguments.\nusage: {name} {usage}")
-        return action(argv)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    except PassgateError as error:
-        code, message = 127 if isinstance(error, NotFound) else error.exit_code, str(error)
-    except KeyboardInterrupt:
-        code, message = Exit.INTERRUPTED, "interrupted."
-    except OSError as error:
-        code = Exit.USAGE if error.filename else Exit.FAILED
-        message = f"{error.filename or 'output'}: {error.strerror}. Put that right, then run the command again."
-    except Exception as error:
-        code, message = Exit.BUG, f"a bug in passgate: {error!r}\nPlease report it with {_save_traceback(argv)}"
-    say(f"{name}: {message}")
-    return code
+        return action(list(argv))
+
+    return guarded(name, sys.argv[1:], body)
 
 
 def seconds(text: str) -> float:

@@ -14,7 +14,7 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import NoReturn
 
@@ -113,21 +113,27 @@ def _save_traceback(argv: Sequence[str]) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    return guarded("passgate", sys.argv[1:] if argv is None else argv, _dispatch)
+
+
+def guarded(name: str, argv: Sequence[str], action: Callable[[Sequence[str]], int]) -> int:
+    """Run a program's body, and turn whatever it raises into a message and an exit code."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup's choice stands
             signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        return _dispatch(argv)
+        return action(argv)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
         return 128 + signal.SIGPIPE  # never 0: the verdict went unsaid, and a run may have been cut short
     except PassgateError as error:
         code, message = error.exit_code, str(error)
     except KeyboardInterrupt:
-        code, message = Exit.INTERRUPTED, "interrupted. Finished steps are kept; `passgate run` resumes a run."
+        code, message = Exit.INTERRUPTED, "interrupted."
+        if argv and argv[0] in ("start", "run"):
+            message += " Finished steps are kept, and `passgate run` resumes."
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         wrong_path = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError)
@@ -136,7 +142,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         code = Exit.BUG
         message = f"a bug in passgate: {error!r}\nPlease report it with {_save_traceback(argv)}"
-    say(f"passgate: {message}")
-    if "--json" in argv:
+    say(f"{name}: {message}")
+    if name == "passgate" and "--json" in argv:  # a helper script's arguments are its command's
         print(json.dumps({"error": message, "exit_code": int(code)}))
     return code

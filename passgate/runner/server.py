@@ -100,7 +100,7 @@ def ensure(say: Callable[[str], None]) -> Server:
         time.sleep(0.1)
     stop()
     raise ToolError(
-        f"the embedded Prefect server does not start. Its log is {log_file()}. Put that right, or set "
+        f"the embedded Prefect server does not start. See the logs in {log_file().parent}. Put that right, or set "
         "PREFECT_API_URL to use another server. Then `passgate run` resumes the run."
     )
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from passgate.analysis.profile import gperftools, perf
+from passgate.analysis.profile.execs import forget_wrappers
 from passgate.errors import InputError, ToolError, near_miss
 
 TOOLS = ("auto", "perf", "gperftools")
@@ -27,7 +28,14 @@ class Profiler:
         """The words to put before a command. `output` is ready afterwards. gperftools always has DWARF stacks."""
         if self.name == "gperftools":
             return gperftools.recording(output, frequency)
-        return nullcontext(perf.record_command(output, stacks, frequency, self.counters))
+        return _perf_recording(output, perf.record_command(output, stacks, frequency, self.counters))
+
+
+@contextmanager
+def _perf_recording(output: Path, command: list[str]) -> Iterator[list[str]]:
+    yield command
+    if output.is_file():
+        forget_wrappers(output)
 
 
 def choose(
