@@ -13,7 +13,14 @@ UNDERSTAND = "".join(
 
 
 def analysis(hot="Slow::ScanEverything spins.", plan="Spin less."):
-    return f"## Hot functions\n{hot}\n## Data structures\nNone.\n## Complexity\nLinear.\n## Bound\nCompute.\n## Plan\n{plan}\n"
+    sections = {
+        "Hot functions": hot,
+        "Data structures": "None.",
+        "Complexity": "Linear.",
+        "Bound": "CPU.",
+        "Plan": plan,
+    }
+    return "".join(f"## {heading}\n{text}\n" for heading, text in sections.items())
 
 
 class Tiny(Project):

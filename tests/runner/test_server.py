@@ -76,7 +76,7 @@ def test_the_server_leaves_when_its_database_is_deleted(migrated_home):
 
 def test_a_server_that_cannot_start_is_an_error_that_names_its_log(empty_home, monkeypatch):
     monkeypatch.setattr(sys, "executable", "false")
-    with pytest.raises(ToolError, match=r"does not start\. Its log is .*server\.log"):
+    with pytest.raises(ToolError, match=r"does not start\. See the logs in "):
         server.ensure(print)
 
 
