@@ -1,0 +1,1 @@
+"""Golden tensors against actual ones."""

@@ -1,0 +1,46 @@
+"""Whether two tensors hold the same values in another arrangement."""
+
+from __future__ import annotations
+
+import math
+from itertools import permutations
+
+import numpy as np
+
+from passgate.analysis.tensors.tensor import Tensor
+
+_LARGEST = 1 << 22  # elements; the search needs both tensors in memory
+_MOST_AXES = 5
+_NAMES = {(0, 2, 3, 1): "NCHW against NHWC", (0, 3, 1, 2): "NHWC against NCHW", (1, 0): "transposed"}
+
+
+def _orders(golden: tuple[int, ...], actual: tuple[int, ...]) -> list[tuple[int, ...]]:
+    if len(golden) != len(actual) or len(golden) > _MOST_AXES:
+        return []
+    others = list(permutations(range(len(golden))))[1:]
+    fitting = [order for order in others if tuple(golden[axis] for axis in order) == actual]
+    return sorted(fitting, key=lambda order: order not in _NAMES)
+
+
+def _name(order: tuple[int, ...]) -> str:
+    return _NAMES.get(order, f"axes in the order {list(order)}")
+
+
+def rearrangement(golden: Tensor, actual: Tensor, rel_l2: float) -> str | None:
+    """The order of axes that makes the golden the actual, in words. Large tensors are told by their shapes alone."""
+    orders = _orders(tuple(golden.shape), tuple(actual.shape))
+    if not orders:
+        return None
+    if golden.size <= _LARGEST and not golden.dtype.startswith("complex") and not actual.dtype.startswith("complex"):
+        g, a = golden.load(), actual.load()
+        step = max(1, golden.size // 4096) | 1
+        sample = a.flat[::step].astype(np.float64)
+        allowed = rel_l2 * math.hypot(*sample)
+        for order in orders:
+            if (
+                math.hypot(*(g.transpose(order).flat[::step].astype(np.float64) - sample))
+                <= allowed
+                < math.hypot(*(g.flat[::step].astype(np.float64) - sample))
+            ):
+                return _name(order)
+    return None if tuple(golden.shape) == tuple(actual.shape) else f"{_name(orders[0])}, to judge by the shapes"

@@ -1,0 +1,185 @@
+"""One golden tensor against one actual tensor, in one pass and bounded memory. Needs numpy alone."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from passgate.analysis.compare._layout import rearrangement
+from passgate.analysis.compare._tally import Array, Tally
+from passgate.analysis.compare.tolerance import Tolerance, default_tolerance
+from passgate.analysis.tensors.tensor import Tensor
+
+Status = Literal["match", "mismatch", "mismatch_saturated", "shape_mismatch", "nonfinite_in_both"]
+
+_BLOCK = 1 << 15  # elements: the float64 copies stay in the processor's cache
+_BANDS = ((0.999, "normal"), (0.99, "borderline"), (0.9, "suspect"), (-math.inf, "logic error"))
+
+
+@dataclass(frozen=True)
+class Position:
+    index: tuple[int, ...]
+    golden: float
+    actual: float
+    error: float
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """The errors are over the `compared` elements: those that are finite, and no mask, on both sides."""
+
+    golden_dtype: str
+    actual_dtype: str
+    golden_shape: tuple[int, ...]
+    actual_shape: tuple[int, ...]
+    elements: int
+    status: Status = "mismatch"
+    note: str = ""  # why it is not a match
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    compared: int = 0
+    unequal: int = 0
+    masked: int = 0
+    cosine: float | None = None  # None where one side is all zeros, or nothing was compared
+    band: str | None = None
+    rel_l2: float = 0.0
+    element: float = 0.0  # see Tolerance.element
+    max_abs: float = 0.0
+    p99: float = 0.0
+    p999: float = 0.0
+    golden_norm: float = 0.0
+    actual_norm: float = 0.0
+    nan: int = 0  # in the actual tensor, as is `inf`
+    inf: int = 0
+    golden_bad: int = 0  # NaN or +Inf in the golden
+    nonfinite_differ: int = 0
+    nonfinite_both: int = 0
+    saturated: int = 0  # at the actual type's limit, where the golden lies beyond it
+    pinned: int = 0  # at that limit, wherever the golden lies
+    layout: str | None = None
+    worst: tuple[Position, ...] = ()
+
+    @property
+    def matches(self) -> bool:
+        return self.status == "match"
+
+    @property
+    def identical(self) -> bool:
+        return self.golden_shape == self.actual_shape and not (self.unequal or self.nonfinite_differ)
+
+    @property
+    def discrete(self) -> bool:
+        return all(name.startswith(("int", "uint", "bool")) for name in (self.golden_dtype, self.actual_dtype))
+
+
+def measure(golden: Tensor, actual: Tensor, tolerance: Tolerance | float | None = None) -> Metrics:
+    """Measure and judge a pair. The default tolerance is that of the coarser dtype."""
+    if tolerance is None:
+        tolerance = default_tolerance(golden.dtype, actual.dtype)
+    elif not isinstance(tolerance, Tolerance):
+        tolerance = Tolerance.of(tolerance)
+    found = Metrics(golden.dtype, actual.dtype, tuple(golden.shape), tuple(actual.shape), golden.size)
+    with np.errstate(all="ignore"):
+        if found.golden_shape == found.actual_shape:
+            found = _measured(found, golden, actual)
+        if found.golden_shape != found.actual_shape or (
+            found.rel_l2 > 0.1 and math.isclose(found.golden_norm, found.actual_norm, rel_tol=0.05)
+        ):
+            found = replace(found, layout=rearrangement(golden, actual, min(tolerance.rel_l2, 0.1)))
+    return judge(found, tolerance)
+
+
+def judge(found: Metrics, tolerance: Tolerance) -> Metrics:
+    """The same measurements under another tolerance."""
+    status, note = _status(found, tolerance)
+    return replace(found, status=status, note=note, tolerance=tolerance)
+
+
+def _blocks(tensor: Tensor, as_pairs: bool) -> Iterator[Array]:
+    for chunk in tensor.chunks():
+        flat = chunk.astype(np.complex128).view(np.float64) if as_pairs else np.ascontiguousarray(chunk)
+        for start in range(0, flat.size, _BLOCK):
+            yield flat[start : start + _BLOCK]
+
+
+def _measured(found: Metrics, golden: Tensor, actual: Tensor) -> Metrics:
+    as_pairs = "complex" in golden.dtype + actual.dtype
+    shape = (*found.golden_shape, 2) if as_pairs else found.golden_shape
+    dtypes = ("float64", "float64") if as_pairs else (golden.dtype, actual.dtype)
+    tally = Tally(*dtypes, math.prod(shape))
+    for g, a in zip(_blocks(golden, as_pairs), _blocks(actual, as_pairs), strict=True):
+        tally.add(g, a)
+    cosine = _cosine(tally)
+    p99, p999 = tally.tail.quantiles(0.99, 0.999)
+    return replace(
+        found,
+        elements=math.prod(shape),
+        compared=tally.compared,
+        unequal=tally.unequal,
+        masked=tally.masked,
+        cosine=cosine,
+        band=None if cosine is None else next(name for least, name in _BANDS if cosine >= least),
+        rel_l2=float(np.sqrt(tally.dd / tally.gg)) if tally.dd else 0.0,
+        element=tally.element,
+        max_abs=tally.max_abs,
+        p99=p99,
+        p999=p999,
+        golden_norm=float(np.sqrt(tally.gg)),
+        actual_norm=float(np.sqrt(tally.aa)),
+        nan=tally.nan[1],
+        inf=tally.inf[1],
+        golden_bad=tally.golden_bad,
+        nonfinite_differ=tally.nonfinite_differ,
+        nonfinite_both=tally.nonfinite_both,
+        saturated=tally.saturated,
+        pinned=tally.pinned,
+        worst=tuple(Position(tuple(map(int, np.unravel_index(at, shape))), g, a, e) for e, at, g, a in tally.worst),
+    )
+
+
+def _cosine(tally: Tally) -> float | None:
+    if tally.compared and not tally.unequal:
+        return 1.0
+    if not (tally.gg and tally.aa):
+        return None
+    return float(np.clip(tally.ga / np.sqrt(tally.gg * tally.aa), -1, 1))
+
+
+def _status(m: Metrics, tolerance: Tolerance) -> tuple[Status, str]:
+    layout = f"layout mismatch ({m.layout}): " if m.layout else ""
+    if m.golden_shape != m.actual_shape:
+        return "shape_mismatch", f"{layout}the shape is {list(m.actual_shape)}, the golden's {list(m.golden_shape)}"
+    if m.saturated:
+        return (
+            "mismatch_saturated",
+            f"suspected overflow: {m.saturated} of {m.elements} values are pinned at the limit of {m.actual_dtype}, "
+            "and the golden lies beyond it",
+        )
+    if m.nonfinite_differ:
+        reference = f"; the golden itself holds {m.golden_bad} NaN or +Inf" if m.golden_bad else ""
+        return "mismatch", f"NaN or Inf differs in {m.nonfinite_differ} of {m.elements} places{reference}"
+    if excess := _excess(m, tolerance):
+        return "mismatch", layout + excess
+    if m.nonfinite_both:
+        return (
+            "nonfinite_in_both",
+            f"both sides hold NaN or +Inf in {m.nonfinite_both} of {m.elements} places, which proves nothing",
+        )
+    return "match", ""
+
+
+def _excess(m: Metrics, tolerance: Tolerance) -> str:
+    if not m.unequal or m.max_abs <= tolerance.absolute:
+        return ""
+    if m.discrete:
+        return f"{m.unequal} of {m.compared} values differ" if m.unequal > tolerance.unequal * m.compared else ""
+    if not (m.golden_norm and m.actual_norm):
+        return f"the {'actual' if m.golden_norm else 'golden'} tensor is all zeros, and the other is not"
+    if not m.rel_l2 <= tolerance.rel_l2:
+        return f"relative L2 error {m.rel_l2:.3g} is over {tolerance.rel_l2:.3g}"
+    if not m.element <= tolerance.element:
+        return f"an element is off by {m.element:.3g} of its scale, over {tolerance.element:.3g}"
+    return ""
