@@ -1,0 +1,75 @@
+"""What msprobe recorded of one process in one step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from passgate.analysis.tensors.read import read_tensors
+from passgate.analysis.tensors.tensor import Tensor
+from passgate.errors import InputError
+
+Direction = Literal["forward", "backward", "parameters_grad"]
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """An argument or result. Members of a list are named by their place in it, as in `input.0.1`."""
+
+    name: str
+    dtype: str | None = None
+    shape: tuple[int, ...] | None = None
+    max: float | None = None
+    min: float | None = None
+    mean: float | None = None
+    norm: float | None = None
+    scalar: Any = None
+    is_tensor: bool = False
+    file: Path | None = None
+
+    def tensor(self) -> Tensor | None:
+        """None if the dump names no file for it; an InputError if the file is not what the dump describes."""
+        if self.file is None:
+            return None
+        if not self.file.resolve().is_relative_to(self.file.parent.parent.resolve()):
+            raise InputError(f"{self.file} is a link that leads outside the dump. Put the file itself there.")
+        tensor, *others = read_tensors(self.file, self.dtype, self.shape).values()
+        widened = (self.dtype, tensor.dtype) == ("bfloat16", "float32")  # how MindSpore saves bf16 through numpy
+        if others or self.shape not in (None, tensor.shape) or not (widened or self.dtype in (None, tensor.dtype)):
+            held = f"{len(others) + 1} tensors" if others else f"{tensor.dtype} {list(tensor.shape)}"
+            raise InputError(
+                f"{self.file} holds {held}, but dump.json says {self.dtype} {list(self.shape or ())}. "
+                "They may be from different runs: dump again into an empty folder."
+            )
+        return tensor
+
+
+@dataclass(frozen=True, slots=True)
+class Operator:
+    """One call of an API or a module. The gradients of a `parameters_grad` entry are its outputs."""
+
+    key: str
+    is_module: bool
+    direction: Direction
+    api: str
+    parent: str | None = None
+    inputs: list[Value] = field(default_factory=list)
+    outputs: list[Value] = field(default_factory=list)
+    parameters: list[Value] = field(default_factory=list)
+    frames: list[str] = field(default_factory=list)  # innermost first
+
+
+@dataclass(frozen=True)
+class Dump:
+    step: int | None
+    rank: int | None
+    folder: Path
+    level: str
+    task: str
+    operators: list[Operator]  # in order of completion
+
+    @property
+    def label(self) -> str:
+        places = [f"{word} {n}" for word, n in (("step", self.step), ("rank", self.rank)) if n is not None]
+        return ", ".join(places) or self.folder.name

@@ -1,0 +1,1 @@
+"""Tensor files, read lazily and without torch."""

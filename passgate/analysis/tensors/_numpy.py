@@ -1,0 +1,39 @@
+""".npy and .npz files."""
+
+from __future__ import annotations
+
+import tokenize
+import zipfile
+from pathlib import Path
+
+from numpy.lib import format as npy
+
+from passgate.analysis.tensors._stored import Region, packed
+from passgate.analysis.tensors.dtypes import NAMES, canonical
+from passgate.analysis.tensors.tensor import Tensor
+from passgate.errors import InputError
+
+
+def read_npy(region: Region, dtype: str | None) -> Tensor:
+    with region.open() as file:
+        file.seek(region.start)
+        header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        try:
+            shape, fortran, saved = header(file)
+        except (tokenize.TokenError, SyntaxError, TypeError) as error:
+            raise ValueError("its header is damaged") from error
+        body = region.after(file.tell() - region.start)
+    # numpy's header has no words for bf16 and fp8, and records only their width.
+    if saved.kind == "V" and not saved.names and saved.itemsize <= 2:
+        if dtype is None and saved.itemsize == 1:
+            raise InputError(f"{region.path} does not say which fp8 it holds. State the type, or save it as float32.")
+        name = canonical(dtype) if dtype and saved.itemsize == 1 else "bfloat16"
+    elif (name := saved.name) not in NAMES:
+        raise InputError(f"{region.path} holds elements of type {name}. Save an array of real numbers or booleans.")
+    return packed(body, name, shape, fortran=fortran, big=saved.byteorder == ">")
+
+
+def read_npz(path: Path, dtype: str | None) -> dict[str, Tensor]:
+    with zipfile.ZipFile(path) as archive:
+        members = [info for info in archive.infolist() if info.filename.endswith(".npy")]
+    return {info.filename.removesuffix(".npy"): read_npy(Region.of_member(path, info), dtype) for info in members}

@@ -1,0 +1,181 @@
+"""Elements that lie in a file, read a piece at a time.
+
+Nothing is mapped: mapped pages count as the process's memory, and a file that shrinks meanwhile kills it.
+"""
+
+from __future__ import annotations
+
+import math
+import shutil
+import struct
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from passgate.analysis.tensors.dtypes import numpy_dtype
+from passgate.analysis.tensors.tensor import Array, Tensor
+from passgate.errors import InputError
+
+_BAND_BYTES = 32 << 20  # how much of a strided view is put in order at once
+_SPAN_BYTES = 8 << 20  # the longest single read for it
+_CHEAP_BYTES = 64 << 10  # reading this much costs no more than skipping it
+_MOST_AXES = 32
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, struct.error, NotImplementedError)
+AGAIN = "Save or copy the file again."
+
+
+@dataclass(frozen=True)
+class Region:
+    """A run of bytes in a file, or in a compressed member of a zip file."""
+
+    path: Path
+    start: int
+    length: int
+    member: str | None = None
+
+    @classmethod
+    def of_file(cls, path: Path) -> Region:
+        return cls(path, 0, path.stat().st_size)
+
+    @classmethod
+    def of_member(cls, path: Path, info: zipfile.ZipInfo) -> Region:
+        if info.flag_bits & 1:
+            raise ValueError("it is encrypted")
+        if info.compress_type != zipfile.ZIP_STORED:
+            return cls(path, 0, info.file_size, info.filename)
+        # torch pads the member's own header, so the directory does not tell where the bytes begin.
+        with path.open("rb") as file:
+            file.seek(info.header_offset)
+            magic, name, extra = struct.unpack("<4s22xHH", file.read(30))
+        start = info.header_offset + 30 + name + extra
+        if magic != b"PK\3\4" or start + info.file_size > path.stat().st_size:
+            raise ValueError(f"its member {info.filename} is damaged")
+        return cls(path, start, info.file_size)
+
+    def after(self, count: int) -> Region:
+        return Region(self.path, self.start + count, self.length - count, self.member)
+
+    @contextmanager
+    def open(self, *, seeking: bool = False) -> Iterator[IO[bytes]]:
+        try:
+            if self.member is None:
+                with self.path.open("rb") as file:
+                    yield file
+                return
+            with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as member:
+                if not seeking:
+                    yield member
+                    return
+                # Each step back in a compressed stream would unpack it from the start.
+                with tempfile.TemporaryFile() as unpacked:
+                    shutil.copyfileobj(member, unpacked)
+                    yield unpacked
+        except (OSError, *DAMAGE) as error:
+            raise InputError(f"{self.path} cannot be read: {error}. {AGAIN}") from error
+
+
+def counts(values: Any, what: str = "shape") -> tuple[int, ...]:
+    if not isinstance(values, list | tuple) or len(values) > _MOST_AXES:
+        raise ValueError(f"a {what} is not a list of at most {_MOST_AXES} numbers")
+    if not all(isinstance(value, int) and 0 <= value < 1 << 60 for value in values):
+        raise ValueError(f"a {what} holds something other than counts")
+    return tuple(values)
+
+
+def row_major(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def packed(region: Region, dtype: str, shape: Sequence[int], *, fortran: bool = False, big: bool = False) -> Tensor:
+    """A tensor that must fill its region exactly."""
+    shape = counts(shape)
+    wanted = math.prod(shape) * numpy_dtype(dtype).itemsize
+    if wanted != region.length:
+        raise InputError(
+            f"{region.path} holds {region.length} bytes of elements, but {dtype} of shape {list(shape)} takes "
+            f"{wanted}. {'It is truncated, or the' if region.length < wanted else 'The'} type or shape is wrong. "
+            "Check them, or save the file again."
+        )
+    return view(region, dtype, shape, row_major(shape[::-1])[::-1] if fortran else row_major(shape), big=big)
+
+
+def view(region: Region, dtype: str, shape: Sequence[int], strides: Sequence[int], *, big: bool = False) -> Tensor:
+    """A tensor that begins where its region does. Strides count elements."""
+    shape, strides = counts(shape), counts(strides, "stride")
+    kind = numpy_dtype(dtype)
+    if all(shape) and _span(shape, strides) * kind.itemsize > region.length:
+        raise ValueError(f"a tensor of shape {list(shape)} reaches past the end of its storage, which is truncated")
+
+    def chunks(elements: int) -> Iterator[Array]:
+        in_order = all(n == 1 or a == b for n, a, b in zip(shape, strides, row_major(shape), strict=True))
+        with region.open(seeking=not in_order) as file:
+            read = partial(_read, file, region.start, kind, big)
+            size = math.prod(shape)
+            if in_order:
+                yield from (read(at, min(elements, size - at)) for at in range(0, size, elements))
+            else:
+                yield from _recut(_bands(read, kind, 0, shape, strides), kind, size, elements)
+
+    return Tensor(dtype, shape, chunks)
+
+
+def _read(file: Any, start: int, kind: np.dtype[Any], big: bool, first: int, count: int) -> Array:
+    raw = np.empty(count * kind.itemsize, np.uint8)
+    file.seek(start + first * kind.itemsize)
+    if file.readinto(raw) != raw.size:
+        raise EOFError("it is truncated")
+    if big:
+        raw.view(f"u{kind.itemsize}").byteswap(inplace=True)
+    return raw != 0 if kind.kind == "b" else raw.view(kind)
+
+
+def _span(shape: Sequence[int], strides: Sequence[int]) -> int:
+    return 1 + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
+
+
+def _bands(
+    read: Callable[[int, int], Array], kind: np.dtype[Any], first: int, shape: Sequence[int], strides: Sequence[int]
+) -> Iterator[Array]:
+    """A strided view in row-major order, a bounded number of rows at a time."""
+    rows = _BAND_BYTES // (math.prod(shape[1:]) * kind.itemsize)
+    for row in range(0, shape[0], rows or 1):
+        if rows:
+            band = np.empty((min(rows, shape[0] - row), *shape[1:]), kind)
+            _gather(read, band, first + row * strides[0], strides)
+            yield band.reshape(-1)
+        else:
+            yield from _bands(read, kind, first + row * strides[0], shape[1:], strides[1:])
+
+
+def _gather(read: Callable[[int, int], Array], out: Array, first: int, strides: Sequence[int]) -> None:
+    """Fill `out`, halving it along its widest stride until a read is mostly of wanted bytes."""
+    span = _span(out.shape, strides)
+    if span * out.itemsize <= max(_CHEAP_BYTES, min(_SPAN_BYTES, 8 * out.nbytes)):
+        steps = [stride * out.itemsize if length > 1 else 0 for length, stride in zip(out.shape, strides, strict=True)]
+        out[...] = np.ndarray(out.shape, out.dtype, read(first, span).view(np.uint8), strides=steps)
+        return
+    axis = max((axis for axis, length in enumerate(out.shape) if length > 1), key=strides.__getitem__)
+    half, before = out.shape[axis] // 2, (slice(None),) * axis
+    _gather(read, out[(*before, slice(half))], first, strides)
+    _gather(read, out[(*before, slice(half, None))], first + half * strides[axis], strides)
+
+
+def _recut(pieces: Iterable[Array], kind: np.dtype[Any], size: int, elements: int) -> Iterator[Array]:
+    chunk, filled = np.empty(min(elements, size), kind), 0
+    for piece in pieces:
+        used = 0
+        while used < piece.size:
+            count = min(piece.size - used, chunk.size - filled)
+            chunk[filled : filled + count] = piece[used : used + count]
+            filled, used, size = filled + count, used + count, size - count
+            if filled == chunk.size:
+                yield chunk
+                chunk, filled = np.empty(min(elements, size), kind), 0
