@@ -31,7 +31,7 @@ def rearrangement(golden: Tensor, actual: Tensor, rel_l2: float) -> str | None:
     orders = _orders(tuple(golden.shape), tuple(actual.shape))
     if not orders:
         return None
-    if golden.size <= _LARGEST and not golden.dtype.startswith("complex") and not actual.dtype.startswith("complex"):
+    if golden.size <= _LARGEST:
         g, a = golden.load(), actual.load()
         step = max(1, golden.size // 4096) | 1
         sample = a.flat[::step].astype(np.float64)

@@ -98,25 +98,22 @@ def judge(found: Metrics, tolerance: Tolerance) -> Metrics:
     return replace(found, status=status, note=note, tolerance=tolerance)
 
 
-def _blocks(tensor: Tensor, as_pairs: bool) -> Iterator[Array]:
+def _blocks(tensor: Tensor) -> Iterator[Array]:
     for chunk in tensor.chunks():
-        flat = chunk.astype(np.complex128).view(np.float64) if as_pairs else np.ascontiguousarray(chunk)
+        flat = np.ascontiguousarray(chunk)
         for start in range(0, flat.size, _BLOCK):
             yield flat[start : start + _BLOCK]
 
 
 def _measured(found: Metrics, golden: Tensor, actual: Tensor) -> Metrics:
-    as_pairs = "complex" in golden.dtype + actual.dtype
-    shape = (*found.golden_shape, 2) if as_pairs else found.golden_shape
-    dtypes = ("float64", "float64") if as_pairs else (golden.dtype, actual.dtype)
-    tally = Tally(*dtypes, math.prod(shape))
-    for g, a in zip(_blocks(golden, as_pairs), _blocks(actual, as_pairs), strict=True):
+    shape = found.golden_shape
+    tally = Tally(golden.dtype, actual.dtype, golden.size)
+    for g, a in zip(_blocks(golden), _blocks(actual), strict=True):
         tally.add(g, a)
     cosine = _cosine(tally)
     p99, p999 = tally.tail.quantiles(0.99, 0.999)
     return replace(
         found,
-        elements=math.prod(shape),
         compared=tally.compared,
         unequal=tally.unequal,
         masked=tally.masked,

@@ -16,8 +16,6 @@ _BY_DTYPE = {
     "float32": 1e-4,
     "float16": 4e-3,
     "bfloat16": 2.5e-2,
-    "complex128": 1e-9,
-    "complex64": 1e-4,
 }
 # The worst of millions of healthy elements lies five or six deviations out.
 _ELEMENT_FACTOR = 8
