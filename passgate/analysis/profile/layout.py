@@ -6,8 +6,8 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import count
-from operator import itemgetter
+from itertools import count, groupby
+from operator import eq, itemgetter
 from typing import NamedTuple
 
 from passgate.analysis.profile.model import Stack
@@ -56,11 +56,27 @@ def _callees(parent: Box, rows: list[Row]) -> Iterable[tuple[Box, list[Row]]]:
         start += box.width
 
 
+def _without_recursion(rows: list[Row]) -> list[Row]:
+    """A function that calls itself is drawn once, or its tower would push what it spends its time on out of view."""
+    result = []
+    merged: dict[Stack, Row] = {}
+    for row in rows:
+        if any(map(eq, row.stack, row.stack[1:])):
+            stack = tuple(name for name, _ in groupby(row.stack))
+            _, before, after = merged.get(stack, (stack, 0, 0))
+            merged[stack] = Row(stack, before + row.before, after + row.after)
+        else:
+            result.append(row)
+    result += merged.values()
+    return result
+
+
 def layout(rows: list[Row]) -> tuple[list[Box], bool]:
     """The boxes, root first, and whether any were left out.
 
     The widest box is opened next, so the cap drops the least telling ones, and no tree of all frames is ever built.
     """
+    rows = _without_recursion(rows)
     root = _box("all", 0, 0, rows)
     order = count()
     waiting = [(-root.width, next(order), root, rows)]

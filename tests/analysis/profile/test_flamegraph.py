@@ -45,7 +45,7 @@ def test_the_differential_compares_time_and_keeps_what_vanished():
 
 def test_huge_and_deep_profiles_stay_small():
     wide = {(f"a{n % 3000}", f"b{n}"): 1 for n in range(9000)}
-    svg = flamegraph(Profile({**wide, ("deep",) * 20000: 100}), "t")
+    svg = flamegraph(Profile({**wide, ("deep", "deeper") * 10000: 100}), "t")
     assert len(svg) < 700_000
     assert "left out" in svg and "deep" in boxes(svg)
 
@@ -88,3 +88,8 @@ def test_hover_zoom_and_search_in_a_browser(tmp_path):
         "search": ["Matched 25.0%", "Matched 87.5%", "Matched 100.0%", "Matched 0.0%"],
         "hacked": False,
     }
+
+
+def test_what_lies_above_deep_recursion_stays_in_view():
+    svg = flamegraph(Profile({("walk",) * depth + ("copy",): 1 for depth in range(1, 200)}), "t")
+    assert "copy" in boxes(svg) and "left out" not in svg
