@@ -30,7 +30,7 @@ def main(args: argparse.Namespace) -> int:
     form = forms.hand_out(run, slot)
     form_text = form and form.read_text("utf-8-sig", "replace")
     evidence = _evidence(slot)
-    command = run.command("submit", slot.step.id)
+    command = run.command_to_submit(slot.step)
     paragraphs = [view.headline(standing), *(str(reason) for reason in standing.reasons if reason.rule != "waiting")]
     paragraphs.append("\n".join(filter(None, [slot.step.title, slot.step.why])))
     if evidence:

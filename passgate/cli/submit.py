@@ -1,4 +1,4 @@
-"""Hand in a note, or end an edit. Exits 3 if it is refused."""
+"""Hand in a note or files, or end an edit or a probe. Exits 3 if it is refused."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ from pathlib import Path
 from passgate.cli import common, view
 from passgate.cli.output import say
 from passgate.cli.writing import announce_end, change
+from passgate.engine.imports import take_in
 from passgate.engine.submit import submit
-from passgate.errors import Exit
+from passgate.errors import Exit, InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("step", metavar="STEP")
-    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="the note (default: the form from `next`)")
+    what = "the note (default: the form from `next`), or the files and folders to take in"
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE", help=what)
+    parser.add_argument("--reason", default="", help="why files that were taken in before hold for today's source too")
     common.add_run_option(parser)
 
 
@@ -22,7 +25,12 @@ def main(args: argparse.Namespace) -> int:
     run = common.find_run(args)
 
     def hand_in() -> int:
-        standing = submit(run, args.step, args.file, say)
+        if run.flow.step(args.step).kind == "files":
+            standing = take_in(run, args.step, args.files, args.reason.strip(), say)
+        elif len(args.files) > 1:
+            raise InputError(f"the step '{args.step}' takes one note, and {len(args.files)} files were named.")
+        else:
+            standing = submit(run, args.step, args.files[0] if args.files else None, say)
         announce_end(standing)
         view.show(args, standing, f"Accepted '{args.step}'.")
         return Exit.OK

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from passgate.errors import InputError, near_miss
 
-Kind = Literal["run", "task", "note", "edit", "probe", "loop"]
+Kind = Literal["run", "task", "note", "edit", "probe", "files", "loop"]
 Otherwise = Literal["refuse", "fail", "reopen", "warn"]
 Command = str | list[str]
 
@@ -73,7 +73,7 @@ class Step:
 
     @property
     def waits(self) -> bool:
-        return self.kind in ("note", "edit", "probe")
+        return self.kind in ("note", "edit", "probe", "files")
 
     @property
     def changes_source(self) -> bool:

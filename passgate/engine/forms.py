@@ -32,7 +32,7 @@ def _handed_out(run: Run, slot: Slot) -> list[Path]:
 
 def hand_out(run: Run, slot: Slot) -> Path | None:
     """Put the form where it can be filled in. What somebody has written there is left alone."""
-    if not slot.step.form and not slot.step.sections and slot.step.changes_source:
+    if not slot.step.form and not slot.step.sections and slot.step.kind != "note":
         return None
     from passgate.engine.digests import of_value
 

@@ -62,7 +62,7 @@ def _judge(run: Run, slot: Slot) -> None:
 
 
 def _reason(run: Run, slot: Slot, rule: Rule, message: str, why: str = "", files: Iterable[str] = ()) -> Reason:
-    command = run.command("submit", slot.step.id) if slot.step.waits else run.command("run")
+    command = run.command_to_submit(slot.step) if slot.step.waits else run.command("run")
     return Reason(rule, message, slot.step.id, why, command, list(files))
 
 

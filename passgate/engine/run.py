@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from passgate import __version__
 from passgate.engine import files
-from passgate.engine.definition import Flow
+from passgate.engine.definition import Flow, Step
 from passgate.engine.digests import of_value
 from passgate.engine.history import History
 from passgate.engine.journal import FORMAT, Entry, Journal
@@ -132,6 +132,9 @@ class Run:
         if self.folder.parent != self.workspace.runs:
             return shlex.quote(str(self.folder))
         return "" if self.workspace.run_folders()[-1:] == [self.folder] else shlex.quote(self.folder.name)
+
+    def command_to_submit(self, step: Step) -> str:
+        return self.command("submit", step.id, *(["PATH"] if step.kind == "files" else []))
 
     def command_to_start(self) -> str:
         """The command line that makes a new run of the same flow."""

@@ -52,7 +52,7 @@ class Scope:
 
     @cached_property
     def _left_out(self) -> re.Pattern[bytes]:
-        own = (b"^%s$" % re.escape(os.fsencode(path)) for path in self.own)
+        own = (b"^%s(?:/|$)" % re.escape(os.fsencode(path)) for path in self.own)
         return re.compile(b"|".join([_LEFT_OUT, os.fsencode(matcher(self.generated).pattern), *own]))
 
     def select(self, paths: Iterable[bytes]) -> list[bytes]:

@@ -18,6 +18,7 @@ RunState = Literal["ready", "running", "waiting", "refused", "failed", "done"]
 
 _WAITING_FOR = {
     "note": "Waiting for a note.",
+    "files": "Waiting for files that were made elsewhere.",
     "edit": "Waiting for your change to the source.",
     "probe": "Waiting for a probe: a temporary change, which is set aside before the edit.",
 }

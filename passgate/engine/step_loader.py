@@ -24,6 +24,7 @@ _KEYS: dict[Kind, tuple[str, ...]] = {
     "note": ("await", *_ANY, "when", "optional", "expect", "sections", "form"),
     "edit": ("await", *_ANY, "expect", "sections", "form"),
     "probe": ("await", *_ANY, "when", "optional", "expect"),
+    "files": ("await", *_ANY, "when", "optional"),
     "loop": ("loop", *_ANY),
 }
 _NAMES = ("params", "steps", "round", "out", "root")
@@ -112,7 +113,7 @@ class _StepReader:
         if len(given) != 1:
             found = f"has {' and '.join(given)}" if given else "does nothing"
             fail(self.node, f"step '{self.id}' {found}. Give it one of run, task, await and loop.")
-        kind: Kind = self._value("await", Param(default=given[0], choices=["note", "edit", "probe"]))
+        kind: Kind = self._value("await", Param(default=given[0], choices=["note", "edit", "probe", "files"]))
         for key in self.node:
             if key not in _KEYS[kind]:
                 fail(key, f"'{key}' does not apply to a step of kind '{kind}'. Remove it.")

@@ -28,7 +28,7 @@ def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]
         _adopt(run, run.flow.by_id[step_id], file)
     standing = settle(run, say)
     slot = standing.slot(step_id)
-    _check_may_submit(standing, slot)
+    check_may_submit(standing, slot)
 
     if text is None:
         file = forms.hand_out(run, slot)
@@ -81,7 +81,7 @@ def _adopt(run: Run, step: Step, file: Path) -> None:
         run.record("own", path=name)
 
 
-def _check_may_submit(standing: Standing, slot: Slot) -> None:
+def check_may_submit(standing: Standing, slot: Slot) -> None:
     run, step = standing.run, slot.step
     if not step.waits:
         message = "passgate runs this step itself, so its result cannot be handed in."

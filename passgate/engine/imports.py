@@ -1,0 +1,103 @@
+"""Taking in evidence that was made elsewhere, such as on an NPU host.
+
+passgate cannot see what source such files came from. So they speak for the source of the moment at which they are
+handed in, and handing the same bytes in for another source takes a reason.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from passgate.engine.git import list_tree
+from passgate.engine.reasons import Reason, Refusal
+from passgate.engine.rounds import settle
+from passgate.engine.run import Run
+from passgate.engine.settings import from_root
+from passgate.engine.slots import Slot
+from passgate.engine.standing import Standing
+from passgate.engine.submit import check_may_submit
+from passgate.errors import InputError
+
+FOLDER = "files"
+
+
+def take_in(run: Run, step_id: str, paths: Sequence[Path], reason: str, say: Callable[[str], None]) -> Standing:
+    _check_paths(run, step_id, paths)
+    for path in paths:
+        _adopt(run, path)
+    standing = settle(run, say)
+    slot = standing.slot(step_id)
+    check_may_submit(standing, slot)
+    run.keep(standing.source)
+
+    out = run.new_attempt_folder(step_id)
+    try:
+        (out / FOLDER).mkdir()
+        for path in paths:
+            _copy(path, out / FOLDER / path.resolve().name)
+        files = run.workspace.digests.folder(out)
+        _check_content(run, slot, files, reason)
+    except BaseException:
+        shutil.rmtree(out, ignore_errors=True)  # only copies
+        raise
+    run.record(
+        "receipt",
+        step=step_id,
+        round=slot.round,
+        dir=str(out.relative_to(run.folder)),
+        outcome="done",
+        message=f"{len(files):,} imported file{'s' * (len(files) > 1)}",
+        source=slot.source,
+        files=files,
+        bulk=[FOLDER],
+        facts={"imported": [path.resolve().name for path in paths], "reason": reason},
+        needs=slot.built_on(),
+    )
+    return settle(run, say)
+
+
+def _check_paths(run: Run, step_id: str, paths: Sequence[Path]) -> None:
+    if not paths:
+        raise InputError(f"the step '{step_id}' takes files. Name them: {run.command('submit', step_id, 'PATH')}")
+    for path in paths:
+        if not path.is_file() and not path.is_dir():
+            raise InputError(f"{path}: no such file or folder.")
+        if run.folder.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"{path} holds the run itself. Name the captured files, or a folder with only them.")
+    if len({path.resolve().name for path in paths}) < len(paths):
+        raise InputError("two of those have the same name. Name the folder that holds them both.")
+
+
+def _copy(path: Path, to: Path) -> None:
+    try:
+        shutil.copytree(path, to, copy_function=shutil.copyfile) if path.is_dir() else shutil.copyfile(path, to)
+    except shutil.Error as error:
+        raise InputError(f"{path} cannot be copied whole: {error}. Mend or remove those files.") from error
+
+
+def _adopt(run: Run, path: Path) -> None:
+    """Files that were only copied into the repository to be handed in are no change to the source."""
+    source, history = run.workspace.source, run.history
+    name = from_root(path, run.workspace.root)
+    if not source or not history.base or history.finished or history.aborted or run.journal.damaged_line:
+        return
+    if Path(name).is_absolute() or name in history.own_files:
+        return
+    if not any((file + b"/").startswith(os.fsencode(name) + b"/") for file in list_tree(source.root, history.base)):
+        run.record("own", path=name)
+
+
+def _check_content(run: Run, slot: Slot, files: dict[str, str], reason: str) -> None:
+    step = slot.step.id
+    if not files:
+        raise Refusal([Reason("sufficient", "There is no file in what was named.", step)])
+    earlier = [receipt for receipt in run.history.receipts if receipt.step == step and receipt.files]
+    same = [receipt for receipt in earlier if sorted(receipt.files.values()) == sorted(files.values())]
+    if same and not reason and all(receipt.source != slot.source for receipt in same):
+        message = "These are the very bytes that were handed in before the source changed:"
+        why = "Files that were captured before a change say nothing about it."
+        way_on = "capture them again; or, if the change cannot affect them, say why with --reason"
+        raise Refusal([Reason("fresh", message, step, why, way_on, run.changed(same[-1].source, slot.source))])
