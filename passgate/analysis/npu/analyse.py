@@ -1,0 +1,156 @@
+"""Says where a profile's time goes, and whether it is slower than an earlier one."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from passgate.analysis.npu import _candidates, _shares, _time
+from passgate.analysis.npu._baseline import compare
+from passgate.analysis.npu._config import config
+from passgate.analysis.npu._findings import find
+from passgate.analysis.npu._host import read_host, steps_before
+from passgate.analysis.npu._kernels import measure_kernels
+from passgate.analysis.npu._locate import Recording, locate
+from passgate.analysis.npu._shares import of_type, percent, ranked, total
+from passgate.analysis.npu._tasks import AI_CPU, HOST_CPU, UNKNOWN, Trace, read_traces
+from passgate.analysis.npu.model import Device, NpuProfile, Pace
+from passgate.analysis.npu.snapshot import Snapshot, is_snapshot, read_snapshot
+from passgate.analysis.timings.units import duration
+from passgate.analysis.verdicts import Verdict
+from passgate.errors import InputError
+
+__all__ = ["NpuProfile", "analyse"]
+
+
+def analyse(path: Path, baseline: Path | None = None, max_slowdown: float = 0.05) -> NpuProfile:
+    """`baseline` is a snapshot or a profile, and `max_slowdown` a fraction. Only a comparison can fail."""
+    if not 0 <= max_slowdown < math.inf:
+        raise InputError(f"The slowdown allowed must be 0% or more, not {100 * max_slowdown:g}%.")
+    profile = _measure(Path(path))
+    if baseline is not None and profile.pace:
+        baseline = Path(baseline)
+        old = read_snapshot(baseline) if is_snapshot(baseline) else Snapshot.of(_measure(baseline))
+        profile = replace(profile, comparison=compare(old, Snapshot.of(profile), str(baseline), max_slowdown))
+    return _judge(profile)
+
+
+def _measure(path: Path) -> NpuProfile:
+    recordings, kernels = locate(path)
+    if kernels:
+        profile = measure_kernels(kernels)
+        profile = replace(profile, findings=find(profile, 0))
+    else:
+        profile = _measure_slowest(recordings)
+    return replace(profile, path=str(path))
+
+
+def _measure_slowest(recordings: list[Recording]) -> NpuProfile:
+    """Only the slowest trace so far is kept, so memory does not grow with the number of ranks."""
+    slowest: tuple[Trace, Pace] | None = None
+    devices, flaws, empty = [], [], []
+    for trace in (trace for recording in recordings for trace in read_traces(recording)):
+        flaws += trace.flaws
+        devices.append(_device(trace))
+        if not total(trace.compute):
+            empty.append(f"{trace.label} holds no timed operator. Record that device again.")
+            continue
+        pace = _time.pace(trace)
+        if not slowest or pace.step_us > slowest[1].step_us:
+            slowest = trace, pace
+    flaws = list(dict.fromkeys(flaws + (empty if slowest else [])))[: _shares.LISTED]
+    if not slowest:
+        return NpuProfile(flaws=flaws, devices=devices)
+    profile = replace(_measure_trace(*slowest), devices=devices, flaws=flaws)
+    return replace(profile, findings=find(profile, steps_before(slowest[0])))
+
+
+def _device(trace: Trace) -> Device:
+    span, compute = _time.span(trace.tasks), total(trace.compute)
+    times = (span, compute, total(trace.tasks) - compute, span - _time.busy(trace.tasks))
+    return Device(trace.label, trace.rank, *(ns / 1000 for ns in times))
+
+
+def _measure_trace(trace: Trace, pace: Pace) -> NpuProfile:
+    tasks, whole = trace.compute, total(trace.compute)
+    span, busy, computing = _time.span(trace.tasks), _time.busy(trace.tasks), _time.busy(tasks)
+    conversions = [task for task in tasks if task.type.lower().startswith("transdata")]
+    profile = NpuProfile(
+        kind="host",
+        device=trace.label,
+        tasks=len(trace.tasks),
+        steps=pace.steps,
+        ragged_lines=trace.ragged_lines[:100],
+        span_us=span / 1000,
+        busy_us=busy / 1000,
+        compute_us=whole / 1000,
+        compute_busy_us=computing / 1000,
+        idle_us=(span - busy) / 1000,
+        idle_pct=percent(span - busy, span),
+        conversion_pct=percent(total(conversions), whole),
+        cast_pct=percent(total(of_type(tasks, "cast")), whole),
+        transpose_pct=percent(total(of_type(tasks, "transpose", "transposed")), whole),
+        operators=_shares.operators(tasks),
+        gaps=_time.gaps(trace.tasks),
+        pace=pace,
+    )
+    if all(task.core == HOST_CPU for task in tasks):
+        return profile
+    untyped = all(task.core == UNKNOWN for task in tasks)
+    fallen = [task for task in tasks if task.core == AI_CPU]
+    host, notes = read_host(trace)
+    return replace(
+        profile,
+        kind="npu",
+        notes=notes,
+        types_from_names=untyped,
+        conversions=ranked(((task.formats, task.ns) for task in conversions if task.formats), whole),
+        ai_cpu_pct=None if untyped else percent(total(fallen), whole),
+        ai_cpu=ranked(((task.type, task.ns) for task in fallen), whole),
+        communication=_time.communication(trace),
+        host=host,
+        cores=_shares.cores(tasks, percent(computing, span)),
+        fusion=_candidates.fusion(tasks),
+        second_stream=_candidates.second_stream(tasks),
+    )
+
+
+def _judge(profile: NpuProfile) -> NpuProfile:
+    if not profile.pace:
+        summary = "The profile holds no timed operator, so it shows nothing."
+        way_on = "Check that the program computed something while the profiler was on, and record it again."
+        return replace(
+            profile, verdict="inconclusive", summary=summary, reasons=[*profile.flaws, f"{summary} {way_on}"]
+        )
+    comparison = profile.comparison
+    reasons = [*(comparison.reasons if comparison else []), *profile.flaws]
+    reasons += [each.text for each in profile.findings if each.warns]
+    verdict: Verdict = "warning" if reasons else "pass"
+    if comparison and comparison.verdict != "pass":
+        verdict = comparison.verdict
+    summary = reasons[0] if reasons else f"Nothing stands out in {duration(profile.compute_us or 0)} of compute time."
+    if comparison and comparison.verdict == "pass":
+        summary = f"Within {comparison.max_slowdown_pct:g}% of the baseline, or faster. {summary}"
+    known = config()["host_advice" if profile.kind == "host" else "advice"]
+    kinds = dict.fromkeys(each.kind for each in sorted(profile.findings, key=lambda each: not each.warns))
+    return replace(
+        profile,
+        verdict=verdict,
+        summary=f"Host profile: {summary}" if profile.kind == "host" else summary,
+        reasons=reasons,
+        advice=[known[kind] for kind in kinds if kind in known],
+        notes=[*_scope(profile), *(each.text for each in profile.findings if not each.warns), *profile.notes],
+    )
+
+
+def _scope(profile: NpuProfile) -> list[str]:
+    notes = []
+    if profile.kind == "host":
+        notes.append("This is a host profile: its times were taken on the CPU, and say nothing about an NPU.")
+    if profile.kind == "kernel":
+        notes.append("msOpProf sees single launches, by default only the first, so idle time is unknown.")
+    if len(profile.devices) > 1:
+        count = len(profile.devices)
+        notes.append(f"{count} timelines were read apart. The figures are for {profile.device}, with the longest step.")
+    return notes

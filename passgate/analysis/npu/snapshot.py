@@ -1,0 +1,75 @@
+"""A profile cut down to what a later comparison needs: a small JSON file that can be committed."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from passgate.analysis.npu.model import NpuProfile, Pace
+from passgate.analysis.verdicts import plain
+from passgate.errors import Inconclusive, InputError
+
+_FORMAT = "passgate-profile-1"
+_LARGEST_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    kind: str
+    types_from_names: bool
+    ranks: list[int | None]
+    flaws: list[str]
+    pace: Pace | None
+
+    @classmethod
+    def of(cls, result: NpuProfile) -> Snapshot:
+        ranks = [device.rank for device in result.devices]
+        return cls(result.kind, result.types_from_names, ranks, result.flaws, result.pace)
+
+
+def write_snapshot(result: NpuProfile, path: Path) -> None:
+    """Replaces an earlier snapshot, and no other file."""
+    if not result.pace:
+        raise Inconclusive(f"{result.path} holds no timed operator, so no snapshot was written. Record it again.")
+    try:
+        if path.is_file() and path.stat().st_size and _FORMAT not in _text(path):
+            raise InputError(f"{path} exists and is not a snapshot. Choose another name.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps({"format": _FORMAT, **plain(Snapshot.of(result))}, indent=2) + "\n", "utf-8")
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from error
+
+
+def is_snapshot(path: Path) -> bool:
+    try:
+        return path.is_file() and (path.suffix.lower() == ".json" or _text(path, 100).lstrip().startswith("{"))
+    except OSError:
+        return False
+
+
+def read_snapshot(path: Path) -> Snapshot:
+    from pydantic import TypeAdapter
+
+    way_on = "Write one with `passgate profile PATH --snapshot OUT`, or give the earlier profile itself."
+    try:
+        data = json.loads(_text(path))
+        if not isinstance(data, dict) or data.get("format") != _FORMAT:
+            raise InputError(f"{path} is not a snapshot in the format {_FORMAT}. {way_on}")
+        snapshot = TypeAdapter(Snapshot).validate_python(data)
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a whole snapshot: {' '.join(str(error).split()[:12])}. {way_on}") from error
+    if (pace := snapshot.pace) and not _sound(pace):
+        raise InputError(f"{path} holds a time or count that no profile can have. {way_on}")
+    return snapshot
+
+
+def _sound(pace: Pace) -> bool:
+    numbers = [pace.step_us, pace.period_us or 0, pace.compute_us, *pace.type_us.values(), *pace.type_count.values()]
+    counted = pace.type_us.keys() == pace.type_count.keys() and all(pace.type_count.values())
+    return counted and all(0 <= number < 1e30 for number in numbers)
+
+
+def _text(path: Path, most: int = _LARGEST_BYTES) -> str:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(most)
