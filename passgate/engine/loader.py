@@ -44,9 +44,9 @@ def load_flow(path: Path) -> Flow:
     return Flow(name, description, params, load_steps(yamlfile.items(root["steps"]), params))
 
 
-def built_in_keys() -> set[str]:
+def built_in_params() -> dict[str, Param]:
     """Every setting that some built-in flow takes."""
-    return {key for path in built_in_flows().values() for key in _params(yamlfile.load(path))}
+    return {key: param for path in built_in_flows().values() for key, param in _params(yamlfile.load(path)).items()}
 
 
 def _params(root: Mapping) -> dict[str, Param]:

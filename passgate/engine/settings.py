@@ -26,7 +26,7 @@ class Settings:
 
     def __getitem__(self, key: str) -> Any:
         if key not in self.params:
-            raise InputError(f"the flow declares no parameter '{key}'. Add it under 'params', or its set under 'uses'.")
+            return _undeclared(key)
         if not self.params[key].incidental:
             self.read[key] = self.values[key]
         return self.values[key]
@@ -46,6 +46,16 @@ class Settings:
 
     def missing(self) -> list[str]:
         return [key for key, param in self.params.items() if param.required and self.values[key] in (None, "", [])]
+
+
+def _undeclared(key: str) -> Any:
+    """A run keeps its flow through upgrades, so a task may read a setting that is newer than the run."""
+    from passgate.engine.loader import built_in_params
+
+    param = built_in_params().get(key)
+    if param is None or param.required:
+        raise InputError(f"the flow declares no parameter '{key}'. Add it under 'params', or its set under 'uses'.")
+    return param.default
 
 
 def resolve(root: Path, flow: Flow, overrides: Mapping[str, Any]) -> Settings:

@@ -79,9 +79,9 @@ def _values(nodes: Mapping[str, Node], flow: Flow, *, shared: bool) -> dict[str,
 
 def _check_foreign(key: str, typed: str, flow: Flow, shared: bool) -> None:
     """A file that all flows read may hold another built-in flow's settings, but not a mistyped one."""
-    from passgate.engine.loader import built_in_keys
+    from passgate.engine.loader import built_in_params
 
-    others = built_in_keys() if shared else set()
+    others = set(built_in_params()) if shared else set()
     if not any(f"{key}.".startswith(f"{other}.") for other in others):
         hint = near_miss(key, [*flow.params, *others, "target"])
         way_on = " Remove it or, if another flow of yours takes it, put it under 'flows:' and that flow's name."

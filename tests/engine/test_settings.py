@@ -157,3 +157,8 @@ def test_types(kind, typed, value):
 def test_an_ambiguous_or_impossible_value_is_refused(kind, typed):
     with pytest.raises(ValueError, match="must be"):
         coerce(Param(kind), typed)
+
+
+def test_a_task_gets_the_default_of_a_setting_that_its_flow_is_too_old_to_declare(repo):
+    repo("start", repo.write("flow.yaml", "steps: [{id: machine, task: environment}]"), code=0)
+    assert repo.receipts("machine")[0]["facts"]["cores"] >= 1
