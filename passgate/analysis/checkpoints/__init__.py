@@ -1,0 +1,1 @@
+"""A kernel's checkpoints against a golden function's."""

@@ -1,0 +1,122 @@
+"""Finding the dumps of `pass_verify_save`, and the golden files, below whichever folder was named."""
+
+from __future__ import annotations
+
+import csv
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from passgate.analysis.checkpoints.model import Saved
+from passgate.analysis.tensors.read import SUFFIXES, read_tensors
+from passgate.errors import InputError
+
+GOLDEN = "golden_"
+_STAMPED = re.compile(r"(.+)_([0-9]{16})")
+_DEEPEST = 5
+
+
+def _walk(path: Path, depth: int = _DEEPEST) -> Iterator[Path]:
+    if not path.is_dir():
+        yield from [path] if path.is_file() else []
+    elif depth:
+        try:
+            children = sorted(path.iterdir())
+        except OSError as error:
+            raise InputError(f"{path} cannot be listed: {error.strerror}. Mend its permissions.") from error
+        for child in children:
+            # A hidden folder may be .passgate, with the dumps of earlier runs.
+            yield from () if child.name.startswith(".") else _walk(child, depth - 1)
+
+
+def _is_golden(file: Path) -> bool:
+    return file.name.lower().startswith(GOLDEN) and file.suffix.lower() in SUFFIXES
+
+
+def _is_dump(file: Path) -> bool:
+    # The verifier's own tensors have names such as tensor_graph~2~golden~<time>.data.
+    stamped = file.suffix.lower() == ".data" and _STAMPED.fullmatch(file.stem)
+    return bool(stamped) and "~" not in file.name and not _is_golden(file)
+
+
+def dump_files(path: Path) -> list[Path]:
+    return list(filter(_is_dump, _walk(path)))
+
+
+def golden_files(path: Path) -> list[Path]:
+    return list(filter(_is_golden, _walk(path)))
+
+
+def holds_tensors(path: Path) -> bool:
+    return any(file.suffix.lower() in SUFFIXES or file.name == "dump.json" for file in _walk(path))
+
+
+def other_tensor_files(goldens: list[Path]) -> list[str]:
+    beside = (file for folder in {file.parent for file in goldens} for file in _walk(folder, 1))
+    return sorted(f.name for f in beside if f.suffix.lower() in SUFFIXES and not _is_golden(f) and not _is_dump(f))
+
+
+def newest_run(path: Path, files: list[Path]) -> tuple[list[Path], list[str]]:
+    """The dumps of one run, and warnings. PyPTO adds a folder output_<time> for each run, and keeps the old ones."""
+    folders = sorted({file.parent for file in files})
+    runs = [folder.parent for folder in folders if folder.parent.name.startswith("output_")]
+    if len(folders) > 1 and (len(runs) < len(folders) or len({run.parent for run in runs}) > 1):
+        raise InputError(f"{path} holds the dumps of unrelated runs, such as {folders[0]} and {folders[-1]}. Name one.")
+    if not runs or runs[-1] == path or path not in runs[-1].parents:
+        return files, []
+    warnings = []
+    if (last := max(runs[-1].parent.glob("output_*"))) != runs[-1]:
+        warnings.append(f"{last.name} is newer than {runs[-1].name}, and has no dumps. See whether that run crashed.")
+    if len(runs) > 1:
+        warnings.append(f"Of {len(runs)} runs only the newest, {runs[-1].name}, was read. For another, name it.")
+    return [file for file in files if file.parent == folders[-1]], warnings
+
+
+def _name_and_time(file: Path) -> tuple[str, int]:
+    stem = file.stem[len(GOLDEN) :] if _is_golden(file) else file.stem
+    stamped = _STAMPED.fullmatch(stem)
+    return (stamped[1], int(stamped[2])) if stamped else (stem, 0)
+
+
+def read_sides(golden_paths: list[Path], dump_paths: list[Path]) -> tuple[list[Saved], list[Saved]]:
+    """Each side supplies what the other's files leave open: the kind of a dump's fp8, a raw golden's type and shape."""
+    _refuse_twins(golden_paths)
+    raw = [file for file in golden_paths if file.suffix.lower() == ".bin" and not zipfile.is_zipfile(file)]
+    goldens = [_read(file, {}) for file in golden_paths if file not in raw]
+    typed = {each.name: each for each in goldens}
+    dumps = [_read(file, typed, shaped=False) for file in dump_paths]
+    typed = {each.name: each for each in reversed(dumps)}
+    return [*goldens, *(_read(file, typed) for file in raw)], dumps
+
+
+def _refuse_twins(files: list[Path]) -> None:
+    seen: dict[tuple[str, int], Path] = {}
+    for file in files:
+        name, _ = key = _name_and_time(file)
+        if seen.setdefault(key, file) != file:
+            raise InputError(f"{seen[key]} and {file} are both goldens of {name}. Remove one, or name a lower folder.")
+
+
+def _read(file: Path, other_side: dict[str, Saved], shaped: bool = True) -> Saved:
+    name, time = _name_and_time(file)
+    like = other_side.get(name)
+    tensors = read_tensors(file, like.dtype if like else None, like.tensor.shape if like and shaped else None)
+    if len(tensors) != 1:
+        raise InputError(f"{file} holds {len(tensors)} tensors. Save each checkpoint in a file of its own.")
+    (tensor,) = tensors.values()
+    return Saved(name, time, tensor, tensor.dtype)
+
+
+def failed_output_checks(dumps: list[Path]) -> list[Path]:
+    """PyPTO's own checks of the kernel's output that failed. It raises nothing for them, and exits 0."""
+    runs = {file.parent.parent for file in dumps if file.parent.name == "tensor"}
+    failed = []
+    for brief in sorted(brief for run in runs for brief in run.glob("verify_*/verify_result_brief.csv")):
+        try:
+            with brief.open(encoding="utf-8-sig", errors="replace", newline="") as text:
+                if any((row.get("verifyResult") or "").strip().upper() == "FAILED" for row in csv.DictReader(text)):
+                    failed.append(brief)
+        except (OSError, csv.Error) as error:
+            raise InputError(f"{brief} cannot be read: {error}. Run the kernel again.") from error
+    return failed
