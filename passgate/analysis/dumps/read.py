@@ -83,11 +83,12 @@ def _object(file: Path) -> dict[str, Any]:
 
 
 def _frames(file: Path) -> dict[str, list[str]]:
-    stacks = {}
+    stacks: dict[str, list[str]] = {}
     for name, entry in _object(file).items():
         match entry:
             case [list(keys), list(frames)]:
-                stacks.update(dict.fromkeys(map(str, keys), list(map(str, frames))))
+                shared = list(map(str, frames))
+                stacks.update((str(key), shared) for key in keys)
             case list(frames):  # older releases give each key its own stack
                 stacks[name] = list(map(str, frames))
     return stacks

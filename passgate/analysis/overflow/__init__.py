@@ -1,0 +1,1 @@
+"""The first operator that makes Inf or NaN."""
