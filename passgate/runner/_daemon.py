@@ -60,7 +60,8 @@ class _Daemon:
         from prefect.server.api.server import create_app
 
         _database.prepare(self._database, prefect.__version__, lambda: asyncio.run(_migrate()))
-        self._inode = self._database.stat().st_ino
+        # Held open for good, or a file made after its deletion could get the same inode and pass for it.
+        self._inode = os.fstat(os.open(self._database, os.O_PATH)).st_ino
         app = create_app()
         logging.getLogger().addHandler(_LeaveOnDamage())
         gc.freeze()
