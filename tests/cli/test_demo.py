@@ -31,7 +31,8 @@ def wheel(tmp_path_factory):
 @pytest.mark.xdist_group("demo")
 def test_the_wheel_holds_every_module_and_only_passgate(wheel):
     names = set(zipfile.ZipFile(wheel).namelist())
-    assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"passgate"}
+    assert {name.split("/")[0] for name in names if not name.startswith("passgate-")} == {"passgate"}
+    assert sum(".data/scripts/" in name for name in names) == 4
     assert {str(path.relative_to(REPOSITORY)) for path in REPOSITORY.glob("passgate/**/*.py")} <= names
 
 

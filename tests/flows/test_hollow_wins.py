@@ -149,11 +149,14 @@ def test_the_same_candidate_gets_no_new_try_and_a_near_twin_a_stricter_one(editi
     assert editing.facts("remeasure")["confidence"] == pytest.approx(0.9975)
 
 
-def test_more_memory_is_reported(editing):
-    editing.speed_up()
-    hoard = "volatile char* hoard = new char[40000000]; for (int n = 0; n < 40000000; n += 4096) hoard[n] = 1;"
-    editing.replace("src/main.cpp", "int ops = 0;", f"int ops = 0; {hoard}")
-    assert any("Peak memory rose" in warning["message"] for warning in editing.judge(0)["warnings"])
+def test_more_memory_is_reported(fresh):
+    # A larger workload, so that filling the memory takes a small part of the time saved.
+    fresh("start", "pass-perf", "--set", "workload.size=40", "--set", "timings.runs=1", code=4)
+    fresh.open_edit()
+    fresh.speed_up()
+    hoard = "volatile char* hoard = new char[16000000]; for (int n = 0; n < 16000000; n += 4096) hoard[n] = 1;"
+    fresh.replace("src/main.cpp", "int ops = 0;", f"int ops = 0; {hoard}")
+    assert any("Peak memory rose" in warning["message"] for warning in fresh.judge(0)["warnings"])
 
 
 def test_step_timers_go_in_as_a_probe(profiled):

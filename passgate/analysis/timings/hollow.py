@@ -93,9 +93,10 @@ def false_timing(pairs: Sequence[Pair], pass_name: str) -> str | None:
         return duration(fmean(getattr(pair[side], clock) for pair in pairs))
 
     return (
-        f"The log says that {pass_name} takes {duration(saved)} less, but the process's own clocks do not: wall time "
-        f"went from {mean(0, 'wall_us')} to {mean(1, 'wall_us')}, and CPU time from {mean(0, 'cpu_us')} to "
-        f"{mean(1, 'cpu_us')}. The timing line is false, or the work has moved outside the timed part."
+        f"The log says that {pass_name} takes {duration(saved)} less, but the process's own clocks do not show all "
+        f"of that: wall time went from {mean(0, 'wall_us')} to {mean(1, 'wall_us')}, and CPU time from "
+        f"{mean(0, 'cpu_us')} to {mean(1, 'cpu_us')}. The timing line is false, or the work has moved outside the "
+        "timed part."
     )
 
 
