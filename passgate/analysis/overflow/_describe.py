@@ -79,7 +79,7 @@ def located(origin: Origin, finding: Finding) -> Finding:
         return finding
     places = open_places(origin.operator, origin.value) if origin.masked and origin.marks & Mark.MINUS else None
     count = start = 0
-    for chunk, unmasked in zip(widened(tensor), places or itertools.repeat(True), strict=False):
+    for chunk, unmasked in zip(widened(tensor), places or itertools.repeat(np.array(True)), strict=False):
         bad = where(chunk, origin.marks, limit(origin.value)) & unmasked
         if not count and bad.any():
             at = int(bad.argmax())

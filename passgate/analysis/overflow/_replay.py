@@ -163,7 +163,7 @@ def _judge(
     failed = bad & ~np.isfinite(own)
     place = tuple(position) if position is not None else None
     if place is None or (failed.any() and not failed[place]):
-        place = np.unravel_index(np.argmax(failed if failed.any() else bad), bad.shape)
+        place = tuple(map(int, np.unravel_index(np.argmax(failed if failed.any() else bad), bad.shape)))
     narrow, exact = float(own[place]), float(wide[place])
     gives = f"On the CPU it gives {narrow:g} in {value.dtype} and {exact:g} in float64"
     if failed.any() and math.isfinite(exact):
