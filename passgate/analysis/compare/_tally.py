@@ -60,7 +60,7 @@ def _dot(left: Array, right: Array) -> Any:
     return np.einsum("i,i->", left, right)
 
 
-def _mask_level(dtype: str, other: str) -> float:
+def mask_level(dtype: str, other: str) -> float:
     """At or below this, a value is a mask: the type's minimum, give or take the score that was added to it."""
     if dtype not in _MASK_TYPES or other not in _MASK_TYPES:
         return -math.inf
@@ -71,7 +71,7 @@ def _mask_level(dtype: str, other: str) -> float:
 
 class Tally:
     def __init__(self, golden: str, actual: str, size: int) -> None:
-        self._levels = _mask_level(golden, actual), _mask_level(actual, golden)
+        self._levels = mask_level(golden, actual), mask_level(actual, golden)
         self._limits = [largest(name) if "float" in name else math.inf for name in (golden, actual)]
         self._pins = actual in _MASK_TYPES  # fp8 is scaled to reach its limit
         self._integers = not ("float" in golden and "float" in actual)

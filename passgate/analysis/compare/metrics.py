@@ -14,7 +14,7 @@ from passgate.analysis.compare._tally import Array, Tally
 from passgate.analysis.compare.tolerance import Tolerance, default_tolerance
 from passgate.analysis.tensors.tensor import Tensor
 
-Status = Literal["match", "mismatch", "mismatch_saturated", "shape_mismatch", "nonfinite_in_both"]
+Status = Literal["match", "mismatch", "mismatch_saturated", "shape_mismatch", "nonfinite_in_both", "unproven"]
 
 _BLOCK = 1 << 15  # elements: the float64 copies stay in the processor's cache
 _BANDS = ((0.999, "normal"), (0.99, "borderline"), (0.9, "suspect"), (-math.inf, "logic error"))
@@ -60,11 +60,16 @@ class Metrics:
     saturated: int = 0  # at the actual type's limit, where the golden lies beyond it
     pinned: int = 0  # at that limit, wherever the golden lies
     layout: str | None = None
+    estimated: bool = False  # from a dump's statistics, which at best leave it unproven
     worst: tuple[Position, ...] = ()
 
     @property
     def matches(self) -> bool:
         return self.status == "match"
+
+    @property
+    def wrong(self) -> bool:
+        return "mismatch" in self.status
 
     @property
     def identical(self) -> bool:

@@ -82,5 +82,11 @@ class Tolerances:
         self._used.update(fitting)
         return self._given[fitting[-1]] if fitting else None
 
+    def named(self, name: str, role: str) -> Tolerance | None:
+        """The override for an input or parameter. The pattern must say which: `*` does not let inputs differ."""
+        fitting = [pattern for pattern in self._given if role in pattern.lower() and fnmatchcase(name, pattern)]
+        self._used.update(fitting)
+        return self._given[fitting[-1]] if fitting else None
+
     def unused(self) -> list[str]:
         return [pattern for pattern in self._given if pattern not in self._used]

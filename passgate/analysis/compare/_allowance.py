@@ -1,0 +1,81 @@
+"""How much error an operator may pass on, given what it was handed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from passgate.analysis.compare._rules import is_kind, rules
+from passgate.analysis.compare.metrics import Metrics
+from passgate.analysis.compare.tolerance import Tolerance
+from passgate.analysis.dumps.model import Operator, Value
+
+_LARGEST_RANKED = 1 << 25  # elements; checking ties needs the golden input in memory
+
+
+@dataclass(frozen=True)
+class Level:
+    """An amount of error, in the two measures that a Tolerance limits."""
+
+    rel_l2: float = 0.0
+    element: float = 0.0
+
+    def including(self, *others: Metrics | Level) -> Level:
+        known = [self, *(m for m in others if math.isfinite(m.rel_l2 + m.element))]
+        return Level(max(m.rel_l2 for m in known), max(m.element for m in known))
+
+    def widen(self, base: Tolerance) -> Tolerance:
+        gain = rules().gain
+        return replace(base, rel_l2=base.rel_l2 + gain * self.rel_l2, element=base.element + gain * self.element)
+
+
+def _rms(m: Metrics) -> float:
+    return m.golden_norm / math.sqrt(m.compared or m.elements or 1)
+
+
+def handed(operator: Operator, inputs: Sequence[Metrics], output: Metrics) -> Level:
+    """The inputs' error, as the output of this kind of operator would show it."""
+    floats = [m for m in inputs if not m.discrete and m.golden_norm]
+    level = Level().including(*floats)
+    if is_kind(operator, "exponential"):
+        return level.including(*(Level(m.rel_l2 * _rms(m), m.max_abs) for m in floats))
+    if is_kind(operator, "cancelling") and (size := _rms(output)):
+        shares = (Level(m.rel_l2 * _rms(m) / size / rules().gain, m.max_abs / size / rules().gain) for m in floats)
+        return level.including(*shares)
+    return level
+
+
+def tie_share(level: Level, output: Metrics) -> float:
+    """One of a handful may flip, but not the only one."""
+    if not level.rel_l2:
+        return 0.0
+    return min(rules().tie_share, max(rules().tie_gain * level.rel_l2, 1.5 / max(output.elements, 1)))
+
+
+def are_near_ties(operator: Operator, source: Value, error: float, golden: Value, actual: Value) -> bool | None:
+    """Whether the actual positions pick golden scores within the scores' error of those that the golden's pick.
+
+    None if the output is not known to hold positions in `source`. A module's is if it picks the largest or smallest.
+    """
+    scores, g, a = source.tensor(), golden.tensor(), actual.tensor()
+    if not (scores and g and a and 0 < scores.size <= _LARGEST_RANKED and g.size <= scores.size and "int" in g.dtype):
+        return None
+    values, wanted, got = scores.load(), g.load(), a.load()
+    if not wanted.ndim:
+        values = values.reshape(-1)
+    answers = []
+    for axis, length in enumerate(values.shape):
+        want, have = (np.expand_dims(x, axis) if x.ndim == values.ndim - 1 else x for x in (wanted, got))
+        fits = want.ndim == values.ndim and all(i == axis or n == want.shape[i] for i, n in enumerate(values.shape))
+        if not fits or want.min() < 0 or want.max() >= length:
+            continue
+        best = np.take_along_axis(values, want.astype(np.int64), axis)
+        extreme = any((best == pick(values, axis, keepdims=True)).all() for pick in (np.max, np.min))
+        if extreme or (is_kind(operator, "ranking") and want.shape[axis] > 1):
+            chosen = np.take_along_axis(values, have.astype(np.int64).clip(0, length - 1), axis).astype(np.float64)
+            near = (chosen == best) | (np.abs(chosen - best.astype(np.float64)) <= 2 * error)
+            answers.append(bool(have.min() >= 0 and have.max() < length and near.all()))
+    return any(answers) if answers else None

@@ -1,0 +1,74 @@
+"""Error along the network, as SVG."""
+
+from __future__ import annotations
+
+import io
+import math
+from pathlib import Path
+
+from matplotlib.ticker import MaxNLocator
+
+from passgate.analysis.compare.model import Comparison, Row
+from passgate.analysis.report.charts import _BLUE, _GREY, _RED, _canvas
+from passgate.templating import writable
+
+_MOST_POINTS = 1500
+_LONGEST_LABEL = 70
+
+
+def _points(result: Comparison) -> list[tuple[int, Row]]:
+    """One step and rank: the lead's. A long network is thinned to the worst of each stretch."""
+    where = result.findings[0].where if result.findings else result.shown[0].where if result.shown else ""
+    points = list(enumerate((row for row in result.tensors if row.where == where and row.role == "output"), 1))
+    step = len(points) // _MOST_POINTS + 1
+    stretches = (points[start : start + step] for start in range(0, len(points), step))
+    return [max(part, key=lambda p: (_is_lead(result, p[1]), p[1].wrong, p[1].rel_l2)) for part in stretches]
+
+
+def _is_lead(result: Comparison, row: Row) -> bool:
+    return result.first in (row.operator or row.name, row.name)
+
+
+def _has_no_figure(row: Row) -> bool:
+    return bool(row.nonfinite_differ or row.nonfinite_both) or row.status == "shape_mismatch" or row.rel_l2 == math.inf
+
+
+def draw(result: Comparison, path: Path) -> None:
+    points = _points(result)
+    limits = [(x, row.tolerance.rel_l2) for x, row in points if row.tolerance.rel_l2]
+    sizes = [size for size in [row.rel_l2 for _, row in points] + [y for _, y in limits] if 0 < size < math.inf]
+    low, high = max(min(sizes, default=1e-6) / 4, 1e-18), min(max(sizes, default=1.0) * 4, 1e18)
+
+    def height(row: Row) -> float:
+        return high if _has_no_figure(row) else min(max(row.rel_l2, low), high)
+
+    out = io.StringIO()
+    where = f" ({points[0][1].where})" if points and points[0][1].where else ""
+    with _canvas(out, 3.8, f"Error along the network{where}") as axes:
+        axes.plot([x for x, _ in points], [height(row) for _, row in points], color=_GREY, linewidth=0.5)
+        axes.plot([x for x, _ in limits], [y for _, y in limits], "_", color=_GREY, markersize=5, label="limit")
+        groups: dict[tuple[str, str, str], list[tuple[int, float]]] = {}
+        for x, row in points:
+            groups.setdefault(_look(row), []).append((x, height(row)))
+        for (label, colour, marker), group in groups.items():
+            axes.plot(*zip(*group, strict=True), marker, color=colour, markersize=4, label=label)
+        for x, row in [point for point in points if _is_lead(result, point[1])][:1]:
+            axes.axvline(x, color=_RED, linestyle="--", linewidth=1)
+            name = writable(row.operator or row.name)[-_LONGEST_LABEL:]
+            axes.set_xlabel(f"outputs, in order of completion; dashed: {name}")
+        axes.set(yscale="log", ylim=(low / 1.5, high * 1.5), ylabel="relative L2 error (0 at the bottom)")
+        axes.set_xlabel(axes.get_xlabel() or "outputs, in order of completion")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
+        axes.grid(axis="y")
+        axes.legend(frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
+    Path(path).write_text(out.getvalue(), encoding="utf-8")
+
+
+def _look(row: Row) -> tuple[str, str, str]:
+    if _has_no_figure(row):
+        return "NaN, Inf or shape", _RED, "x"
+    if row.wrong:
+        return ("wrong, passed on", "#bf8700", "o") if row.inherited else ("wrong", _RED, "D")
+    return ("statistics only", _GREY, "o") if row.estimated else ("match", _BLUE, "o")

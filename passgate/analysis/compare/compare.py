@@ -1,0 +1,114 @@
+"""Compare a run with its golden, and name the first thing that is wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from passgate.analysis.compare._dumps import compare_dumps
+from passgate.analysis.compare._files import compare_files
+from passgate.analysis.compare._rules import rules
+from passgate.analysis.compare.model import Comparison, Evidence, Finding
+from passgate.analysis.compare.tolerance import Tolerances
+from passgate.analysis.dumps.read import is_dump
+from passgate.analysis.verdicts import Verdict
+from passgate.errors import InputError
+
+_MOST_NAMES, _MOST_FINDINGS, _MOST_SHOWN = 100, 25, 8
+
+
+def compare(
+    golden: Path,
+    actual: Path,
+    tolerances: Mapping[str, str] | None = None,
+    final: str | None = None,
+    dtype: str | None = None,
+    shape: Sequence[int] | None = None,
+) -> Comparison:
+    """Both are msprobe dumps, or both tensor files or folders of them. `dtype` and `shape` describe raw files."""
+    golden, actual, limits = Path(golden), Path(actual), Tolerances(tolerances)
+    for path in (golden, actual):
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Give an msprobe dump, a tensor file or a folder of them.")
+    if _holds_dump(golden) or _holds_dump(actual):
+        evidence = compare_dumps(golden, actual, limits, final)
+    else:
+        evidence = compare_files(golden, actual, limits, final, dtype, shape)
+    _add_cautions(evidence, limits)
+    result = _conclude(evidence)
+    return replace(result, summary=f"{result.summary} Both sides are one path.") if golden.samefile(actual) else result
+
+
+def _holds_dump(path: Path) -> bool:
+    return is_dump(path) or (path.is_dir() and any(path.glob("*/step*/*/dump.json")))
+
+
+def _add_cautions(evidence: Evidence, limits: Tolerances) -> None:
+    outputs = [row for row in evidence.rows if row.role == "output"]
+    if not evidence.refusals and not any(row.compared for row in outputs):
+        evidence.refusals.append(
+            "There is no evidence: no output has a finite element on both sides. Check what was saved."
+        )
+    if row := next((row for row in evidence.rows if row.status == "nonfinite_in_both"), None):
+        evidence.advice.append("nonfinite")
+        evidence.refusals.append(f"{row.name}: {row.note}. Mend the golden first.")
+    if row := next((row for row in outputs if row.pinned and row.matches), None):
+        evidence.warnings.append(
+            f"Suspected overflow: {row.pinned} values of {row.name} stand at the limit of {row.actual_dtype}. "
+            "Compare against a golden in a wider type."
+        )
+    if not evidence.findings and (row := next((row for row in outputs if row.wrong), None)) and not evidence.refusals:
+        evidence.warnings.append(f"{row.name} differs ({row.note}). Check that the difference is meant.")
+    evidence.warnings += [f"The tolerance for '{name}' fits no tensor. Check its spelling." for name in limits.unused()]
+
+
+def _say(finding: Finding) -> str:
+    return f"{finding.name}{f' ({finding.where})' if finding.where else ''}: {finding.note}"
+
+
+def _verdict(evidence: Evidence) -> tuple[Verdict, str]:
+    if evidence.findings:
+        return "fail", f"First wrong: {_say(evidence.findings[0])}."
+    if evidence.refusals:
+        return "inconclusive", evidence.refusals[0]
+    if evidence.warnings:
+        return "warning", evidence.warnings[0]
+    furthest = max((row.rel_l2 for row in evidence.rows if not row.discrete), default=0.0)
+    count = "The tensor matches" if len(evidence.rows) == 1 else f"All {len(evidence.rows):,} tensors match"
+    ties = sum(row.unequal for row in evidence.rows if row.discrete)
+    allowed = "; some integers or booleans differ, as near-ties or the tolerance allow" if ties else ""
+    return "pass", f"{count}; the largest relative L2 error is {furthest:.3g}{allowed}."
+
+
+def _conclude(evidence: Evidence) -> Comparison:
+    verdict, summary = _verdict(evidence)
+    rows, findings = evidence.rows, evidence.findings
+    lead = findings[0] if findings else None
+    chain = lead.chain if lead else []
+    modules = [key for key in chain if key.startswith(("Module.", "Cell."))]
+    kinds = evidence.advice
+    if lead:
+        narrow = ["module"] if modules and modules[-1] == chain[-1] and lead.kind in ("mismatch", "element") else []
+        kinds = [lead.kind, *narrow, *kinds]
+    unsound = [row for row in rows if row.wrong or row.status == "nonfinite_in_both"]
+    reasons = [f"{_say(finding)}. Mend it, or give it a tolerance, and compare again." for finding in findings[:1]]
+    reasons += [*evidence.refusals[:_MOST_SHOWN], *list(dict.fromkeys(evidence.warnings))[:_MOST_SHOWN]]
+    return Comparison(
+        verdict=verdict,
+        summary=summary,
+        reasons=reasons,
+        advice=[line for kind in dict.fromkeys(kinds) for line in rules().advice[kind]],
+        first=lead.name if lead else None,
+        first_module=modules[-1] if modules else None,
+        chain=chain,
+        findings=findings[:_MOST_FINDINGS],
+        only_in_golden=list(dict.fromkeys(evidence.only_in_golden))[:_MOST_NAMES],
+        only_in_actual=list(dict.fromkeys(evidence.only_in_actual))[:_MOST_NAMES],
+        final=evidence.final,
+        tensor_count=len(rows),
+        mismatches=sum(row.wrong for row in rows),
+        elements_compared=sum(row.compared for row in rows),
+        shown=(unsound or sorted(rows, key=lambda row: -row.rel_l2))[:_MOST_SHOWN],
+        tensors=rows,
+    )
