@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 import numpy as np
 
@@ -51,18 +51,36 @@ def golden_parts(goldens: list[Saved], dumps: list[Saved]) -> tuple[list[Tensor]
 
     One golden may hold all iterations, stacked or joined along an axis. The last block may be a short one.
     """
-    whole, shapes = goldens[0].tensor, [tuple(dump.tensor.shape) for dump in dumps]
-    shape = tuple(whole.shape)
-    if len(goldens) > 1 or shape == shapes[0] or not shape:
-        return [golden.tensor for golden in goldens[: len(dumps)]], len(goldens) > len(dumps)
-    if all(each == shape[1:] for each in shapes) and shape[0]:
-        return [Tensor.of(np.asarray(part)) for part in whole.load()[: len(dumps)]], shape[0] > len(dumps)
-    for axis in range(len(shape)) if len(dumps) > 1 else ():
-        if all(len(each) == len(shape) and _without(each, axis) == _without(shape, axis) for each in shapes):
-            ends = [end for end in accumulate(each[axis] for each in shapes) if end <= shape[axis]]
-            if ends:
-                return [Tensor.of(part) for part in np.split(whole.load(), ends, axis)[:-1]], ends[-1] < shape[axis]
+    shapes = [dump.tensor.shape for dump in dumps]
+    parts: list[Tensor] = []
+    for golden in goldens:
+        if len(parts) == len(dumps):
+            return parts, True
+        if golden.tensor.shape == shapes[len(parts)]:
+            parts.append(golden.tensor)
+            continue
+        blocks, left_over = _split(golden.tensor, shapes[len(parts) :])
+        parts += blocks
+        if left_over:
+            return parts, True
+    return parts, False
+
+
+def _split(whole: Tensor, shapes: list[tuple[int, ...]]) -> tuple[list[Tensor], bool]:
+    shape = whole.shape
+    if shape and shape[0] and shapes[0] == shape[1:]:
+        return [Tensor.of(part) for part in whole.load()[: len(shapes)]], shape[0] > len(shapes)
+    # One dump alone could be any block of the golden, or simply of the wrong shape.
+    for axis in range(len(shape)) if len(shapes) > 1 else ():
+        if ends := _ends(shape, shapes, axis):
+            return [Tensor.of(part) for part in np.split(whole.load(), ends, axis)[:-1]], ends[-1] < shape[axis]
     return [whole], False
+
+
+def _ends(whole: tuple[int, ...], shapes: list[tuple[int, ...]], axis: int) -> list[int]:
+    """Where each block ends along an axis, for as long as the blocks fit."""
+    alike = takewhile(lambda each: len(each) == len(whole) and _without(each, axis) == _without(whole, axis), shapes)
+    return list(takewhile(lambda end: end <= whole[axis], accumulate(each[axis] for each in alike)))
 
 
 def _without(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:

@@ -43,7 +43,7 @@ def judge(
         "inconclusive": [*([] if first else zeros), *_gaps(rows)],
         "warning": [*warnings, *_unchecked(rows), *unused],
     }
-    verdict = next((verdict for verdict, reasons in findings.items() if reasons), "pass")
+    verdict: Verdict = next((verdict for verdict, reasons in findings.items() if reasons), "pass")
     reasons = [reason for reasons in findings.values() for reason in reasons]
     return Checkpoints(
         verdict=verdict,

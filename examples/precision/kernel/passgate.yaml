@@ -1,0 +1,3 @@
+precision:
+  kernel: ["{{ params.python }}", kernel.py]
+  golden: ["{{ params.python }}", golden.py]

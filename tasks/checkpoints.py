@@ -1,0 +1,150 @@
+"""Run a kernel and its golden, compare their checkpoints, and say which operations are still suspect."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from passgate.analysis.checkpoints.model import Checkpoints
+from passgate.analysis.checkpoints.operations import Span, find_span
+from passgate.analysis.checkpoints.pairing import compare_checkpoints
+from passgate.analysis.compare.tolerance import Tolerances
+from passgate.analysis.report.quoting import span as code_span
+from passgate.analysis.verdicts import plain
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+from passgate.engine.git import list_tree
+from passgate.engine.preflight import Finding, Setup
+from passgate.engine.process import Outcome
+from passgate.engine.slots import Slot
+from passgate.errors import InputError
+from passgate.templating import cell, render
+
+ARGUMENTS = {"baseline": Param("step", help="The step whose checkpoints these must keep.")}
+RESULT = "checkpoints.json"
+_LISTED = 40
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    for key in ("precision.kernel", "precision.golden"):
+        yield from setup.command(key, "dumps", "goldens")
+    try:
+        Tolerances(setup.params["precision.tolerances"])
+    except InputError as error:
+        yield Finding("error", f"precision.tolerances: {error}")
+
+
+def run(context: Context) -> dict[str, Any]:
+    result = _compare(context)
+    span = Span([])
+    if result.first and not result.zero_inputs:
+        span = find_span(_sources(context, result.first), result, context.params["precision.function"])
+    whole = plain(result)
+    (context.out / RESULT).write_text(json.dumps(whole, indent=1), encoding="utf-8")
+    _write_page(context, whole, span)
+    facts = {key: value for key, value in whole.items() if key != "tensors"} | {
+        "no_dump": [row.name for row in result.tensors if row.status == "no dump"][:_LISTED],
+        "operations": plain(span.operations[:_LISTED]),
+        "count": None if span.unknown else len(span.operations),
+        "single": span.single,
+        "opaque": any(operation.opaque for operation in span.operations),
+        "unknown": span.unknown,
+    }
+    context.summary = f"{result.summary} {_describe(span)}".strip()
+    if baseline := context.args["baseline"]:
+        before = _previous_round(context) or baseline
+        facts |= _against(read_result(before)["tensors"], whole["tensors"])
+        facts["narrowed"] = _is_narrower(before.facts, facts)
+    return facts
+
+
+def read_result(slot: Slot) -> dict[str, Any]:
+    assert slot.dir
+    result: dict[str, Any] = json.loads((slot.dir / RESULT).read_bytes())
+    return result
+
+
+def _compare(context: Context) -> Checkpoints:
+    dumps, goldens = context.out / "dumps", context.out / "golden"
+    context.bulk += [dumps.name, goldens.name]
+    dumps.mkdir()
+    goldens.mkdir()
+
+    def execute(key: str, pypto_output: str) -> Outcome:
+        command, folders = context.params[key], {"dumps": str(dumps), "goldens": str(goldens)}
+        env = context.variables(command, (), **folders) | {"TILE_FWK_OUTPUT_DIR": pypto_output}
+        return context.execute(context.argv(command, **folders), env=env)
+
+    if context.params["precision.golden"] and not (outcome := execute("precision.golden", str(goldens))).ok:
+        raise context.failure("The golden's command", outcome)
+    outcome = execute("precision.kernel", str(dumps))
+    # A test that calls passgate.checkpoints.check fails because of the very mismatch that is being looked for.
+    if not outcome.ok and not (dumps / RESULT).exists():
+        raise context.failure("The kernel's command", outcome)
+    result = compare_checkpoints(goldens, dumps, context.params["precision.tolerances"], one_run=True)
+    if not outcome.ok and result.verdict in ("pass", "warning"):
+        raise context.failure("The checkpoints match, but the kernel's command", outcome)
+    return result
+
+
+def _sources(context: Context, first: str) -> dict[str, bytes]:
+    if name := context.params["precision.source"]:
+        if not (path := context.input(name)).is_file():
+            raise InputError(f"precision.source names {name}, which is no file. Name the kernel's Python file.")
+        return {name: path.read_bytes()}
+    names = map(os.fsdecode, list_tree(context.run.workspace.root, context.slot.source) if context.slot.source else ())
+    files = (name for name in names if name.endswith(".py") and (context.cwd / name).is_file())
+    stem = first.rstrip("_0123456789") or first  # the source has loop_$i for loop_2
+    return {name: text for name in files if stem.encode() in (text := (context.cwd / name).read_bytes())}
+
+
+def _describe(span: Span) -> str:
+    if span.unknown or not span.operations:
+        return span.unknown and f"The operations cannot be counted. {span.unknown}"
+    first, last = span.operations[0], span.operations[-1]
+    if len(span.operations) > 1:
+        return f"{len(span.operations)} operations are suspect, from {first.file}:{first.line} to line {last.line}."
+    lead = "One operation is left" if span.single else "One call is left, which may hold many operations"
+    return f"{lead}: `{first.code}` at {first.file}:{first.line}."
+
+
+def _write_page(context: Context, result: dict[str, Any], span: Span) -> None:
+    """What `next` points to while the run waits for checkpoints."""
+    suspects = [f"- {cell(each.file)}:{each.line} {code_span(each.code)}" for each in span.operations[:_LISTED]]
+    parts = [render("findings/checkpoints.md.j2", result=result, zh=False).strip(), cell(_describe(span))]
+    parts += ["\n".join(suspects), *map(cell, result["advice"])]
+    (context.out / "checkpoints.md").write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
+
+
+def _previous_round(context: Context) -> Slot | None:
+    earlier = reversed(context.slots[: context.slots.index(context.slot)])
+    return next((slot for slot in earlier if slot.step.id == context.slot.step.id and slot.state == "done"), None)
+
+
+def _against(before: list[dict[str, Any]], after: list[dict[str, Any]]) -> dict[str, list[str]]:
+    """What became of the checkpoints that were compared before."""
+    now = {row["name"]: row for row in after}
+    found: dict[str, list[str]] = {"lost": [], "changed_goldens": [], "flipped": []}
+    for old in (row for row in before if row["compared"]):
+        new = now.get(old["name"])
+        if not new or new["compared"] < old["compared"]:
+            found["lost"].append(old["name"])
+        elif new["golden_digest"] != old["golden_digest"]:
+            found["changed_goldens"].append(old["name"])
+        elif new["compared"] == old["compared"] and (new["status"], new["iteration"]) != (
+            old["status"],
+            old["iteration"],
+        ):
+            found["flipped"].append(old["name"])
+    return {key: names[:_LISTED] for key, names in found.items()}
+
+
+def _is_narrower(before: dict[str, Any], after: dict[str, Any]) -> bool:
+    """By the count of operations. Where there is none to trust, one end of the span must at least have moved."""
+    if before["count"] and after["count"] and not before["opaque"]:
+        return bool(after["count"] < before["count"])
+    fewer = bool(before["count"] and after["count"] and after["count"] < before["count"])
+    moved = any(before[end] != after[end] for end in ("first", "last_good"))
+    return fewer or moved or (after["single"] and not before["single"])

@@ -1,0 +1,82 @@
+"""Write the precision flow's report: how the span narrowed, what was changed, and what confirms it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from passgate.analysis.report import quoting
+from passgate.engine.context import Context
+from passgate.engine.slots import Slot
+from passgate.engine.submit import PATCH
+from passgate.templating import render
+
+from ._report_page import Page, moment
+from .checkpoints import RESULT, read_result
+
+REPORT = "precision_report.md"
+_DIFF_LINES = 120
+
+
+def run(context: Context) -> dict[str, Any]:
+    page = Page(context)
+    baseline, fix, confirm = map(page.done, ("baseline", "fix", "confirm"))
+    assert baseline
+    looks = [baseline, *(slot for slot in context.slots if slot.step.id == "observe" and slot.state == "done")]
+    last, probe = looks[-1].facts, page.slot("probe")
+    outcome = "matched" if not last["first"] else "fixed" if confirm else "unfixed"
+    stopped = probe.skipped_because if probe and probe.receipt and probe.receipt.outcome == "skipped" else ""
+    links = [
+        page.attach(looks[-1], RESULT, "before.json"),
+        page.attach(looks[-1].upstream.get("probe"), PATCH, "checkpoints.diff"),
+        page.attach(fix, PATCH, "fix.diff"),
+        page.attach(confirm, RESULT, "after.json"),
+    ]
+    text = render(
+        "reports/precision.md.j2",
+        t=page.t,
+        span=quoting.span,
+        quote=quoting.quote,
+        run_id=context.run.id,
+        began=moment(context.run.history.start["time"]),
+        outcome=outcome,
+        looks=[slot.facts for slot in looks],
+        stopped=stopped,
+        before=_findings(page, looks[-1]),
+        after=confirm and _findings(page, confirm),
+        sections=fix.facts["sections"] if fix else {},
+        diff=fix and _diff(fix),
+        rejected=_rejected(context, confirm),
+        tolerances=context.params["precision.tolerances"],
+        links=list(filter(None, links)),
+    )
+    (context.out / REPORT).write_text(text.rstrip() + "\n", encoding="utf-8")
+    context.report = REPORT
+    context.summary = {
+        "matched": "every checkpoint matched from the start",
+        "fixed": f"the fault before {last['first']} is fixed",
+        "unfixed": f"{last['first']} is still wrong",
+    }[outcome]
+    return {"outcome": outcome} | {key: last[key] for key in ("first", "last_good", "single", "operations")}
+
+
+def _findings(page: Page, slot: Slot) -> str:
+    return render("findings/checkpoints.md.j2", result=read_result(slot), zh=page.language == "zh").strip()
+
+
+def _diff(fix: Slot) -> str:
+    assert fix.dir
+    lines = (fix.dir / PATCH).read_text("utf-8", "replace").splitlines()
+    shown = [line[:240] for line in lines[:_DIFF_LINES]] + ["…"] * (len(lines) > _DIFF_LINES)
+    return quoting.fenced("\n".join(shown), "diff")
+
+
+def _rejected(context: Context, confirm: Slot | None) -> list[dict[str, Any]]:
+    """The last word on each other candidate, since the run last began."""
+    since = min(receipt.seq for receipt in context.run.history.latest.values())
+    attempts = (each for each in context.run.history.receipts if each.step == "confirm" and each.seq > since)
+    kept = confirm.source if confirm else None
+    return list(
+        {
+            each.source: each.facts for each in attempts if each.outcome in ("done", "failed") and each.source != kept
+        }.values()
+    )
