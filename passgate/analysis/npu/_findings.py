@@ -76,7 +76,7 @@ def _cores(profile: NpuProfile) -> Iterator[Finding]:
             few = f"{mark('narrow_blocks'):g} cores or fewer"
             yield Finding("narrow", f"{share:.1f}% of compute time runs on {few}: {_names(cores.narrow)}.")
     if profile.types_from_names:
-        text = "The profile records no types or cores: types are read from names, and AI CPU fallback cannot be seen."
+        text = "The profile records no cores, as at Level0: missing types come from names, and AI CPU use is unknown."
         yield Finding("level", text, False)
 
 

@@ -21,7 +21,8 @@ _HEADER_WITHIN = 50
 _SAMPLED_ROWS = 500
 _LONGEST_LINE = 1 << 20
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
-_SPACERS = re.compile(r"[\s']")
+_SPACERS = re.compile(r"[\s']|%$")
+_NO_DATA = re.compile(r"|```\w*|(grand )?total:?|合计|总计|[(\[]?(us|µs|units?|-)[)\]]?", re.IGNORECASE)
 
 Columns = Mapping[str, Sequence[str]]
 """Our name for each column, and the headings that it goes by."""
@@ -41,6 +42,15 @@ def _decimal_mark(text: str) -> str | None:
     return last
 
 
+def _holds_no_data(row: list[str], header: list[str]) -> bool:
+    """Empty rows, totals, units, code fences, and the header again where slices were joined."""
+    first = next(filter(None, map(str.strip, row)), "")
+    # An operator may be called Total, but then its row is a full one.
+    if _NO_DATA.fullmatch(first) and (len(row) < len(header) or not all(map(str.strip, row))):
+        return True
+    return squash(row[0]) == header[0] and list(map(squash, row)) == header
+
+
 class Table:
     """Iterating moves through the rows; the other methods read the current one."""
 
@@ -49,7 +59,8 @@ class Table:
         self.ragged: list[int] = []
         self._row: list[str] = []
         lines = self._lines(file)
-        self._delimiter, self._width, self._index = self._find_header(lines, columns, required)
+        self._delimiter, self._header, self._index = self._find_header(lines, columns, required)
+        self._width = max((at + 1 for at, heading in enumerate(self._header) if heading), default=0)
         rows = self._rows(lines, self.line)
         self._sample = list(islice(rows, _SAMPLED_ROWS))
         self._all = chain(self._sample, rows)
@@ -117,7 +128,7 @@ class Table:
 
     def _find_header(
         self, lines: Iterator[str], columns: Columns, required: Sequence[str]
-    ) -> tuple[str, int, dict[str, int]]:
+    ) -> tuple[str, list[str], dict[str, int]]:
         ours = {squash(heading): column for column, headings in columns.items() for heading in headings}
         absent = list(required)
         for line in islice(lines, _HEADER_WITHIN):
@@ -127,9 +138,9 @@ class Table:
                 index = {ours[cell]: at for at, cell in reversed(list(enumerate(cells))) if cell in ours}
                 absent = min(absent, [column for column in required if column not in index], key=len)
                 if not absent:
-                    return delimiter, max(at for at, cell in enumerate(cells) if cell) + 1, index
+                    return delimiter, cells, index
         if not self.line:
-            return ",", 0, {}
+            return ",", [], {}
         wanted = ", ".join(" or ".join(map(repr, columns[column])) for column in absent)
         raise InputError(
             f"{self.path} has no column {wanted}. Give a kernel_details.csv, an op_summary CSV or an OpBasicInfo.csv "
@@ -143,7 +154,7 @@ class Table:
             line, last = last + 1, above + reader.line_num
             if last > line and any(cell.count(self._delimiter) >= self._width - 1 for cell in row if "\n" in cell):
                 raise InputError(f"{self.path}, line {line}: a quote is never closed. Export the profile again.")
-            if not any(map(str.strip, row)):
+            if _holds_no_data(row, self._header):
                 continue
             # With a cell too few or too many, any value may be its neighbour's.
             if len(row) < self._width or any(map(str.strip, row[self._width :])):

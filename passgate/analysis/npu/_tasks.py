@@ -121,8 +121,6 @@ def left_out(file: Path, lines: list[int], cause: str) -> list[str]:
 
 def _task(row: Table, pipes: list[str]) -> Task | None:
     name, kind = row.text("name"), row.text("type")
-    if row.text("duration").lower().endswith("(us)"):  # the header again, where slices were joined
-        return None
     start, duration = row.exact("start time"), row.exact("duration")
     if start is None or duration is None:
         return None

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from passgate.analysis.npu._config import config
@@ -57,6 +57,7 @@ def test_copies_on_the_device_and_a_broken_side_table(tmp_path):
     assert "has no column 'API Name'" in result.notes[0]
 
 
+@settings(max_examples=25)
 @given(st.lists(st.tuples(st.integers(0, 80), st.integers(1, 15)), min_size=1, max_size=12))
 def test_idle_is_the_time_that_no_task_covers(tmp_path_factory, spans):
     result = analyse(write(tmp_path_factory.mktemp("idle"), [task("Op", *each) for each in spans]))

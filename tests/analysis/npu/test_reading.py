@@ -35,8 +35,11 @@ def figures(path):
         text(ROWS, ";").replace("100.5", "100,5").replace("1234.567", "1.234,567"),
         CLEAN.replace("1234.567", '"1,234.567"'),
         text(ROWS[::-1]),
+        text(ROWS[:9]) + text(ROWS[9:]),
+        CLEAN.replace("\n", "\n,,,,-,us\n", 1) + "Total,,,,,4249.567\n",
+        f"```csv\n{CLEAN}```\n",
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_saved_again_table_gives_the_same_figures(tmp_path, saved):
     assert figures(write(tmp_path / "saved", saved)) == figures(write(tmp_path / "clean", CLEAN))
