@@ -1,0 +1,1 @@
+"""Versions and variables that decide a result."""

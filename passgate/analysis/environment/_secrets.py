@@ -1,0 +1,56 @@
+"""Chooses the variables to record, and takes credentials out of their values."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+import yaml
+
+from passgate.resources import shipped
+
+_HIDDEN = "***"
+_LONGEST = 8000
+_URL_USER = re.compile(r"(?<=://)[^\s/]*@|(?<=://)[^\s/:]*:\S*@|(?<![^\s=,;])[\w.-]+:[^\s/@]+@")
+_URL_QUERY = re.compile(r"(://[^\s?]*\?)\S+")
+_TOKEN = re.compile(
+    r"\b(?:Bearer|Basic) +\S+|\b(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[a-z]-|AKIA|eyJ)[\w.-]{16,}"
+    r"|-----BEGIN.*",
+    re.S,
+)
+_NAMED = re.compile(r"""(?<![\w-])(?:[\w-]+["']?\s*[=:]\s*|--[\w-]+\s+)""")
+_VALUE = re.compile(r""""[^"]*"|'[^']*'|\S+""")
+
+
+@functools.cache
+def settings() -> dict[str, Any]:
+    return dict(yaml.safe_load(shipped("config", "environment.yaml").read_text(encoding="utf-8")))
+
+
+def _is_secret(name: str) -> bool:
+    return bool(re.search(settings()["secret_names"], name, re.I))
+
+
+def _scrub(value: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        value = value.replace(secret, _HIDDEN)
+    if len(value) > _LONGEST:  # cut between entries, since half a credential would not be recognised
+        value = value[: max(value.rfind(mark, 0, _LONGEST) for mark in (" ", ":/")) + 1] + "..."
+    value = _TOKEN.sub(_HIDDEN, _URL_QUERY.sub(rf"\1{_HIDDEN}", _URL_USER.sub(f"{_HIDDEN}@", value)))
+    for named in reversed(list(_NAMED.finditer(value))):
+        if _is_secret(named[0].strip("\"'=: \t")) and (given := _VALUE.match(value, named.end())):
+            value = value[: given.start()] + _HIDDEN + value[given.end() :]
+    return value
+
+
+def recorded_variables(env: Mapping[str, str]) -> dict[str, str]:
+    # Short values are switches such as "1", and PWD is the shell's folder: both occur in harmless values.
+    secrets = [value for name, value in env.items() if _is_secret(name) and len(value) >= 8 and value[0] != "/"]
+    return {
+        name: _scrub(value, sorted(secrets, key=len, reverse=True))
+        for name, value in env.items()
+        if not _is_secret(name) and any(fnmatchcase(name, pattern) for pattern in settings()["variables"])
+    }
