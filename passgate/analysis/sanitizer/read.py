@@ -1,0 +1,88 @@
+"""Judges the logs of one run under msSanitizer, AddressSanitizer or valgrind's memcheck."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from passgate.analysis.sanitizer._asan import AddressSanitizer
+from passgate.analysis.sanitizer._evidence import ASAN, MSSANITIZER, Evidence, wording
+from passgate.analysis.sanitizer._invocation import inspect, words_of
+from passgate.analysis.sanitizer._judge import describe, judge
+from passgate.analysis.sanitizer._mssanitizer import MsSanitizer
+from passgate.analysis.sanitizer._valgrind import Valgrind
+from passgate.analysis.sanitizer.model import Sanitized
+from passgate.errors import InputError, near_miss
+
+__all__ = ["acceptable", "describe", "read_sanitizer"]
+
+_LONGEST_LINE = 1 << 14
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+# Every line that a reader needs holds one of these, so the program's own output costs little.
+_MARKS = ("==", "0x", "sanitizer", "leak of", "here:", "mindstudio", "valgrind", "runtime error")
+
+
+def acceptable() -> list[str]:
+    """The gaps that a user may choose to live with."""
+    return [name for name, gap in wording()["gaps"].items() if gap.get("acceptable")]
+
+
+def read_sanitizer(
+    paths: Sequence[Path],
+    kernel: str | None = None,
+    command: Sequence[str] | str | None = None,
+    env: Mapping[str, str] | None = None,
+    exit_code: int | None = None,
+    accept: Collection[str] = (),
+) -> Sanitized:
+    """`command`, `env` and `exit_code` are the checked run's. A gap named in `accept` only warns."""
+    for name in accept:
+        if name not in acceptable():
+            known = ", ".join(acceptable())
+            raise InputError(f"'{name}' cannot be accepted.{near_miss(name, acceptable())} These can: {known}.")
+    words = words_of(command or [])
+    evidence = Evidence(kernel or None)
+    for index, path in enumerate(_files(paths)):
+        readers = [reader(evidence, str(path), index) for reader in (MsSanitizer, Valgrind, AddressSanitizer)]
+        for number, text in _lines(path):
+            any(reader.feed(text, number) for reader in readers)
+        for reader in readers:
+            reader.close()
+    inspect(words, env, evidence)
+    _record_exit(evidence, exit_code, words)
+    return judge(evidence, accept)
+
+
+def _record_exit(evidence: Evidence, code: int | None, words: list[str]) -> None:
+    if code is None:
+        if evidence.tools - {MSSANITIZER} and not evidence.program_failure:
+            evidence.doubts["exit-code"] = ""
+        return
+    reported = evidence.reports or evidence.elsewhere
+    the_tools_own = reported and (ASAN in evidence.tools or f"--error-exitcode={code}" in words)
+    if code and not the_tools_own and not evidence.program_failure:
+        # Python gives a signal as its negative, a shell as 128 more.
+        evidence.fail(f"exit code {code}", killed=code < 0 or 128 < code <= 128 + 64)
+
+
+def _files(paths: Sequence[Path]) -> list[Path]:
+    """A folder stands for the files in it, as a tool writes one per process."""
+    files: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        for file in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
+            files.setdefault(file.resolve(), file)
+    return list(files.values())
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    number = 1
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as log:
+            while piece := log.readline(_LONGEST_LINE):
+                text = " ".join(_COLOUR.sub("", piece).split())
+                if any(map(text.lower().__contains__, _MARKS)):
+                    yield number, text
+                number += piece.endswith("\n")
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Give the checker's log.") from None
