@@ -27,7 +27,7 @@ def one_element(module):
 
     def forward(x):
         result = healthy(x)
-        # Through numpy, which msprobe does not see, as it does not see inside a kernel.
+        # msprobe does not see a write through numpy, as it does not see inside a kernel.
         result.numpy()[0, -1, -1] += 1
         return result
 
