@@ -25,9 +25,10 @@ from passgate.analysis.tensors.tensor import Array, Tensor
 from passgate.errors import InputError
 
 _BAND_BYTES = 32 << 20  # how much of a strided view is put in order at once
-_SPAN_BYTES = 8 << 20  # the longest single read for it
+_SPAN_BYTES = 1 << 20  # how much is fetched for it at once, which a cache can hold
 _CHEAP_BYTES = 64 << 10  # reading this much costs no more than skipping it
 _MOST_AXES = 32
+_Read = Callable[[Sequence[int], int], Array]
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, struct.error, NotImplementedError)
 AGAIN = "Save or copy the file again."
 
@@ -67,7 +68,7 @@ class Region:
     def open(self, *, seeking: bool = False) -> Iterator[IO[bytes]]:
         try:
             if self.member is None:
-                with self.path.open("rb") as file:
+                with self.path.open("rb", buffering=0) as file:
                     yield file
                 return
             with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as member:
@@ -120,18 +121,26 @@ def view(region: Region, dtype: str, shape: Sequence[int], strides: Sequence[int
             read = partial(_read, file, region.start, kind, big)
             size = math.prod(shape)
             if in_order:
-                yield from (read(at, min(elements, size - at)) for at in range(0, size, elements))
+                yield from (read([at], min(elements, size - at)) for at in range(0, size, elements))
             else:
                 yield from _recut(_bands(read, kind, 0, shape, strides), kind, size, elements)
 
     return Tensor(dtype, shape, chunks)
 
 
-def _read(file: Any, start: int, kind: np.dtype[Any], big: bool, first: int, count: int) -> Array:
-    raw = np.empty(count * kind.itemsize, np.uint8)
-    file.seek(start + first * kind.itemsize)
-    if file.readinto(raw) != raw.size:
-        raise EOFError("it is truncated")
+def _read(file: Any, start: int, kind: np.dtype[Any], big: bool, firsts: Sequence[int], count: int) -> Array:
+    """`count` elements from each of `firsts`, end to end."""
+    width = kind.itemsize
+    length = count * width
+    raw = np.empty(len(firsts) * length, np.uint8)
+    into = raw.data
+    for run, first in enumerate(firsts):
+        file.seek(start + first * width)
+        done, end = run * length, (run + 1) * length
+        while done < end:  # one system call gives at most 2 GiB
+            if not (got := file.readinto(into[done:end])):
+                raise EOFError("it is truncated")
+            done += got
     if big:
         raw.view(f"u{kind.itemsize}").byteswap(inplace=True)
     return raw != 0 if kind.kind == "b" else raw.view(kind)
@@ -142,7 +151,7 @@ def _span(shape: Sequence[int], strides: Sequence[int]) -> int:
 
 
 def _bands(
-    read: Callable[[int, int], Array], kind: np.dtype[Any], first: int, shape: Sequence[int], strides: Sequence[int]
+    read: _Read, kind: np.dtype[Any], first: int, shape: Sequence[int], strides: Sequence[int]
 ) -> Iterator[Array]:
     """A strided view in row-major order, a bounded number of rows at a time."""
     rows = _BAND_BYTES // (math.prod(shape[1:]) * kind.itemsize)
@@ -155,14 +164,21 @@ def _bands(
             yield from _bands(read, kind, first + row * strides[0], shape[1:], strides[1:])
 
 
-def _gather(read: Callable[[int, int], Array], out: Array, first: int, strides: Sequence[int]) -> None:
-    """Fill `out`, halving it along its widest stride until a read is mostly of wanted bytes."""
-    span = _span(out.shape, strides)
-    if span * out.itemsize <= max(_CHEAP_BYTES, min(_SPAN_BYTES, 8 * out.nbytes)):
-        steps = [stride * out.itemsize if length > 1 else 0 for length, stride in zip(out.shape, strides, strict=True)]
-        out[...] = np.ndarray(out.shape, out.dtype, read(first, span).view(np.uint8), strides=steps)
+def _gather(read: _Read, out: Array, first: int, strides: Sequence[int]) -> None:
+    """Fill `out`, halving it along its widest stride until what is read is small and mostly wanted."""
+    steps = [stride if length > 1 else 0 for length, stride in zip(out.shape, strides, strict=True)]
+    axis = steps.index(max(steps))
+    span, runs = _span(out.shape, steps), out.shape[axis]
+    run = span - (runs - 1) * steps[axis]
+    affordable = max(_CHEAP_BYTES, min(_SPAN_BYTES, 8 * out.nbytes)) // out.itemsize
+    if min(span, runs * run) <= affordable:
+        if span <= affordable:
+            fetched = read([first], span)
+        else:
+            fetched = read(range(first, first + runs * steps[axis], steps[axis]), run)
+            steps[axis] = run
+        out[...] = np.ndarray(out.shape, out.dtype, fetched.view(np.uint8), strides=[n * out.itemsize for n in steps])
         return
-    axis = max((axis for axis, length in enumerate(out.shape) if length > 1), key=strides.__getitem__)
     half, before = out.shape[axis] // 2, (slice(None),) * axis
     _gather(read, out[(*before, slice(half))], first, strides)
     _gather(read, out[(*before, slice(half, None))], first + half * strides[axis], strides)
