@@ -35,7 +35,7 @@ def _kind(headline: str) -> str:
     for pattern, kind in _KINDS:
         if found := pattern.search(headline):
             return found.expand(kind)
-    return re.split(r" of size| detected|[(:.]", headline.lower())[0].strip() or "unnamed"
+    return re.split(r" of (?:size|\d)| detected|[(:.]", headline.lower())[0].strip() or "unnamed"
 
 
 class MsSanitizer(Reader):
