@@ -52,6 +52,11 @@ COMMANDS = {
         "passes": "rank the Passes in a compiler's log",
         "hotspots": "list the hot functions of a profile",
         "flamegraph": "draw a profile, or the difference of two",
+        "environment": "show the versions and variables that decide a result",
+        "sanitizer": "judge a memory checker's log",
+        "overflow": "find the first operator that makes Inf or NaN in a dump",
+        "compare": "compare tensors with golden ones, and name the first that is wrong",
+        "profile": "say where an NPU profile's time goes",
     },
     "Tidy": {
         "gc": "delete builds that no open run needs",

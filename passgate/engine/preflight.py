@@ -66,9 +66,18 @@ class Setup:
         elif command:
             mistakes = list(self.templates(key, *names))
             yield from mistakes
-            uses = set() if mistakes else {chain[0] for chain in expressions.references(command[0])}
-            if not mistakes and (uses == {"params"} or not (uses or may_be_built)):
-                yield self.program(expressions.render(command[0], {"params": self.params.names()}))
+            program = None if mistakes else self._program_of(command)
+            if program and not (may_be_built and program == command[0]):
+                yield self.program(program)
+
+    def _program_of(self, command: list[str]) -> str | None:
+        """The first word, unless it depends on what is known only when the step runs."""
+        for item in command:
+            if any(chain[0] != "params" for chain in expressions.references(item)):
+                return None
+            if words := expressions.expand([item], {"params": self.params.names()}):
+                return str(words[0])
+        return None
 
 
 def preflight(workspace: Workspace, flow: Flow, settings: Settings) -> list[Finding]:

@@ -1,0 +1,92 @@
+# How to run a model under each of triage's tools. A target gives the commands.
+language:
+  choices: [en, zh]
+  default: en
+  help: The language of the report.
+python:
+  default: python3
+  help: The Python that has the model's dependencies.
+program:
+  type: list
+  help: The command that runs the model once. The target's commands wrap it.
+inputs:
+  type: paths
+  help: Data and weights that the program reads and git does not hold.
+until:
+  choices: [sanitize, overflow, compare, profile]
+  default: profile
+  incidental: true
+  help: The last stage to take. A merge check may stop at sanitize.
+imported:
+  type: list
+  incidental: true
+  help: Stages whose files are captured on another host and handed in, of environment, sanitize, overflow, golden, compare and profile. A stage with no command is one too.
+timeout:
+  type: duration
+  default: 1h
+  incidental: true
+  help: The limit for each stage's command.
+
+environment.golden:
+  type: path
+  help: The golden side's environment, from `passgate environment -o`. By default, the last run's is compared.
+
+sanitize.command:
+  type: command
+  help: Runs the program under a memory checker, which prints its report.
+sanitize.env:
+  type: map
+  help: Variables for it, templated.
+sanitize.tool:
+  choices: [asan, valgrind]
+  default: asan
+  help: The host target's checker. For asan, the program must be built with -fsanitize=address.
+sanitize.kernel:
+  help: Check only the kernels whose names hold this.
+
+overflow.command:
+  type: command
+  help: Runs the program, which writes an msprobe dump into $PASSGATE_DUMP, as $PASSGATE_MSPROBE_CONFIG asks.
+overflow.env:
+  type: map
+  help: Variables for it, templated.
+overflow.replay:
+  type: list
+  help: A command that replays an operator which passgate has no replay for.
+
+golden.command:
+  type: command
+  help: Runs the reference, which writes its dump likewise.
+golden.env:
+  type: map
+  help: Variables for it, templated.
+golden.path:
+  type: path
+  help: In place of golden.command, a dump that exists already.
+
+compare.command:
+  type: command
+  help: Makes the dump to compare. By default, the overflow stage's is.
+compare.env:
+  type: map
+  help: Variables for it, templated.
+compare.tolerances:
+  type: map
+  help: Tolerances by a pattern of tensors' names.
+compare.final:
+  help: The final output, which must be among those compared.
+
+profile.command:
+  type: command
+  help: Runs the program under a profiler, which writes into $PASSGATE_PROFILE.
+profile.env:
+  type: map
+  help: Variables for it, templated.
+profile.baseline:
+  type: path
+  help: An earlier snapshot or profile, against which a slow-down fails the stage.
+profile.max_slowdown:
+  type: float
+  default: 0.05
+  min: 0
+  help: The slow-down that is allowed.

@@ -1,0 +1,18 @@
+description: A model on an Ascend NPU, for triage with CANN's tools. Set `program`, and a golden side.
+
+sanitize:
+  command: [mssanitizer, --tool=memcheck, --leak-check=yes,
+            "{{ '--kernel-name=' ~ params.sanitize.kernel if params.sanitize.kernel else none }}",
+            --, "{{ params.program }}"]
+  env:
+    # PyTorch's memory pool would make every address look legal.
+    PYTORCH_NO_NPU_MEMORY_CACHING: 1
+    TRITON_ENABLE_SANITIZER: 1
+    TRITON_ALWAYS_COMPILE: 1
+
+overflow:
+  # The program gives $PASSGATE_MSPROBE_CONFIG to msprobe's PrecisionDebugger as its config_path.
+  command: ["{{ params.program }}"]
+
+profile:
+  command: [msprof, "--output={{ profile }}", --task-time=l1, "{{ params.program }}"]

@@ -1,0 +1,106 @@
+name: triage
+description: Find what is wrong with a model - memory errors, then overflow, then accuracy, then speed.
+uses: [triage]
+
+# The order is fixed, because each fault spoils the next stage's evidence.
+steps:
+  - id: import-environment
+    title: Hand in the NPU host's environment, from `passgate environment -o FILE`
+    await: files
+    when: {that: "'environment' in params.imported", message: This machine's is recorded.}
+
+  - id: environment
+    title: 0. Record versions and variables, and what differs
+    task: stack
+    with: {files: import-environment}
+
+  - id: import-sanitize
+    title: Hand in the memory checker's log
+    await: files
+    when: {that: "'sanitize' in params.imported or not params.sanitize.command", message: It is run here.}
+
+  - id: sanitize
+    title: 1. Look for memory errors
+    why: A stray read or write makes every later number meaningless.
+    task: sanitize
+    with: {files: import-sanitize}
+    expect: &judged
+      - that: facts.verdict != 'fail'
+        message: "{{ facts.lead }}"
+        fix: change one thing, then `passgate run`
+        otherwise: fail
+      - that: facts.verdict != 'inconclusive'
+        message: "{{ facts.lead }}"
+        why: A check that checked nothing is no pass.
+      - that: facts.verdict != 'warning'
+        message: "{{ facts.summary }}"
+        otherwise: warn
+
+  - id: import-overflow
+    title: Hand in the msprobe dump
+    await: files
+    when:
+      that: params.until != 'sanitize' and ('overflow' in params.imported or not params.overflow.command)
+      message: &not_needed "{{ 'It is run here.' if params.until == 'profile' else 'It is run here, or the run ends with ' ~ params.until ~ '.' }}"
+
+  - id: overflow
+    title: 2. Find the first Inf or NaN
+    why: Tensors that hold NaN cannot be compared.
+    task: overflow
+    when: {that: params.until != 'sanitize', message: &ended "The run ends with {{ params.until }}."}
+    with: {files: import-overflow}
+    expect: *judged
+
+  - id: import-golden
+    title: Hand in the golden side's dump
+    await: files
+    when:
+      that: params.until in ['compare', 'profile'] and ('golden' in params.imported or not (params.golden.command or params.golden.path))
+      message: *not_needed
+
+  - id: golden
+    title: Run the reference
+    task: golden
+    when: {that: "params.until in ['compare', 'profile']", message: *ended}
+    with: {files: import-golden}
+
+  - id: import-compare
+    title: Hand in the dump to compare
+    await: files
+    when: {that: "params.until in ['compare', 'profile'] and 'compare' in params.imported", message: *not_needed}
+
+  - id: compare
+    title: 3. Compare with the reference
+    why: A wrong result is not worth making fast.
+    task: compare
+    when: {that: "params.until in ['compare', 'profile']", message: *ended}
+    with: {files: import-compare, golden: golden, dump: overflow}
+    expect: *judged
+
+  - id: import-profile
+    title: Hand in the profiler's output
+    await: files
+    when:
+      that: params.until == 'profile' and ('profile' in params.imported or not params.profile.command)
+      message: *not_needed
+
+  - id: profile
+    title: 4. See where the time goes
+    task: npu_profile
+    when: {that: params.until == 'profile', message: *ended}
+    with: {files: import-profile}
+    expect: *judged
+
+  - id: report
+    title: Write the report
+    task: triage_report
+    expect:
+      - that: not facts.several_changes
+        message: "Several things changed at once before these attempts, so which one mattered is not known: {{ facts.several_changes | some }}."
+        otherwise: warn
+      - that: not facts.unexplained
+        message: "A finding went away although nothing was seen to change, so it may come back: {{ facts.unexplained | some }}."
+        otherwise: warn
+      - that: not facts.other_environment
+        message: "These stages passed in another environment than the last one: {{ facts.other_environment | some }}."
+        otherwise: warn

@@ -1,0 +1,35 @@
+"""Show the versions and variables that decide a model's results, or how they differ from another machine's."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+from passgate.analysis.environment.capture import capture
+from passgate.analysis.environment.diff import differences, read_environment
+from passgate.cli.output import emit, table
+from passgate.errors import Exit, InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--python", default="python3", help="the Python that has the model's dependencies")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="also save them in this new file")
+    parser.add_argument("--diff", type=Path, metavar="FILE", help="show only what differs from a saved file")
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.output and args.output.exists():
+        raise InputError(f"{args.output} exists, and is left as it is. Name a new file.")
+    values = capture(os.environ, args.python)
+    changed = differences(read_environment(args.diff), values) if args.diff else []
+    if args.output:
+        args.output.write_text(json.dumps(values, indent=1) + "\n")
+    text = table(list(values.items()))
+    if args.diff:
+        rows = [(each.key, each.old or "-", each.new or "-") for each in changed]
+        text = table([("", str(args.diff), "here"), *rows]) if rows else f"Nothing differs from {args.diff}."
+    emit(args, {"values": values, "differences": list(map(asdict, changed))}, text)
+    return Exit.OK

@@ -1,0 +1,27 @@
+"""Get the golden side's dump: from the user, from a path, or by running the reference."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from passgate.engine.context import Context
+from passgate.engine.preflight import Finding, Setup
+
+from . import _stages
+
+ARGUMENTS = {"files": _stages.FILES}
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    if setup.params["golden.command"] and setup.params["golden.path"]:
+        yield Finding("error", "golden.command and golden.path are both set. Remove one.")
+    yield from _stages.check(setup, "golden")
+
+
+def run(context: Context) -> dict[str, Any]:
+    if context.args["files"].state != "done" and (path := context.params["golden.path"]):
+        context.input(path)
+        context.summary = f"the dump in {path}"
+        return {"path": path, "raw": None, "imported": None}
+    return _stages.provenance(context, _stages.obtain(context, "golden")) | {"path": None}

@@ -1,0 +1,33 @@
+"""Profile the program, or take a profile, and say where its time goes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import Any
+
+from passgate.analysis.npu.analyse import analyse
+from passgate.analysis.npu.snapshot import write_snapshot
+from passgate.analysis.npu.timeline import draw
+from passgate.engine.context import Context
+from passgate.engine.preflight import Finding, Setup
+
+from . import _stages
+from ._machine import alone
+
+ARGUMENTS = {"files": _stages.FILES}
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    return _stages.check(setup, "profile")
+
+
+def run(context: Context) -> dict[str, Any]:
+    with nullcontext() if context.args["files"].state == "done" else alone(context):
+        raw = _stages.obtain(context, "profile")
+    baseline = context.params["profile.baseline"]
+    result = analyse(raw.path, baseline and context.input(baseline), context.params["profile.max_slowdown"])
+    if result.pace:
+        write_snapshot(result, context.out / "snapshot.json")
+        draw(result, context.out / "timeline.svg")
+    return _stages.conclude(context, raw, result, "npu")

@@ -1,0 +1,27 @@
+"""Run the program under a memory checker, or take its log, and judge what it says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from passgate.analysis.sanitizer.read import read_sanitizer
+from passgate.engine.context import Context
+from passgate.engine.preflight import Finding, Setup
+
+from . import _stages
+
+ARGUMENTS = {"files": _stages.FILES}
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    return _stages.check(setup, "sanitize")
+
+
+def run(context: Context) -> dict[str, Any]:
+    raw = _stages.obtain(context, "sanitize")
+    logs = sorted(path for path in raw.path.rglob("*") if path.is_file()) if raw.imported else [raw.path]
+    # A program that died of a signal has no exit code, and has failed all the same.
+    code = None if raw.outcome is None else 128 if raw.outcome.exit_code is None else raw.outcome.exit_code
+    result = read_sanitizer(logs, context.params["sanitize.kernel"], raw.argv, raw.env, code)
+    return _stages.conclude(context, raw, result, "sanitizer")

@@ -1,0 +1,58 @@
+"""Record the software stack, and say how it differs from the golden side's or the last run's."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from passgate.analysis.environment.capture import capture
+from passgate.analysis.environment.diff import differences, read_environment
+from passgate.engine.context import Context
+from passgate.engine.expressions import some
+from passgate.engine.imports import FOLDER
+from passgate.engine.run import Run
+from passgate.errors import InputError, PassgateError
+
+from . import _stages
+
+ARGUMENTS = {"files": _stages.FILES}
+
+
+def run(context: Context) -> dict[str, Any]:
+    files = context.args["files"]
+    if files.state == "done":
+        given = [path for path in (files.dir / FOLDER).rglob("*") if path.is_file()]
+        if len(given) != 1:
+            raise InputError(f"Hand in one file, from `passgate environment -o FILE`, not {len(given)}.")
+        values = read_environment(given[0])
+    else:
+        values = capture(context.env, context.params["python"])
+    (context.out / "environment.json").write_text(json.dumps(values, indent=1))
+
+    against, other = _other_side(context)
+    changed = differences(other, values) if against else []
+    context.summary = f"{len(values)} values"
+    if against:
+        keys = some([difference.key for difference in changed])
+        context.summary += f"; differing from {against}: {keys}" if changed else f", all as in {against}"
+    return {
+        "values": values,
+        "imported": files.facts if files.state == "done" else None,
+        "against": against,
+        "differences": list(map(asdict, changed)),
+    }
+
+
+def _other_side(context: Context) -> tuple[str | None, dict[str, str]]:
+    if golden := context.params["environment.golden"]:
+        return golden, read_environment(context.input(golden))
+    workspace = context.run.workspace
+    for folder in reversed(workspace.run_folders()):
+        with suppress(PassgateError):
+            earlier = Run(workspace, folder)
+            for receipt in reversed(earlier.history.receipts) if earlier.id != context.run.id else ():
+                if earlier.flow.by_id[receipt.step].task == context.slot.step.task and receipt.outcome == "done":
+                    return f"run {earlier.id}", receipt.facts["values"]
+    return None, {}

@@ -1,0 +1,84 @@
+"""Write the report of a triage: how each stage stands, and the findings and fixes that led there."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from datetime import UTC, datetime
+from typing import Any
+
+from passgate.analysis.report import quoting
+from passgate.engine import gates
+from passgate.engine.context import Context
+from passgate.engine.history import Receipt
+from passgate.templating import render
+
+from ._investigation import Attempt, attempts
+from ._stages import RESULT
+
+REPORT = "triage_report.md"
+_STAGE_TASKS = ("sanitize", "overflow", "compare", "npu_profile")
+_MOST_DIFF_LINES = 80
+
+
+def run(context: Context) -> dict[str, Any]:
+    zh = context.params["language"] == "zh"
+    stages = [slot for slot in context.slots if slot.step.task in _STAGE_TASKS]
+    taken = [slot for slot in stages if slot.state == "done"]
+    story = attempts(context.run, [slot.step.id for slot in stages])
+    findings = [attempt for attempt in story if attempt.verdict == "fail"]
+    environments = {slot.step.id: slot.facts["environment"] for slot in taken if slot.facts["environment"]}
+    last = list(environments.values())[-1:]
+    facts = {
+        "findings": len(findings),
+        "several_changes": [f"{each.number} ({each.receipt.step})" for each in story if each.is_muddled],
+        "unexplained": [each.receipt.step for each in story if each.is_unexplained],
+        "other_environment": [stage for stage, values in environments.items() if [values] != last],
+    }
+    stack = next(slot for slot in context.slots if slot.step.task == "stack")
+    assert stack.dir
+    shutil.copyfile(stack.dir / "environment.json", context.out / "environment.json")
+    text = render(
+        "reports/triage.md.j2",
+        zh=zh,
+        run=context.run.id,
+        date=datetime.now(UTC).date().isoformat(),
+        source=context.slot.source,
+        stages=stages,
+        details={slot.step.id: _details(context, slot.receipt, zh) for slot in taken if slot.receipt},
+        story=story,
+        findings=[_finding(context, attempt, story, zh) for attempt in findings],
+        environment=stack.facts,
+        facts=facts,
+    )
+    (context.out / REPORT).write_text(text, "utf-8")
+    context.report = REPORT
+    names = ", ".join(slot.step.id for slot in taken)
+    context.summary = f"passed {names}, after {len(findings)} finding{'s' * (len(findings) != 1)}"
+    return facts
+
+
+def _details(context: Context, receipt: Receipt, zh: bool) -> dict[str, Any] | None:
+    """An attempt's full result and pictures; None if its files are no longer as they were recorded."""
+    if not receipt.dir or gates.damage(context.run, receipt):
+        return None
+    folder = context.run.folder / receipt.dir
+    kept = json.loads((folder / RESULT).read_bytes())
+    pictures = [f"{folder.name}-{path.name}" for path in sorted(folder.glob("*.svg"))]
+    for name in pictures:
+        shutil.copyfile(folder / name.removeprefix(f"{folder.name}-"), context.out / name)
+    return {"text": render(f"findings/{kept['subject']}.md.j2", result=kept["result"], zh=zh), "pictures": pictures}
+
+
+def _finding(context: Context, attempt: Attempt, story: list[Attempt], zh: bool) -> dict[str, Any]:
+    following = next((each for each in story if each.after is attempt), None)
+    source, old, new = context.run.workspace.source, attempt.receipt.source, following and following.receipt.source
+    lines = source.diff(old, new).decode(errors="replace").splitlines() if source and old and new else []
+    shown = [line for line in lines if not line.startswith(("diff --git", "index "))]
+    return {
+        "attempt": attempt,
+        "details": _details(context, attempt.receipt, zh),
+        "following": following,
+        "diff": quoting.fenced("\n".join(shown[:_MOST_DIFF_LINES]), "diff") if shown else "",
+        "more_lines": max(0, len(shown) - _MOST_DIFF_LINES),
+    }

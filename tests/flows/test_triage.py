@@ -1,0 +1,120 @@
+"""The triage flow on the demo's model, with a real ASan, real dumps and real timings."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from passgate.cli import _demo_triage
+from tests.project import Project
+
+pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+PATCHES = sorted(_demo_triage.PREPARED.glob("*.patch"))
+
+
+@pytest.fixture
+def model(tmp_path):
+    project = Project(Path(shutil.copytree(_demo_triage.SUBJECT, tmp_path / "model")))
+    project.commit()
+    return project
+
+
+def start(model, *settings, code):
+    words = [word for setting in (f"python={sys.executable}", *settings) for word in ("--set", setting)]
+    return model("start", "triage", *words, "--json", code=code).json
+
+
+def lead(status):
+    return status["next"], status["reasons"][0]["message"]
+
+
+def test_three_faults_are_found_in_order_and_the_report_tells_the_story(model):
+    step, message = lead(start(model, code=1))
+    assert step == "sanitize" and "gather.c" in message
+    assert model("run", "--step", "compare", "--json", code=3).json["reasons"][0]["step"] == "sanitize"
+
+    model.git("apply", PATCHES[0])
+    step, message = lead(model("run", "--json", code=1).json)
+    assert step == "overflow" and "Torch.exp.0.forward" in message
+
+    model.git("apply", PATCHES[1])
+    assert lead(model("run", "--json", code=1).json)[0] == "compare"
+    assert model.receipts("compare")[-1]["facts"]["first"] == "Torch.add.0.forward"
+
+    model.git("apply", PATCHES[2])
+    model.write("unrelated.txt", "a second change")
+    status = model("run", "--json", code=0).json
+    assert any("Several things changed at once" in warning["message"] for warning in status["warnings"])
+    report = Path(status["report"])
+    text = report.read_text()
+    assert text.count("### Attempt") == 3 and text.count("several things changed at once") == 1
+    assert "+    for (int token = 0; token < TOKENS; ++token) {" in text
+    assert all(f"]({picture.name})" in text for picture in report.parent.glob("*.svg"))
+    assert list(report.parent.glob("*timeline.svg")) and list(report.parent.glob("*error.svg"))
+
+
+def test_a_merge_check_ends_with_one_stage(model):
+    model.git("apply", PATCHES[0])
+    model.commit()
+    status = start(model, "until=sanitize", "language=zh", code=0)
+    assert Path(status["report"]).read_text().count("**未执行**") == 3
+    model("verify", "--commit", "HEAD", code=0)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ASCEND_RT_VISIBLE_DEVICES", "3")
+        start(model, "until=sanitize", code=0)
+    (difference,) = model.receipts("environment")[-1]["facts"]["differences"]
+    assert "ASCEND_RT_VISIBLE_DEVICES" in difference["key"]
+
+
+def test_a_program_built_without_the_sanitizer_proves_nothing(model):
+    assert start(model, "program=true", code=3)["next"] == "sanitize"
+
+
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
+def test_valgrind_serves_too(model):
+    model.write("leak.c", "#include <stdlib.h>\nint main(void) { char *p = malloc(4); p[4] = 1; free(p); }\n")
+    program = model.root.parent / "leak"
+    subprocess.run(["cc", "-g", "leak.c", "-o", program], cwd=model.root, check=True)
+    assert "leak.c" in lead(start(model, "sanitize.tool=valgrind", f"program={program}", code=1))[1]
+
+
+def test_imported_evidence_is_judged_and_marked(model):
+    model("environment", "-o", "../npu.json", code=0)
+    assert start(model, "until=sanitize", "imported=environment sanitize", code=4)["next"] == "import-environment"
+    model("submit", "import-environment", "../npu.json", code=0)
+    model("run", code=4)
+    model("submit", "import-sanitize", model.write("../empty.log", "the program printed this\n"), code=0)
+    model("run", code=3)
+    clean = (
+        "[mssanitizer] Start memcheck sanitizer on kernel k\n"
+        "[mssanitizer] Sanitizer finished on kernel k. No error detected.\n"
+    )
+    model("submit", "import-sanitize", model.write("../clean.log", clean), code=0)
+    assert "**imported**: `clean.log`" in Path(model("run", "--json", code=0).json["report"]).read_text()
+
+
+def test_the_ascend_target_gives_the_vendors_command_line(model, tmp_path, monkeypatch):
+    """A stand-in records how it was called, and prints nothing, as the real tool does when no kernel is launched."""
+    for tool in ("mssanitizer", "msprof"):
+        script = f"#!{sys.executable}\nimport json, sys\njson.dump(sys.argv[1:], open('{tmp_path}/called', 'w'))\n"
+        model.write(f"../bin/{tool}", script).chmod(0o755)
+    settings = ("target=ascend", "program=true --flag", "sanitize.kernel=gather")
+    assert "mssanitizer is not found" in start(model, *settings, code=2)["error"]
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    assert start(model, *settings, code=3)["next"] == "sanitize"
+    called = json.loads((tmp_path / "called").read_text())
+    assert called == ["--tool=memcheck", "--leak-check=yes", "--kernel-name=gather", "--", "true", "--flag"]
+
+
+def test_a_finding_that_goes_away_by_itself_is_a_warning(model):
+    frame = "[mssanitizer] Start memcheck sanitizer on kernel k\n{}[mssanitizer] Sanitizer finished on kernel k. {}\n"
+    log = model.write(
+        "../log", frame.format("====== ERROR: illegal read of size 8\n", "See all detected errors above.")
+    )
+    start(model, "until=sanitize", f"sanitize.command=cat {log}", code=1)
+    log.write_text(frame.format("", "No error detected."))
+    assert any("went away" in warning["message"] for warning in model("run", "--json", code=0).json["warnings"])
