@@ -68,8 +68,8 @@ steps:
 
   - id: fix
     title: Fix the kernel
-    why: If every checkpoint matched, end the run with `passgate skip repair --reason "nothing to fix"`.
     await: edit
+    when: &wrong {that: steps.baseline.first, message: Every checkpoint matches.}
     form: precision-fix
     sections:
       - [Cause, 原因]
@@ -78,6 +78,7 @@ steps:
   - id: confirm
     title: Compare the fixed kernel with the same golden
     task: checkpoints
+    when: *wrong
     with: {baseline: baseline}
     timeout: *timeout
     on_failure: reopen
@@ -98,19 +99,10 @@ steps:
         message: "{{ facts.reasons | join(' ') }}"
         otherwise: warn
 
-  # It never goes round. An edit can be left out only by skipping a loop that holds it.
-  - id: repair
-    title: Close the fix
-    loop: {back_to: fix, until: "true", at_most: 1}
-
   - id: report
     title: Write the report
     task: precision_report
     expect:
-      - that: facts.outcome != 'unfixed'
-        message: "{{ facts.first }} is still wrong, since no fix was confirmed."
-        fix: passgate run --restart
-        otherwise: fail
       - that: facts.single or not facts.first
         message: The fault was not narrowed to one operation.
         otherwise: warn

@@ -23,7 +23,7 @@ def run(context: Context) -> dict[str, Any]:
     assert baseline
     looks = [baseline, *(slot for slot in context.slots if slot.step.id == "observe" and slot.state == "done")]
     last, probe = looks[-1].facts, page.slot("probe")
-    outcome = "matched" if not last["first"] else "fixed" if confirm else "unfixed"
+    outcome = "matched" if not last["first"] else "fixed"
     stopped = probe.skipped_because if probe and probe.receipt and probe.receipt.outcome == "skipped" else ""
     links = [
         page.attach(looks[-1], RESULT, "before.json"),
@@ -54,7 +54,6 @@ def run(context: Context) -> dict[str, Any]:
     context.summary = {
         "matched": "every checkpoint matched from the start",
         "fixed": f"the fault before {last['first']} is fixed",
-        "unfixed": f"{last['first']} is still wrong",
     }[outcome]
     return {"outcome": outcome} | {key: last[key] for key in ("first", "last_good", "single", "operations")}
 

@@ -22,7 +22,7 @@ _KEYS: dict[Kind, tuple[str, ...]] = {
     "run": ("run", *_EXECUTED, "reads"),
     "task": ("task", "with", *_EXECUTED),
     "note": ("await", *_ANY, "when", "optional", "expect", "sections", "form"),
-    "edit": ("await", *_ANY, "expect", "sections", "form"),
+    "edit": ("await", *_ANY, "when", "expect", "sections", "form"),
     "probe": ("await", *_ANY, "when", "optional", "expect"),
     "files": ("await", *_ANY, "when", "optional"),
     "loop": ("loop", *_ANY),

@@ -95,9 +95,8 @@ def test_rounds_that_do_not_narrow_and_fixes_that_hide_are_refused(kernel):
 
 def test_a_kernel_that_matches_needs_no_fix(kernel):
     kernel.git("apply", PREPARED / "4-fix.patch")
-    assert kernel(*START, code=4).json["next"] == "fix"
-    kernel("skip", "repair", "--reason", "nothing to fix", code=0)
-    kernel("run", code=0)
+    kernel(*START, "--strict", code=0)
+    kernel("verify", code=0)
     assert "matched from the start" in report(kernel)
 
 
