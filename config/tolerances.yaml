@@ -33,7 +33,7 @@ advice:
   element:
     - Few elements are wrong. Look at the worst positions for a tile's edge, a tail block or an unaligned length.
   module:
-    - No dumped call inside the module explains it. Dump it at level mix with risk_level ALL to narrow it further.
+    - No dumped call inside the module explains it. If more runs there than was dumped, use level mix and risk_level ALL.
   swapped:
     - The two sides call different operators here. Check the model's code, its configuration and any operator mapping.
   nonfinite:

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from passgate.analysis.compare._rules import is_kind, rules
-from passgate.analysis.compare.metrics import Metrics
+from passgate.analysis.compare.metrics import Metrics, judge
 from passgate.analysis.compare.tolerance import Tolerance
 from passgate.analysis.dumps.model import Operator, Value
+from passgate.analysis.tensors.dtypes import largest
 
 _LARGEST_RANKED = 1 << 25  # elements; checking ties needs the golden input in memory
 
@@ -29,7 +30,9 @@ class Level:
 
     def widen(self, base: Tolerance) -> Tolerance:
         gain = rules().gain
-        return replace(base, rel_l2=base.rel_l2 + gain * self.rel_l2, element=base.element + gain * self.element)
+        # A matrix product gathers a whole row's errors into one element, so the worst input element is no bound.
+        element = max(self.element, Tolerance.of(self.rel_l2).element)
+        return replace(base, rel_l2=base.rel_l2 + gain * self.rel_l2, element=base.element + gain * element)
 
 
 def _rms(m: Metrics) -> float:
@@ -46,6 +49,22 @@ def handed(operator: Operator, inputs: Sequence[Metrics], output: Metrics) -> Le
         shares = (Level(m.rel_l2 * _rms(m) / size / rules().gain, m.max_abs / size / rules().gain) for m in floats)
         return level.including(*shares)
     return level
+
+
+def only_infinities(found: Metrics) -> bool:
+    """Whether the tensors would match but for places where one side is infinite."""
+    if found.estimated or not found.nonfinite_differ or any(math.isnan(at.golden + at.actual) for at in found.worst):
+        return False
+    return not found.nan and judge(replace(found, nonfinite_differ=0), found.tolerance).matches
+
+
+def leaves_range(found: Metrics) -> bool:
+    """Whether the infinities stand for values that the narrower type cannot hold."""
+    if not only_infinities(found):
+        return False
+    limit = 0.95 * min(largest(found.golden_dtype), largest(found.actual_dtype))
+    infinite = (at for at in found.worst if at.error == math.inf)
+    return all(at.golden * at.actual > 0 and min(abs(at.golden), abs(at.actual)) > limit for at in infinite)
 
 
 def tie_share(level: Level, output: Metrics) -> float:

@@ -70,12 +70,15 @@ def mask_level(dtype: str, other: str) -> float:
 
 
 class Tally:
-    def __init__(self, golden: str, actual: str, size: int) -> None:
+    def __init__(self, golden: str, actual: str, size: int, row: int) -> None:
+        """Blocks must hold whole rows of `row` elements; 0 for no rows."""
+        self._row = row
         self._levels = mask_level(golden, actual), mask_level(actual, golden)
         self._limits = [largest(name) if "float" in name else math.inf for name in (golden, actual)]
         self._pins = actual in _MASK_TYPES  # fp8 is scaled to reach its limit
         self._integers = not ("float" in golden and "float" in actual)
         self._offset = 0
+        self._block_scale: Any = 0.0
         self.compared = self.unequal = self.masked = self.saturated = self.pinned = 0
         self.nonfinite_differ = self.nonfinite_both = self.golden_bad = 0
         self.nan, self.inf = [0, 0], [0, 0]
@@ -95,8 +98,8 @@ class Tally:
 
     def add(self, golden: Array, actual: Array) -> None:
         same = golden.dtype == actual.dtype and np.array_equal(golden.view(np.uint8), actual.view(np.uint8))
-        g = golden.astype(np.float64)
-        a = g if same else actual.astype(np.float64)
+        g: Array = golden.astype(np.float64)
+        a: Array = g if same else actual.astype(np.float64)
         ends = (g.min(), g.max()) * 2 if same else (g.min(), g.max(), a.min(), a.max())
         places = None
         if not (
@@ -118,6 +121,7 @@ class Tally:
         if g.size:
             errors = self._add_finite(g, a, same, ends[0] < _SOFT_MASK)
             if errors is not None:
+                self._note_element(errors, g, places)
                 self._note_worst(errors, places, golden, actual)
         self._offset += golden.size
 
@@ -167,15 +171,26 @@ class Tally:
         self.unequal += int(np.count_nonzero(errors != 0))
         self.tail.add(errors)
         # One pass cannot know the whole tensor's scale: this is the block's, or that of all so far if larger.
-        scale = g.dtype.type(max(np.sqrt(squares / g.size), self.scale))
-        top = errors.max()
-        self.max_abs = max(self.max_abs, float(top))
-        if top > self._element * scale:
-            near = np.flatnonzero(errors > self._element * scale)
-            self._element = max(self._element, float((errors[near] / (np.abs(g[near]) + scale)).max()))
-        return errors if top > (self.worst[-1][0] if len(self.worst) == WORST else 0) else None
+        self._block_scale = g.dtype.type(max(np.sqrt(squares / g.size), self.scale))
+        self.max_abs = max(self.max_abs, float(errors.max()))
+        return errors
+
+    def _note_element(self, errors: Array, g: Array, places: Array | None) -> None:
+        scale = self._block_scale
+        near = np.flatnonzero(errors > (self._element * scale if scale else 0))
+        near = near[errors[near] / (np.abs(g[near]) + scale) > self._element]
+        if not near.size:
+            return
+        if self._row and g.dtype == np.float64:
+            # A transformer's first token can be a hundred times the others, and so can its rounding errors.
+            rows = (np.arange(g.size) if places is None else places) // self._row
+            squares = np.bincount(rows, np.where(g > _SOFT_MASK, g * g, 0))
+            scale = np.maximum(scale, np.sqrt(squares[rows[near]] / self._row))
+        self._element = max(self._element, float((errors[near] / (np.abs(g[near]) + scale)).max()))
 
     def _note_worst(self, errors: Array, places: Array | None, golden: Array, actual: Array) -> None:
+        if len(self.worst) == WORST and errors.max() <= self.worst[-1][0]:
+            return
         found = []
         for _ in range(WORST):
             at = int(errors.argmax())

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Literal
 
 from passgate.analysis.compare._align import Node, align
-from passgate.analysis.compare._allowance import Level, are_near_ties, handed, tie_share
+from passgate.analysis.compare._allowance import Level, are_near_ties, handed, leaves_range, only_infinities, tie_share
 from passgate.analysis.compare._rules import api, is_kind
 from passgate.analysis.compare._values import measure_values, rejudge, rounding
 from passgate.analysis.compare.metrics import Metrics
@@ -16,6 +16,7 @@ from passgate.analysis.compare.model import Evidence, Finding, Row, kind_of
 from passgate.analysis.compare.tolerance import Tolerance, Tolerances, coarser, default_tolerance
 from passgate.analysis.dumps.model import Operator, Value
 
+_PLUMBING = ("torch/nn/modules/module.py", "/msprobe/pytorch/", "/msprobe/core/")
 _Role = Literal["output", "input", "parameter"]
 
 
@@ -24,6 +25,7 @@ class _Call:
     """A paired operator, while the walk is inside it. The whole dump is one too, with no operators."""
 
     chain: list[str]
+    start: int = 0  # the rows before it
     inputs: list[Row] = field(default_factory=list)
     inner: list[Row] = field(default_factory=list)  # the sound outputs of its calls
     dtype: str = "bool"  # the coarsest that it or its calls used
@@ -80,9 +82,15 @@ class Walk:
         self._ambient = Level()  # the most that sound outputs have been off
         self._faulted = self._refused = False
         self._tie: str | None = None
+        # GPT-2's GELU cubes its input past float16's range, and tanh makes that good. So an overflow is held back,
+        # with its place, until it is seen to spoil something or to reach the end.
+        self._overflow: tuple[int, Finding] | None = None
+        self._carried: list[int] = []  # the rows that hold its infinities
 
     def run(self, golden: list[Node], actual: list[Node]) -> None:
         self._children(golden, actual, _Call([]))
+        if self._carried:
+            self._report_overflow()
 
     def _children(self, golden: list[Node], actual: list[Node], parent: _Call) -> None:
         runs = [list(run) for _, run in groupby(align(golden, actual), key=all)]
@@ -112,7 +120,7 @@ class Walk:
 
     def _visit(self, golden: Node, actual: Node, parent: _Call) -> None:
         g, a = golden.operator, actual.operator
-        call = _Call([*parent.chain, a.key])
+        call = _Call([*parent.chain, a.key], len(self.evidence.rows))
         if not a.key.startswith("Distributed."):  # a receiving buffer holds anything
             call.inputs = [self._input(a, pair, "input", parent) for pair in _pairs(g.inputs, a.inputs)]
         self.checked_inputs |= bool(call.inputs)
@@ -155,7 +163,9 @@ class Walk:
 
     def _explain(self, row: Row, parent: _Call) -> None:
         """Account for an input that differs."""
-        if self._faulted or parent.spoiled:
+        if self._overflow and row.nonfinite_differ and not only_infinities(row):
+            self._report_overflow()
+        if self._faulted or parent.spoiled or (self._overflow and row.nonfinite_differ):
             return
         if self._tie:
             self._faulted = True
@@ -185,9 +195,7 @@ class Walk:
 
     def _blame(self, operator: Operator, chain: list[str], note: str, kind: str, row: Row | None) -> None:
         if not self._refused:
-            self.evidence.findings.append(
-                Finding(operator.key, note, kind, self._where, chain, operator.frames[:3], row)
-            )
+            self.evidence.findings.append(self._finding(operator, chain, note, kind, row))
             self.places.append(len(self.evidence.rows))
         self._faulted = True
 
@@ -196,7 +204,9 @@ class Walk:
         pairs = [] if is_kind(a, "uninitialised") else _pairs(g.outputs, a.outputs)
         rows = [self._output(g, a, pair, call) for pair in pairs]
         wrong = next((row for row in rows if row.wrong), None)
-        if call.spoiled or (parent.stray and not call.inputs):
+        if self._follow_overflow(a, call, rows):
+            rows = [replace(row, inherited=row.wrong and bool(self._carried[1:])) for row in rows]
+        elif call.spoiled or (parent.stray and not call.inputs):
             rows = [replace(row, inherited=row.wrong) for row in rows]
         elif fault := self._fault(g, a, call, rows, wrong):
             lone = [key for key in _suspect(call) if key != a.key]
@@ -213,6 +223,39 @@ class Walk:
         self.evidence.rows += rows
         parent.spoiled |= bool(parent.chain) and self._faulted and (call.spoiled or wrong is not None)
         parent.dtype = coarser(parent.dtype, call.dtype, *(row.actual_dtype for row in rows))
+
+    def _follow_overflow(self, operator: Operator, call: _Call, rows: list[Row]) -> bool:
+        """Whether the outputs are wrong only by an overflow that may yet be made good."""
+        wrong = {len(self.evidence.rows) + index: row for index, row in enumerate(rows) if row.wrong}
+        handed_on = self._overflow and (call.spoiled or (self._carried and self._carried[-1] >= call.start))
+        if self._faulted or not rows:
+            return False
+        if handed_on and not wrong and call.spoiled:
+            for index in self._carried:
+                self.evidence.rows[index] = replace(self.evidence.rows[index], absorbed=True)
+            self._carried = []
+        elif handed_on and not all(map(only_infinities, wrong.values())):
+            self._report_overflow()
+            call.spoiled = True
+        elif wrong and (handed_on or (not call.spoiled and all(map(leaves_range, wrong.values())))):
+            if not (handed_on or self._carried):
+                place, row = next(iter(wrong.items()))
+                note = f"{row.name.removeprefix(operator.key + '.')}: {row.note}"
+                self._overflow = place, self._finding(operator, call.chain, note, "nonfinite", row)
+            self._carried += wrong
+            self._ambient = self._ambient.including(*rows)
+            return True
+        return False
+
+    def _report_overflow(self) -> None:
+        if self._overflow:
+            self.places.append(self._overflow[0])
+            self.evidence.findings.append(self._overflow[1])
+        self._overflow, self._carried, self._faulted = None, [], True
+
+    def _finding(self, operator: Operator, chain: list[str], note: str, kind: str, row: Row | None) -> Finding:
+        frames = [frame for frame in operator.frames if not any(part in frame for part in _PLUMBING)]
+        return Finding(operator.key, note, kind, self._where, chain, frames[:3], row)
 
     def _fault(
         self, g: Operator, a: Operator, call: _Call, rows: list[Row], wrong: Row | None

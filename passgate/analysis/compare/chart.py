@@ -67,6 +67,8 @@ def draw(result: Comparison, path: Path) -> None:
 
 
 def _look(row: Row) -> tuple[str, str, str]:
+    if row.absorbed:
+        return "harmless overflow", _GREY, "x"
     if _has_no_figure(row):
         return "NaN, Inf or shape", _RED, "x"
     if row.wrong:

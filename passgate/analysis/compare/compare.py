@@ -58,7 +58,11 @@ def _add_cautions(evidence: Evidence, limits: Tolerances) -> None:
             f"Suspected overflow: {row.pinned} values of {row.name} stand at the limit of {row.actual_dtype}. "
             "Compare against a golden in a wider type."
         )
-    if not evidence.findings and (row := next((row for row in outputs if row.wrong), None)) and not evidence.refusals:
+    if (
+        not evidence.findings
+        and (row := next((row for row in outputs if row.wrong and not row.absorbed), None))
+        and not evidence.refusals
+    ):
         evidence.warnings.append(f"{row.name} differs ({row.note}). Check that the difference is meant.")
     evidence.warnings += [f"The tolerance for '{name}' fits no tensor. Check its spelling." for name in limits.unused()]
 
@@ -78,6 +82,8 @@ def _verdict(evidence: Evidence) -> tuple[Verdict, str]:
     count = "The tensor matches" if len(evidence.rows) == 1 else f"All {len(evidence.rows):,} tensors match"
     ties = sum(row.unequal for row in evidence.rows if row.discrete)
     allowed = "; some integers or booleans differ, as near-ties or the tolerance allow" if ties else ""
+    if absorbed := [row for row in evidence.rows if row.absorbed]:
+        count = f"All tensors match but {len(absorbed)}, whose overflow from {absorbed[0].operator} on does no harm"
     return "pass", f"{count}; the largest relative L2 error is {furthest:.3g}{allowed}."
 
 
@@ -91,7 +97,7 @@ def _conclude(evidence: Evidence) -> Comparison:
     if lead:
         narrow = ["module"] if modules and modules[-1] == chain[-1] and lead.kind in ("mismatch", "element") else []
         kinds = [lead.kind, *narrow, *kinds]
-    unsound = [row for row in rows if row.wrong or row.status == "nonfinite_in_both"]
+    unsound = [row for row in rows if (row.wrong and not row.absorbed) or row.status == "nonfinite_in_both"]
     reasons = [f"{_say(finding)}. Mend it, or give it a tolerance, and compare again." for finding in findings[:1]]
     reasons += [*evidence.refusals[:_MOST_SHOWN], *list(dict.fromkeys(evidence.warnings))[:_MOST_SHOWN]]
     return Comparison(
@@ -107,7 +113,7 @@ def _conclude(evidence: Evidence) -> Comparison:
         only_in_actual=list(dict.fromkeys(evidence.only_in_actual))[:_MOST_NAMES],
         final=evidence.final,
         tensor_count=len(rows),
-        mismatches=sum(row.wrong for row in rows),
+        mismatches=sum(row.wrong and not row.absorbed for row in rows),
         elements_compared=sum(row.compared for row in rows),
         shown=(unsound or sorted(rows, key=lambda row: -row.rel_l2))[:_MOST_SHOWN],
         tensors=rows,

@@ -17,6 +17,7 @@ from passgate.analysis.tensors.tensor import Tensor
 Status = Literal["match", "mismatch", "mismatch_saturated", "shape_mismatch", "nonfinite_in_both", "unproven"]
 
 _BLOCK = 1 << 15  # elements: the float64 copies stay in the processor's cache
+_CHUNK = 1 << 20
 _BANDS = ((0.999, "normal"), (0.99, "borderline"), (0.9, "suspect"), (-math.inf, "logic error"))
 
 
@@ -103,17 +104,19 @@ def judge(found: Metrics, tolerance: Tolerance) -> Metrics:
     return replace(found, status=status, note=note, tolerance=tolerance)
 
 
-def _blocks(tensor: Tensor) -> Iterator[Array]:
-    for chunk in tensor.chunks():
+def _blocks(tensor: Tensor, row: int) -> Iterator[Array]:
+    block = max(_BLOCK // row, 1) * row if row else _BLOCK
+    for chunk in tensor.chunks(_CHUNK // block * block):
         flat = np.ascontiguousarray(chunk)
-        for start in range(0, flat.size, _BLOCK):
-            yield flat[start : start + _BLOCK]
+        for start in range(0, flat.size, block):
+            yield flat[start : start + block]
 
 
 def _measured(found: Metrics, golden: Tensor, actual: Tensor) -> Metrics:
     shape = found.golden_shape
-    tally = Tally(golden.dtype, actual.dtype, golden.size)
-    for g, a in zip(_blocks(golden), _blocks(actual), strict=True):
+    row = shape[-1] if len(shape) > 1 and shape[-1] <= _CHUNK else 0
+    tally = Tally(golden.dtype, actual.dtype, golden.size, row)
+    for g, a in zip(_blocks(golden, row), _blocks(actual, row), strict=True):
         tally.add(g, a)
     cosine = _cosine(tally)
     p99, p999 = tally.tail.quantiles(0.99, 0.999)

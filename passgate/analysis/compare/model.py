@@ -19,6 +19,7 @@ class Row(Metrics):
     where: str = ""  # step and rank
     input_error: float = 0.0  # the relative L2 error that its operator was handed
     inherited: bool = False  # wrong because something before it, or inside it, was
+    absorbed: bool = False  # it left a type's range, and a later operator such as tanh made that good
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ _ELEMENT_FACTOR = 8
 @dataclass(frozen=True)
 class Tolerance:
     rel_l2: float = 0.0
-    element: float = 0.0  # one element's error, over its golden size plus the golden's root mean square
+    element: float = 0.0  # one element's error, over its golden size plus its row's or tensor's root mean square
     absolute: float = 0.0  # a tensor with no error above this matches, whatever its scale
     unequal: float = 0.0  # the share of integers or booleans that may differ
 
