@@ -76,7 +76,8 @@ class Evidence:
             return
         self.reports += 1
         finding.site = next((frame for frame in finding.stack if not _RUNTIME.search(frame)), None)
-        key = (finding.kind, finding.severity, finding.access, finding.kernel, *(finding.stack or [finding.address]))
+        place = tuple(finding.stack) or finding.address
+        key = (finding.kind, finding.severity, finding.access, finding.kernel, place)
         # A leak is listed at exit and harms nothing before it, whenever its block was allocated.
         order = (finding.kind.endswith(("leak", "unused memory")), *order)
         if known := self._found.get(key):
