@@ -60,8 +60,14 @@ def _by_values(operator: Operator) -> Hashable:
 _Likeness = Callable[[Operator], Hashable]
 
 
+def _same_calls(golden: list[Node], actual: list[Node]) -> bool:
+    return [_by_name(node.operator) for node in golden] == [_by_name(node.operator) for node in actual]
+
+
 def align(golden: list[Node], actual: list[Node]) -> list[Paired]:
     """In order; None stands for the side that lacks the call."""
+    if _same_calls(golden, actual):
+        return list(zip(golden, actual, strict=True))
     pairs: list[Paired] = []
     g = a = 0
     while g < len(golden) or a < len(actual):
@@ -75,14 +81,13 @@ def align(golden: list[Node], actual: list[Node]) -> list[Paired]:
 
 
 def _align(golden: list[Node], actual: list[Node], likenesses: Sequence[_Likeness]) -> list[Paired]:
-    if [_by_name(node.operator) for node in golden] == [_by_name(node.operator) for node in actual]:
-        return list(zip(golden, actual, strict=True))
     if not (golden and actual and likenesses):
         return [*((node, None) for node in golden), *((None, node) for node in actual)]
     keys = [[likenesses[0](node.operator) for node in side] for side in (golden, actual)]
     pairs: list[Paired] = []
     for _, g_from, g_to, a_from, a_to in SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_opcodes():
-        pairs += _align(golden[g_from:g_to], actual[a_from:a_to], likenesses[1:])
+        g, a = golden[g_from:g_to], actual[a_from:a_to]
+        pairs += zip(g, a, strict=True) if _same_calls(g, a) else _align(g, a, likenesses[1:])
     return pairs
 
 

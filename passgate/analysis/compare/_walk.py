@@ -263,7 +263,7 @@ class Walk:
         """What is wrong with an operator whose inputs agree, and the kind of advice that fits."""
         lone = call.lone_golden or call.lone_actual
         if wrong:
-            kind = "swapped" if lone else kind_of(wrong)
+            kind = "swapped" if lone and kind_of(wrong) != "nonfinite" else kind_of(wrong)
             return f"{wrong.name.removeprefix(a.key + '.')}: {wrong.note}", kind
         if call.stray and not any(row.matches for row in rows):
             return f"inside it, {call.stray.name}: {call.stray.note}", "swapped" if lone else "module"

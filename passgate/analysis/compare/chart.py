@@ -13,7 +13,7 @@ from passgate.analysis.report.charts import _BLUE, _GREY, _RED, _canvas
 from passgate.templating import writable
 
 _MOST_POINTS = 1500
-_LONGEST_LABEL = 70
+_LONGEST_LABEL = 90
 
 
 def _points(result: Comparison) -> list[tuple[int, Row]]:
@@ -55,9 +55,9 @@ def draw(result: Comparison, path: Path) -> None:
         for x, row in [point for point in points if _is_lead(result, point[1])][:1]:
             axes.axvline(x, color=_RED, linestyle="--", linewidth=1)
             name = writable(row.operator or row.name)[-_LONGEST_LABEL:]
-            axes.set_xlabel(f"outputs, in order of completion; dashed: {name}")
+            axes.set_xlabel(f"outputs, in order of completion\ndashed: {name}")
         axes.set(yscale="log", ylim=(low / 1.5, high * 1.5), ylabel="relative L2 error (0 at the bottom)")
-        axes.set_xlabel(axes.get_xlabel() or "outputs, in order of completion")
+        axes.set_xlabel(axes.get_xlabel() or "outputs, in order of completion", fontsize=8)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
