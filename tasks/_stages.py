@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -124,6 +125,7 @@ def conclude(context: Context, raw: Raw, result: Judged, subject: str) -> dict[s
     (context.out / FINDING).write_text(render(f"findings/{subject}.md.j2", result=data, zh=False), "utf-8")
     lines = data["reasons"][:_MOST_LINES] or [data["summary"]]
     lines += [f"advice: {advice}" for advice in data["advice"][:_MOST_LINES]]
+    lines = [re.sub(r"accept '([\w-]+)'\.", r"use: --set sanitize.accept=\1", line) for line in lines]
     finding = context.out / FINDING
     root = context.run.workspace.root
     lines.append(f"details: {finding.relative_to(root) if finding.is_relative_to(root) else finding}")

@@ -21,7 +21,7 @@ def check(setup: Setup) -> Iterator[Finding]:
 def run(context: Context) -> dict[str, Any]:
     raw = _stages.obtain(context, "sanitize")
     logs = sorted(path for path in raw.path.rglob("*") if path.is_file()) if raw.imported else [raw.path]
-    # A program that died of a signal has no exit code, and has failed all the same.
-    code = None if raw.outcome is None else 128 if raw.outcome.exit_code is None else raw.outcome.exit_code
-    result = read_sanitizer(logs, context.params["sanitize.kernel"], raw.argv, raw.env, code)
+    code = None if not raw.outcome else -1 if raw.outcome.signal else raw.outcome.exit_code
+    params = context.params
+    result = read_sanitizer(logs, params["sanitize.kernel"], raw.argv, raw.env, code, params["sanitize.accept"])
     return _stages.conclude(context, raw, result, "sanitizer")

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from passgate.analysis.environment.capture import capture
+from passgate.analysis.environment.capture import capture, write_environment
 from passgate.analysis.environment.diff import differences, read_environment
 from passgate.engine.context import Context
 from passgate.engine.expressions import some
@@ -29,7 +28,7 @@ def run(context: Context) -> dict[str, Any]:
         values = read_environment(given[0])
     else:
         values = capture(context.env, context.params["python"])
-    (context.out / "environment.json").write_text(json.dumps(values, indent=1))
+    write_environment(values, context.out / "environment.json")
 
     against, other = _other_side(context)
     changed = differences(other, values) if against else []

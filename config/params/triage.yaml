@@ -43,6 +43,9 @@ sanitize.tool:
   help: The host target's checker. For asan, the program must be built with -fsanitize=address.
 sanitize.kernel:
   help: Check only the kernels whose names hold this.
+sanitize.accept:
+  type: list
+  help: Gaps in the check, such as program-exit, that are only warnings.
 
 overflow.command:
   type: command

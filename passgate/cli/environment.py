@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 from dataclasses import asdict
 from pathlib import Path
 
-from passgate.analysis.environment.capture import capture
+from passgate.analysis.environment.capture import capture, write_environment
 from passgate.analysis.environment.diff import differences, read_environment
 from passgate.cli.output import emit, table
 from passgate.errors import Exit, InputError
@@ -26,7 +25,7 @@ def main(args: argparse.Namespace) -> int:
     values = capture(os.environ, args.python)
     changed = differences(read_environment(args.diff), values) if args.diff else []
     if args.output:
-        args.output.write_text(json.dumps(values, indent=1) + "\n")
+        write_environment(values, args.output)
     text = table(list(values.items()))
     if args.diff:
         rows = [(each.key, each.old or "-", each.new or "-") for each in changed]

@@ -118,3 +118,10 @@ def test_a_finding_that_goes_away_by_itself_is_a_warning(model):
     start(model, "until=sanitize", f"sanitize.command=cat {log}", code=1)
     log.write_text(frame.format("", "No error detected."))
     assert any("went away" in warning["message"] for warning in model("run", "--json", code=0).json["warnings"])
+
+
+def test_a_program_that_fails_its_own_check_can_go_on_with_a_warning(model):
+    model.git("apply", PATCHES[0])
+    model.write("model.py", model.read("model.py") + "raise SystemExit('wrong answer')\n")
+    assert "--set sanitize.accept=program-exit" in lead(start(model, "until=sanitize", code=3))[1]
+    assert model("run", "--set", "sanitize.accept=program-exit", "--json", code=0).json["warnings"]
