@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 from pathlib import Path
 
 from passgate.cli.output import emit
@@ -11,11 +12,12 @@ from passgate.engine.settings import FILE_NAME, from_root
 from passgate.engine.settings_files import built_in_targets
 from passgate.engine.workspace import Workspace
 from passgate.errors import Exit, InputError
+from passgate.resources import shipped
 from passgate.templating import render
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--target", choices=list(built_in_targets()), help="default: the one that fits the files here")
+    parser.add_argument("--target", choices=list(_targets()), help="default: the one that fits the files here")
     parser.add_argument("--pass", dest="pass_name", metavar="PASS", help="the Pass to optimise")
     parser.add_argument("--script", type=Path, help="the operator script or input file that triggers the compilation")
 
@@ -27,16 +29,28 @@ def main(args: argparse.Namespace) -> int:
         raise InputError(f"{file} exists, and is left as it is. Edit it, or check it with: passgate doctor")
     target = args.target or _recognise(root)
     script = args.script and from_root(args.script, root)
+    settings = render(f"settings/{target}.yaml.j2", pass_name=_quoted(args.pass_name), script=_quoted(script))
     with file.open("x", encoding="utf-8") as output:
-        output.write(render(f"settings/{target}.yaml.j2", pass_name=args.pass_name, script=script))
+        output.write(settings)
     text = f"Wrote {file} for the target '{target}'. Fill it in, then check it with: passgate doctor"
     emit(args, {"file": str(file), "target": target}, text)
     return Exit.OK
 
 
+def _targets() -> dict[str, Path]:
+    """Those that describe a compiler's repository. The others are for triage, and have no settings to begin from."""
+    folder = shipped("templates", "settings")
+    return {name: path for name, path in built_in_targets().items() if (folder / f"{name}.yaml.j2").exists()}
+
+
+def _quoted(text: str | None) -> str:
+    """Unescaped, to be readable, and because YAML does not take JSON's surrogate pairs."""
+    return json.dumps(text, ensure_ascii=False) if text else ""
+
+
 def _recognise(root: Path) -> str:
     """The target whose telltale files are all here; of several, the one with the most."""
-    signs = {name: yamlfile.items(yamlfile.load(path).get("detect")) for name, path in built_in_targets().items()}
+    signs = {name: yamlfile.items(yamlfile.load(path).get("detect")) for name, path in _targets().items()}
     fitting = [name for name, files in signs.items() if files and all((root / str(file)).exists() for file in files)]
     if not fitting:
         wanted = "; ".join(f"{name} has {' and '.join(map(str, files))}" for name, files in signs.items() if files)

@@ -1,3 +1,5 @@
+import contextlib
+
 import yaml
 
 
@@ -25,3 +27,14 @@ def test_an_existing_file_is_left_alone(project):
 
 def test_an_unknown_project_is_told_to_choose(project):
     assert "--target" in project("init", code=2).err
+
+
+def test_names_are_written_as_they_were_typed(project):
+    project("init", "--target", "pypto", "--pass", "调度<𠮷>", code=0)
+    assert 'pass: "调度<𠮷>"' in project.read("passgate.yaml")
+
+
+def test_a_target_for_triage_is_not_on_offer(project):
+    with contextlib.suppress(SystemExit):
+        project("init", "--target", "host", code=2)
+    assert not (project.root / "passgate.yaml").exists()
