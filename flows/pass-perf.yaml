@@ -238,6 +238,10 @@ steps:
       - &sound_baseline
         that: not facts.baseline_problems
         message: "{{ facts.baseline_problems | join(' ') }}"
+        why: It is the baseline's run that went wrong, and not your change.
+        fix: >-
+          `passgate run` measures again. If a locked setting is at fault, `passgate revert` keeps your change under a
+          git ref; then mend the setting, and `passgate run --restart`
       - &not_hollow
         that: not facts.hollow
         message: "{{ facts.hollow | join(' ') }}"
@@ -300,7 +304,7 @@ steps:
       message: There is no more than one round's gain to add up.
     with: {baseline: build-release, candidate: build-final, timings: baseline, overall: true}
     expect:
-      - *sound_baseline
+      - {<<: *sound_baseline, fix: "`passgate run` to measure again, or `passgate run --restart`"}
       - {<<: *not_hollow, otherwise: refuse, fix: "`passgate run` to measure again, or `passgate run --restart`"}
       - that: facts.verdict == 'faster'
         message: "The rounds' gains did not show again when measured together: {{ facts.result }}"

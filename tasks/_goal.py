@@ -25,18 +25,18 @@ def set_goal(context: Context, baseline: Average, ops: float | None) -> dict[str
         rule = per_op(context)
         target = None if ops is None else rule.target_us(ops)
         goal = {"kind": "ops", "ops": ops, "at_ops": rule.ops, "seconds": rule.seconds, "target_us": target}
-    return judge_goal(goal, baseline, proven_gain=0.0)
+    return judge_goal(goal, baseline.mean_us, proven_gain=0.0)
 
 
-def judge_goal(goal: dict[str, Any], now: Average, proven_gain: float) -> dict[str, Any]:
+def judge_goal(goal: dict[str, Any], mean_us: float, proven_gain: float) -> dict[str, Any]:
     """A gain is met by its proven lower bound, since a time from another day cannot be compared with today's."""
     if goal["kind"] == "gain":
         return goal | {"met": proven_gain >= goal["gain"]}
-    return goal | {"met": None if goal["target_us"] is None else now.mean_us <= goal["target_us"]}
+    return goal | {"met": None if goal["target_us"] is None else mean_us <= goal["target_us"]}
 
 
 def describe(goal: dict[str, Any]) -> str:
     if goal["met"] is None:
         return "has no target"
-    target = f"a gain of {goal['gain']:.0%}" if goal["kind"] == "gain" else duration(goal["target_us"])
+    target = f"a gain of {100 * goal['gain']:.4g}%" if goal["kind"] == "gain" else duration(goal["target_us"])
     return f"{'meets' if goal['met'] else 'misses'} the target of {target}"

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from passgate.engine.context import Context
 from passgate.engine.digests import of_value
 from passgate.engine.history import Receipt
+from passgate.engine.params import paths_of
 from passgate.engine.run import Run
 from passgate.errors import PassgateError
 
@@ -26,7 +27,11 @@ class Subject:
         sides = context.args["baseline"], context.args["candidate"]
         keys = (key for key, param in context.params.params.items() if param.locked and key.startswith("workload."))
         reference = context.args["timings"].facts
-        workload = [reference["pass"], reference["samples"][0]["ops"], {key: context.params[key] for key in keys}]
+        settings = {key: context.params[key] for key in keys}
+        workspace = context.run.workspace
+        paths = (path for key, value in settings.items() for path in paths_of(context.params.params[key], value))
+        files = [workspace.digests.path(workspace.root / path) for path in paths]
+        workload = [reference["pass"], reference["samples"][0]["ops"], settings, files]
         return cls(
             base=of_value([workload, sides[0].source]),
             sources=of_value([workload, [side.source for side in sides]]),

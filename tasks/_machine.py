@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from passgate.engine.context import Context
+from passgate.errors import InputError
 
 # Not $TMPDIR, which often differs between users.
 _LOCK = "/tmp/passgate-measurement.lock"
@@ -16,6 +17,8 @@ _LOCK = "/tmp/passgate-measurement.lock"
 def _open(path: str) -> int:
     try:  # O_CREAT is refused on another user's file in a sticky folder
         return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+    except PermissionError:  # a file can be locked without the right to write it
+        return os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
     except FileNotFoundError:
         descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW | os.O_CREAT, 0o666)
         with suppress(PermissionError):
@@ -23,9 +26,24 @@ def _open(path: str) -> int:
         return descriptor
 
 
+def _sign(descriptor: int, holder: str) -> None:
+    """Say who holds the lock, unless the file cannot be written or holds something else."""
+    with suppress(OSError):
+        if os.pread(descriptor, 4, 0) in (b"", b"run "):
+            os.ftruncate(descriptor, 0)
+            os.write(descriptor, os.fsencode(holder))
+
+
 @contextmanager
 def alone(context: Context) -> Iterator[None]:
-    descriptor = _open(context.env.get("PASSGATE_MEASUREMENT_LOCK", _LOCK))
+    path = context.env.get("PASSGATE_MEASUREMENT_LOCK") or _LOCK
+    try:
+        descriptor = _open(path)
+    except OSError as error:
+        raise InputError(
+            f"The measurement lock {path} cannot be opened: {error.strerror}. "
+            "Name another file in PASSGATE_MEASUREMENT_LOCK."
+        ) from error
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -33,10 +51,7 @@ def alone(context: Context) -> Iterator[None]:
             holder = os.pread(descriptor, 512, 0).decode(errors="replace").strip()
             context.progress.say(f"Waiting for another measurement on this machine: {holder}")
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-        os.ftruncate(descriptor, 0)
-        os.write(
-            descriptor, os.fsencode(f"run {context.run.id} in {context.run.workspace.root}, process {os.getpid()}")
-        )
+        _sign(descriptor, f"run {context.run.id} in {context.run.workspace.root}, process {os.getpid()}")
         yield
     finally:
         os.close(descriptor)

@@ -16,7 +16,7 @@ from passgate.engine.expressions import some
 from passgate.errors import ToolError
 
 from . import _goal
-from ._workload import Trial, further_output, run_workload
+from ._workload import NO_FURTHER_OUTPUT, Trial, further_output, run_workload
 
 # A long run needs no warm-up: what it reads from a cold disk is lost in its length.
 _WARM_UP_BELOW_SECONDS = 20
@@ -34,6 +34,7 @@ class Pairs:
         self._context, self._key = context, key
         self._reference = context.args["timings"].facts
         self._name = self._reference["pass"]
+        self._first = Sample(**self._reference["samples"][0])
         self.worst: dict[str, Any] = {}
         """For each side, its latest run's row in the ranking."""
 
@@ -80,6 +81,8 @@ class Pairs:
             raise Unsound(side, [str(error)]) from error
         if problems := trial.problems(self._name) or self._differences(trial):
             raise Unsound(side, problems)
+        if side == "candidate" and (hang := hollow.hangs(self._first, trial.sample(self._name))):
+            raise Unsound(side, [hang])
         return trial
 
     def _differences(self, trial: Trial) -> list[str]:
@@ -87,7 +90,7 @@ class Pairs:
         reference = self._reference
         switched_off = [name for name in trial.timings.skipped if name not in reference["switched_off"]]
         found = (
-            hollow.less_work(Sample(**reference["samples"][0]), trial.sample(self._name), self._name)
+            hollow.less_work(self._first, trial.sample(self._name), self._name)
             or hollow.lost_passes(reference["executions"], executions_by_pass(trial.timings))
             or (switched_off and f"Passes were switched off: {some(switched_off)}.")
             or _different_output(reference["output"], trial.output)
@@ -98,9 +101,7 @@ class Pairs:
         context, folder = self._context, self._context.out / "runs"
         baseline = further_output(context, context.args["baseline"], folder / "output-baseline")
         if context.params["output.command"] and not baseline:
-            raise Unsound(
-                "baseline", ["output.command wrote nothing under $PASSGATE_OUTPUT, so nothing can be compared."]
-            )
+            raise Unsound("baseline", [NO_FURTHER_OUTPUT])
         try:
             candidate = further_output(context, context.args["candidate"], folder / "output-candidate")
         except ToolError as error:

@@ -22,13 +22,15 @@ from passgate.engine.preflight import Finding, Setup
 from passgate.engine.process import Outcome
 from passgate.engine.scope import matcher
 from passgate.engine.slots import Slot
-from passgate.errors import InputError, near_miss
+from passgate.errors import InputError, ToolError, near_miss
 
 from ._sizes import working_size
 from .build import INSTALL
 
 NAMES = ("install_dir", "logs", "output", "script", "size", "args", "env")
 """What the workload's templates may use. A shell command gets all but the last two as variables, and "$@"."""
+NO_FURTHER_OUTPUT = "output.command wrote nothing under $PASSGATE_OUTPUT, so nothing can be compared."
+_FROM_THE_INSTALLATION = "and workload.env take it from the installation, through {{ install_dir }}."
 _REGEX_SETTINGS = ("timings.pattern", "timings.unit", "timings.ops_pattern")
 
 
@@ -53,6 +55,10 @@ class Trial:
                 f"The workload reached its limit of {limit:g} s before the compile had finished, so its log is cut. "
                 f"Raise the limit: passgate run --set workload.timeout={max(1, round(4 * limit))}"
             ]
+        if not found and not self.timings.executions:
+            return [
+                f"No Pass has a timing in {self.folder}. Run a workload that compiles, with its Passes switched on."
+            ]
         return [problem.message for problem in found]
 
     def sample(self, pass_name: str) -> Sample:
@@ -76,10 +82,25 @@ def check(setup: Setup) -> Iterator[Finding]:
             yield Finding("error", f"The workload uses its {name}. Set it: --set workload.{name}={name.upper()}")
     if params["workload.size"] and not setup.mentions(templates, "size"):
         yield Finding("error", "workload.size is set, but not used. Put {{size}} in workload.args, or remove it.")
-    for key in ("workload.args", "workload.env"):
-        yield from setup.templates(key, *NAMES)
+    yield from _check_args(setup)
+    yield from setup.templates("workload.env", *NAMES)
     builds = "build.command" in params.params
     yield from setup.command("workload.command", *NAMES, may_be_built=builds)
+    if "output.command" in params.params:
+        yield from setup.command("output.command", *NAMES, may_be_built=True)
+
+
+def _check_args(setup: Setup) -> Iterator[Finding]:
+    args, command = setup.params["workload.args"], setup.params["workload.command"]
+    if any(word.count("{{") > word.count("}}") for word in args):
+        yield Finding("error", "workload.args was split at a space inside {{ }}. Write {{size}} with no spaces.")
+        return
+    yield from setup.templates("workload.args", *NAMES)
+    # Otherwise every size would be the same workload. A shell line has too many ways to read its arguments to tell.
+    if args and isinstance(command, list) and not setup.mentions(str([command, setup.params["workload.env"]]), "args"):
+        yield Finding(
+            "error", 'workload.args is set, but not used. Put "{{ args }}" in workload.command, or remove it.'
+        )
 
 
 def _check_reader(setup: Setup) -> Iterator[Finding]:
@@ -152,7 +173,7 @@ def run_workload(
         # A kernel may run for hours after it has compiled, so the log decides whether a timeout matters.
         if not outcome.ok and outcome.ending not in ("timeout", "stopped"):
             raise context.failure("The workload", outcome, log)
-        files = loaded.read_loaded(Path(scratch), context.cwd, env.get("PATH") or context.env.get("PATH", ""))
+        files = _loaded(context, Path(scratch), env)
         used, wrong_build = _prove_build(context, build, [path for path in files if not path.is_relative_to(folder)])
         wanted = params["output.files"] if "output.files" in params.params else []
         written = context.run.workspace.digests.folder(output) if wanted else {}
@@ -163,6 +184,10 @@ def run_workload(
     return Trial(folder, outcome, timings, wrong_build, used, compared)
 
 
+def _loaded(context: Context, account: Path, env: Mapping[str, str | None]) -> list[Path]:
+    return loaded.read_loaded(account, context.cwd, env.get("PATH") or context.env.get("PATH", ""))
+
+
 def _prove_build(context: Context, build: Slot | None, files: list[Path]) -> tuple[list[str], str | None]:
     if not build or not build.dir:
         if not context.slot.step.args.get("timings"):  # a profiler's own libraries are not the compiler's
@@ -171,7 +196,7 @@ def _prove_build(context: Context, build: Slot | None, files: list[Path]) -> tup
         return [], None
     install = build.dir / INSTALL
     found = loaded.match(files, install, build.facts["binaries"], context.run.workspace.digests.file)
-    way_on = "Have workload.command and workload.env take it from the installation, through {{ install_dir }}."
+    way_on = f"Have workload.command {_FROM_THE_INSTALLATION}"
     if found.strangers:
         return found.used, f"The workload loaded {found.strangers[0]}, and not this build's copy in {install}. {way_on}"
     if not found.used and found.observable:
@@ -187,8 +212,18 @@ def further_output(context: Context, build: Slot, folder: Path) -> dict[str, str
     output = folder / "output"
     output.mkdir(parents=True)
     argv, env = _invocation(context, command, _names(context, build, folder, output, None))
-    outcome = context.execute(argv, env=env, log=folder / LOG)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        outcome = context.execute(argv, env=env | loaded.tracing(Path(scratch)), log=folder / LOG)
+        files = _loaded(context, Path(scratch), env)
     shutil.rmtree(folder / "logs", ignore_errors=True)
     if not outcome.ok:
         raise context.failure("output.command", outcome, folder / LOG)
+    assert build.dir
+    # Another copy is allowed beside this build's, since a validator from elsewhere is a fair judge.
+    found = loaded.match(files, build.dir / INSTALL, build.facts["binaries"], context.run.workspace.digests.file)
+    if found.observable and not found.used:
+        raise ToolError(
+            "output.command loaded no program or library of this build, so its files say nothing about it. "
+            f"Have output.command {_FROM_THE_INSTALLATION}"
+        )
     return context.run.workspace.digests.folder(output)

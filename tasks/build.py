@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from passgate.analysis.binaries.optimisation import optimisation
 from passgate.engine import digests, gates
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
+from passgate.engine.expressions import some
 from passgate.engine.history import Receipt
 from passgate.engine.preflight import Finding, Setup
 from passgate.engine.run import Run
@@ -92,7 +94,9 @@ def _earlier_build(context: Context, key: str) -> tuple[Run, Receipt] | None:
 
 def _products(context: Context) -> dict[Path, digests.Signature]:
     pattern = context.params["build.product"]
-    return {path: digests.signature(path.stat()) for path in context.cwd.glob(pattern)} if pattern else {}
+    # pathlib's glob raises on an absolute pattern, on "." and on "a**".
+    names = glob.glob(pattern or "", root_dir=context.cwd, recursive=True, include_hidden=True)  # noqa: PTH207
+    return {path: digests.signature(path.stat()) for name in names if (path := context.cwd / name).exists()}
 
 
 def _new_product(context: Context, before: dict[Path, digests.Signature]) -> Path | str:
@@ -111,6 +115,14 @@ def _new_product(context: Context, before: dict[Path, digests.Signature]) -> Pat
     return new[0]
 
 
+def _binaries(globs: list[str], install: Path, files: dict[str, str]) -> dict[str, str]:
+    loadable = [name for name in files if is_loadable(install / name)]
+    chosen = {name: files[name] for name in filter(matcher(globs).search, loadable)}
+    if globs and loadable and not chosen:  # a slip of the pen would switch off the proof of what is loaded
+        raise ToolError(f"build.binaries matches none of what was installed: {some(loadable)}. Mend it.")
+    return chosen
+
+
 def _describe(context: Context, build_dir: Path) -> dict[str, Any]:
     install = context.out / INSTALL
     files = context.run.workspace.digests.folder(install)
@@ -118,8 +130,7 @@ def _describe(context: Context, build_dir: Path) -> dict[str, Any]:
         raise ToolError(
             f"The build installed nothing. Have build.install write into $PASSGATE_INSTALL_DIR ({install})."
         )
-    wanted = matcher(context.params["build.binaries"])
-    binaries = {name: digest for name, digest in files.items() if wanted.search(name) and is_loadable(install / name)}
+    binaries = _binaries(context.params["build.binaries"], install, files)
     optimised, because = optimisation([install / name for name in binaries], build_dir)
     # pip's records name the wheel's path and time, which differ between builds of the same code.
     content = {name: digest for name, digest in files.items() if ".dist-info/" not in name and not is_litter(name)}

@@ -21,7 +21,7 @@ def run(context: Context) -> dict[str, Any]:
     model = re.search(r"^(?:model name|Hardware)\s*: (.+)$", Path("/proc/cpuinfo").read_text(errors="replace"), re.M)
     facts = {
         "passgate": __version__,
-        "system": platform.freedesktop_os_release().get("PRETTY_NAME", "Linux"),
+        "system": _system(),
         "kernel": platform.release(),
         "cpu": model[1] if model else platform.machine(),
         "cores": len(os.sched_getaffinity(0)),
@@ -33,6 +33,13 @@ def run(context: Context) -> dict[str, Any]:
     }
     context.summary = f"{facts['cores']} cores of {facts['cpu']}, load {facts['load']}"
     return facts
+
+
+def _system() -> str:
+    try:
+        return platform.freedesktop_os_release()["PRETTY_NAME"]
+    except OSError:  # a minimal container has no os-release
+        return platform.system()
 
 
 def _version(context: Context, name: str) -> str:

@@ -82,7 +82,9 @@ def _judge(context: Context, pairs: list[hollow.Pair], confidence: float) -> dic
     # A coarse log makes equal times common, and a gain of one of its ticks would seem free of noise.
     least = max(params["measure.min_gain"], min(0.99, baseline[0].resolution_us / before.total_us))
     judgement = judge([run.pass_us for run in baseline], [run.pass_us for run in candidate], confidence, least)
-    goal = _goal.judge_goal(reference["goal"], after, 1 - _left_by_earlier_rounds(context) * (1 - judgement.low))
+    # Over the baseline's executions: running the Pass once more, with nothing left to do, would halve its own mean.
+    mean_us = after.total_us / reference["average"]["count"]
+    goal = _goal.judge_goal(reference["goal"], mean_us, 1 - _left_by_earlier_rounds(context) * (1 - judgement.low))
     result = (
         f"{duration(before.mean_us)} to {duration(after.mean_us)} an execution, {_in_words(judgement, confidence)}."
     )

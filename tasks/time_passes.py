@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from dataclasses import asdict
 from typing import Any
 
@@ -25,7 +26,7 @@ _REPEAT_WITHIN_SECONDS = 60
 
 def run(context: Context) -> dict[str, Any]:
     trials = _trials(context)
-    if problems := _problems(context, trials[-1]):
+    if problems := _problems(context, trials[-1]) or _try_further_output(context):
         return {"problems": problems}
 
     name = context.params["pass"] or rank(trials[0].timings)[0].name
@@ -37,7 +38,7 @@ def run(context: Context) -> dict[str, Any]:
     mean = average(samples)
     goal = _goal.set_goal(context, mean, row.ops)
     context.summary = f"{name} takes {duration(mean.mean_us)} an execution, and {_goal.describe(goal)}"
-    if any(trial.outcome.ending == "timeout" for trial in trials):
+    if context.params["timings.reader"] == "pypto" and any(trial.outcome.ending == "timeout" for trial in trials):
         context.progress.say(
             "The compile finished before the limit. --set workload.stop_after_compile=true saves the wait."
         )
@@ -66,6 +67,17 @@ def _problems(context: Context, trial: Trial) -> list[str]:
     if not problems and context.args["build"] and context.params["output.files"] and not trial.output:
         return ["The workload wrote no file that output.files names. Have it write under {{ output }}."]
     return problems
+
+
+def _try_further_output(context: Context) -> list[str]:
+    """The setting is locked by the time that a measurement needs it, so a mistake in it must show now."""
+    build, folder = context.args["build"], context.out / "further-output"
+    if not build or context.slot.step.with_probe or not context.params["output.command"]:
+        return []
+    if not _workload.further_output(context, build, folder):
+        return [_workload.NO_FURTHER_OUTPUT]
+    shutil.rmtree(folder)
+    return []
 
 
 def _trials(context: Context) -> list[Trial]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -13,10 +14,11 @@ from passgate.analysis.unittests.results import Results, read_results
 from passgate.analysis.unittests.suites import find_suites
 from passgate.engine.context import LOG, Context
 from passgate.engine.definition import Param
-from passgate.engine.git import git, list_tree
+from passgate.engine.git import fields, git, list_tree
 from passgate.engine.preflight import Finding, Setup
 from passgate.engine.scope import matcher
 from passgate.engine.slots import Slot
+from passgate.errors import ToolError
 
 from ._building import build_folder
 
@@ -27,6 +29,10 @@ _MOST_LISTED = 200
 
 def check(setup: Setup) -> Iterator[Finding]:
     yield from setup.command("tests.command", "build_type", "build_dir", "jobs", "filter", "results", may_be_built=True)
+    with suppress(ToolError):  # no repository, which has a finding of its own
+        files = fields(git(setup.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+        if not any(map(matcher(setup.params["tests.files"]).search, map(os.fsdecode, files))):
+            yield Finding("warning", "tests.files matches no file, so a changed test would go unseen. Mend it.")
 
 
 def run(context: Context) -> dict[str, Any]:

@@ -21,4 +21,7 @@ workload:
   # command: [mycompiler, "{{ script }}", -o, "{{ output }}/program"]
   env:
     PATH: "{{ [install_dir and install_dir ~ '/bin', env.PATH] | select | join(':') }}"
-    LD_LIBRARY_PATH: "{{ [install_dir and install_dir ~ '/lib', env.get('LD_LIBRARY_PATH')] | select | join(':') }}"
+    # CMake installs into lib64 on Fedora, openEuler and their kin.
+    LD_LIBRARY_PATH: >-
+      {{ [install_dir and install_dir ~ '/lib', install_dir and install_dir ~ '/lib64', env.get('LD_LIBRARY_PATH')]
+      | select | join(':') }}

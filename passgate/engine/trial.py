@@ -33,7 +33,9 @@ def try_out(standing: Standing, progress: Progress) -> Iterator[Slot]:
     source = run.keep_snapshot()
     folder = run.workspace.work / "try" / run.id
     shutil.rmtree(folder, ignore_errors=True)
-    facts: dict[str, Any] = {"base": edit.source, "files": run.changed(edit.source, source), "sections": {}}
+    # The note comes with the submission, so a step that asks for one of its sections must not end the look.
+    sections = {names[0]: "(not written yet)" for names in edit.step.sections}
+    facts: dict[str, Any] = {"base": edit.source, "files": run.changed(edit.source, source), "sections": sections}
     edit.state, edit.dir = "done", None
     edit.receipt = Receipt(0, time.time(), edit.step.id, edit.round, "done", source=source, facts=facts)
     for slot in takewhile(_is_plain, standing.slots[standing.slots.index(edit) + 1 :]):

@@ -40,6 +40,16 @@ def less_work(reference: Sample, sample: Sample, pass_name: str) -> str | None:
     return None
 
 
+def hangs(reference: Sample, sample: Sample) -> str | None:
+    """A whole log excuses a timeout, but not where the baseline ended by itself, well within the limit."""
+    if sample.ran_to_limit and not reference.ran_to_limit and sample.wall_us > 2 * reference.wall_us:
+        return (
+            f"The workload no longer ends: it was stopped after {duration(sample.wall_us)}, "
+            f"where the baseline's ended in {duration(reference.wall_us)}."
+        )
+    return None
+
+
 def lost_passes(reference: Mapping[str, int], now: Mapping[str, int]) -> str | None:
     """Work that moves into a Pass whose line is gone would vanish from the log."""
     if lost := [name for name, count in reference.items() if now.get(name, 0) < count]:

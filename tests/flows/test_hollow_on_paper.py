@@ -1,0 +1,54 @@
+"""Cases that need exact times, so the workload's runs are made up."""
+
+from dataclasses import replace
+
+import pytest
+
+from passgate.analysis.timings.model import Execution
+from tests.tasks import paper_compiler
+from tests.tasks.paper_compiler import Paper
+
+
+@pytest.fixture
+def paper(tmp_path, monkeypatch):
+    plain = paper_compiler._run_workload
+
+    def run_workload(context, build, folder, **options):
+        trial, source = plain(context, build, folder, **options), paper_compiler._source(context, build)
+        if "IDLE" in source:
+            trial.timings.executions.extend([Execution("Slow", "big", 1)] * 8)
+        if "HANG" in source:
+            return replace(trial, outcome=replace(trial.outcome, ending="timeout", seconds=300))
+        return trial
+
+    monkeypatch.setattr(paper_compiler, "_run_workload", run_workload)
+    return Paper.new(tmp_path / "repo")
+
+
+def test_idle_executions_do_not_meet_the_goal(paper):
+    paper.begin("goal.time=0.3s").edit(add="IDLE", FindUsers=200000)
+    facts = paper.receipts("measure")[0]["facts"]
+    assert (facts["verdict"], facts["goal"]["met"]) == ("faster", False)
+
+
+def test_a_candidate_that_hangs_after_its_compile(paper):
+    assert "The workload no longer ends" in paper.begin().edit(add="HANG", FindUsers=1000).out
+
+
+def test_a_verdict_on_one_input_does_not_stand_for_another(paper):
+    paper.begin().edit(FindUsers=900000)
+    paper("revert", code=0)
+    paper.write("scripts/model.txt", "a larger model")
+    paper("run", "--restart", code=4)
+    paper.hand_in("understand", dict.fromkeys(paper_compiler.UNDERSTANDING, "It is still slow."))
+    paper.analyse("CopyState")
+    paper.edit(FindUsers=900000)
+    assert [receipt["facts"]["repeats"] for receipt in paper.receipts("measure")] == [0, 0]
+
+
+def test_try_does_not_ask_for_the_note(paper):
+    paper.begin()
+    paper.write("src/slow.cpp", paper.read("src/slow.cpp").replace("600000", "1000"))
+    paper.write("tests/run.sh", paper.read("tests/run.sh").replace("name=Other", "name=Else"))
+    assert "in one pair" in paper("try", code=0).out
+    assert "no reason is given" in paper.hand_in("edit", {}).out
