@@ -1,0 +1,94 @@
+"""An ONNX model as the audit sees it: nodes in file order, and what is known of each tensor."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy
+from numpy.typing import NDArray
+
+Dimension = int | str | None
+"""A size, the name of a symbolic one, or unknown."""
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str
+    dtype: str | None
+    """numpy's name for it, such as float16; None if it is unknown or no tensor."""
+    bits: int
+    shape: tuple[Dimension, ...] | None
+    constant: bool = False
+    """It is stored in the model, or computed from stored tensors and shapes alone."""
+    known: NDArray[Any] | None = None
+    """The content of a small constant."""
+    chunks: Callable[[], Iterator[NDArray[Any]]] | None = None
+    """Reads a stored tensor's content a piece at a time. None if it is not stored, or its file is missing."""
+
+    @property
+    def sizes(self) -> tuple[int, ...] | None:
+        """The shape, if all of it is known."""
+        sizes = tuple(size for size in self.shape or () if isinstance(size, int))
+        return sizes if self.shape is not None and len(sizes) == len(self.shape) else None
+
+    @property
+    def elements(self) -> int | None:
+        return None if self.sizes is None else math.prod(self.sizes)
+
+    @property
+    def nbytes(self) -> int | None:
+        return None if self.elements is None or not self.dtype else (self.elements * self.bits + 7) // 8
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    name: str
+    """Never empty: a nameless node is called after its type and position, as in Mul_0."""
+    op: str
+    domain: str
+    """Empty for the standard operators."""
+    inputs: tuple[Value | None, ...]
+    """None for an optional one that is left out; likewise `outputs`."""
+    outputs: tuple[Value | None, ...]
+    attributes: dict[str, Any]
+    """As Python values, with strings decoded. Graphs are in `graphs`."""
+    graphs: dict[str, Graph] = field(default_factory=dict)
+
+    @property
+    def constant(self) -> bool:
+        """Whether it is worked out before the model runs."""
+        return all(value.constant for value in self.outputs if value)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A tensor is one Value object, in subgraphs that capture it too."""
+
+    nodes: list[Node]
+    inputs: list[Value]
+    """The real ones, without weights that are listed among them."""
+    outputs: list[Value]
+    initializers: list[Value]
+
+    def walk(self) -> Iterator[Node]:
+        for node in self.nodes:
+            yield node
+            for graph in node.graphs.values():
+                yield from graph.walk()
+
+
+@dataclass(frozen=True)
+class Model:
+    path: Path | None
+    graph: Graph
+    """With the model's own functions inlined."""
+    opsets: dict[str, int]
+    unbound: list[str] = field(default_factory=list)
+    """The inputs' dimensions that must be bound, by their names, or as `x[0]` where they have none."""
+    missing_files: list[str] = field(default_factory=list)
+    problems: list[tuple[str, str]] = field(default_factory=list)
+    """(node, what is wrong with it): shapes that do not fit, an input that nothing makes, and the like."""
