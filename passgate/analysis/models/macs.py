@@ -1,0 +1,265 @@
+"""The multiply-accumulates of one node: those of its convolutions and matrix products, without bias."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from passgate.analysis.models.graph import Node, Value
+
+
+@dataclass(frozen=True)
+class Count:
+    macs: int | None
+    arithmetic: str
+    """How the figure comes about, or why there is none."""
+    bias_adds: int = 0
+
+
+class _Unknown(Exception):
+    """Says why a node cannot be counted."""
+
+
+def count(node: Node) -> Count:
+    """One run of the node itself, without its subgraphs."""
+    rule = _RULES.get((node.domain, node.op))
+    if rule is None:
+        if _has_no_products(node):
+            return Count(0, "")
+        return Count(None, f"the arithmetic of {node.domain or 'ai.onnx'}::{node.op} is not known")
+    try:
+        return rule(node)
+    except _Unknown as reason:
+        return Count(None, str(reason))
+    except (IndexError, KeyError, TypeError, ValueError, ZeroDivisionError):
+        # Nothing has checked the nodes of other domains against a schema.
+        return Count(None, f"its shapes or attributes do not fit {node.op}")
+
+
+def multiplies(node: Node) -> bool:
+    return (node.domain, node.op) in _RULES
+
+
+def operand(node: Node, index: int) -> Value | None:
+    return node.inputs[index] if index < len(node.inputs) else None
+
+
+def _has_no_products(node: Node) -> bool:
+    if not node.domain:
+        return node.op != "LinearAttention"
+    return node.op in _WITHOUT_PRODUCTS.get(node.domain, "").split()
+
+
+def _sizes(value: Value | None) -> tuple[int, ...]:
+    if value is None:
+        raise _Unknown("an operand is missing")
+    if value.sizes is None:
+        raise _Unknown(f"the shape of {value.name} is unknown")
+    return value.sizes
+
+
+def _input(node: Node, index: int) -> tuple[int, ...]:
+    return _sizes(operand(node, index))
+
+
+def _product(*factors: tuple[int, str], bias_adds: int = 0) -> Count:
+    macs = math.prod(size for size, _ in factors)
+    return Count(macs, " x ".join(f"{size:,} {what}" for size, what in factors) + f" = {macs:,}", bias_adds)
+
+
+def _total(parts: Sequence[Count], bias_adds: int = 0) -> Count:
+    return Count(sum(part.macs or 0 for part in parts), "; plus ".join(part.arithmetic for part in parts), bias_adds)
+
+
+def _bias(node: Node, index: int | None, outputs: int) -> int:
+    return outputs if index is not None and operand(node, index) else 0
+
+
+def _conv(node: Node, weight: int = 1, bias: int | None = 2) -> Count:
+    outputs = math.prod(_sizes(node.outputs[0]))
+    kernel = math.prod(_input(node, weight)[1:])
+    return _product((outputs, "outputs"), (kernel, "weights each"), bias_adds=_bias(node, bias, outputs))
+
+
+def _conv_transpose(node: Node) -> Count:
+    # Counting from the output would include the zeros that a stride puts between the inputs.
+    inputs, kernel = math.prod(_input(node, 0)), math.prod(_input(node, 1)[1:])
+    adds = math.prod(_sizes(node.outputs[0])) if operand(node, 2) else 0
+    return _product((inputs, "inputs"), (kernel, "weights each"), bias_adds=adds)
+
+
+def _broadcast(shapes: Sequence[Sequence[int]]) -> list[int]:
+    """The common shape, last axis first."""
+    common = []
+    for axis in range(1, max(map(len, shapes)) + 1):
+        sizes = {shape[-axis] for shape in shapes if len(shape) >= axis} - {1}
+        if len(sizes) > 1:
+            raise _Unknown("its operands do not broadcast")
+        common.append(sizes.pop() if sizes else 1)
+    return common
+
+
+def _matrices(node: Node, index: int, side: str) -> tuple[int, ...]:
+    """An operand as a stack of matrices, after the transpositions that the node asks for."""
+    shape = _input(node, index)
+    if len(shape) == 1:
+        return (1, *shape) if side == "A" else (*shape, 1)
+    if node.attributes.get(f"transBatch{side}"):
+        shape = (*shape[1:-1], shape[0], shape[-1])
+    if node.attributes.get(f"trans{side}"):
+        shape = (*shape[:-2], shape[-1], shape[-2])
+    return shape
+
+
+def _matmul(node: Node, right: int = 1, bias: int | None = None) -> Count:
+    *left_stack, rows, inner = _matrices(node, 0, "A")
+    *right_stack, right_inner, columns = _matrices(node, right, "B")
+    if inner != right_inner:
+        raise _Unknown(f"its inner sizes differ: {inner} and {right_inner}")
+    stack = math.prod(_broadcast([left_stack, right_stack]))
+    factors = [(stack, "matrices")] if stack != 1 else []
+    factors += [(rows, "rows"), (columns, "columns"), (inner, "terms")]
+    return _product(*factors, bias_adds=_bias(node, bias, stack * rows * columns))
+
+
+def _packed_matmul(node: Node) -> Count:
+    *rows, inner = _input(node, 0)
+    outputs = math.prod(rows) * int(node.attributes["N"])
+    return _product((outputs, "outputs"), (inner, "terms"), bias_adds=_bias(node, 5, outputs))
+
+
+def _einsum_axes(term: str, shape: Sequence[int]) -> dict[str, int]:
+    """Sizes by letter. The axes under an ellipsis are numbered from its right, as they broadcast."""
+    before, dots, after = term.partition("...")
+    hidden = len(shape) - len(before) - len(after) if dots else 0
+    return dict(zip([*before, *map(str, range(hidden, 0, -1)), *after], shape, strict=True))
+
+
+def _einsum(node: Node) -> Count:
+    """Operands are contracted in pairs, from the left."""
+    terms, arrow, result = re.sub(r"\s", "", node.attributes["equation"]).partition("->")
+    operands = [_einsum_axes(term, _input(node, index)) for index, term in enumerate(terms.split(","))]
+    kept = set(result) if arrow else {letter for letter in terms if terms.count(letter) == 1}
+    if not arrow or "..." in result:
+        kept |= {axis for axes in operands for axis in axes if axis.isdigit()}
+    steps, left = [], operands[0]
+    for position, right in enumerate(operands[1:], start=2):
+        both = {axis: _broadcast([[left.get(axis, 1)], [right.get(axis, 1)]])[0] for axis in left | right}
+        factors = [(size, "(...)" if axis.isdigit() else f"({axis})") for axis, size in both.items()]
+        steps.append(_product(*factors or [(1, "product")]))
+        needed = kept.union(*operands[position:])
+        left = {axis: size for axis, size in both.items() if axis in needed}
+    return _total(steps)
+
+
+def _recurrent(node: Node) -> Count:
+    """Every sequence is taken at its full length. The weights' shapes hold the gates and directions."""
+    steps = math.prod(_input(node, 0)[:2])
+    weights = math.prod(_input(node, 1)) + math.prod(_input(node, 2))
+    adds = steps * math.prod(_input(node, 3)) if operand(node, 3) else 0
+    return _product((steps, "steps over the batch"), (weights, "input and recurrent weights"), bias_adds=adds)
+
+
+def _attend(queries: int, keys: int, query_width: int, value_width: int) -> Count:
+    """Both products in full, since a mask is applied to scores that have been computed. Widths span all heads."""
+    return _product((queries, "queries"), (keys, "keys"), (query_width + value_width, "terms in scores and values"))
+
+
+def _past(node: Node, index: int) -> int:
+    return _input(node, index)[-2] if operand(node, index) else 0
+
+
+def _attention(node: Node) -> Count:
+    query, key, value = (_input(node, index) for index in range(3))
+    if len(query) == 4:
+        widths = query[1] * query[3], query[1] * value[3]
+    else:
+        widths = query[2], value[2] // node.attributes["kv_num_heads"] * node.attributes["q_num_heads"]
+    return _attend(query[0] * query[-2], key[-2] + _past(node, 4), *widths)
+
+
+def _projecting_attention(node: Node, past: int = 4) -> Count:
+    (batch, length, width), (_, projected) = _input(node, 0), _input(node, 1)
+    query, _, value = node.attributes.get("qkv_hidden_sizes") or [projected // 3] * 3
+    projection = _product((batch * length, "rows"), (projected, "columns"), (width, "terms"))
+    keys = _past(node, past) + (0 if node.attributes.get("past_present_share_buffer") else length)
+    return _total([projection, _attend(batch * length, keys, query, value)], _bias(node, 2, batch * length * projected))
+
+
+def _multi_head_attention(node: Node) -> Count:
+    query = _input(node, 0)
+    if len(query) == 5:  # Queries, keys and values in one tensor.
+        width = value_width = query[2] * query[4]
+        keys = query[1]
+    elif len(key := _input(node, 1)) == 5:  # Keys and values in one tensor.
+        width = value_width = query[2]
+        keys = key[1]
+    else:
+        value = _input(node, 2)
+        width, keys = query[2], key[-2]
+        value_width = value[2] if len(value) == 3 else value[1] * value[3]
+    return _attend(query[0] * query[1], keys + _past(node, 6), width, value_width)
+
+
+def _group_query_attention(node: Node) -> Count:
+    batch, length, width = _input(node, 0)
+    if not operand(node, 1):  # Keys and values follow the queries in one tensor.
+        heads = node.attributes["num_heads"]
+        width = width // (heads + 2 * node.attributes["kv_num_heads"]) * heads
+    total = operand(node, 6)
+    # The cache may be a buffer that is only partly filled, so a stated length is better than its shape.
+    keys = int(total.known.item()) if total and total.known is not None else length + _past(node, 3)
+    return _attend(batch * length, keys, width, width)
+
+
+def _linear_model(node: Node) -> Count:
+    return _product((math.prod(_input(node, 0)[:-1]), "rows"), (len(node.attributes["coefficients"]), "coefficients"))
+
+
+_MICROSOFT = "com.microsoft"
+_RULES: dict[tuple[str, str], Callable[[Node], Count]] = {
+    ("", "Conv"): _conv,
+    ("", "CausalConvWithState"): _conv,
+    ("", "ConvInteger"): partial(_conv, bias=None),
+    ("", "ConvTranspose"): _conv_transpose,
+    ("", "DeformConv"): partial(_conv, bias=3),
+    ("", "QLinearConv"): partial(_conv, weight=3, bias=8),
+    ("", "Gemm"): partial(_matmul, bias=2),
+    ("", "MatMul"): _matmul,
+    ("", "MatMulInteger"): _matmul,
+    ("", "QLinearMatMul"): partial(_matmul, right=3),
+    ("", "Einsum"): _einsum,
+    ("", "Attention"): _attention,
+    ("", "RNN"): _recurrent,
+    ("", "GRU"): _recurrent,
+    ("", "LSTM"): _recurrent,
+    ("ai.onnx.ml", "LinearClassifier"): _linear_model,
+    ("ai.onnx.ml", "LinearRegressor"): _linear_model,
+    (_MICROSOFT, "FusedConv"): _conv,
+    (_MICROSOFT, "NhwcConv"): _conv,
+    (_MICROSOFT, "QLinearConv"): partial(_conv, weight=3, bias=8),
+    (_MICROSOFT, "FusedGemm"): partial(_matmul, bias=2),
+    (_MICROSOFT, "QGemm"): partial(_matmul, right=3, bias=6),
+    (_MICROSOFT, "FusedMatMul"): _matmul,
+    (_MICROSOFT, "TransposeMatMul"): _matmul,
+    (_MICROSOFT, "MatMulInteger16"): _matmul,
+    (_MICROSOFT, "DynamicQuantizeMatMul"): partial(_matmul, bias=4),
+    (_MICROSOFT, "MatMulIntegerToFloat"): partial(_matmul, bias=6),
+    (_MICROSOFT, "MatMulNBits"): _packed_matmul,
+    (_MICROSOFT, "DynamicQuantizeLSTM"): _recurrent,
+    (_MICROSOFT, "Attention"): _projecting_attention,
+    (_MICROSOFT, "QAttention"): partial(_projecting_attention, past=8),
+    (_MICROSOFT, "MultiHeadAttention"): _multi_head_attention,
+    (_MICROSOFT, "GroupQueryAttention"): _group_query_attention,
+}
+_WITHOUT_PRODUCTS = {
+    _MICROSOFT: """BiasAdd BiasDropout BiasGelu BiasSoftmax BiasSplitGelu DequantizeLinear EmbedLayerNormalization
+        FastGelu Gelu GroupNorm NhwcMaxPool QLinearAdd QLinearAveragePool QLinearConcat QLinearGlobalAveragePool
+        QLinearLeakyRelu QLinearMul QLinearSigmoid QLinearSoftmax QuantizeLinear QuickGelu RotaryEmbedding
+        SkipGroupNorm SkipLayerNormalization SkipSimplifiedLayerNormalization""",
+    "ai.onnx.ml": """ArrayFeatureExtractor Binarizer CastMap CategoryMapper DictVectorizer FeatureVectorizer Imputer
+        LabelEncoder Normalizer OneHotEncoder Scaler TreeEnsemble TreeEnsembleClassifier TreeEnsembleRegressor ZipMap""",
+}
