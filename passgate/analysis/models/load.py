@@ -1,0 +1,65 @@
+"""Opens an ONNX file without its external weights, and refuses what is no model."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import onnx
+import onnx.inliner
+
+from passgate.errors import InputError
+
+_PROTOBUF_LIMIT = 2**31
+_LFS_POINTER = b"version https://git-lfs"
+
+
+def load(path: Path) -> onnx.ModelProto:
+    if not path.is_file():
+        cause = "is not a file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {cause}. Give the path of an .onnx file.")
+    if path.stat().st_size >= _PROTOBUF_LIMIT:
+        raise InputError(f"{path} is over 2 GiB, which no ONNX file can be. Export the model with external data.")
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check its permissions.") from error
+    if content.startswith(_LFS_POINTER):
+        raise InputError(f"{path} is a Git LFS pointer, not an ONNX model. Fetch the model with `git lfs pull`.")
+    refusal = f"{path} is not an ONNX model, or is truncated. Copy or export it again."
+    try:
+        proto = onnx.load_model_from_string(content)
+    except Exception as error:  # Its class depends on protobuf's backend.
+        raise InputError(refusal) from error
+    # The opsets are stored after the graph, so a file that is cut between the two still parses.
+    if not proto.HasField("graph") or not proto.opset_import:
+        raise InputError(refusal)
+    return proto
+
+
+def prepared(proto: onnx.ModelProto, label: str) -> onnx.ModelProto:
+    """The model with its own functions inlined."""
+    if not proto.graph.node:
+        raise InputError(f"{label} has a graph with no nodes. Export it again; a model over 2 GiB needs external data.")
+    if not proto.functions:
+        return proto
+    try:
+        return onnx.inliner.inline_local_functions(_with_defaults(proto))
+    except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
+        raise InputError(
+            f"{label} has functions that cannot be inlined: {error}. Export it without local functions."
+        ) from error
+
+
+def _with_defaults(original: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy in which each call spells out its function's default attributes, so that inlining keeps them."""
+    proto = onnx.ModelProto()
+    proto.CopyFrom(original)
+    defaults = {(each.domain, each.name, each.overload): each.attribute_proto for each in proto.functions}
+    nodes = [*proto.graph.node, *(node for function in proto.functions for node in function.node)]
+    while nodes:
+        node = nodes.pop()
+        nodes.extend(inner for attribute in node.attribute for inner in attribute.g.node)
+        given = {attribute.name for attribute in node.attribute}
+        wanted = defaults.get((node.domain, node.op_type, node.overload), ())
+        node.attribute.extend(attribute for attribute in wanted if attribute.name not in given)
+    return proto

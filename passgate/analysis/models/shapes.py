@@ -1,0 +1,257 @@
+"""Finds each tensor's shape in one pass over the nodes, folding small constants on the way.
+
+Inference over the whole model stops at the first shape that is computed, and copies every weight.
+A shape that the file declares is believed only after an operator that has no known definition.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import Any
+
+import numpy
+import onnx
+from onnx import AttributeProto, GraphProto, NodeProto, SparseTensorProto, TensorProto, TypeProto, helper, numpy_helper
+
+from passgate.analysis.models._control import CONTROL, Body, Fact, named
+from passgate.analysis.models._folds import fold
+from passgate.analysis.models._rules import STANDARD_TWINS, evident
+from passgate.analysis.models._stored import SMALL, Store
+from passgate.analysis.models._types import code_of, element, is_known, shape_of, tensor
+from passgate.analysis.models.graph import Graph, Node, Value
+
+_Scope = ChainMap[str, tuple[Value, Fact]]
+_Problems = list[tuple[str, str]]
+_REFUSALS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError, IndexError)
+_RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+_LITERALS = {"value_float": "float32", "value_int": "int64", "value_string": "object"}
+
+
+class Inference:
+    def __init__(self, opsets: dict[str, int], store: Store, symbols: dict[str, int]) -> None:
+        self._opsets = opsets
+        self._imports = [helper.make_opsetid(*entry) for entry in opsets.items()]
+        self._store = store
+        self._symbols = symbols
+        self.problems: _Problems = []
+
+    def graph(self, proto: GraphProto, inputs: Mapping[str, TypeProto]) -> Graph:
+        body = self._walk(proto, {name: Fact(kind) for name, kind in inputs.items()}, ChainMap(), "")
+        self.problems += body.problems
+        return body.graph
+
+    def _walk(self, proto: GraphProto, inputs: dict[str, Fact], outer: _Scope, prefix: str) -> Body:
+        scope = outer.new_child({name: (named(name, fact), fact) for name, fact in inputs.items()})
+        real_inputs = [scope[name][0] for name in inputs]
+        stored: dict[str, TensorProto | SparseTensorProto] = {each.name: each for each in proto.initializer}
+        stored |= {each.values.name: each for each in proto.sparse_initializer}
+        scope.update({name: self._stored(name, each) for name, each in stored.items()})
+        declared = {each.name: each.type for each in (*proto.value_info, *proto.output)}
+        problems: _Problems = []
+        nodes = [
+            self._node(node, str(node.name) or f"{prefix}{node.op_type}_{position}", scope, declared, problems)
+            for position, node in enumerate(proto.node)
+        ]
+        outputs = [_find(scope, each.name, str(proto.name) or "graph", problems) for each in proto.output]
+        graph = Graph(nodes, real_inputs, [value for value, _ in outputs], [scope[name][0] for name in stored])
+        return Body(graph, [fact for _, fact in outputs], problems)
+
+    def _stored(self, name: str, proto: TensorProto | SparseTensorProto) -> tuple[Value, Fact]:
+        value = self._store.value(name, proto)
+        code = proto.data_type if isinstance(proto, TensorProto) else proto.values.data_type
+        return value, Fact(tensor(code, value.shape), True, value.known)
+
+    def _node(
+        self, proto: NodeProto, name: str, scope: _Scope, declared: dict[str, TypeProto], problems: _Problems
+    ) -> Node:
+        found = [_find(scope, each, name, problems) if each else None for each in proto.input]
+        graphs = {each.name: each.g for each in proto.attribute if each.type == AttributeProto.GRAPH}
+        attributes = {each.name: self._attribute(name, each) for each in proto.attribute if each.name not in graphs}
+        domain = "" if proto.domain == "ai.onnx" else proto.domain
+        call = Node(name, proto.op_type, domain, tuple(each[0] if each else None for each in found), (), attributes)
+        inputs = [each[1] if each else None for each in found]
+        bodies: dict[str, Body] = {}
+        if (domain, call.op) == ("", "Constant") and (content := _constant(proto)) is not None:
+            made = [self._stored(proto.output[0], content)]
+        else:
+            if graphs:
+                facts, bodies = self._nested(proto, call, inputs, graphs, scope, declared, problems)
+            else:
+                facts = _facts(call, inputs, self._types(proto, call, inputs, declared, problems))
+            facts = facts + [Fact(TypeProto())] * (len(proto.output) - len(facts))
+            made = [(named(each, fact), fact) for each, fact in zip(proto.output, facts, strict=False)]
+        for value, fact in made:
+            if value.name in scope.maps[0]:
+                problems.append((name, f"'{value.name}' is made twice"))
+            if value.name:
+                scope[value.name] = value, fact
+        problems.extend(problem for body in bodies.values() for problem in body.problems)
+        outputs = tuple(value if value.name else None for value, _ in made)
+        return Node(name, call.op, domain, call.inputs, outputs, attributes, {k: v.graph for k, v in bodies.items()})
+
+    def _attribute(self, node: str, proto: AttributeProto) -> Any:
+        def plain(value: Any) -> Any:
+            if isinstance(value, list):
+                return [plain(each) for each in value]
+            if isinstance(value, TensorProto | SparseTensorProto):
+                return self._store.value(node, value).known
+            return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+        return None if proto.ref_attr_name else plain(helper.get_attribute_value(proto))
+
+    def _nested(
+        self,
+        proto: NodeProto,
+        call: Node,
+        inputs: list[Fact | None],
+        graphs: dict[str, GraphProto],
+        scope: _Scope,
+        declared: dict[str, TypeProto],
+        problems: _Problems,
+    ) -> tuple[list[Fact], dict[str, Body]]:
+        def enter(graph: GraphProto, facts: list[Fact]) -> Body:
+            role = next(name for name, each in graphs.items() if each is graph)
+            given = dict(zip((each.name for each in graph.input), facts, strict=True))
+            return self._walk(graph, given, scope, f"{call.name}/{role}/")
+
+        batched_scan = call.op == "Scan" and self._opsets.get("", 0) < 9
+        kinds: list[TypeProto] = []
+        if call.domain or call.op not in CONTROL or batched_scan:
+            # onnx is not shown the values that the body captures, so its complaints would be false.
+            kinds = self._types(proto, call, inputs, declared, [])
+        else:
+            try:
+                return CONTROL[call.op](inputs, call.attributes, graphs, enter)
+            except (LookupError, TypeError, ValueError):
+                problems.append((call.name, f"its inputs, attributes and subgraphs do not make a valid {call.op}"))
+        bodies = {role: enter(graph, [Fact(each.type) for each in graph.input]) for role, graph in graphs.items()}
+        return [Fact(kind) for kind in kinds], bodies
+
+    def _types(
+        self,
+        proto: NodeProto,
+        call: Node,
+        inputs: list[Fact | None],
+        declared: dict[str, TypeProto],
+        problems: _Problems,
+    ) -> list[TypeProto]:
+        schema = _schema(call.op, self._opsets.get(call.domain, 0), call.domain)
+        if call.domain == "com.microsoft" and call.op in STANDARD_TWINS:
+            proto, schema = _twin(proto)
+        inferred: dict[str, TypeProto] = {}
+        if schema and all(is_known(fact.kind) for fact in inputs if fact):
+            try:
+                inferred = self._infer(schema, proto, inputs)
+                _check(call, inferred)
+            except _REFUSALS as error:
+                problems.append((call.name, " ".join(str(error).split())))
+                return []
+        ruled = evident(call.domain, call.op, [fact.kind if fact else TypeProto() for fact in inputs], call.attributes)
+        kinds = []
+        for position, name in enumerate(proto.output):
+            options = [inferred.get(name, TypeProto()), *ruled[position : position + 1]]
+            if not (schema and schema.has_type_and_shape_inference_function) and name in declared:
+                options.append(self._bound(declared[name]))
+            best = max(options, key=_certainty)
+            code = code_of(options[0])
+            kinds.append(tensor(code, shape_of(best)) if code else best)
+        return kinds
+
+    def _infer(self, schema: onnx.defs.OpSchema, proto: NodeProto, inputs: list[Fact | None]) -> dict[str, TypeProto]:
+        if proto.domain == "ai.onnx":
+            proto = NodeProto(op_type=proto.op_type, input=proto.input, output=proto.output, attribute=proto.attribute)
+        facts = {name: fact for name, fact in zip(proto.input, inputs, strict=False) if fact}
+        data = {name: numpy_helper.from_array(fact.known) for name, fact in facts.items() if fact.known is not None}
+        kinds = {name: fact.kind for name, fact in facts.items()}
+        return onnx.shape_inference.infer_node_outputs(schema, proto, kinds, data, opset_imports=self._imports)
+
+    def _bound(self, kind: TypeProto) -> TypeProto:
+        shape = shape_of(kind)
+        if shape is None:
+            return kind
+        return tensor(code_of(kind), [self._symbols.get(s, s) if isinstance(s, str) else s for s in shape])
+
+
+def _find(scope: _Scope, name: str, reader: str, problems: _Problems) -> tuple[Value, Fact]:
+    if name in scope:
+        return scope[name]
+    problems.append((reader, f"it needs '{name}', which no input, weight or earlier node provides"))
+    return named(name, Fact(TypeProto())), Fact(TypeProto())
+
+
+@functools.cache
+def _schema(op: str, version: int, domain: str) -> onnx.defs.OpSchema | None:
+    try:
+        return onnx.defs.get_schema(op, version, domain)
+    except (onnx.defs.SchemaError, TypeError):
+        return None
+
+
+def _twin(proto: NodeProto) -> tuple[NodeProto, onnx.defs.OpSchema]:
+    op, inputs = STANDARD_TWINS[proto.op_type]
+    schema = onnx.defs.get_schema(op)
+    attributes = [each for each in proto.attribute if each.name in schema.attributes]
+    return NodeProto(op_type=op, input=proto.input[:inputs], output=proto.output, attribute=attributes), schema
+
+
+def _constant(proto: NodeProto) -> TensorProto | SparseTensorProto | None:
+    if len(proto.attribute) != 1 or len(proto.output) != 1 or proto.attribute[0].ref_attr_name:
+        return None
+    content = helper.get_attribute_value(proto.attribute[0])
+    if isinstance(content, TensorProto | SparseTensorProto):
+        return content
+    dtype = _LITERALS.get(proto.attribute[0].name.removesuffix("s"))
+    return numpy_helper.from_array(numpy.array(content, dtype)) if dtype else None
+
+
+def _certainty(kind: TypeProto) -> tuple[bool, int, bool]:
+    shape = shape_of(kind)
+    return shape is not None, sum(isinstance(size, int) for size in shape or ()), is_known(kind)
+
+
+def _check(call: Node, inferred: dict[str, TypeProto]) -> None:
+    """Refuses results that onnx's inference lets through and no runtime does."""
+    for name, kind in inferred.items():
+        if any(size.dim_value < 0 for size in kind.tensor_type.shape.dim):
+            raise ValueError(f"its input is too small: '{name}' would have a negative size")
+        if call.op == "Reshape" and call.inputs[0]:
+            before, after = call.inputs[0], named(name, Fact(kind))
+            if None not in (before.elements, after.elements) and before.elements != after.elements:
+                raise ValueError(f"{list(before.shape or ())} cannot be reshaped to {list(after.shape or ())}")
+
+
+def _facts(call: Node, inputs: list[Fact | None], kinds: list[TypeProto]) -> list[Fact]:
+    """Adds to the outputs' types whether they are constant, and the content of small ones."""
+    given = [fact for fact in inputs if fact]
+    if not call.domain and call.op in ("Shape", "Size") and kinds and call.inputs and call.inputs[0]:
+        return [_measured(call, call.inputs[0], kinds[0])]
+    if not given or call.op in _RANDOM or not all(fact.constant for fact in given):
+        return [Fact(kind) for kind in kinds]
+    facts = []
+    start = 0
+    for kind in kinds:
+        sizes, dtype = named("", Fact(kind)).sizes, element(code_of(kind))[0]
+        known = None
+        if not call.domain and dtype and sizes is not None and math.prod(sizes) <= SMALL:
+            if call.op != "Split":
+                known = fold(call.op, call.attributes, list(call.inputs), dtype, sizes)
+            elif given[0].known is not None:
+                axis = call.attributes.get("axis", 0)
+                known = given[0].known.take(range(start, start + sizes[axis]), axis)
+                start += sizes[axis]
+        facts.append(Fact(kind, True, known))
+    return facts
+
+
+def _measured(call: Node, value: Value, kind: TypeProto) -> Fact:
+    content: Any = value.elements
+    if call.op == "Shape" and value.shape is not None:
+        part = value.shape[call.attributes.get("start") : call.attributes.get("end")]
+        content = part if all(isinstance(size, int) for size in part) else None
+    if content is None or (call.op == "Size" and content >= 2**63):
+        return Fact(kind)
+    known = numpy.array(content, numpy.int64)
+    return Fact(tensor(TensorProto.INT64, known.shape), True, known)
