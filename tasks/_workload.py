@@ -200,7 +200,8 @@ def _prove_build(context: Context, build: Slot | None, files: list[Path]) -> tup
     if found.strangers:
         return found.used, f"The workload loaded {found.strangers[0]}, and not this build's copy in {install}. {way_on}"
     if not found.used and found.observable:
-        return [], f"The workload loaded no program or library of this build, in {install}. {way_on}"
+        static = "If it is linked statically, which the loader cannot see, set build.binaries to []."
+        return [], f"The workload loaded no program or library of this build, in {install}. {way_on} {static}"
     return found.used, None
 
 
@@ -213,7 +214,8 @@ def further_output(context: Context, build: Slot, folder: Path) -> dict[str, str
     output.mkdir(parents=True)
     argv, env = _invocation(context, command, _names(context, build, folder, output, None))
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        outcome = context.execute(argv, env=env | loaded.tracing(Path(scratch)), log=folder / LOG)
+        limit = context.params["workload.timeout"]
+        outcome = context.execute(argv, env=env | loaded.tracing(Path(scratch)), log=folder / LOG, limit=limit)
         files = _loaded(context, Path(scratch), env)
     shutil.rmtree(folder / "logs", ignore_errors=True)
     if not outcome.ok:

@@ -20,5 +20,5 @@ def check(setup: Setup) -> Iterator[Finding]:
 
 def run(context: Context) -> dict[str, Any]:
     raw = _stages.obtain(context, "overflow")
-    result = find_overflow(raw.path, context.params["overflow.replay"] or None)
+    result = find_overflow(raw.path, context.params["overflow.replay"] or None, context.params["overflow.accept"])
     return _stages.conclude(context, raw, result, "overflow")

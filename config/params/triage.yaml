@@ -56,6 +56,9 @@ overflow.env:
 overflow.replay:
   type: list
   help: A command that replays an operator which passgate has no replay for.
+overflow.accept:
+  type: list
+  help: Globs for operators whose overflow is harmless, and only a warning.
 
 golden.command:
   type: command

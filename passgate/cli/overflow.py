@@ -20,6 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="CMD",
         help="replays an operator that is not built in; the path of a JSON request is added as its last word",
     )
+    harmless = "only warn of an overflow in these operators, such as one that tanh makes good"
+    parser.add_argument("--accept", action="append", default=[], metavar="GLOB", help=harmless)
     add_strict(parser)
 
 
@@ -28,7 +30,7 @@ def main(args: argparse.Namespace) -> Exit:
         command = shlex.split(args.replay_command or "")
     except ValueError as error:
         raise InputError(f"--replay-command cannot be split into words: {error}. Check its quotes.") from error
-    result = find_overflow(args.dump, command)
+    result = find_overflow(args.dump, command, args.accept)
     return conclude(args, result, _text(result))
 
 

@@ -55,7 +55,7 @@ def _list(value: Any) -> list[str]:
     line = _text(value).strip()
     if line.startswith("[") and line.endswith("]"):  # a YAML list, typed after --set
         return [item.strip().strip("\"'") for item in line[1:-1].split(",") if item.strip()]
-    return shlex.split(line)
+    return shlex.split(re.sub(r"\{\{\s*([\w.]+)\s*\}\}", r"{{\1}}", line))  # {{ size }} is one word
 
 
 def _path(value: Any) -> str:

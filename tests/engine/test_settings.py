@@ -162,3 +162,7 @@ def test_an_ambiguous_or_impossible_value_is_refused(kind, typed):
 def test_a_task_gets_the_default_of_a_setting_that_its_flow_is_too_old_to_declare(repo):
     repo("start", repo.write("flow.yaml", "steps: [{id: machine, task: environment}]"), code=0)
     assert repo.receipts("machine")[0]["facts"]["cores"] >= 1
+
+
+def test_a_template_in_a_line_of_words_stays_one_word():
+    assert coerce(Param("list"), "--ops {{ size }}") == ["--ops", "{{size}}"]

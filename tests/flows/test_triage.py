@@ -40,6 +40,10 @@ def test_three_faults_are_found_in_order_and_the_report_tells_the_story(model):
     step, message = lead(model("run", "--json", code=1).json)
     assert step == "overflow" and "Torch.exp.0.forward" in message
 
+    dump = model.evidence("overflow") / "captured"
+    assert model("overflow", dump, "--accept", "Torch.pow.*", "--json", code=1).json["first"] == "Torch.exp.0.forward"
+    assert model("overflow", dump, "--accept", "Torch.exp.*", "--json", code=0).json["verdict"] == "warning"
+
     model.git("apply", PATCHES[1])
     assert lead(model("run", "--json", code=1).json)[0] == "compare"
     assert model.receipts("compare")[-1]["facts"]["first"] == "Torch.add.0.forward"

@@ -42,7 +42,7 @@ def start(project):
         ("build.product=.", 1, "wrote no ."),
         ("build.product=out**.whl", 1, "wrote no out**.whl"),
         ("build.binaries=mycc.so", 1, "build.binaries matches none of what was installed: mycc"),
-        ("workload.args=--ops {{ size }}", 2, "Write {{size}} with no spaces"),
+        ("workload.args=--ops {{ size * 2 }}", 2, "Write {{size}} with no spaces"),
         ("workload.args=--fast", 2, "workload.args is set, but not used"),
         ("output.command=mycc {{ output }}", 2, "output.command is a shell line"),
         ('output.command="$PASSGATE_INSTALL_DIR/mycc"', 3, "output.command wrote nothing"),

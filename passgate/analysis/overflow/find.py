@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from passgate.analysis.dumps.read import find_dumps, read_dump
@@ -30,8 +31,13 @@ class _Survey:
     masks: int = 0
 
 
-def find_overflow(path: Path | str, replay_command: Sequence[str] | None = None) -> Overflow:
-    """`replay_command` runs an operator that passgate cannot; docs/overflow.md says what it is given."""
+def find_overflow(
+    path: Path | str, replay_command: Sequence[str] | None = None, accept: Sequence[str] = ()
+) -> Overflow:
+    """`replay_command` runs an operator that passgate cannot; docs/overflow.md says what it is given.
+
+    An overflow in an operator that a glob of `accept` matches is only a warning.
+    """
     survey = _survey(Path(path))
     if not survey.judged:
         what = "no tensor statistics" if survey.operators else "no operator"
@@ -41,6 +47,10 @@ def find_overflow(path: Path | str, replay_command: Sequence[str] | None = None)
     _settle_suspects(survey, replay_command)
     origins, gaps = _in_order(survey.origins), _gaps(survey)
     summary = f"no overflow in {survey.operators} operators"
+    if accepted := {o.operator.key for o in origins if any(fnmatchcase(o.operator.key, glob) for glob in accept)}:
+        origins = [origin for origin in origins if origin.operator.key not in accepted]
+        summary = f"the overflow in {min(accepted)}{' and others' if accepted - {min(accepted)} else ''} was accepted"
+        gaps = [f"{summary[0].upper()}{summary[1:]}. What it passes on to later operators is not judged.", *gaps]
     result = Overflow("warning" if gaps else "pass", summary, gaps, operators=survey.operators, dumps=survey.dumps)
     result = replace(result, masks=survey.masks, origins=len(origins))
     if not origins:
