@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from onnx.reference import ReferenceEvaluator
 
 from passgate.analysis.compare.metrics import Metrics, measure
-from passgate.analysis.models._half import halved
+from passgate.analysis.models._retype import retyped
 from passgate.analysis.models.graph import Model, Value
 from passgate.analysis.models.structure import external_files
 from passgate.analysis.overflow.find import find_overflow
@@ -54,12 +54,7 @@ def dry_run(model: Model, inputs: Path | None = None, seed: int = 0, tolerance: 
         _check_size(model.path, model)
         feed, seeded = _feed(model, inputs, seed)
         proto = onnx.load(model.path, format="protobuf")
-        wide = _evaluate(proto, feed)
-        with numpy.errstate(all="ignore"):
-            half_feed = {
-                name: each.astype("float16") if each.dtype.kind == "f" else each for name, each in feed.items()
-            }
-        half = _evaluate(halved(proto), half_feed)
+        wide, half = _evaluate(proto, feed, "float32"), _evaluate(proto, feed, "float16")
     except Inconclusive as error:
         return DryRun("inconclusive", "the model could not be run", [str(error)])
     return _judge(proto.graph, wide, half, tolerance, seeded)
@@ -108,11 +103,12 @@ def _made_up(model: Model, value: Value, chance: numpy.random.Generator) -> NDAr
     return numpy.asarray(chance.integers(0, min(rows, default=2), value.sizes), value.dtype)
 
 
-def _evaluate(proto: onnx.ModelProto, feed: Tensors) -> Tensors:
+def _evaluate(proto: onnx.ModelProto, feed: Tensors, dtype: str) -> Tensors:
     try:
         with numpy.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            results = ReferenceEvaluator(proto).run(None, dict(feed), intermediate=True)
+            typed = {name: each.astype(dtype) if "float" in each.dtype.name else each for name, each in feed.items()}
+            results = ReferenceEvaluator(retyped(proto, dtype)).run(None, typed, intermediate=True)
     except Exception as error:  # the evaluator's operators raise whatever numpy does
         cause = " ".join(str(error).split())[:300]
         raise Inconclusive(
