@@ -77,7 +77,11 @@ def _stacked(fact: Fact, count: Dimension, axis: int = 0) -> Fact:
 def _loop(inputs: list[Fact | None], _: dict[str, Any], graphs: dict[str, GraphProto], enter: Enter) -> Outcome:
     limit, condition, *start = [*inputs, None] if len(inputs) == 1 else inputs
     # A round only starts while the condition holds.
-    counters = [Fact(tensor(TensorProto.INT64, ())), Fact(tensor(TensorProto.BOOL, ()), True, numpy.array(True))]
+    index, going = ((1,) if shape_of(each.type) == (1,) else () for each in graphs["body"].input[:2])
+    counters = [
+        Fact(tensor(TensorProto.INT64, index)),
+        Fact(tensor(TensorProto.BOOL, going), True, numpy.full(going, True)),
+    ]
     carried, body = _settle(lambda state: enter(graphs["body"], counters + state), start, 1)
     runs_out = (condition is None or _scalar(condition)) and _scalar(body.outputs[0])
     rounds = _scalar(limit) if runs_out else None

@@ -69,7 +69,7 @@ class Store:
         if not isinstance(location, str) or not location or "\0" in location or not str(offset).isdecimal():
             raise self._damaged(name)
         file = self._inside(name, location)
-        if file is None or not os.path.isfile(file):
+        if file is None or not file.is_file():
             self.missing[location] = None
             return None
         end = int(offset) + (math.prod(tensor.dims) * element(tensor.data_type)[1] + 7) // 8
@@ -83,7 +83,7 @@ class Store:
         if self._folder is None:
             return None
         file = Path(os.path.realpath(self._folder / location))
-        if os.path.isabs(location) or not file.is_relative_to(self._folder):
+        if Path(location).is_absolute() or not file.is_relative_to(self._folder):
             raise InputError(
                 f"{self._label}: the external data of '{name}' is at '{location}', which is absolute or leads outside "
                 "the model's folder. Put the file itself, not a link, beside the model, under a relative name."

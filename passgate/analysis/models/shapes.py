@@ -144,7 +144,7 @@ class Inference:
         inferred: dict[str, TypeProto] = {}
         if schema and all(is_known(fact.kind) for fact in inputs if fact):
             try:
-                inferred = self._infer(schema, proto, inputs)
+                inferred = self._infer(schema, proto, _as_onnx_wants(call, inputs))
                 _check(call, inferred)
             except _REFUSALS as error:
                 problems.append((call.name, " ".join(str(error).split())))
@@ -205,6 +205,20 @@ def _constant(proto: NodeProto) -> TensorProto | SparseTensorProto | None:
         return content
     dtype = _LITERALS.get(proto.attribute[0].name.removesuffix("s"))
     return numpy_helper.from_array(numpy.array(content, dtype)) if dtype else None
+
+
+def _as_onnx_wants(call: Node, inputs: list[Fact | None]) -> list[Fact | None]:
+    """Restates inputs that runtimes accept and onnx's inference refuses."""
+    if call.op == "Range":
+        return [
+            Fact(tensor(code_of(fact.kind), ()), fact.constant, None if fact.known is None else fact.known.reshape(()))
+            if fact and shape_of(fact.kind) == (1,)
+            else fact
+            for fact in inputs
+        ]
+    if call.op == "Pad" and len(inputs) == 4 and (axes := inputs[3]) and axes.known is not None:
+        return [*inputs[:3], Fact(tensor(TensorProto.INT64, axes.known.shape), True, axes.known.astype(numpy.int64))]
+    return inputs
 
 
 def _certainty(kind: TypeProto) -> tuple[bool, int, bool]:

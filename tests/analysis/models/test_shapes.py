@@ -1,0 +1,114 @@
+import onnx.parser
+import pytest
+
+from passgate.analysis.models.read import from_proto
+
+
+def read(text, opset=17):
+    header = f'<ir_version: 9, opset_import: ["": {opset}, "com.microsoft": 1, "mine": 1]>'
+    return from_proto(onnx.parser.parse_model(header + text))
+
+
+def shapes(text, opset=17):
+    model = read(text, opset)
+    assert model.problems == []
+    return [value.shape for value in model.graph.outputs]
+
+
+def test_a_computed_shape_is_followed():
+    assert shapes("""g (float[2,3,4] x) => (float[] y) <int64[1] first = {0}, int64[1] rest = {-1}> {
+        s = Shape(x)  n = Gather(s, first)  to = Concat<axis=0>(n, rest)  y = Reshape(x, to) }""") == [(2, 12)]
+
+
+def test_integers_divide_towards_zero():
+    model = read("g () => (int64[] y) <int64[2] a = {-7, 7}, int64 b = {2}> { y = Div(a, b) }")
+    assert model.graph.outputs[0].known.tolist() == [-3, 3]
+
+
+def test_a_declared_shape_is_not_believed_where_the_data_decides():
+    assert shapes("g (float[2,3] x) => (int64[2,6] y) { y = NonZero(x) }") == [(2, None)]
+
+
+def test_an_old_dropout_mask():
+    assert shapes("g (float[2,3] x) => (float[] mask) { y, mask = Dropout(x) }", opset=9) == [(2, 3)]
+
+
+def test_random_values_are_no_constants():
+    assert not read("g () => (float[] y) <float[1] a = {1}> { y = RandomUniformLike(a) }").graph.outputs[0].constant
+
+
+BRANCHES = """y = If(c) <then_branch = a () => (float[] p) { p = Relu(x) },
+    else_branch = b () => (float[] q) { q = Concat<axis=0>(x, x) }>"""
+
+
+def test_branches_keep_what_they_agree_on_and_share_what_they_capture():
+    graph = read(f"g (float[2,3] x, bool c) => (float[] y) {{ {BRANCHES} }}").graph
+    assert graph.outputs[0].shape == (None, 3)
+    assert graph.nodes[0].graphs["then_branch"].nodes[0].inputs[0] is graph.inputs[0]
+
+
+def test_a_constant_condition_picks_its_branch():
+    assert shapes(f"g (float[2,3] x) => (float[] y) <bool c = {{0}}> {{ {BRANCHES} }}") == [(4, 3)]
+
+
+@pytest.mark.parametrize(
+    ("step", "condition", "expected"),
+    [
+        ("Relu(v)", "Identity(go)", [(2, 3), (5, 2, 3)]),
+        ("Relu(v)", "Identity(c)", [(2, 3), (None, 2, 3)]),
+        ("Concat<axis=0>(v, x)", "Identity(go)", [(None, 3), (5, None, 3)]),
+    ],
+)
+def test_loops(step, condition, expected):
+    text = f"""g (float[2,3] x, bool c) => (float[] y, float[] all) <int64 n = {{5}}, bool yes = {{1}}> {{
+        y, all = Loop(n, yes, x) <body = b (int64 i, bool go, float[2,3] v) => (bool more, float[] w, float[] o) {{
+            more = {condition}  w = {step}  o = Neg(v) }}> }}"""
+    assert shapes(text) == expected
+
+
+def test_scan_axes():
+    assert shapes("""g (float[3] s, float[3,7] x) => (float[] y, float[] all) {
+        y, all = Scan(s, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_output_axes = [-1],
+            body = b (float[] v, float[] e) => (float[] w, float[] o) { w = Add(v, e)  o = Neg(w) }> }""") == [
+        (3,),
+        (3, 7),
+    ]
+
+
+def test_functions_are_inlined_with_their_defaults():
+    assert shapes("""g (float[2,3] x) => (float[] y) { y = mine.Twice(x) }
+        <domain: "mine", opset_import: ["": 17]>
+        Twice <along: int = 1> (a) => (b) { b = Concat<axis: int = @along>(a, a) }""") == [(2, 6)]
+
+
+@pytest.mark.parametrize(
+    ("call", "shape"),
+    [
+        ("com.microsoft.FastGelu(x)", (2, 5, 4)),
+        ("com.microsoft.FusedMatMul(x, w)", (2, 5, 12)),
+        ("com.microsoft.FusedMatMul<transB=1>(x, x)", (2, 5, 5)),
+        ('com.microsoft.FusedGemm<transA=1, activation="Relu">(w, w)', (12, 12)),
+        ("com.microsoft.MatMulNBits<K=4, N=9>(x, w)", (2, 5, 9)),
+        ("com.microsoft.Attention<num_heads=2>(x, w)", (2, 5, 4)),
+        ("mine.Mystery(x)", None),
+    ],
+)
+def test_other_domains(call, shape):
+    assert shapes(f"g (float[2,5,4] x, float[4,12] w) => (float[] y) {{ y = {call} }}") == [shape]
+
+
+def test_an_unknown_operator_has_its_declared_shape():
+    assert shapes("g (float[2] x) => (float[] y) <float[7] t> { t = mine.Mystery(x)  y = Relu(t) }") == [(7,)]
+
+
+@pytest.mark.parametrize("call", ["MatMul(x, x)", "Relu(absent)", "Reshape(x, five)", "If(x)"])
+def test_a_node_that_cannot_run_is_named_and_given_no_shape(call):
+    model = read(f"g (float[2,3] x) => (float[] y) <int64[1] five = {{5}}> {{ y = {call} }}")
+    assert [node for node, _ in model.problems] == [call.split("(")[0] + "_0"]
+    assert model.graph.outputs[0].shape is None
+
+
+def test_inputs_that_only_inference_refuses():
+    assert shapes("g () => (int64[] y) <int64[1] a = {1}, int64[1] b = {4}> { y = Range(a, b, a) }") == [(3,)]
+    padded = "g (float[2,3] x) => (float[] y) <int64[2] p = {1, 1}, int32[1] a = {-1}> { y = Pad(x, p, , a) }"
+    assert shapes(padded, opset=18) == [(2, 5)]
