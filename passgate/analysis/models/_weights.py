@@ -23,12 +23,14 @@ _DATA_INPUTS = {
     **dict.fromkeys(["Shape", "Size", "Range", "EyeLike", "OneHot", "ConstantOfShape", "If"], 0),
     **dict.fromkeys(["Resize", "Upsample", "Clip", "Pad", "Dropout", "Pow", "CastLike", "Gather", "Slice"], 1),
     **dict.fromkeys(["Reshape", "Expand", "Tile", "Squeeze", "Unsqueeze", "Split", "GatherElements", "GatherND"], 1),
-    **dict.fromkeys(["NonMaxSuppression"], 2),
+    **dict.fromkeys(["Unpack", "Pack"], 1),
+    "NonMaxSuppression": 2,
 }
 # The positions of masks and lengths among the inputs of operators that multiply.
 _MASKS = {
     **dict.fromkeys(["RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"], (4,)),
     "Attention": (3, 6),
+    "GroupedMatMul": (2,),
     "QAttention": (5,),
     "MultiHeadAttention": (4, 8, 9),
     "GroupQueryAttention": (5, 6, 9),
@@ -90,8 +92,14 @@ def _sources(graph: Graph, makers: dict[int, Node]) -> Iterator[tuple[Value, _Ro
             if value.shape != () and id(value) not in from_shapes:
                 yield value, role
         else:
-            pending += [(source, own if role == "data" or own == "scale" else role) for source, own in _roles(maker)]
+            pending += [(source, _passed_on(role, own, source, value)) for source, own in _roles(maker)]
             pending += [(output, role) for body in maker.graphs.values() for output in body.outputs]
+
+
+def _passed_on(role: _Role, own: _Role, source: Value, result: Value) -> _Role:
+    """The role of a tensor from which one with `role` is computed."""
+    is_index = source.dtype in ("int64", "bool") and source.dtype != result.dtype
+    return own if role == "data" or own == "scale" or is_index else role
 
 
 def _uses(graph: Graph, makers: dict[int, Node]) -> Iterator[tuple[Value, _Role]]:
@@ -112,7 +120,7 @@ def _roles(node: Node) -> Iterator[tuple[Value, _Role]]:
         if index in _SCALES.get(node.op, ()):
             yield value, "scale"
         else:
-            yield value, "factor" if multiplies(node) or node.op == "DequantizeLinear" else "data"
+            yield value, "factor" if multiplies(node) or node.op in ("DequantizeLinear", "Unpack") else "data"
 
 
 def _role_beside_dynamic_quantisation(node: Node, makers: dict[int, Node]) -> _Role | None:
@@ -136,11 +144,15 @@ def _from_shapes(graph: Graph) -> set[int]:
 
 
 def _packed(graph: Graph) -> dict[int, tuple[str, int]]:
-    """The true type and number of the weights that MatMulNBits keeps several to a byte."""
+    """The true type and number of the weights that are kept several to a byte."""
     found = {}
     for node in graph.walk():
         if node.op == "MatMulNBits" and len(node.inputs) > 1:
             rows, columns = node.attributes.get("K"), node.attributes.get("N")
             if isinstance(rows, int) and isinstance(columns, int):
                 found[id(node.inputs[1])] = f"uint{node.attributes.get('bits', 4)}", rows * columns
+        elif node.op in ("DequantizePacked", "Unpack") and node.inputs and node.outputs:
+            kind = node.attributes.get("format") or f"uint{node.attributes.get('bits', 8)}"
+            if (unpacked := node.outputs[0]) and unpacked.elements is not None:
+                found[id(node.inputs[0])] = kind, unpacked.elements
     return found

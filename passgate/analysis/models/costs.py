@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from passgate.analysis.models._weights import weights
 from passgate.analysis.models.graph import Graph, Model, Node, Value
 from passgate.analysis.models.liveness import liveness
-from passgate.analysis.models.macs import count, operand
+from passgate.analysis.models.macs import count, multiplies, operand
 
 # Exporters write a `while` loop as a Loop whose limit is the largest integer.
 _NO_LIMIT = 2**31 - 1
@@ -93,7 +94,7 @@ def _graph_work(graph: Graph) -> _Work:
 
 
 def _node_work(node: Node) -> _Work:
-    if node.graphs:
+    if node.graphs and not multiplies(node):
         return _branch_work(node) if node.op == "If" else _loop_work(node)
     own = count(node)
     macs = own.macs or 0
@@ -106,6 +107,9 @@ def _cost(node: Node, macs: int | None, arithmetic: str) -> NodeCost:
     written = sum(value.nbytes or 0 for value in node.outputs if value)
     if read and node.op in ("Gather", "GatherElements", "GatherND", "Slice"):
         read[0] = written  # Only what is picked is read, not the whole table.
+    elif node.op == "NonZero" and not written and (searched := operand(node, 0)) and searched.sizes:
+        written = math.prod(searched.sizes) * len(searched.sizes) * 8  # An int64 for each axis of each element.
+        arithmetic = f"its output's size depends on the data, and is at most {written:,} bytes"
     return NodeCost(node, macs, arithmetic, sum(read), written)
 
 

@@ -48,9 +48,7 @@ def operand(node: Node, index: int) -> Value | None:
 
 
 def _has_no_products(node: Node) -> bool:
-    if not node.domain:
-        return node.op != "LinearAttention"
-    return node.op in _WITHOUT_PRODUCTS.get(node.domain, "").split()
+    return not node.domain or node.op in _WITHOUT_PRODUCTS.get(node.domain, "").split()
 
 
 def _sizes(value: Value | None) -> tuple[int, ...]:
@@ -131,6 +129,13 @@ def _packed_matmul(node: Node) -> Count:
     return _product((outputs, "outputs"), (inner, "terms"), bias_adds=_bias(node, 5, outputs))
 
 
+def _grouped_matmul(node: Node) -> Count:
+    *_, inner, columns = _matrices(node, 1, "B")
+    rows = math.prod(_input(node, 2))
+    factors = (rows, "selections"), (columns, "columns"), (inner, "terms")
+    return _product(*factors, bias_adds=_bias(node, 3, rows * columns))
+
+
 def _einsum_axes(term: str, shape: Sequence[int]) -> dict[str, int]:
     """Sizes by letter. The axes under an ellipsis are numbered from its right, as they broadcast."""
     before, dots, after = term.partition("...")
@@ -179,6 +184,17 @@ def _attention(node: Node) -> Count:
     else:
         widths = query[2], value[2] // node.attributes["kv_num_heads"] * node.attributes["q_num_heads"]
     return _attend(query[0] * query[-2], key[-2] + _past(node, 4), *widths)
+
+
+def _linear_attention(node: Node) -> Count:
+    """As a recurrence: each token updates every state, reads it first under a delta rule, and is answered from it."""
+    (batch, length, width), values = _input(node, 0), _input(node, 2)[2]
+    query_heads = node.attributes["q_num_heads"]
+    states = node.attributes.get("v_num_heads") or node.attributes["kv_num_heads"]
+    passes = states * (2 if "delta" in node.attributes.get("update_rule", "gated_delta") else 1)
+    passes += max(query_heads, states)
+    elements = (width // query_heads) * (values // states)
+    return _product((batch * length, "tokens"), (passes, "passes over a state"), (elements, "terms"))
 
 
 def _projecting_attention(node: Node, past: int = 4) -> Count:
@@ -231,8 +247,11 @@ _RULES: dict[tuple[str, str], Callable[[Node], Count]] = {
     ("", "MatMul"): _matmul,
     ("", "MatMulInteger"): _matmul,
     ("", "QLinearMatMul"): partial(_matmul, right=3),
+    ("", "GroupedMatMul"): _grouped_matmul,
     ("", "Einsum"): _einsum,
     ("", "Attention"): _attention,
+    ("", "LinearAttention"): _linear_attention,
+    ("ai.onnx.preview", "FlexAttention"): _attention,
     ("", "RNN"): _recurrent,
     ("", "GRU"): _recurrent,
     ("", "LSTM"): _recurrent,

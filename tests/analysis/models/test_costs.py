@@ -12,15 +12,15 @@ from passgate.analysis.models.costs import costs
 from passgate.analysis.models.read import from_proto, read_model
 
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
-HEADER = '<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1, "acme": 1]>'
+HEADER = '<ir_version: 8, opset_import: ["": %d, "com.microsoft": 1, "acme": 1]>'
 
 
 def ones(*shape, dtype="float32"):
     return numpy.ones(shape, dtype)
 
 
-def costs_of(text, **stored):
-    proto = onnx.parser.parse_model(f"{HEADER} g {text}")
+def costs_of(text, opset=17, **stored):
+    proto = onnx.parser.parse_model(f"{HEADER % opset} g {text}")
     proto.graph.initializer.extend(onnx.numpy_helper.from_array(numpy.asarray(v), k) for k, v in stored.items())
     return costs(from_proto(proto))
 
@@ -68,6 +68,31 @@ def test_shapes_bounds_literals_and_zeros_of_an_input_s_size_are_no_parameters()
         scales=numpy.float32([1, 1, 2, 2]),
     )
     assert found.parameters == 4
+
+
+def test_the_axes_that_normalise_a_weight_are_no_parameters():
+    found = costs_of(
+        "(float[1,8] x) => (float[1,4] y) { n = ReduceSum(v, axes)  w = Div(v, n)  y = MatMul(x, w) }",
+        v=ones(8, 4),
+        axes=[0],
+    )
+    assert found.weight_types == {"float32": 32}
+
+
+def test_a_block_quantised_weight_is_counted_unpacked():
+    found = costs_of(
+        """(float[1,2] x) => (float[1,32] y) {
+            w = DequantizePacked<format = "gguf:q4_0", shape = [2, 32]>(blocks)  y = MatMul(x, w) }""",
+        opset=29,
+        blocks=ones(36, dtype="uint8"),
+    )
+    assert (found.macs, found.weight_types, found.weight_bytes) == (64, {"gguf:q4_0": 64}, 36)
+
+
+def test_a_size_that_depends_on_the_data_gets_a_bound_and_no_peak():
+    found = costs_of("(float[4,4] x) => (int64[2,?] y) { y = NonZero(x) }")
+    assert (found.peak_activation_bytes, found.nodes[0].written_bytes) == (None, 256)
+    assert "at most 256 bytes" in found.nodes[0].arithmetic
 
 
 def test_a_product_of_weights_is_not_part_of_a_run():

@@ -1,7 +1,8 @@
+import onnx.defs
 import pytest
 
 from passgate.analysis.models.graph import Node, Value
-from passgate.analysis.models.macs import count
+from passgate.analysis.models.macs import count, multiplies
 
 S = ()  # A scale or a zero point.
 HEADS = {"num_heads": 4, "kv_num_heads": 2}
@@ -57,6 +58,10 @@ PRODUCTS = [
     (node("ms:MultiHeadAttention", [(2, 3, 4, 3, 8), *[None] * 5, (2, 4, 2, 8)]), 120 * 16, 0),
     (node("ms:GroupQueryAttention", [(2, 3, 32), (2, 3, 16), (2, 3, 16), (2, 2, 2, 8)], **HEADS), 120 * 16, 0),
     (node("ms:GroupQueryAttention", [(2, 3, 64), None, None, (2, 2, 2, 8)], **HEADS), 120 * 16, 0),
+    (node("ai.onnx.preview:FlexAttention", [(2, 4, 3, 8), (2, 2, 5, 8), (2, 2, 5, 6)]), 120 * 14, 0),
+    (node("LinearAttention", [(2, 3, 32), (2, 3, 16), (2, 3, 12)], q_num_heads=4, kv_num_heads=2), 6 * 8 * 48, 0),
+    (node("GroupedMatMul", [(3, 7), (9, 5, 7), (3, 2), (9, 5)], transB=1), 210, 30),
+    (node("CausalConvWithState", [(2, 3, 5), (3, 1, 4)], (2, 3, 5)), 120, 0),
     (node("ai.onnx.ml:LinearRegressor", [(5, 3)], coefficients=[0.5] * 6), 30, 0),
     (node("Mul", [(2, 7), (2, 7)]), 0, 0),
     (node("ms:FastGelu", [(2, 7)]), 0, 0),
@@ -67,6 +72,12 @@ PRODUCTS = [
 def test_macs_and_bias_are_counted_apart(product, macs, bias_adds):
     found = count(product)
     assert (found.macs, found.bias_adds) == (macs, bias_adds)
+
+
+def test_no_standard_operator_named_for_a_product_is_taken_to_be_free():
+    names = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    products = {name for name in names if any(word in name for word in ("Conv", "MatMul", "Gemm", "Attention"))}
+    assert {name for name in products if not multiplies(node(name, []))} == set()
 
 
 def test_the_arithmetic_is_shown():
