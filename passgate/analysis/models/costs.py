@@ -41,7 +41,7 @@ class Costs:
     weight_types: dict[str, int]
     """Parameters by their stored type."""
     peak_activation_bytes: int | None
-    peak_node: Node | None
+    peak_node: str | None
     live_bytes: list[int]
     """At each top-level node."""
     nodes: list[NodeCost]
@@ -78,7 +78,7 @@ def costs(model: Model) -> Costs:
         weight_bytes=held.nbytes,
         weight_types=held.elements_by_type,
         peak_activation_bytes=peak if memory.complete else None,
-        peak_node=graph.nodes[memory.live_bytes.index(peak)] if memory.complete and graph.nodes else None,
+        peak_node=graph.nodes[memory.live_bytes.index(peak)].name if memory.complete and graph.nodes else None,
         live_bytes=memory.live_bytes,
         nodes=work.nodes,
         uncounted=[cost.node.name for cost in work.nodes if cost.macs is None],

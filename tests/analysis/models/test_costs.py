@@ -105,9 +105,9 @@ def test_a_product_of_weights_is_not_part_of_a_run():
 def test_a_tensor_lives_until_its_last_reader_and_an_output_to_the_end():
     found = costs_of(
         """(float[10] x) => (float[10] early, float[1] y) {
-            early = Relu(x)  wide = Concat<axis=0>(x, x)  sum = ReduceSum(wide)  y = Neg(sum) }"""
+            early = Relu(x)  [widen] wide = Concat<axis=0>(x, x)  sum = ReduceSum(wide)  y = Neg(sum) }"""
     )
-    assert (found.live_bytes, found.peak_activation_bytes, found.peak_node.op) == ([80, 160, 124, 48], 160, "Concat")
+    assert (found.live_bytes, found.peak_activation_bytes, found.peak_node) == ([80, 160, 124, 48], 160, "widen")
 
 
 def test_a_gather_reads_only_the_rows_that_it_picks():
@@ -188,7 +188,7 @@ def expected(samples):
 
 def assert_matches(found, wanted):
     assert (found.macs, found.macs_by_op) == (wanted["macs_matrix"], wanted["macs_by_op"])
-    assert (found.peak_activation_bytes, found.peak_node.name) == (wanted["peak_live_bytes"], wanted["peak_node"])
+    assert (found.peak_activation_bytes, found.peak_node) == (wanted["peak_live_bytes"], wanted["peak_node"])
     assert found.live_bytes[wanted["peak_node_index"]] == wanted["peak_live_bytes"]
 
 
