@@ -1,0 +1,46 @@
+"""Memory over time, as SVG."""
+
+from __future__ import annotations
+
+import io
+from pathlib import Path
+
+from matplotlib.ticker import MaxNLocator
+
+from passgate.analysis.models.result import Audit
+from passgate.analysis.models.sizes import size
+from passgate.analysis.report.charts import _BLUE, _GREY, _RED, _canvas
+from passgate.templating import writable
+
+_MOST_POINTS = 1500
+_LONGEST_LABEL = 70
+
+
+def draw(result: Audit, path: Path) -> None:
+    """Live activations at each node. A long model is thinned to the highest of each stretch."""
+    peak = result.peak_activation_bytes
+    live = result.live_bytes if peak is not None else []
+    step = len(live) // _MOST_POINTS + 1
+    power = min(max((peak or 0).bit_length() - 1, 0) // 10, 4)
+    scale, unit = 1024**power, ("B", "KiB", "MiB", "GiB", "TiB")[power]
+    out = io.StringIO()
+    with _canvas(out, 3.4, "Memory over time") as axes:
+        axes.set(ylabel=f"live activations ({unit})", xlabel="nodes, in file order")
+        if live and peak:
+            starts = range(0, len(live), step)
+            heights = [max(live[start : start + step]) / scale for start in starts]
+            axes.stairs(heights, [start + 0.5 for start in (*starts, len(live))], fill=True, color=_BLUE)
+            label = f"peak {size(peak)} at {writable(result.peak_node)[-_LONGEST_LABEL:]}"
+            axes.plot([live.index(max(live)) + 1], [peak / scale], "o", color=_RED, label=label)
+            room = (result.memory_limit_bytes or 0) - result.weight_bytes
+            if 0 < room <= 1.2 * peak:  # a limit far above would flatten the curve
+                axes.axhline(room / scale, color=_GREY, linestyle="--", label="the limit, less the weights")
+            axes.set_ylim(0, 1.5 * peak / scale)
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+            axes.legend(loc="upper right", fontsize=8, frameon=False)
+        else:
+            why = "shapes are unknown" if peak is None else "no activations"
+            axes.text(0.5, 0.5, why, ha="center", transform=axes.transAxes)
+            axes.set(xticks=[], yticks=[])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(out.getvalue(), encoding="utf-8")

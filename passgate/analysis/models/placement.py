@@ -1,0 +1,158 @@
+"""Which unit of an Ascend core runs an operator, and a roofline estimate of its time there."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+
+from passgate.analysis.models._knowledge import knowledge
+from passgate.analysis.models.buffers import factors, fit, whole_numbers
+from passgate.analysis.models.chips import Chip
+from passgate.analysis.models.graph import Node
+from passgate.analysis.models.result import Finding, Level, Operator
+from passgate.analysis.models.sizes import size
+
+_Note = tuple[Level, str, str, str]
+"""A finding without its node, so that like ones can be told together."""
+
+
+def place(pairs: list[tuple[Node, Operator]], chip: Chip) -> list[Finding]:
+    """Fill in each operator's unit, needs and time, and say what stands out."""
+    findings: list[Finding] = []
+    notes: defaultdict[_Note, list[str]] = defaultdict(list)
+    for node, operator in pairs:
+        operator.row_bytes = _row_bytes(node)
+        operator.unit, note = _unit(node, operator, chip)
+        if note:
+            notes[note].append(node.name)
+        findings += fit(node, operator, chip)
+        _estimate(node, operator, chip)
+    findings += [Finding.of(level, label, nodes, *texts) for (level, label, *texts), nodes in notes.items()]
+    return findings + _tiled([operator for _, operator in pairs])
+
+
+def _unit(node: Node, operator: Operator, chip: Chip) -> tuple[str | None, _Note | None]:
+    known = knowledge()
+    if node.graphs or node.op in known.views:
+        return None, None
+    if why := _why_ai_cpu(node):
+        message = f"{node.op} {why[0]} is likely to run on the AI CPU, which is slow and has no time estimate."
+        return "AI CPU", ("warning", "AI CPU", message, why[1])
+    if node.op in known.irregular:
+        return _irregular(node.op, operator.row_bytes, chip)
+    if node.op in known.cube or operator.macs:
+        return "Cube", _type_note(node, chip)
+    return "Vector", None
+
+
+def _why_ai_cpu(node: Node) -> tuple[str, str] | None:
+    """The circumstance and the remedy."""
+    rules, to_host = knowledge().ai_cpu, "Move it out of the model, or express it with a mask or TopK of fixed size."
+    dtype = next((value.dtype for value in node.inputs if value), None)
+    if node.op in rules["always"]:
+        return "of any type", "Move it out of the model, and run it on the host."
+    if node.op in rules["with_int64_output"]:
+        return "with int64 output", to_host
+    if dtype and dtype not in (types := rules["unless_input"].get(node.op, [dtype])):
+        return f"of {dtype}", f"Cast its input to one of {', '.join(types)}."
+    if node.op in (pools := rules["pools"])["operators"]:
+        kernel, strides = whole_numbers(node, "kernel_shape") or [1], whole_numbers(node, "strides") or [1]
+        if max(strides) > pools["stride"] or max(kernel) > pools["side"] or math.prod(kernel) > pools["area"]:
+            limits = f"kernel area {pools['area']}, side {pools['side']} and stride {pools['stride']}"
+            return f"with kernel {kernel} and strides {strides}", f"Pool in steps within {limits}, or pool globally."
+    return None
+
+
+def _row_bytes(node: Node) -> int | None:
+    """What one index of a Gather fetches."""
+    table, axis = next(iter(node.inputs), None), node.attributes.get("axis", 0)
+    if node.op != "Gather" or not table or not table.sizes or not isinstance(axis, int):
+        return None
+    return math.prod(table.sizes[axis % len(table.sizes) + 1 :]) * table.bits // 8
+
+
+def _irregular(op: str, row: int | None, chip: Chip) -> tuple[str, _Note | None]:
+    surely, at_most = knowledge().simt_row_bytes
+    if row and row > at_most:
+        return "Vector", None  # long rows are plain copies on every chip
+    what = f"{op} fetches scattered rows of {size(row)}" if row else f"{op} has irregular memory access"
+    doubt = " At this row size, its tiler may choose a Vector kernel instead." if row and row > surely else ""
+    remedy = "Nothing must change. If a profile shows it to be slow, move fewer and longer rows."
+    if chip.simt:
+        message = f"{what}. {chip.name} shares the indices among threads, each with its own addresses.{doubt}"
+        return "SIMT", ("info", "SIMT Mode", message, remedy)
+    message = (
+        f"{what}. {chip.name} has no SIMT, so its Vector unit copies them piece by piece through UB; "
+        f"the 950 would use SIMT Mode.{doubt}"
+    )
+    return "Vector", ("info", "Irregular Access", message, remedy)
+
+
+def _cube_type(node: Node) -> str:
+    """The type of the weights, or else of the second factor. The kinds of float8 are one to the Cube."""
+    dtype = next((value.dtype for value in reversed(factors(node)) if value.dtype), "float16")
+    return "float8" if dtype.startswith("float8") else dtype
+
+
+def _type_note(node: Node, chip: Chip) -> _Note | None:
+    dtype, check = _cube_type(node), "Check the accuracy in fp16, or set ATC's --precision_mode."
+    if dtype == "float32":
+        speed = "multiplies float32 at about a quarter of fp16's rate" if dtype in chip.cube_types else "has no float32"
+        return "info", "Weight Type", f"the Cube of {chip.name} {speed}. ATC casts to fp16 by default.", check
+    if dtype not in chip.cube_types:
+        message = f"the Cube of {chip.name} is not known to multiply {dtype}."
+        return "warning", "Weight Type", message, f"Convert the operands to one of {', '.join(chip.cube_types)}."
+    return None
+
+
+def _work(node: Node, operator: Operator, chip: Chip) -> tuple[int | None, str, int, int]:
+    """The amount of work, its name, the cores that share it, and what each does in a cycle."""
+    known = knowledge()
+    if operator.unit == "Cube":
+        dtype = _cube_type(node)
+        return operator.macs, "MACs", chip.cube_cores, known.cube_macs[dtype if dtype in chip.cube_types else "float16"]
+    values = node.outputs if node.op in known.irregular or node.op in known.copies else (*node.inputs, *node.outputs)
+    most = max((value.nbytes or 0 for value in values if value), default=0)
+    return most * operator.runs, "B", chip.vector_cores, known.vector_bytes
+
+
+def _estimate(node: Node, operator: Operator, chip: Chip) -> None:
+    known = knowledge()
+    if operator.unit in (None, "AI CPU") or operator.dram_bytes is None:
+        return
+    work, name, cores, rate = _work(node, operator, chip)
+    if work is None:
+        return
+    compute = work / (cores * rate * chip.mhz * known.compute_share)
+    lines = [
+        f"compute: {work:,} {name} / ({cores} x {rate} x {chip.mhz} MHz x {known.compute_share}) = {compute:.3g} us"
+    ]
+    memory = 0.0
+    if chip.bandwidth:
+        memory = 1e6 * operator.dram_bytes / (chip.bandwidth * known.bandwidth_share)
+        speed = f"{chip.bandwidth / 1e9:g} GB/s x {known.bandwidth_share}"
+        lines.append(f"memory: {operator.dram_bytes:,} B / ({speed}) = {memory:.3g} us")
+        operator.bound = "memory" if memory > compute else "compute"
+    fixed = operator.runs * (known.cube_microseconds if operator.unit == "Cube" else known.other_microseconds)
+    operator.estimated_microseconds = total = max(compute, memory) + fixed
+    basis = "the longer" if chip.bandwidth else "compute (the bandwidth is unknown)"
+    operator.arithmetic += [*lines, f"estimate: {basis} + {fixed} us to start = {total:.4g} us"]
+
+
+def _tiled(operators: list[Operator]) -> list[Finding]:
+    over = [
+        (need, operator.node)
+        for operator in operators
+        if all(need.least <= need.available for need in operator.needs)
+        for need in operator.needs[:1]
+        if need.whole > need.available
+    ]
+    if not over:
+        return []
+    over.sort(key=lambda pair: -pair[0].whole)
+    need = over[0][0]
+    message = (
+        f"operands of up to {size(need.whole)} pass through {size(need.available)} of {need.buffer}, so they are "
+        "tiled. That costs traffic, and is no overflow."
+    )
+    return [Finding.of("info", "Tiled", [node for _, node in over], message, "Nothing must change.")]
