@@ -1,5 +1,6 @@
 """onnx's own node tests, whose expected outputs say what each shape must be."""
 
+import json
 import warnings
 from collections import Counter
 
@@ -7,7 +8,9 @@ import numpy
 import onnx
 import pytest
 
+from passgate.analysis.models.audit import TARGETS, audit_model
 from passgate.analysis.models.read import from_proto
+from passgate.analysis.verdicts import plain
 
 pytestmark = pytest.mark.real
 
@@ -39,13 +42,16 @@ def with_stored_inputs(case):
     return model
 
 
+FORMS = {"as given": lambda case: case.model, "inputs stored": with_stored_inputs}
+
+
 def agrees(shape, expected):
     return len(shape) == len(expected) and all(
         a == b for a, b in zip(shape, expected, strict=True) if isinstance(a, int)
     )
 
 
-@pytest.mark.parametrize("prepare", [lambda case: case.model, with_stored_inputs], ids=["as given", "inputs stored"])
+@pytest.mark.parametrize("prepare", FORMS.values(), ids=FORMS)
 def test_each_stated_shape_and_content_is_the_expected_one(cases, prepare):
     counts, wrong = Counter(cases=len(cases)), []
     for case in cases:
@@ -66,3 +72,22 @@ def test_each_stated_shape_and_content_is_the_expected_one(cases, prepare):
     print(dict(counts))
     assert not wrong, "\n".join(map(str, wrong))
     assert counts["in full"] > len(cases) / 2
+
+
+@pytest.mark.parametrize("prepare", FORMS.values(), ids=FORMS)
+def test_each_is_audited_and_none_passes_with_an_unknown_shape(cases, prepare):
+    counts, wrong = Counter(), []
+    for case in cases:
+        model = from_proto(prepare(case))
+        for target in TARGETS:
+            try:
+                result = audit_model(model, target)
+                json.dumps(plain(result), allow_nan=False)
+            except Exception as error:
+                wrong.append((case.name, target, repr(error)))
+                continue
+            counts[target, result.verdict] += 1
+            if result.verdict == "pass" and any(value.sizes is None for value in model.graph.outputs):
+                wrong.append((case.name, target, "passed"))
+    print(dict(counts))
+    assert not wrong, "\n".join(map(str, wrong))
