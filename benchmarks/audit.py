@@ -90,7 +90,7 @@ def in_turns(name, model, inputs, macs, folder, args):
 
 
 def large_model(folder):
-    """The Ascend target also reads every weight, to find those that do not survive fp16."""
+    """Every weight is read, a piece at a time, to find those that do not survive fp16."""
     subprocess.run([sys.executable, "-c", MAKE_LARGE, str(LAYERS), str(WIDTH)], cwd=folder, check=True)
     return [
         show(f"passgate, 4 GiB, {target}", [passgate(folder / "large.onnx", {}, LAYERS * WIDTH**2, folder, target)])
