@@ -83,10 +83,10 @@ def show(label, runs):
 
 def in_turns(name, model, inputs, macs, folder, args):
     ours, theirs = [], []
-    for _ in range(args.rounds):
+    for _ in range(1 + args.rounds):
         ours.append(passgate(model, inputs, macs, folder))
         theirs.append(measure([args.onnx_tool_python, "-c", ONNX_TOOL, model, json.dumps(inputs)], folder / "tool.txt"))
-    return show(f"passgate, {name}", ours), show(f"onnx-tool, {name}", theirs)
+    return show(f"passgate, {name}", ours[1:]), show(f"onnx-tool, {name}", theirs[1:])
 
 
 def large_model(folder):
@@ -107,6 +107,8 @@ def main():
     light = Path(importlib.util.find_spec("onnx").origin).parent / "backend" / "test" / "data" / "light"
     with tempfile.TemporaryDirectory(prefix="audit-") as name:
         folder = Path(name)
+        # Installers differ on whether they compile, so both tools get one new bytecode cache, and a run to fill it.
+        os.environ.update(PYTHONPYCACHEPREFIX=str(folder / "bytecode"), PYTHONDONTWRITEBYTECODE="")
         resnet = in_turns("ResNet-50", light / "light_resnet50.onnx", {}, 4_089_184_256, folder, args)
         minilm = in_turns("MiniLM", args.minilm, MINILM_INPUTS, 1_434_451_968, folder, args)
         large = max(cost.megabytes for cost in large_model(folder))
