@@ -57,6 +57,7 @@ COMMANDS = {
         "overflow": "find the first operator that makes Inf or NaN in a dump",
         "compare": "compare tensors with golden ones, and name the first that is wrong",
         "profile": "say where an NPU profile's time goes",
+        "audit": "check an ONNX model before it reaches the device",
     },
     "Tidy": {
         "gc": "delete builds that no open run needs",

@@ -137,7 +137,7 @@ def _judge(graph: onnx.GraphProto, wide: Tensors, half: Tensors, tolerance: floa
     spoilt = {
         node.name or f"{node.op_type}_{index}": values
         for index, node in enumerate(graph.node)
-        if (values := numpy.concatenate([_spoilt(name, wide, half) for name in node.output] or [[]])).size
+        if (values := numpy.concatenate([_spoilt(name, wide, half) for name in node.output or [""]])).size
     }
     first = next(iter(spoilt), None)
     first_nan = next((node for node, values in spoilt.items() if numpy.isnan(values).any()), None)

@@ -1,0 +1,65 @@
+name: model-audit
+description: Check an ONNX model for an Ascend chip, before it is converted.
+uses: [model-audit]
+
+steps:
+  - id: structure
+    title: Check the file's structure
+    task: model_structure
+    expect:
+      - that: not facts.problems
+        message: "{{ facts.problems | join(' ') }}"
+        fix: export the model again, then `passgate run`
+        otherwise: fail
+
+  - id: generic
+    title: Audit shapes, operators and memory
+    task: model_audit
+    with: {target: generic}
+    expect:
+      - that: facts.verdict != 'inconclusive'
+        message: "{{ facts.lead }}"
+        why: A model with unknown shapes never passes.
+        fix: passgate run --set input_shapes=NAME=SIZE
+
+  - id: ascend
+    title: Audit it for the chip
+    task: model_audit
+    with: {target: ascend}
+    expect:
+      - that: facts.verdict != 'warning'
+        message: "{{ facts.lead }}"
+        otherwise: warn
+
+  - id: dry-run
+    title: Run it in true fp16, against fp32
+    task: model_dry_run
+    optional: true
+    when: {that: params.dry_run.enabled, message: dry_run.enabled is off.}
+    expect:
+      - that: facts.verdict != 'inconclusive'
+        message: "{{ facts.lead }}"
+        fix: put that right, then `passgate run`; or `passgate skip dry-run --reason WHY`
+      - that: facts.verdict != 'warning'
+        message: "{{ facts.lead }}"
+        otherwise: warn
+
+  # The report comes before the gate, so that a model which fails has one too.
+  - id: report
+    title: Write the report
+    task: model_report
+
+  - id: cleared
+    title: Clear the model for conversion
+    run: "true"
+    require:
+      - that: not steps.report.failed
+        message: "{{ steps.report.failed | join(' ') }}"
+        why: A model that fails here would fail later on the device, where it is harder to see why.
+        fix: read `passgate report`, mend the model, then `passgate run`
+        otherwise: fail
+
+  - id: convert
+    title: Convert it
+    task: model_convert
+    when: {that: params.convert, message: No conversion command is set.}

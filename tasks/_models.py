@@ -1,0 +1,32 @@
+"""What the steps of a model audit share."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from passgate.analysis.models.bindings import parse_input_shapes
+from passgate.analysis.models.graph import Model
+from passgate.analysis.models.read import read_model
+from passgate.analysis.verdicts import Judged, plain
+from passgate.engine.context import Context
+
+RESULT = "result.json"
+_MOST_REASONS = 4
+
+
+def model_path(context: Context) -> Path:
+    return context.input(context.params["model"])
+
+
+def read(context: Context) -> Model:
+    return read_model(model_path(context), *parse_input_shapes(context.params["input_shapes"]))
+
+
+def conclude(context: Context, result: Judged) -> dict[str, Any]:
+    data = plain(result)
+    (context.out / RESULT).write_text(json.dumps(data, indent=1))
+    context.summary = f"{data['verdict']}: {data['summary']}"
+    lead = " ".join(data["reasons"][:_MOST_REASONS]) or data["summary"]
+    return {"verdict": data["verdict"], "summary": data["summary"], "lead": lead}

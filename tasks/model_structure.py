@@ -1,0 +1,33 @@
+"""Check that the model is well formed, and note the files that its evidence rests on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from passgate.analysis.models.bindings import parse_input_shapes
+from passgate.analysis.models.structure import external_files, malformation
+from passgate.engine.context import Context
+from passgate.engine.preflight import Finding, Setup
+from passgate.errors import InputError
+
+from . import _models
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    try:
+        parse_input_shapes(setup.params["input_shapes"])
+    except InputError as error:
+        yield Finding("error", f"input_shapes: {error}")
+
+
+def run(context: Context) -> dict[str, Any]:
+    path, model = _models.model_path(context), _models.read(context)
+    problems = [f"Its weights' file {name} is missing." for name in model.missing_files]
+    if not problems:
+        for name in external_files(path):
+            context.input(str(path.parent / name))
+        problems = [f"ONNX's checker refuses it: {objection}"] if (objection := malformation(path)) else []
+    nodes = sum(1 for _ in model.graph.walk())
+    context.summary = f"{nodes:,} node{'s' * (nodes > 1)}, opset {model.opsets.get('', '?')}"
+    return {"problems": problems, "nodes": nodes, "digest": context.run.workspace.digests.file(path)}
