@@ -102,7 +102,10 @@ def test_a_flame_graph_of_a_command_that_outlasts_the_limit(helper, installed, t
 def test_no_samples_make_no_picture(helper, tmp_path, program, code):
     if why := gperftools.failure():
         pytest.skip(why)
-    assert "no samples" in helper(GENERATE, 60, "out", program, code=code, PASSGATE_PROFILE_TOOL="gperftools")
+    # With no environment the profiler is not loaded, so not even one sample can fall by chance.
+    assert "no samples" in helper(
+        GENERATE, 60, "out", "env", "-i", program, code=code, PASSGATE_PROFILE_TOOL="gperftools"
+    )
     assert [path.suffix for path in (tmp_path / "out").iterdir()] == [".data"]
 
 
