@@ -6,7 +6,6 @@ from typing import Any
 
 from passgate.analysis.models.audit import audit
 from passgate.analysis.models.chart import draw
-
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from matplotlib.ticker import MaxNLocator
 
 from passgate.analysis.compare.model import Comparison, Row
-from passgate.analysis.report.charts import _BLUE, _GREY, _RED, _canvas
+from passgate.analysis.report.charts import BLUE, GREY, RED, canvas
 from passgate.templating import writable
 
 _MOST_POINTS = 1500
@@ -44,16 +44,16 @@ def draw(result: Comparison, path: Path) -> None:
 
     out = io.StringIO()
     where = f" ({points[0][1].where})" if points and points[0][1].where else ""
-    with _canvas(out, 3.8, f"Error along the network{where}") as axes:
-        axes.plot([x for x, _ in points], [height(row) for _, row in points], color=_GREY, linewidth=0.5)
-        axes.plot([x for x, _ in limits], [y for _, y in limits], "_", color=_GREY, markersize=5, label="limit")
+    with canvas(out, 3.8, f"Error along the network{where}") as axes:
+        axes.plot([x for x, _ in points], [height(row) for _, row in points], color=GREY, linewidth=0.5)
+        axes.plot([x for x, _ in limits], [y for _, y in limits], "_", color=GREY, markersize=5, label="limit")
         groups: dict[tuple[str, str, str], list[tuple[int, float]]] = {}
         for x, row in points:
             groups.setdefault(_look(row), []).append((x, height(row)))
         for (label, colour, marker), group in groups.items():
             axes.plot(*zip(*group, strict=True), marker, color=colour, markersize=4, label=label)
         for x, row in [point for point in points if _is_lead(result, point[1])][:1]:
-            axes.axvline(x, color=_RED, linestyle="--", linewidth=1)
+            axes.axvline(x, color=RED, linestyle="--", linewidth=1)
             name = writable(row.operator or row.name)[-_LONGEST_LABEL:]
             axes.set_xlabel(f"outputs, in order of completion\ndashed: {name}")
         axes.set(yscale="log", ylim=(low / 1.5, high * 1.5), ylabel="relative L2 error (0 at the bottom)")
@@ -68,9 +68,9 @@ def draw(result: Comparison, path: Path) -> None:
 
 def _look(row: Row) -> tuple[str, str, str]:
     if row.absorbed:
-        return "harmless overflow", _GREY, "x"
+        return "harmless overflow", GREY, "x"
     if _has_no_figure(row):
-        return "NaN, Inf or shape", _RED, "x"
+        return "NaN, Inf or shape", RED, "x"
     if row.wrong:
-        return ("wrong, passed on", "#bf8700", "o") if row.inherited else ("wrong", _RED, "D")
-    return ("statistics only", _GREY, "o") if row.estimated else ("match", _BLUE, "o")
+        return ("wrong, passed on", "#bf8700", "o") if row.inherited else ("wrong", RED, "D")
+    return ("statistics only", GREY, "o") if row.estimated else ("match", BLUE, "o")

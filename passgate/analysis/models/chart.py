@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from passgate.analysis.models.result import Audit
 from passgate.analysis.models.sizes import size
-from passgate.analysis.report.charts import _BLUE, _GREY, _RED, _canvas
+from passgate.analysis.report.charts import BLUE, GREY, RED, canvas
 from passgate.templating import writable
 
 _MOST_POINTS = 1500
@@ -24,17 +24,17 @@ def draw(result: Audit, path: Path) -> None:
     power = min(max((peak or 0).bit_length() - 1, 0) // 10, 4)
     scale, unit = 1024**power, ("B", "KiB", "MiB", "GiB", "TiB")[power]
     out = io.StringIO()
-    with _canvas(out, 3.4, "Memory over time") as axes:
+    with canvas(out, 3.4, "Memory over time") as axes:
         axes.set(ylabel=f"live activations ({unit})", xlabel="nodes, in file order")
         if live and peak:
             starts = range(0, len(live), step)
             heights = [max(live[start : start + step]) / scale for start in starts]
-            axes.stairs(heights, [start + 0.5 for start in (*starts, len(live))], fill=True, color=_BLUE)
+            axes.stairs(heights, [start + 0.5 for start in (*starts, len(live))], fill=True, color=BLUE)
             label = f"peak {size(peak)} at {writable(result.peak_node)[-_LONGEST_LABEL:]}"
-            axes.plot([live.index(max(live)) + 1], [peak / scale], "o", color=_RED, label=label)
+            axes.plot([live.index(max(live)) + 1], [peak / scale], "o", color=RED, label=label)
             room = (result.memory_limit_bytes or 0) - result.weight_bytes
             if 0 < room <= 1.2 * peak:  # a limit far above would flatten the curve
-                axes.axhline(room / scale, color=_GREY, linestyle="--", label="the limit, less the weights")
+                axes.axhline(room / scale, color=GREY, linestyle="--", label="the limit, less the weights")
             axes.set_ylim(0, 1.5 * peak / scale)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
             axes.legend(loc="upper right", fontsize=8, frameon=False)

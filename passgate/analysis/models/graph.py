@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy
 from numpy.typing import NDArray
 
 Dimension = int | str | None

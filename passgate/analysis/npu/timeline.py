@@ -17,7 +17,7 @@ from passgate.analysis.npu._shares import percent, ranked, total
 from passgate.analysis.npu._tasks import COMMUNICATION, Task, Trace, read_traces
 from passgate.analysis.npu._time import around_gaps, busy, span
 from passgate.analysis.npu.model import Kernel, NpuProfile
-from passgate.analysis.report.charts import _BLUE, _GREY, _RED, _as_times, _canvas, _cut
+from passgate.analysis.report.charts import BLUE, GREY, RED, as_times, canvas, cut_label
 from passgate.errors import Inconclusive, InputError
 
 _BINS = 400
@@ -63,9 +63,9 @@ def occupancy(tasks: Sequence[Task], origin: int, whole: int, bins: int = _BINS)
 def _lanes(trace: Trace, types: int) -> Iterator[_Lane]:
     names = [each.name for each in ranked(((task.type, task.ns) for task in trace.compute), 1)[:types]]
     for name in names:
-        yield name, _BLUE, [task for task in trace.compute if task.type == name]
-    yield "other operators" if types else "compute", _BLUE, [task for task in trace.compute if task.type not in names]
-    yield "communication", _GREY, [task for task in trace.tasks if task.core == COMMUNICATION]
+        yield name, BLUE, [task for task in trace.compute if task.type == name]
+    yield "other operators" if types else "compute", BLUE, [task for task in trace.compute if task.type not in names]
+    yield "communication", GREY, [task for task in trace.tasks if task.core == COMMUNICATION]
 
 
 def _draw_traces(traces: list[Trace], more: bool, out: io.StringIO) -> None:
@@ -74,19 +74,19 @@ def _draw_traces(traces: list[Trace], more: bool, out: io.StringIO) -> None:
     title = "Timeline: a lane's height is how busy it is; shares are of the span"
     if several:
         title = f"Timelines{f' of the first {_MOST_DEVICES} devices' if more else ''}, each from its own first task"
-    with _canvas(out, 0.9 + 0.3 * sum(len(lanes) + 1 for _, lanes in rows), title) as axes:
+    with canvas(out, 0.9 + 0.3 * sum(len(lanes) + 1 for _, lanes in rows), title) as axes:
         labels: list[str] = []
         for number, (trace, lanes) in enumerate(rows, 1):
             origin, whole = trace.tasks[0].start, span(trace.tasks)
             who = "" if not several else f"#{number} " if trace.rank is None else f"rank {trace.rank} "
             for name, colour, tasks in lanes:
                 _draw_lane(axes, len(labels), occupancy(tasks, origin, whole), whole, colour)
-                labels.append(f"{who}{_cut(name)} {percent(busy(tasks), whole):.1f}%")
-            _draw_lane(axes, len(labels), 1 - occupancy(trace.tasks, origin, whole), whole, _RED)
+                labels.append(f"{who}{cut_label(name)} {percent(busy(tasks), whole):.1f}%")
+            _draw_lane(axes, len(labels), 1 - occupancy(trace.tasks, origin, whole), whole, RED)
             labels.append(f"{who}idle {100 - percent(busy(trace.tasks), whole):.1f}%")
         axes.set_yticks(0.4 - numpy.arange(len(labels)), labels, fontsize=9)
         axes.set(xlim=(0, max(span(trace.tasks) for trace in traces) / 1000), ylim=(0.9 - len(labels), 1))
-        axes.xaxis.set_major_formatter(_as_times())
+        axes.xaxis.set_major_formatter(as_times())
         axes.grid(axis="x")
 
 
@@ -100,12 +100,12 @@ def _draw_lane(axes: Axes, row: int, filled: NDArray[numpy.float64], whole: int,
 
 def _draw_cores(kernel: Kernel, out: io.StringIO) -> None:
     times = dict(islice(kernel.core_us.items(), _MOST_CORES)) or {"whole task": kernel.task_duration_us}
-    with _canvas(out, 1.2 + 0.16 * len(times), f"{_cut(kernel.name)}: time on each core") as axes:
+    with canvas(out, 1.2 + 0.16 * len(times), f"{cut_label(kernel.name)}: time on each core") as axes:
         slowest = max(times.values())
         axes.barh(
-            range(len(times)), list(times.values()), color=[_RED if us == slowest else _BLUE for us in times.values()]
+            range(len(times)), list(times.values()), color=[RED if us == slowest else BLUE for us in times.values()]
         )
-        axes.set_yticks(range(len(times)), [_cut(core) for core in times], fontsize=8)
+        axes.set_yticks(range(len(times)), [cut_label(core) for core in times], fontsize=8)
         axes.set_ylim(len(times) - 0.4, -0.6)
-        axes.xaxis.set_major_formatter(_as_times())
+        axes.xaxis.set_major_formatter(as_times())
         axes.grid(axis="x")

@@ -19,8 +19,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from passgate.analysis.timings.units import duration
 from passgate.templating import writable
 
-_BLUE, _RED, _GREY = "#0969da", "#cf222e", "#57606a"
-_SERIES = (_BLUE, "#1a7f37", "#8250df", "#bf8700", _GREY)
+BLUE, RED, GREY = "#0969da", "#cf222e", "#57606a"
+_SERIES = (BLUE, "#1a7f37", "#8250df", "#bf8700", GREY)
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "passgate",
@@ -28,7 +28,7 @@ _STYLE = {
     "font.sans-serif": ["DejaVu Sans"],
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": _GREY,
+    "axes.edgecolor": GREY,
     "axes.axisbelow": True,
     "axes.titlelocation": "left",
     "axes.titlesize": 11,
@@ -72,7 +72,7 @@ class Target:
 
 
 @contextmanager
-def _canvas(out: io.StringIO, height: float, title: str) -> Iterator[Axes]:
+def canvas(out: io.StringIO, height: float, title: str) -> Iterator[Axes]:
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(8.5, height), layout="constrained")
@@ -82,7 +82,7 @@ def _canvas(out: io.StringIO, height: float, title: str) -> Iterator[Axes]:
         figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
 
 
-def _as_times() -> FuncFormatter:
+def as_times() -> FuncFormatter:
     return FuncFormatter(lambda us, _: duration(us) if us else "0")
 
 
@@ -90,22 +90,22 @@ def trend(stages: Sequence[Stage], title: str, target_us: float, target_label: s
     """A line through the means, a dot for each run, and the target. `log_label` names a logarithmic axis."""
     out = io.StringIO()
     times = [target_us, *(us for stage in stages for us in stage.runs_us)]
-    with _canvas(out, 3.4, title) as axes:
-        axes.plot([stage.mean_us for stage in stages], color=_BLUE, marker="_", markersize=34, linewidth=1.2)
+    with canvas(out, 3.4, title) as axes:
+        axes.plot([stage.mean_us for stage in stages], color=BLUE, marker="_", markersize=34, linewidth=1.2)
         for x, stage in enumerate(stages):
             spread = numpy.linspace(-0.02, 0.02, len(stage.runs_us) + 2)[1:-1] * len(stages)
-            axes.scatter(x + spread, stage.runs_us, s=14, color=_GREY, alpha=0.7, linewidths=0, zorder=3)
+            axes.scatter(x + spread, stage.runs_us, s=14, color=GREY, alpha=0.7, linewidths=0, zorder=3)
             top = (x, max(stage.runs_us))
-            axes.annotate(duration(stage.mean_us), top, (0, 7), textcoords="offset points", color=_BLUE, weight="bold")
-        axes.axhline(target_us, color=_RED, linestyle="--", linewidth=1)
+            axes.annotate(duration(stage.mean_us), top, (0, 7), textcoords="offset points", color=BLUE, weight="bold")
+        axes.axhline(target_us, color=RED, linestyle="--", linewidth=1)
         where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
-        axes.annotate(writable(target_label), (0, target_us), (5, 4), color=_RED, **where)  # type: ignore[arg-type]
+        axes.annotate(writable(target_label), (0, target_us), (5, 4), color=RED, **where)  # type: ignore[arg-type]
         if min(times) > 0 and max(times) > _LOG_SCALE_FROM * min(times):
             axes.set(yscale="log", ylim=(min(times) / 1.8, max(times) * 2.2), ylabel=log_label)
             axes.yaxis.set_minor_locator(NullLocator())
         else:
             axes.set_ylim(0, 1.18 * max(times))
-        axes.yaxis.set_major_formatter(_as_times())
+        axes.yaxis.set_major_formatter(as_times())
         axes.set_xticks(range(len(stages)), [writable(stage.label) for stage in stages])
         axes.set_xlim(-0.6, len(stages) - 0.5)
         axes.grid(axis="y")
@@ -116,18 +116,18 @@ def ranking(bars: Sequence[Bar], title: str) -> str:
     """A bar for each Pass, red if it misses its target, which is a black tick."""
     out = io.StringIO()
     longest = max(1, *(bar.mean_us for bar in bars))
-    with _canvas(out, 0.9 + 0.28 * len(bars), title) as axes:
-        colours = [_RED if bar.misses else _BLUE for bar in bars]
+    with canvas(out, 0.9 + 0.28 * len(bars), title) as axes:
+        colours = [RED if bar.misses else BLUE for bar in bars]
         axes.barh(range(len(bars)), [bar.mean_us for bar in bars], height=0.62, color=colours)
         # A target far beyond every bar would flatten them all.
         ticks = {y: bar.target_us for y, bar in enumerate(bars) if bar.target_us and bar.target_us <= 4 * longest}
         axes.scatter(list(ticks.values()), list(ticks), marker="|", s=260, color="black", zorder=3)
-        axes.set_yticks(range(len(bars)), [_cut(bar.label) for bar in bars])
+        axes.set_yticks(range(len(bars)), [cut_label(bar.label) for bar in bars])
         axes.set(xlim=(0, 1.04 * max([longest, *ticks.values()])), ylim=(len(bars) - 0.4, -0.6))
         means = axes.secondary_yaxis("right")
         means.set_yticks(range(len(bars)), [duration(bar.mean_us) for bar in bars])
         means.tick_params(length=0)
-        axes.xaxis.set_major_formatter(_as_times())
+        axes.xaxis.set_major_formatter(as_times())
         axes.grid(axis="x")
     return out.getvalue()
 
@@ -137,26 +137,26 @@ def growth(curves: Sequence[Curve], title: str, size_label: str, target: Target 
     out = io.StringIO()
     sizes = [point[0] for each in curves for point in each.points] + ([target.size] if target else [])
     times = [max(1, point[1]) for each in curves for point in (*each.points, *each.curve)]
-    with _canvas(out, 4.8, title) as axes:
+    with canvas(out, 4.8, title) as axes:
         axes.set(xscale="log", yscale="log", xlabel=size_label, xlim=(min(sizes) / 1.3, max(sizes) * 1.3))
         keys = [_draw_curve(axes, each, colour, target) for each, colour in zip(curves, cycle(_SERIES))]
-        labels = [_cut(each.label) for each in curves]
+        labels = [cut_label(each.label) for each in curves]
         if target:
-            axes.axvline(target.size, color=_GREY, linewidth=0.8)
+            axes.axvline(target.size, color=GREY, linewidth=0.8)
             top = axes.secondary_xaxis("top")
             top.set_xticks([target.size], [f"{target.size:,.0f}"])
             top.minorticks_off()
         if target and target.us:
             ends = numpy.array(axes.get_xlim())
             allowed = target.us * (ends / target.size) ** target.proportional
-            keys += axes.plot(ends, allowed, color=_RED, linewidth=1.4)
+            keys += axes.plot(ends, allowed, color=RED, linewidth=1.4)
             labels.append(writable(target.label))
             times.append(target.us)
         # A band that is nearly unbounded would flatten all the rest.
         axes.set_ylim(min(times) / 2, max(times) * 4)
         axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: f"{size:,.0f}" if size >= 1 else ""))
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(sizes) < 3000 * min(sizes) else (1,)))
-        axes.yaxis.set_major_formatter(_as_times())
+        axes.yaxis.set_major_formatter(as_times())
         axes.minorticks_off()
         # To Matplotlib a label that starts with an underscore may mean "leave out".
         axes.legend(keys, [f" {label}" for label in labels], loc="upper left", fontsize=9, frameon=False)
@@ -177,5 +177,5 @@ def _draw_curve(axes: Axes, each: Curve, colour: str, target: Target | None) -> 
     return dots
 
 
-def _cut(label: str) -> str:
+def cut_label(label: str) -> str:
     return writable(label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…")
