@@ -6,8 +6,8 @@ import argparse
 import json
 from pathlib import Path
 
+from passgate import yamlfile
 from passgate.cli.output import emit
-from passgate.engine import yamlfile
 from passgate.engine.settings import FILE_NAME, from_root
 from passgate.engine.settings_files import built_in_targets
 from passgate.engine.workspace import Workspace

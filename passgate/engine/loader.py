@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from passgate import yamlfile
 from passgate.engine import params as types
-from passgate.engine import yamlfile
 from passgate.engine.definition import Flow, Param
 from passgate.engine.step_loader import load_steps, typed
-from passgate.engine.yamlfile import Mapping, Node, fail
 from passgate.errors import InputError, near_miss
 from passgate.resources import shipped
+from passgate.yamlfile import Mapping, Node, fail
 
 _PARAM_KEYS = ("type", "default", "help", "choices", "min", "max", "required", "locked", "incidental")
 _RESERVED = {"PASSGATE_OUT", "PASSGATE_ROOT", "PASSGATE_RUN", "PASSGATE_HOME", "PASSGATE_TARGET", "PASSGATE_FLOWS"}

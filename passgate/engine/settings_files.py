@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from passgate.engine import yamlfile
+from passgate import yamlfile
 from passgate.engine.definition import Flow
 from passgate.engine.params import coerce
 from passgate.engine.settings import FILE_NAME, layered
-from passgate.engine.yamlfile import Node, fail
 from passgate.errors import near_miss
 from passgate.resources import shipped
+from passgate.yamlfile import Node, fail
 
 _TARGET_ONLY = ("description", "detect")
 

@@ -6,13 +6,14 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
-from passgate.engine import expressions, yamlfile
+from passgate import yamlfile
+from passgate.engine import expressions
 from passgate.engine.definition import Condition, Kind, Loop, Param, Step
 from passgate.engine.params import coerce
 from passgate.engine.registry import find_task
-from passgate.engine.yamlfile import Mapping, Node, Scalar, fail, items, text
 from passgate.errors import InputError, near_miss
 from passgate.resources import shipped
+from passgate.yamlfile import Mapping, Node, Scalar, fail, items, text
 
 MAX_STEPS = 500
 

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from passgate import yamlfile
 from passgate.analysis.models._knowledge import knowledge
 from passgate.analysis.models.sizes import parse_size
-from passgate.engine import yamlfile
 from passgate.errors import InputError, near_miss
 from passgate.resources import shipped
 
