@@ -1,0 +1,31 @@
+"""A log's lines, in bounded memory."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from passgate.errors import InputError
+
+PIECE = 1 << 16
+_OVERLAP = 1 << 10
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def lines(log: Path) -> Iterator[tuple[int, str]]:
+    """Each line without its colours and its end, numbered as `grep -n` would.
+
+    What a progress bar redraws after a carriage return comes apart, under the same number. So does a very long line,
+    in pieces that overlap, so that no phrase is lost at a cut.
+    """
+    number, carried = 1, ""
+    try:
+        with log.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            while piece := file.readline(PIECE):
+                text = carried + piece
+                yield number, (_ESCAPE.sub("", text) if "\x1b" in text else text).rstrip("\r\n").replace("\xa0", " ")
+                number += piece[-1] == "\n"
+                carried = "" if piece[-1] in "\r\n" else piece[-_OVERLAP:]
+    except OSError as error:
+        raise InputError(f"{log}: {error.strerror}. Name a file that holds the command's output.") from error

@@ -1,0 +1,311 @@
+"""Finds the errors in a log, in the forms that languages, test runners and frameworks give them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Kind = Literal["test", "failed", "fatal", "exception", "compiler", "nonfinite", "message", "crash"]
+"""`test` is why a test failed, and `failed` its name in a runner's list. `fatal` ends a native program. `message` only
+calls itself an error. `crash` is a shell's word on a signal."""
+
+_LONGEST = 2000
+_PATIENCE = 200
+"""For how many lines an error waits for the rest of itself."""
+
+# Most lines hold none of these, and cost no regular expression.
+MARKS = (
+    *("error", "fail", "fatal", "exception", "assert", "traceback", "panic", "sanitizer", "terminat", "mismatch"),
+    *("fault", "abort", "killed", "illegal", "free", "corrupt", "smashing", "undefined ref", "not found", "___"),
+)
+_PREFIX = re.compile(r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z )?(?:\d+: )?(?:\[rank\d+\]: ?)?")
+_GLOG = re.compile(r"\b([IWEF])\d{4,8} [\d:.]+ +\w+ [\w.+-]+:\d+\] (.*)")
+_TRACEBACK = re.compile(r"( *\+ Exception Group |)Traceback \(most recent call last\):$")
+_FRAME = re.compile(r'\s*File "(.*)", line \d+(?:,? in (.*))?')
+_CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
+_RAISED = re.compile(r"[A-Za-z_][\w.<>]*(?::|$)")
+_EXCEPTION = re.compile(r'(?:Exception in thread ".*" |Uncaught )?((?:[\w$]+\.)*[A-Z]\w*(?:Error|Exception)\b: .*)')
+_ASSERTS = re.compile(r"\bassert")
+_PYTEST_SECTION = re.compile(r"_+ (?!_ )(\S.*?) _+$")
+_PYTEST_PART = re.compile(r"=+ (FAILURES|ERRORS) =+$")
+_UNITTEST_SECTION = re.compile(r"(?:FAIL|ERROR): (\S+ \([\w.]+\).*)")
+_GTEST_FAILURE = re.compile(r"(?:\S+:\d+|unknown file): Failure$")
+_FAILED = re.compile(
+    r"(?:FAILED|ERROR) (\S+\.py(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - (.*))?$"
+    r"|\[  FAILED  \] ([\w/]+\.[\w/]+)|\s*--- FAIL: (\S+)|test (\S+) \.\.\. FAILED$"
+    r"|\s*\d+ - (\S+ \((?:Failed|SEGFAULT|Timeout|Subprocess aborted)\))"
+)
+_SANITIZER = re.compile(
+    r"(?:ERROR|WARNING): (\w+Sanitizer: .+?)(?: on (?:unknown )?(?:address|0x).*| \(pid=.*|:? \(?0x.*|: .*)?$"
+)
+_NATIVE_FRAME = re.compile(r"\s*#\d+ (?:0x\w+ in )?(?!0x)(\S[^(]*?)(?:\(.*| \S+(?: \(.*)?)?$")
+_RUNTIME_FRAME = re.compile(r"__|operator |(?:malloc|calloc|realloc|free|mem(?:cpy|set|move))$")
+_RUST_PANIC = re.compile(r"thread '.*?'(?: \(\d+\))? panicked at (?:'(.*)', \S+|\S+)$")
+_FORMS: list[tuple[Kind, re.Pattern[str]]] = [
+    ("nonfinite", re.compile(r"(\[PRECISION\] \[ERROR\].*)")),
+    ("fatal", re.compile(r"(Assertion [`'].*' failed|Assertion failed: .*|Assertion `.*` failed)")),
+    ("fatal", re.compile(r"^((?:panic|fatal error|LLVM ERROR|FatalError): .*|terminate called .*)")),
+    ("fatal", re.compile(r"(terminating (?:with|due to) uncaught exception.*|\*\*\* \w[\w ]+ detected \*\*\*)")),
+    (
+        "fatal",
+        re.compile(r"^((?:free|malloc|realloc|munmap_chunk)\(\): .*|double free or .*|corrupted (?:size|dou).*)"),
+    ),
+    (
+        "compiler",
+        re.compile(r"^(\S+:\d+(?::\d+)?: (?:fatal )?error: .*|error\[E\d+\]: .*)|(undefined reference to .*)"),
+    ),
+    (
+        "crash",
+        re.compile(
+            r"(?:^|: (?:line \d+: )? *\d+ )(Segmentation fault|Aborted|Bus error|Illegal instruction|Killed"
+            r"|Floating point exception)(?:$| +\(core dumped\)|  )"
+        ),
+    ),
+    ("message", re.compile(r"(\b(?:CUDA|CUDNN|CUBLAS|NCCL) (?:error|failure)(?:\((?!0\))|: (?!no error|0\b)).*)")),
+    (
+        "message",
+        re.compile(r"(\b(?:cudaError[A-Z]|CUDA_ERROR_[A-Z]).*|runtime error: .*|\S+: (?:command )?not found$)"),
+    ),
+    # In capitals it is a log's level; otherwise it needs its colon, and more than a measured error after that.
+    ("message", re.compile(r"(?<![\w/.=-])((?:ERROR|FATAL|CRITICAL|FAIL(?:ED|URE)?)\b(?![=/_.]|:? +[-+\d.e]+$).*)")),
+    ("message", re.compile(r"(?i)(?:^|[:\]] )((?:error|fatal|fail(?:ed|ure)?|mismatch): (?![-+.\d]|none$)\S.*)")),
+]
+
+
+@dataclass(frozen=True)
+class Found:
+    kind: Kind
+    line: int
+    text: str
+    test: str = ""
+    site: str = ""
+    """The assertion's source, or the function, where the text alone would not tell two faults apart."""
+    caused: bool = False
+    """Whether the exception before this one led to it."""
+
+
+class Scanner:
+    """Takes a log line by line. An error that spans lines is given when it is whole."""
+
+    def __init__(self) -> None:
+        self._reader: _Reader | None = None
+        self._waited = 0
+        self._test = ""
+        self._gtest = ""
+        self._in_pytest = False
+        self._caused = False
+        self._ignored = False
+        self._previous = ""
+        self._source = ""
+
+    def feed(self, number: int, line: str) -> list[Found]:
+        previous, self._previous = self._previous, line
+        lower = line.lower()
+        if not (self._reader or self._test or self._in_pytest or line[:1] in "[=F" or is_marked(lower)):
+            return []
+        if len(line) > _LONGEST:
+            start = min((at for mark in MARKS if (at := lower.find(mark)) >= 0), default=0)
+            line = line[start - 100 if start > _LONGEST // 2 else 0 :][:_LONGEST]
+        line = _PREFIX.sub("", line, count=1).rstrip()
+        found = []
+        if reader := self._reader:
+            self._waited += 1
+            taken = reader.take(number, line)
+            if not taken or reader.done or (self._waited > _PATIENCE and not isinstance(reader, _Traceback)):
+                found = self.close()
+            if taken:
+                return found
+        return found + list(self._start(number, line, previous))
+
+    def close(self) -> list[Found]:
+        reader, self._reader, self._waited = self._reader, None, 0
+        return [reader.found] if reader and (reader.found.text or reader.found.test) else []
+
+    def _start(self, number: int, line: str, previous: str) -> Iterator[Found]:
+        if self._follow_tests(line):
+            return
+        if line.startswith(_CHAIN):
+            self._caused = True
+        elif line.startswith("Exception ignored"):
+            self._ignored = True
+        elif _TRACEBACK.search(line):
+            kind: Kind = "test" if self._test else "message" if self._ignored else "exception"
+            self._reader = _Traceback(Found(kind, number, "", self._test, caused=self._caused))
+            self._caused = self._ignored = False
+        elif self._test and self._in_pytest:
+            self._pytest_line(number, line, previous)
+        elif _GTEST_FAILURE.match(line):
+            self._reader = _Gtest(Found("test", number, "", self._gtest))
+        elif match := _FAILED.match(line):
+            name = next(group for group in match.groups() if group)
+            yield Found("failed", number, match[2] or "", name)
+        elif match := _SANITIZER.search(line):
+            self._reader = _Sanitizer(Found("fatal", number, match[1]))
+        elif match := _RUST_PANIC.search(line):
+            if match[1]:
+                yield Found("fatal", number, f"panic: {match[1]}")
+            else:
+                self._reader = _Next(Found("fatal", number, "panic"), r"(.+)")
+        elif (at := line.find("terminate called after throwing")) >= 0:
+            self._reader = _Next(Found("fatal", number, line[at:]), r"\s*what\(\):\s*(.*)")
+        elif line.startswith("Fatal Python error: "):
+            self._reader = _Faulthandler(Found("fatal", number, line))
+        elif found := _single(number, line):
+            yield found
+
+    def _follow_tests(self, line: str) -> bool:
+        """Whether the line only says whose report begins or ends."""
+        if line.startswith("[ RUN      ] "):
+            self._gtest = line[13:]
+        elif line.startswith("=") and line.endswith("=") and " " in line:
+            self._in_pytest, self._test = bool(_PYTEST_PART.match(line)), ""
+        elif self._in_pytest and (match := _PYTEST_SECTION.match(line)):
+            self._test, self._source = match[1], ""
+        elif match := _UNITTEST_SECTION.match(line):
+            self._test = match[1]
+        elif self._test and re.match(r"-+ Captured |Ran \d+ tests? in ", line):
+            self._test = ""
+        else:
+            return False
+        return True
+
+    def _pytest_line(self, number: int, line: str, previous: str) -> None:
+        if line.startswith(">"):
+            self._source = line[1:].strip()
+        elif line.startswith("E  "):
+            # The short style marks no line, and shows the source just above.
+            source = self._source or previous.strip()
+            site = source if _ASSERTS.search(source) else ""
+            self._reader = _Pytest(Found("test", number, line[1:].strip(), self._test, site))
+            self._source = ""
+
+
+def is_marked(lower: str) -> bool:
+    for mark in MARKS:  # noqa: SIM110 - any() takes twice as long, on every line of the log
+        if mark in lower:
+            return True
+    return False
+
+
+def _single(number: int, line: str) -> Found | None:
+    if glog := _GLOG.search(line):
+        if glog[1] in "IW":
+            return None
+        return Found("fatal" if glog[1] == "F" else "message", number, glog[2])
+    raised = _EXCEPTION.match(line)
+    for kind, form in _FORMS:
+        if raised and kind == "message":
+            return Found("exception", number, raised[1])
+        if match := form.search(line):
+            return Found(kind, number, match[match.lastindex or 0])
+    return None
+
+
+class _Reader:
+    """Reads the lines after an error's first. `take` says whether the line was one of them."""
+
+    def __init__(self, found: Found) -> None:
+        self.found = found
+        self.done = False
+
+    def take(self, number: int, line: str) -> bool:
+        raise NotImplementedError
+
+    def _add(self, text: str) -> None:
+        joined = f"{self.found.text.rstrip(':')}: {text}" if self.found.text else text
+        self.found = replace(self.found, text=joined[:_LONGEST])
+
+
+class _Next(_Reader):
+    def __init__(self, found: Found, form: str) -> None:
+        super().__init__(found)
+        self._form = form
+
+    def take(self, number: int, line: str) -> bool:
+        if match := re.match(self._form, line):
+            self._add(match[1])
+        self.done = True
+        return bool(match)
+
+
+class _Traceback(_Reader):
+    _function = ""
+    _in_library = False
+    _strays = 0
+
+    def take(self, number: int, line: str) -> bool:
+        if self.found.text:
+            return self._message(line)
+        line = re.sub(r"^ *\| ", "", line)  # an exception group's margin
+        if frame := _FRAME.match(line):
+            self._function, self._in_library = frame[2] or "", "-packages/" in frame[1]
+        elif line.startswith(" "):
+            if _ASSERTS.search(line) and not self._in_library:
+                self.found = replace(self.found, site=line.strip())
+        elif _RAISED.match(line):
+            name, _, message = line.partition(":")
+            site = self.found.site if name == "AssertionError" else ""
+            site = site or ("" if message else self._function)
+            self.found = replace(self.found, line=number, text=line, site=site)
+            self.done = bool(message) or not line.endswith(":")
+        else:  # another thread's or stream's output, or the traceback was cut
+            self._strays += 1
+            return self._strays < 5 and not is_marked(line.lower())
+        return True
+
+    def _message(self, line: str) -> bool:
+        """numpy and Paddle begin their messages with a new line."""
+        self.done = bool(line)
+        if line.strip("-"):
+            self._add(line.strip())
+        return True
+
+
+class _Pytest(_Reader):
+    def take(self, number: int, line: str) -> bool:
+        if line != "E" and not line.startswith("E  "):
+            return False
+        text = line[1:].strip()
+        if _FRAME.match(self.found.text) and _EXCEPTION.match(text):  # a syntax error's place comes first
+            self.found = replace(self.found, text=text)
+        elif text and self.found.text.endswith(":"):
+            self._add(text)
+        return True
+
+
+class _Gtest(_Reader):
+    def take(self, number: int, line: str) -> bool:
+        if not line or line.startswith("[") or _GTEST_FAILURE.match(line):
+            return False
+        # What follows the expressions is their values, and then the test's own output.
+        if self.found.text.startswith("Expected equality") and line.startswith("  "):
+            if not line.startswith("    "):
+                self.found = replace(self.found, site=f"{self.found.site} == {line.strip()}".removeprefix(" == "))
+            return True
+        if self.found.text:
+            return False
+        self._add(line)
+        return True
+
+
+class _Sanitizer(_Reader):
+    _in_stack = False
+
+    def take(self, number: int, line: str) -> bool:
+        if (frame := _NATIVE_FRAME.match(line)) and not _RUNTIME_FRAME.match(frame[1]):
+            self.found, self.done = replace(self.found, site=frame[1]), True
+        self.done |= line.startswith("SUMMARY: ") or (not line and self._in_stack)
+        self._in_stack |= line.lstrip().startswith("#")
+        return True
+
+
+class _Faulthandler(_Reader):
+    _current = False
+
+    def take(self, number: int, line: str) -> bool:
+        if self._current and (frame := _FRAME.match(line)):
+            self.found, self.done = replace(self.found, site=frame[2] or ""), True
+        self._current |= line.startswith(("Current thread", "Stack ("))
+        return not line or line.startswith((" ", "Current thread", "Thread ", "Stack (", "Python runtime"))

@@ -1,0 +1,144 @@
+"""What makes two failures the same one."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from signal import Signals
+from typing import Literal
+
+from passgate.analysis.failures.lines import lines
+from passgate.analysis.failures.noise import Scrubber
+from passgate.analysis.failures.scan import Found, Scanner
+from passgate.errors import InputError
+
+_TESTS_KEPT = 5000
+_LINES_SHOWN = 20
+_LINE_CHARS = 400
+_CHAIN = 5
+# These say only that a child failed. Why it did stands before them.
+_RELAYS = ("subprocess.CalledProcessError", "torch.distributed.elastic.multiprocessing.errors.ChildFailedError")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Equal values are the same failure. `Failure(**asdict(failure))` survives JSON."""
+
+    kind: Literal["exit", "signal", "hang", "pattern"]
+    detail: str
+    """The exit code, the signal's name or the pattern; empty for a hang."""
+    text: str
+    """The telltale lines of the output, less times, addresses, thread ids and the like."""
+
+    @property
+    def id(self) -> str:
+        return _hash(f"{self.kind}\0{self.detail}\0{self.text}")
+
+    def describe(self) -> str:
+        how = {"exit": f"exit code {self.detail}", "signal": self.detail, "hang": "a hang", "pattern": "the pattern"}
+        return how[self.kind] + (f": {self.text.splitlines()[0]}" if self.text else "")
+
+
+def compile_pattern(text: str) -> re.Pattern[str] | None:
+    """The user's pattern for a line that shows the bug; None if they gave none."""
+    if not text:
+        return None
+    try:
+        pattern = re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        way_on = "Put a backslash before each of ( ) [ ] * + ? that stands for itself."
+        raise InputError(f"The pattern '{text}' is not a regular expression: {error}. {way_on}") from error
+    if pattern.search("") and pattern.search("\0"):
+        raise InputError(f"The pattern '{text}' matches every line. Give text that only a failing run prints.")
+    return pattern
+
+
+def failure_of(
+    log: Path,
+    *,
+    exit_code: int | None,
+    signal: str | None,
+    timed_out: bool,
+    pattern: str = "",
+    roots: Iterable[Path] = (),
+) -> Failure | None:
+    """How one run failed; None if it passed. `roots` are folders whose place must not matter.
+
+    A pattern names the bug: a run that prints it has that failure however it ends, and a run that fails without
+    printing it has another.
+    """
+    scrub = Scrubber(roots)
+    if wanted := compile_pattern(pattern):
+        for _, line in lines(log):
+            if match := wanted.search(line):
+                # Not the whole line, since a probe may print the pattern too.
+                return Failure("pattern", pattern, scrub.message(match[0][: 5 * _LINE_CHARS])[:_LINE_CHARS])
+    if timed_out:
+        return Failure("hang", "", "")  # where the output stops is chance
+    if signal := signal or _signal_of(exit_code or 0):
+        fatal = next((found for found in _errors(log) if found.kind == "fatal"), None)
+        return Failure("signal", signal, identity(fatal, scrub) if fatal else "")
+    return Failure("exit", str(exit_code), _telltale(_errors(log), scrub)) if exit_code else None
+
+
+def identity(found: Found, scrub: Scrubber) -> str:
+    """One error as a line that is the same each time it happens."""
+    text = found.text
+    if found.kind == "failed" and text.endswith("..."):
+        text = ""  # cut to the terminal's width
+    elif found.test and found.site and "..." in text:
+        text = text.partition(" ")[0]  # the runner cut the values, at a place that depends on their length
+    if text.startswith("Assertion "):
+        text = scrub.name(text)  # C's assert quotes its source
+    else:
+        text = scrub.message(text)
+    site = scrub.name(found.site)
+    line = ": ".join(filter(None, [scrub.name(found.test), text[:_LINE_CHARS]]))
+    return f"{line} [{site}]" if site and site != text else line
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+
+
+def _signal_of(code: int) -> str:
+    """Python gives a signal as its negative, a shell as 128 more."""
+    number = -code if code < 0 else code - 128
+    return Signals(number).name if 0 < number < 32 else ""
+
+
+def _errors(log: Path) -> Iterator[Found]:
+    scanner = Scanner()
+    for number, line in lines(log):
+        yield from scanner.feed(number, line)
+    yield from scanner.close()
+
+
+def _telltale(errors: Iterable[Found], scrub: Scrubber) -> str:
+    """The strongest kind of evidence alone, since weaker kinds come and go with logging and probes."""
+    tests: dict[str, set[str]] = {"test": set(), "fatal": set(), "failed": set()}
+    first: dict[str, Found] = {}
+    chain: list[Found] = []
+    message: list[Found] = []
+    for found in errors:
+        first.setdefault(found.kind, found)
+        if found.kind in tests and len(tests[found.kind]) < _TESTS_KEPT:
+            tests[found.kind].add(identity(found, scrub))
+        elif found.kind == "exception":
+            chain = [found, *chain[: _CHAIN - 1]] if found.caused or found.text.startswith(_RELAYS) else [found]
+        elif found.kind == "message":
+            message = [found]
+    if tests["test"] or tests["failed"]:
+        # Sorted, since tests may run in any order.
+        told = [line for kind in tests.values() for line in sorted(kind)]
+        if rest := told[_LINES_SHOWN:]:
+            told[_LINES_SHOWN:] = [f"and {len(rest)} more ({_hash(str(rest))})"]
+        return "\n".join(told)
+    # An exception may have been caught and logged, so the last counts. Of the others, the first brings on the rest.
+    fatal, compiler, nonfinite = ([first[kind]] if kind in first else [] for kind in ("fatal", "compiler", "nonfinite"))
+    if chain and chain[-1].text.startswith(_RELAYS):
+        chain += compiler or message
+    return "\n".join(identity(found, scrub) for found in fatal or chain or compiler or nonfinite or message)
