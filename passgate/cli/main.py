@@ -59,6 +59,12 @@ COMMANDS = {
         "profile": "say where an NPU profile's time goes",
         "audit": "check an ONNX model before it reaches the device",
     },
+    "Hunt a bug": {
+        "digest": "show a log's first error, and what to try next",
+        "bisect": "find the commit that broke a command, or slowed a Pass",
+        "polluter": "find the earlier tests that make a test fail",
+        "twins": "list the other occurrences and callers of faulty code",
+    },
     "Tidy": {
         "gc": "delete builds that no open run needs",
         "server": "show or stop the embedded Prefect server",
