@@ -15,6 +15,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from types import ModuleType
 from typing import NoReturn
 
@@ -155,6 +156,7 @@ def guarded(name: str, argv: Sequence[str], action: Callable[[Sequence[str]], in
         code = Exit.BUG
         message = f"a bug in passgate: {error!r}\nPlease report it with {_save_traceback(argv)}"
     say(f"{name}: {message}")
-    if name == "passgate" and "--json" in argv:  # a helper script's arguments are its command's
+    # A helper script's arguments, and those after `--`, are another command's.
+    if name == "passgate" and "--json" in takewhile("--".__ne__, argv):
         print(json.dumps({"error": message, "exit_code": int(code)}))
     return code

@@ -31,8 +31,8 @@ def attempt(standing: Standing, slot: Slot, env: Mapping[str, str], progress: Pr
     where = {"step": slot.step.id, "round": slot.round, "dir": str(out.relative_to(run.folder))}
     run.record("begin", **where, source=slot.source, owner=process.owner())
     began = time.monotonic()
-    with _source_folder(standing, slot, progress) as cwd:
-        context = Context(run, slot, standing.slots, out=out, cwd=cwd, env=env, progress=progress)
+    context = Context(run, slot, standing.slots, out=out, cwd=run.workspace.root, env=env, progress=progress)
+    with _in_its_source(standing, context):
         outcome, facts, message = _work(context)
     run.record(
         "receipt",
@@ -54,18 +54,26 @@ def attempt(standing: Standing, slot: Slot, env: Mapping[str, str], progress: Pr
 
 
 @contextmanager
-def _source_folder(standing: Standing, slot: Slot, progress: Progress) -> Iterator[Path]:
-    workspace = standing.run.workspace
-    if slot.source == standing.source or not slot.source or not workspace.source:
-        yield workspace.root
+def _in_its_source(standing: Standing, context: Context) -> Iterator[None]:
+    """Move the attempt into a copy, unless the working tree is the source that it needs."""
+    workspace, slot = standing.run.workspace, context.slot
+    if not slot.source or not workspace.source or (slot.source == standing.source and slot.step.on_base is None):
+        yield
         return
-    progress.say("This step speaks for an earlier source, so it runs in a copy of that.")
-    folder = workspace.work / "earlier" / standing.run.id
+    if slot.step.on_base is None:
+        context.progress.say("This step speaks for an earlier source, so it runs in a copy of that.")
+        context.tree = slot.source
+    else:
+        assert standing.run.flow.edit
+        edit = slot.upstream[standing.run.flow.edit.id]
+        globs = [str(glob) for glob in context.expand(slot.step.on_base)]
+        context.tree = worktree.mix(workspace.source, edit.source or slot.source, slot.source, globs)
+    context.cwd = workspace.work / "earlier" / standing.run.id
     try:
-        worktree.export(workspace.source, slot.source, folder)
-        yield folder
+        worktree.export(workspace.source, context.tree, context.cwd)
+        yield
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(context.cwd, ignore_errors=True)
 
 
 def _work(context: Context) -> tuple[str, dict[str, Any], str]:

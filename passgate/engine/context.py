@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Protocol
 
-from passgate.engine import expressions, inputs, params
+from passgate.engine import expressions, inputs, params, worktree
 from passgate.engine.definition import Command, Param
 from passgate.engine.process import Outcome, run_process
 from passgate.engine.run import Run
@@ -67,6 +67,8 @@ class Context:
         """The attempt's own folder. All that is left in it becomes evidence."""
         self.cwd = cwd
         """The source: the repository's root, or a copy of an earlier snapshot."""
+        self.tree = slot.source
+        """The snapshot that is in `cwd`. Only under `on_base` is it not the one that the step speaks for."""
         self.env = env
         self.progress = progress
         self.params: Settings = run.settings.reader(slot.closed_with)
@@ -189,6 +191,13 @@ class Context:
         log = log or self.out / LOG
         ending = "".join(f"\n  | {line}" for line in tail(log).splitlines())
         return ToolError(f"{what} {outcome.describe()}." + (f" The end of {log}:{ending}" if ending else ""))
+
+    def lay_over_candidate(self) -> None:
+        """Under `on_base`, bring the rest of the candidate into the copy, for a control run in the same place."""
+        source = self.run.workspace.source
+        if source and self.tree and self.slot.source and self.tree != self.slot.source:
+            worktree.move(source, self.tree, self.slot.source, self.cwd)
+            self.tree = self.slot.source
 
     def check_source(self) -> None:
         """Raise if the source is no longer the one that this attempt speaks for."""

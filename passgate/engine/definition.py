@@ -70,6 +70,12 @@ class Step:
     loop: Loop | None = None
     with_probe: bool = False
     """It speaks for the base with the probe laid over it, and is skipped if the probe is."""
+    on_base: list[str] | None = None
+    """It runs in a copy of the base, with those of the candidate's files laid over it that match these globs."""
+    examine: str = ""
+    """The task that works out further facts of a note or an edit, as it is submitted."""
+    may_be_empty: bool = False
+    """The probe may be submitted with no change, as when only a setting differs."""
 
     @property
     def waits(self) -> bool:

@@ -28,9 +28,9 @@ def _span(flow: Flow, probe: Step) -> list[Step]:
 
 
 def overlays(slots: list[Slot]) -> list[str]:
-    """The sources of the probes that have been submitted, oldest first."""
+    """The sources of the probes that have been submitted and change something, oldest first."""
     receipts = (slot.receipt for slot in slots if slot.step.kind == "probe" and slot.state != "skipped")
-    return [receipt.source for receipt in receipts if receipt and receipt.source]
+    return [receipt.source for receipt in receipts if receipt and receipt.source and receipt.facts["files"]]
 
 
 def probing(flow: Flow, slots: list[Slot], source: str | None) -> Probing:

@@ -15,7 +15,7 @@ GROUP = "passgate.tasks"
 
 
 def find_task(name: str) -> ModuleType:
-    """A module with `run(context) -> facts`, and perhaps `ARGUMENTS` and `check(setup)`."""
+    """A module with `run(context)` or `examine(submission)`, and perhaps `ARGUMENTS` and `check(setup)`."""
     built_in = [path.stem for path in shipped("tasks").glob("[a-z]*.py")]
     if name in built_in:
         return importlib.import_module(f"passgate.tasks.{name}")

@@ -18,13 +18,14 @@ from passgate.yamlfile import Mapping, Node, Scalar, fail, items, text
 MAX_STEPS = 500
 
 _ANY = ("id", "title", "why", "needs", "require")
-_EXECUTED = (*_ANY, "when", "optional", "expect", "inputs", "outputs", "timeout", "retries", "on_failure", "with_probe")
+_WHERE = ("with_probe", "on_base")
+_EXECUTED = (*_ANY, *_WHERE, "when", "optional", "expect", "inputs", "outputs", "timeout", "retries", "on_failure")
 _KEYS: dict[Kind, tuple[str, ...]] = {
     "run": ("run", *_EXECUTED, "reads"),
     "task": ("task", "with", *_EXECUTED),
-    "note": ("await", *_ANY, "when", "optional", "expect", "sections", "form"),
-    "edit": ("await", *_ANY, "when", "expect", "sections", "form"),
-    "probe": ("await", *_ANY, "when", "optional", "expect"),
+    "note": ("await", *_ANY, "when", "optional", "expect", "sections", "form", "examine"),
+    "edit": ("await", *_ANY, "when", "expect", "sections", "form", "examine"),
+    "probe": ("await", *_ANY, "when", "optional", "expect", "may_be_empty"),
     "files": ("await", *_ANY, "when", "optional"),
     "loop": ("loop", *_ANY),
 }
@@ -78,7 +79,7 @@ class _StepReader:
             why=self._value("why", Param(default="")).strip(),
             needs=self.needs,
             run=self._command() if "run" in node else None,
-            task=text(node["task"], "'task'") if "task" in node else "",
+            task=self._task("task", "run"),
             args=self._arguments() if "task" in node else {},
             inputs=[self._template(item) for item in items(node.get("inputs"))],
             outputs=[self._output(item) for item in items(node.get("outputs"))],
@@ -94,6 +95,9 @@ class _StepReader:
             reopen_on_failure=self._outcome(node, "on_failure", ["fail", "reopen"]) == "reopen",
             loop=self._loop() if "loop" in node else None,
             with_probe=self._with_probe(),
+            on_base=self._on_base() if "on_base" in node else None,
+            examine=self._task("examine", "examine"),
+            may_be_empty=self._value("may_be_empty", Param("bool", False)),
         )
 
     def _value(self, key: str, shape: Param) -> Any:
@@ -130,6 +134,23 @@ class _StepReader:
             fail(self.node["with_probe"], "'with_probe' is for a step that needs a probe, and comes before the edit.")
         return wanted
 
+    def _on_base(self) -> list[str]:
+        if not self.after_edit:
+            fail(self.node["on_base"], "'on_base' lays a candidate's files over the base, so it comes after the edit.")
+        return [self._template(item) for item in items(self.node["on_base"])]
+
+    def _task(self, key: str, function: str) -> str:
+        if key not in self.node:
+            return ""
+        name = text(self.node[key], f"'{key}'")
+        try:
+            task = find_task(name)
+        except InputError as error:
+            fail(self.node[key], str(error))
+        if not hasattr(task, function):
+            fail(self.node[key], f"the task '{name}' has no function '{function}', so it cannot stand under '{key}'.")
+        return name
+
     def _earlier_step(self, node: Node, key: str) -> str:
         name = text(node, f"'{key}'")
         if name not in self.earlier:
@@ -160,10 +181,7 @@ class _StepReader:
 
     def _arguments(self) -> dict[str, Any]:
         name = text(self.node["task"], "'task'")
-        try:
-            known: dict[str, Param] = getattr(find_task(name), "ARGUMENTS", {})
-        except InputError as error:
-            fail(self.node["task"], str(error))
+        known: dict[str, Param] = getattr(find_task(name), "ARGUMENTS", {})
         given = yamlfile.mapping(self.node.get("with", Mapping()), f"the task '{name}'", known)
         arguments = {}
         for key, shape in known.items():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from passgate.engine import forms, gates, notes
 from passgate.engine.definition import Step
 from passgate.engine.git import list_tree
 from passgate.engine.reasons import Reason, Refusal
+from passgate.engine.registry import find_task
 from passgate.engine.rounds import settle
 from passgate.engine.run import Run
 from passgate.engine.scope import MARKDOWN
@@ -20,6 +21,24 @@ from passgate.engine.slots import Slot, fact_names
 from passgate.engine.standing import Standing
 
 NOTE, PATCH = "note.md", "change.diff"
+
+
+@dataclass(frozen=True)
+class Submission:
+    """What a task's `examine` is given."""
+
+    run: Run
+    slot: Slot
+    slots: list[Slot]
+    """The whole run, unrolled and judged."""
+    note: notes.Note
+    """As it was typed: the form's own lines are still in it."""
+    facts: dict[str, Any]
+    patch: bytes
+
+    def section(self, index: int) -> str:
+        """The text under one of the step's `sections`."""
+        return self.note.section(self.slot.step.sections[index]) or ""
 
 
 def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]) -> Standing:
@@ -43,7 +62,15 @@ def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]
         assert run.workspace.source and slot.source and source
         facts |= {"base": slot.source, "files": run.changed(slot.source, source)}
         evidence[PATCH] = run.workspace.source.diff(slot.source, source)
-    warnings = _check_content(run, slot, note, facts, file)
+    way_on = f"mend {file}, then submit it again"
+    if slot.step.changes_source:  # its note is welcome, but the change is what it hands in
+        way_on = f"put that right, then `{run.command('submit', step_id)}`"
+    else:
+        _check_sections(slot.step, note, way_on)
+    if slot.step.examine:
+        submission = Submission(run, slot, standing.slots, notes.parse(text), facts, evidence.get(PATCH, b""))
+        facts = find_task(slot.step.examine).examine(submission) | facts
+    warnings = _check_expectations(run, slot, note, facts, way_on)
 
     out = run.new_attempt_folder(step_id)
     for name, content in evidence.items():
@@ -98,7 +125,7 @@ def _candidate(standing: Standing, slot: Slot) -> str | None:
     run = standing.run
     if slot.closed and slot.receipt:  # only its files were damaged
         return slot.receipt.source
-    if standing.source == slot.source:
+    if standing.source == slot.source and not slot.step.may_be_empty:
         message = "Nothing has changed since this round's base. Ignored files do not count."
         way_on = f"change the source, then `{run.command('submit', slot.step.id)}`"
         raise Refusal([Reason("source", message, slot.step.id, command=way_on)])
@@ -117,16 +144,16 @@ def _sections(slot: Slot, note: notes.Note) -> dict[str, str]:
     return {heading: text for heading, text in sections.items() if text}
 
 
-def _check_content(run: Run, slot: Slot, note: notes.Note, facts: dict[str, Any], file: Path | None) -> list[str]:
+def _check_sections(step: Step, note: notes.Note, way_on: str) -> None:
+    if problems := [problem for names in step.sections if (problem := _section_problem(note, names))]:
+        raise Refusal([Reason("sufficient", " ".join(problems), step.id, step.why, way_on)])
+    if not any(note.own.values()) and not note.loose:
+        raise Refusal([Reason("sufficient", "The note has no text of your own.", step.id, step.why, way_on)])
+
+
+def _check_expectations(run: Run, slot: Slot, note: notes.Note, facts: dict[str, Any], way_on: str) -> list[str]:
     """Refuse what falls short, and return the warnings on what does not."""
     step = slot.step
-    way_on = f"mend {file}, then submit it again"
-    if step.changes_source:  # its note is welcome, but the change is what it hands in
-        way_on = f"put that right, then `{run.command('submit', step.id)}`"
-    elif problems := [problem for names in step.sections if (problem := _section_problem(note, names))]:
-        raise Refusal([Reason("sufficient", " ".join(problems), step.id, step.why, way_on)])
-    elif not facts["sections"] and not note.loose:
-        raise Refusal([Reason("sufficient", "The note has no text of your own.", step.id, step.why, way_on)])
     earlier = run.history.latest.get((step.id, slot.round - 1))
     about = {
         "text": "\n".join(filter(None, ["" if step.sections else note.loose, *facts["sections"].values()])),

@@ -50,7 +50,8 @@ def try_out(standing: Standing, progress: Progress) -> Iterator[Slot]:
 
 
 def _is_plain(slot: Slot) -> bool:
-    return slot.step.kind in ("run", "task") and not slot.step.when and not slot.step.optional
+    step = slot.step
+    return step.kind in ("run", "task") and not step.when and not step.optional and step.on_base is None
 
 
 def _take(standing: Standing, slot: Slot, progress: Progress) -> None:

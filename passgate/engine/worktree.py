@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from passgate.engine.git import Files, git, list_tree, scratch_index, write_tree
+from passgate.engine.scope import matcher
 from passgate.engine.source import Source
 from passgate.errors import InputError, ToolError
 
@@ -48,10 +49,18 @@ def save(source: Source, base: str, now: str, ref: str, message: str) -> str:
     return tree
 
 
-def move(source: Source, old: str, new: str) -> None:
-    """Change the working tree's files that differ between two snapshots."""
+def move(source: Source, old: str, new: str, folder: Path | None = None) -> None:
+    """Change the files that differ between two snapshots, in the working tree or in a copy."""
     wanted = list_tree(source.root, new)
-    _write(source, source.root, wanted, _differing(list_tree(source.root, old), wanted))
+    _write(source, folder or source.root, wanted, _differing(list_tree(source.root, old), wanted))
+
+
+def mix(source: Source, base: str, candidate: str, globs: list[str]) -> str:
+    """The snapshot that is the candidate where a path matches the globs, and the base elsewhere."""
+    named = matcher(globs).search
+    files = {path: file for path, file in list_tree(source.root, base).items() if not named(os.fsdecode(path))}
+    files |= {path: file for path, file in list_tree(source.root, candidate).items() if named(os.fsdecode(path))}
+    return write_tree(source.root, files)
 
 
 def reapply(source: Source, old: str, new: str) -> bool:
