@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from passgate.analysis.environment.capture import capture, write_environment
@@ -16,12 +16,13 @@ from passgate.errors import InputError, PassgateError
 
 from . import _stages
 
-ARGUMENTS = {"files": _stages.FILES}
+ARGUMENTS = {"files": replace(_stages.FILES, required=False)}
 
 
 def run(context: Context) -> dict[str, Any]:
     files = context.args["files"]
-    if files.state == "done":
+    imported = files and files.state == "done"
+    if imported:
         given = [path for path in (files.dir / FOLDER).rglob("*") if path.is_file()]
         if len(given) != 1:
             raise InputError(f"Hand in one file, from `passgate environment -o FILE`, not {len(given)}.")
@@ -38,7 +39,7 @@ def run(context: Context) -> dict[str, Any]:
         context.summary += f"; differing from {against}: {keys}" if changed else f", all as in {against}"
     return {
         "values": values,
-        "imported": files.facts if files.state == "done" else None,
+        "imported": files.facts if imported else None,
         "against": against,
         "differences": list(map(asdict, changed)),
     }

@@ -3,6 +3,12 @@ language:
   choices: [en, zh]
   default: en
   help: The language of the report and the forms.
+python:
+  default: python3
+  help: The Python whose packages are recorded; empty for none.
+environment.golden:
+  type: path
+  help: The environment of a machine where the command passes, from `passgate environment -o FILE`.
 
 debug.command:
   type: command

@@ -1,0 +1,98 @@
+"""The lines that a note quotes as evidence, and where they stand in logs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+SHORTEST = 6
+"""A quotation with fewer letters and digits could stand in any log, so it is checked but proves nothing."""
+
+_LONGEST_LINE = 1 << 20
+_CODE = {"c", "cc", "cpp", "c++", "cuda", "cu", "h", "py", "python", "rust", "go", "java", "js", "ts", "cmake", "yaml"}
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_ELISION = re.compile(r"\s*(?:\[\.\.\.\]|\.\.\.+|…+)\s*")
+_FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})\s*([\w+]*)")
+_PLACE = r"(?:`?[\w./-]+\.log`?(?::\d+)?`?[:：]?)"
+_WHOLE_SPAN = re.compile(rf"\s*(?:[-*+]|\d+[.)])?\s*(?:{_PLACE}\s*)?`([^`]+)`\s*(?:[(（]{_PLACE}[)）])?[.。]?\s*")
+
+
+@dataclass(frozen=True)
+class Quote:
+    text: str
+    is_code: bool = False
+    """It stands in a block that is marked as a programming language, so it may be from the source."""
+
+    @property
+    def is_telling(self) -> bool:
+        return len(re.sub(r"[\W_]+", "", self.text)) >= SHORTEST
+
+    @property
+    def parts(self) -> list[str]:
+        """What must stand in one line, in this order. Dots stand for text that is left out."""
+        return [part for part in _ELISION.split(_even(self.text)) if part]
+
+
+def _even(line: str) -> str:
+    return " ".join(_COLOUR.sub("", line).split())
+
+
+def _quoted(text: str) -> Iterator[Quote]:
+    fence, language, before = "", "", ""
+    for line in text.splitlines():
+        mark = _FENCE.match(line)
+        if mark and (not fence or mark[1].startswith(fence)):
+            fence, language = ("", "") if fence else (mark[1], mark[2].lower())
+        elif fence:
+            yield Quote(line.strip(), language in _CODE)
+        elif span := _WHOLE_SPAN.fullmatch(line.lstrip("> ")):
+            yield Quote(span[1])
+        elif line.lstrip().startswith(">") or (line.startswith(("    ", "\t")) and not before.strip()):
+            yield Quote(line.lstrip("> \t").rstrip())
+            continue  # so that an indented block goes on
+        before = line
+
+
+def read_quotes(text: str) -> list[Quote]:
+    """The lines of code blocks and block quotations, and any line that is one code span."""
+    quotes = (Quote(re.sub(r"^[\w./-]+\.log:\d+:\s?", "", quote.text), quote.is_code) for quote in _quoted(text))
+    return list(dict.fromkeys(quote for quote in quotes if quote.parts and not re.fullmatch(_PLACE, quote.text)))
+
+
+def stands_in(parts: Sequence[str], line: str) -> bool:
+    """A number may not be cut short: `loss=1` does not stand in `loss=10`."""
+    at = 0
+    for index, part in enumerate(parts):
+        start = r"(?<![\d.])" if index == 0 and part[0].isdigit() else ""
+        end = r"(?!\.?\d)" if index == len(parts) - 1 and part[-1].isdigit() else ""
+        if not (found := re.compile(start + re.escape(part) + end).search(line, at)):
+            return False
+        at = found.end()
+    return True
+
+
+def lines_of(log: Path) -> Iterator[tuple[int, str]]:
+    """A very long line comes in pieces, each under its number."""
+    with log.open(encoding="utf-8", errors="replace", newline="\n") as file:
+        number = 1
+        for piece in iter(partial(file.readline, _LONGEST_LINE), ""):
+            yield number, piece
+            number += piece.endswith("\n")
+
+
+def locate(quotes: Sequence[Quote], logs: Mapping[str, Path]) -> dict[Quote, str]:
+    """Where each first stands, as NAME:LINE. Those that stand nowhere are left out."""
+    wanted = {quote: (max(quote.parts, key=len), quote.parts) for quote in quotes}
+    places: dict[Quote, str] = {}
+    for name, log in logs.items():
+        for number, raw in lines_of(log):
+            if not wanted:
+                return places
+            line = _even(raw)
+            for quote in [quote for quote, (key, parts) in wanted.items() if key in line and stands_in(parts, line)]:
+                places[quote] = f"{name}:{number}"
+                del wanted[quote]
+    return places

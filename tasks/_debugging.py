@@ -1,0 +1,123 @@
+"""Building the source and running one of the debug flow's commands, with proof of which libraries it loaded."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from passgate.analysis.binaries import loaded
+from passgate.analysis.failures.repeats import passes_needed
+from passgate.analysis.failures.signature import Failure, compile_pattern, failure_of
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+from passgate.engine.preflight import Finding, Setup
+from passgate.engine.settings import from_root
+from passgate.engine.slots import Slot
+from passgate.errors import InputError
+
+REPRODUCTION = Param("step", required=True, help="The step that reproduced the failure.")
+
+
+@dataclass
+class Bench:
+    """The source, built, and what its runs have loaded so far."""
+
+    context: Context
+    built: dict[str, str] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
+    stale: dict[str, str] = field(default_factory=dict)
+    """Each old copy that was loaded, with the built library that it stands in for."""
+
+    def build(self) -> None:
+        context = self.context
+        for key in ("debug.build", "debug.install"):
+            if command := context.params[key]:
+                log, env = context.out / "build.log", context.variables(command)
+                outcome = context.execute(
+                    context.argv(command), env=env, log=log, limit=context.params["debug.job_timeout"]
+                )
+                if not outcome.ok:
+                    raise context.failure(key, outcome, log)
+        paths = (path for glob in context.params["debug.libraries"] for path in _matching(context.cwd, glob))
+        digests = {from_root(path, context.cwd): context.run.workspace.digests.file(path.resolve()) for path in paths}
+        self.built = {name: digest for name, digest in digests.items() if digest}
+
+    def run(
+        self, key: str, log: Path, *, limit: float, pattern: str = "", switches: dict[str, str] | None = None
+    ) -> Failure | None:
+        """Run the command that this setting holds, once."""
+        context, command = self.context, self.context.params[key]
+        chosen = context.params["debug.env"] | (switches or {})
+        # Buffered output is lost in a crash or a hang, and a cached module can outlive a same-size edit.
+        env: dict[str, str | None] = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+        env |= context.variables(command) | {name: value or None for name, value in chosen.items()}
+        log.unlink(missing_ok=True)
+        with tempfile.TemporaryDirectory(prefix="passgate-") as account:
+            env |= loaded.tracing(Path(account)) if self.built else {}
+            outcome = context.execute(context.argv(command), env=env, log=log, limit=limit)
+            self._note_loaded(loaded.read_loaded(Path(account), context.cwd, context.env.get("PATH", "")))
+        return failure_of(
+            log,
+            exit_code=outcome.exit_code,
+            signal=outcome.signal,
+            timed_out=outcome.ending == "timeout",
+            pattern=pattern,
+            roots=[context.cwd, context.run.workspace.root, context.out],
+        )
+
+    def reproduce(self, log: Path, switches: dict[str, str] | None = None) -> Failure | None:
+        params = self.context.params
+        pattern = params["debug.pattern"] or ""
+        return self.run("debug.command", log, limit=params["debug.timeout"], pattern=pattern, switches=switches)
+
+    def _note_loaded(self, files: list[Path]) -> None:
+        cwd, digest = self.context.cwd, self.context.run.workspace.digests.file
+        found = loaded.match(files, cwd, self.built, lambda path: digest(path.resolve()))
+        self.used.update(found.used)
+        by_name = {Path(name).name: name for name in self.built}
+        for path in found.strangers:
+            self.stale[from_root(path, cwd)] = by_name.get(path.name) or by_name[path.resolve().name]
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "libraries": self.built,
+            "loaded": sorted(self.used),
+            "stale": [f"{copy} (built: {name})" for copy, name in self.stale.items()],
+        }
+
+
+def _matching(folder: Path, glob: str) -> list[Path]:
+    base = Path(Path(glob).anchor) if Path(glob).is_absolute() else folder
+    try:
+        return sorted(path for path in base.glob(glob.lstrip("/")) if path.is_file())
+    except ValueError as error:
+        raise InputError(f"debug.libraries: '{glob}' is not a glob ({error}). Mend it.") from error
+
+
+def describe(failure: Failure | None) -> dict[str, Any]:
+    """A failure as facts."""
+    if not failure:
+        return {"failure": None, "signature": None, "how": ""}
+    return {"failure": asdict(failure), "signature": failure.id, "how": failure.describe()}
+
+
+def passes_for(context: Context, reproduction: Slot) -> int:
+    """How many passes in a row would be no luck."""
+    return passes_needed(reproduction.facts["failed"], reproduction.facts["runs"], context.params["debug.confidence"])
+
+
+def tries_for(context: Context, reproduction: Slot) -> int:
+    """How many runs it takes to see the failure, or to say that it does not show."""
+    return 1 if reproduction.facts["failed"] == reproduction.facts["runs"] else passes_for(context, reproduction)
+
+
+def check_settings(setup: Setup) -> Iterator[Finding]:
+    for key in ("debug.build", "debug.install", "debug.command", "debug.job", "debug.test"):
+        yield from setup.command(key, may_be_built=key != "debug.build")
+    try:
+        compile_pattern(setup.params["debug.pattern"] or "")
+    except InputError as error:
+        yield Finding("error", f"debug.pattern: {error}")

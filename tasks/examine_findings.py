@@ -1,0 +1,64 @@
+"""Read what a round of observation says of each hypothesis, and check the logs that it cites."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from passgate.analysis.debugging.hypotheses import Hypothesis, Mark, read_marks, says_why
+from passgate.analysis.debugging.quotes import lines_of
+from passgate.engine.expressions import some
+from passgate.engine.slots import Slot
+from passgate.engine.submit import Submission
+
+from ._debug_logs import recorded_logs
+
+
+def hypotheses_before(slots: list[Slot], slot: Slot) -> list[dict[str, Any]]:
+    """Each hypothesis as the notes before this step left it. A mark is dropped if its hypothesis was rewritten."""
+    known: dict[str, dict[str, Any]] = {}
+    for note in slots[: slots.index(slot)]:
+        for each in note.facts.get("hypotheses", []) if note.step.waits else []:
+            if known.get(each["id"], each)["text"] == each["text"]:
+                known[each["id"]] = each
+    return list(known.values())
+
+
+def examine(submission: Submission) -> dict[str, Any]:
+    logs = recorded_logs(submission.slots, submission.slot)
+    known = {each["id"]: Hypothesis(**each) for each in hypotheses_before(submission.slots, submission.slot)}
+    marks = read_marks(submission.section(0))
+    marked = [mark.id for mark in marks]
+    problems = [f"{name} has no word." for name, each in known.items() if each.state == "open" and name not in marked]
+    problems += [f"{name} is marked twice." for name in dict.fromkeys(marked) if marked.count(name) > 1]
+    for mark in marks:
+        problems += _problems(mark, logs)
+        cited = [f"{_name(name, logs)}:{line}" if line else _name(name, logs) for name, line in mark.citations]
+        text = known[mark.id].text if mark.id in known else mark.reason
+        known[mark.id] = Hypothesis(mark.id, text, mark.state or "open", mark.reason, cited)
+    return {
+        "hypotheses": list(map(asdict, known.values())),
+        "confirmed": [name for name, each in known.items() if each.state == "confirmed"],
+        "problems": problems,
+    }
+
+
+def _name(cited: str, logs: Mapping[str, Path]) -> str:
+    """People also give a log's path."""
+    return next((name for name, path in logs.items() if cited == name or f"/{path}".endswith(f"/{cited}")), cited)
+
+
+def _problems(mark: Mark, logs: Mapping[str, Path]) -> Iterator[str]:
+    if not mark.state:
+        yield f"{mark.id} must begin with confirmed, refuted or open."
+    elif not says_why(mark):
+        yield f"{mark.id} does not say why it is {mark.state}."
+    if not mark.citations:
+        yield f"{mark.id} cites no log, such as {next(iter(logs), 'NAME.log')}:1."
+    for cited, line in mark.citations:
+        if (name := _name(cited, logs)) not in logs:
+            yield f"{mark.id} cites {cited}, which this run has not recorded. There are: {some(list(logs))}."
+        elif line is not None and all(number != line for number, _ in lines_of(logs[name])):
+            yield f"{mark.id} cites line {line} of {name}, which has no such line."

@@ -1,0 +1,43 @@
+"""Measure a fix, and look in it for lines of the probes."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from passgate.analysis.debugging.leftovers import leftovers
+from passgate.analysis.report.diffs import FileChange, describe
+from passgate.engine.params import as_variable
+from passgate.engine.scope import matcher
+from passgate.engine.submit import PATCH, Submission
+
+
+def examine(submission: Submission) -> dict[str, Any]:
+    settings, changes = submission.run.settings.values, _changes(submission.patch)
+    is_test = matcher(settings["debug.test_files"]).search
+    named = {
+        word.removeprefix("./") for word in re.split(r"""[\s"';&|<>=]+|::""", as_variable(settings["debug.command"]))
+    }
+    return {
+        "size": _size([change for change in changes if not is_test(change.path)]),
+        "test_size": _size([change for change in changes if is_test(change.path)]),
+        "leftovers": leftovers(_probes_that_only_watched(submission), changes),
+        "scripts": [change.path for change in changes if change.path in named],
+    }
+
+
+def _changes(patch: bytes) -> list[FileChange]:
+    return describe(patch, lambda _: ("", ""))
+
+
+def _size(changes: list[FileChange]) -> dict[str, int]:
+    added, removed = sum(change.added for change in changes), sum(change.removed for change in changes)
+    return {"files": len(changes), "added": added, "removed": removed}
+
+
+def _probes_that_only_watched(submission: Submission) -> list[FileChange]:
+    """A probe under which the failure went away was a trial of the fix, whose lines the fix may well repeat."""
+    probe = submission.run.flow.probe
+    watched = (slot for slot in submission.slots if slot.step.with_probe and slot.facts.get("failure"))
+    folders = (slot.upstream[probe.id].dir for slot in watched if probe)
+    return [change for folder in folders if folder for change in _changes((folder / PATCH).read_bytes())]

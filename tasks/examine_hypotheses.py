@@ -1,0 +1,13 @@
+"""List the hypotheses in a note."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+from passgate.analysis.debugging.hypotheses import read_hypotheses
+from passgate.engine.submit import Submission
+
+
+def examine(submission: Submission) -> dict[str, Any]:
+    return {"hypotheses": list(map(asdict, read_hypotheses(submission.section(0))))}

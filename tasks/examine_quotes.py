@@ -1,0 +1,42 @@
+"""Check that the lines which an analysis quotes as evidence stand in a recorded log."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from passgate.analysis.debugging.quotes import Quote, locate, read_quotes
+from passgate.engine.git import git
+from passgate.engine.submit import Submission
+from passgate.errors import ToolError
+
+from ._debug_logs import recorded_logs
+
+MAX_QUOTES = 200
+
+
+def examine(submission: Submission) -> dict[str, Any]:
+    quotes = read_quotes(submission.section(-1))
+    if len(quotes) > MAX_QUOTES:
+        return {"quoted": len(quotes), "most": MAX_QUOTES, "quotes": [], "invented": []}
+    places = locate(quotes, recorded_logs(submission.slots, submission.slot))
+    missing = [quote for quote in quotes if quote not in places]
+    return {
+        "quoted": len(quotes),
+        "most": MAX_QUOTES,
+        "quotes": [
+            {"text": quote.text, "place": places[quote]} for quote in quotes if quote in places and quote.is_telling
+        ],
+        "invented": [f"'{quote.text[:120]}'" for quote in missing if not _in_source(submission, quote)],
+    }
+
+
+def _in_source(submission: Submission, quote: Quote) -> bool:
+    if not quote.is_code or not submission.slot.source:
+        return False
+    words = (word for part in quote.parts for word in part.split())
+    terms = [term for word in words for term in ("--and", "-e", word)][1:]
+    try:
+        git(submission.run.workspace.root, "grep", "--quiet", "--fixed-strings", *terms, submission.slot.source)
+    except ToolError:  # it exits 1 when nothing matches
+        return False
+    return True

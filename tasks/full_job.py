@@ -1,0 +1,19 @@
+"""Run the whole job on the fix, since the small reproduction leaves most of it out."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from passgate.engine.context import LOG, Context
+
+from ._debugging import Bench, describe
+
+
+def run(context: Context) -> dict[str, Any]:
+    bench, params = Bench(context), context.params
+    bench.build()
+    limit, pattern = params["debug.job_timeout"], params["debug.pattern"] or ""
+    failure = bench.run("debug.job", context.out / LOG, limit=limit, pattern=pattern)
+    seconds = context.processes[-1]["seconds"]
+    context.summary = f"it passed in {seconds:.1f} s"
+    return {"seconds": seconds, **describe(failure), **bench.facts()}

@@ -1,0 +1,36 @@
+"""Run the failing command with the probes and switches, and keep its log."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from passgate.engine.context import Context
+
+from ._debug_logs import write_digest
+from ._debugging import REPRODUCTION, Bench, describe, tries_for
+from .examine_findings import hypotheses_before
+
+ARGUMENTS = {"reproduction": REPRODUCTION}
+
+
+def run(context: Context) -> dict[str, Any]:
+    bench, reproduction, switches = Bench(context), context.args["reproduction"], context.params["debug.switches"]
+    log = context.out / f"{context.slot.step.id}-{context.slot.round}.log"
+    bench.build()
+    runs, failure = 0, None
+    while not failure and not bench.stale and runs < tries_for(context, reproduction):
+        runs, failure = runs + 1, bench.reproduce(log, switches)
+
+    facts = describe(failure)
+    same = facts["failure"] == reproduction.facts["failure"]
+    ending = "failed as before" if same else f"failed otherwise, with {facts['how']}" if failure else "did not fail"
+    context.summary = f"it {ending}; the log is {log.name}"
+    return {
+        "runs": runs,
+        "same": same,
+        "switches": {name: value for name, value in switches.items() if value},
+        "hypotheses": hypotheses_before(context.slots, context.slot),
+        **facts,
+        **write_digest(context, log),
+        **bench.facts(),
+    }

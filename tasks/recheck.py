@@ -1,0 +1,40 @@
+"""Run the reproduction on the fix, until its passes are too many to be luck."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from passgate.analysis.failures.repeats import chance_of_passes
+from passgate.engine.context import Context
+from passgate.engine.digests import of_value
+
+from ._debugging import REPRODUCTION, Bench, describe, passes_for
+
+ARGUMENTS = {"reproduction": REPRODUCTION}
+
+
+def run(context: Context) -> dict[str, Any]:
+    bench, reproduction = Bench(context), context.args["reproduction"]
+    needed, log = passes_for(context, reproduction), context.out / f"{context.slot.step.id}.log"
+    bench.build()
+    # A failure stands: were it forgotten, a flaky bug could be run until it passed.
+    key = of_value([context.slot.source, context.params["debug.build"], context.params["debug.install"], bench.built])
+    earlier = [run for run in context.checkpoints(key) if run["failure"] == reproduction.facts["failure"]]
+    passed, facts = (earlier[0]["passed"], describe(None) | earlier[0]) if earlier else (0, describe(None))
+    while not facts["failure"] and not bench.stale and passed < needed:
+        facts = describe(bench.reproduce(log))
+        passed += not facts["failure"]
+        if facts["failure"] and not bench.stale:
+            context.checkpoint(key, facts | {"passed": passed})
+
+    context.summary = f"it passed {passed} times in a row"
+    return {
+        **facts,
+        "passed": passed,
+        "needed": needed,
+        "chance": chance_of_passes(passed, reproduction.facts["failed"], reproduction.facts["runs"]),
+        "same": facts["failure"] == reproduction.facts["failure"],
+        "remembered": bool(earlier),
+        "log": str(log.relative_to(context.run.workspace.root)) if log.exists() else None,
+        **bench.facts(),
+    }

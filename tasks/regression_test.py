@@ -1,0 +1,38 @@
+"""Run the regression test: on the fix or, under `on_base`, without it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from passgate.analysis.failures.signature import Failure
+from passgate.engine.context import LOG, Context
+
+from ._debugging import REPRODUCTION, Bench, describe, tries_for
+
+ARGUMENTS = {"reproduction": REPRODUCTION}
+
+_NEVER_RAN = ("ImportError", "ModuleNotFoundError", "NameError", "undefined symbol", "SyntaxError")
+
+
+def run(context: Context) -> dict[str, Any]:
+    bench, limit = Bench(context), context.params["debug.timeout"]
+    has_fix = context.tree == context.slot.source
+    bench.build()
+    runs, failure = 0, None
+    while not failure and not bench.stale and runs < tries_for(context, context.args["reproduction"]):
+        runs, failure = runs + 1, bench.run("debug.test", context.out / LOG, limit=limit)
+    context.summary = f"it fails, with {failure.describe()}" if failure else "it passes"
+    facts = {"runs": runs, "has_fix": has_fix, **describe(failure), **bench.facts()}
+    if has_fix or not failure:
+        return facts | {"control": None, "never_ran": False}
+
+    # A copy lacks the ignored files, so anything might fail there. The same copy with the fix must pass.
+    context.lay_over_candidate()
+    bench.build()
+    control = bench.run("debug.test", context.out / "with-fix.log", limit=limit)
+    never_ran = _never_ran(failure) and not _never_ran(Failure(**context.args["reproduction"].facts["failure"]))
+    return facts | bench.facts() | {"control": control and control.describe(), "never_ran": never_ran}
+
+
+def _never_ran(failure: Failure) -> bool:
+    return any(sign in failure.text for sign in _NEVER_RAN)

@@ -1,0 +1,47 @@
+"""Run the failing command several times, and record how it fails and how often."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from passgate.analysis.failures.signature import Failure
+from passgate.engine.context import Context
+
+from ._debug_logs import write_digest
+from ._debugging import Bench, check_settings, describe
+
+check = check_settings
+
+_ENOUGH_FAILURES = 5
+"""Of a failure that comes and goes. With fewer its rate is vague, and the fix needs many more passes."""
+
+
+def run(context: Context) -> dict[str, Any]:
+    bench, least = Bench(context), context.params["debug.runs"]
+    bench.build()
+    results: list[Failure | None] = []
+    while not bench.stale and (len(results) < least or _needs_more(context, results)):
+        results.append(bench.reproduce(context.out / f"{context.slot.step.id}-{len(results) + 1}.log"))
+
+    counts = Counter(filter(None, results))
+    failure = max(counts, key=counts.__getitem__, default=None)
+    failed = counts.pop(failure) if failure else 0
+    log = context.out / f"{context.slot.step.id}-{results.index(failure) + 1}.log"
+    context.summary = f"{failed} of {len(results)} runs failed" + (f", with {failure.describe()}" if failure else "")
+    return {
+        "runs": len(results),
+        "failed": failed,
+        "others": [{"how": other.describe(), "count": count} for other, count in counts.most_common(10)],
+        "silent": not log.stat().st_size,
+        "cannot_start": bool(failure and failure.kind == "exit" and failure.detail in ("126", "127")),
+        **describe(failure),
+        **write_digest(context, log),
+        **bench.facts(),
+    }
+
+
+def _needs_more(context: Context, results: list[Failure | None]) -> bool:
+    """A command that has never failed gets no more runs than were asked for."""
+    failed = max(Counter(filter(None, results)).values(), default=0)
+    return 0 < failed < min(len(results), _ENOUGH_FAILURES) and len(results) < context.params["debug.most_runs"]
