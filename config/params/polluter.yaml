@@ -15,3 +15,9 @@ polluter.repeats:
   min: 1
   max: 100
   help: How often an order of tests must pass to count as harmless. Raise it if the failure comes and goes.
+polluter.most_runs:
+  type: int
+  default: 1000
+  min: 10
+  incidental: true
+  help: The search gives up after this many runs of the tests.

@@ -1,0 +1,1 @@
+"""Which earlier tests make a test fail."""

@@ -1,0 +1,63 @@
+"""Find the earlier tests that make a test fail."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from passgate.engine.context import Context
+from passgate.engine.preflight import Finding, Setup
+from passgate.errors import InputError
+
+from ._pollution import Hunt, Question
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    if setup.params["polluter.test"] and (python := setup.params["polluter.python"]):
+        yield setup.program(python, "Set polluter.python to the Python that runs your tests.")
+
+
+def run(context: Context) -> dict[str, Any]:
+    params = context.params
+    if not params["polluter.test"]:
+        raise InputError("polluter.test is not set. Set it to the id of the test that fails after others.")
+    python = params["polluter.python"]
+    if python and "/" in python and not python.startswith("~"):
+        python = str(context.run.workspace.root / python)  # a copy of the source has no ignored environment
+    question = Question(
+        test=params["polluter.test"],
+        args=params["polluter.args"] or [],
+        unittest=bool(params["polluter.unittest"]),
+        python=python,
+        timeout=params["debug.timeout"],
+        repeats=params["polluter.repeats"],
+        most_runs=params["polluter.most_runs"],
+        env=params["debug.env"] or {},
+    )
+    key = hashlib.sha256(json.dumps([context.slot.source, asdict(question)]).encode()).hexdigest()
+    recorded: list[dict[str, Any]] = []
+    for entry in context.checkpoints(key):
+        if entry.get("finished"):  # to take the step again is to search afresh
+            recorded.clear()
+        else:
+            recorded.append(entry)
+    hunt = Hunt(
+        question,
+        cwd=context.cwd,
+        logs=context.out,
+        execute=context.execute,
+        say=context.progress.say,
+        record=lambda entry: context.checkpoint(key, entry),
+        recorded=recorded,
+    )
+    try:
+        result = hunt.run()
+    except InputError:
+        context.checkpoint(key, {"finished": True})
+        raise
+    context.checkpoint(key, {"finished": True})
+    context.summary = result.reasons[0].splitlines()[0]
+    return asdict(result)
