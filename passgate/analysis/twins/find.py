@@ -1,0 +1,228 @@
+"""The search for twins, and its verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from passgate.analysis.twins import languages
+from passgate.analysis.twins.pairing import Edit, Fate, State, fates
+from passgate.analysis.twins.pattern import Search, callers, compile_pattern
+from passgate.analysis.twins.sites import Parsed, Site
+from passgate.analysis.twins.trees import Trees
+from passgate.analysis.verdicts import Verdict
+from passgate.errors import Inconclusive, InputError
+
+MAX_LEFT_ALONE = 200
+MAX_MATCHES = 2_000
+MAX_FILE_BYTES = 2 << 20
+MAX_PARSED_BYTES = 64 << 20
+MAX_PATTERN = 2_000
+_NARROW = "Give a narrower pattern, or the paths to search."
+
+Kind = Literal["occurrence", "caller"]
+
+
+@dataclass(frozen=True)
+class Twin:
+    place: str
+    kind: Kind
+    state: State
+    code: str
+    function: str
+
+
+@dataclass(frozen=True)
+class Twins:
+    verdict: Verdict
+    summary: str
+    reasons: list[str]
+    languages: list[str] = field(default_factory=list)
+    changed: int = 0
+    left_alone: list[Twin] = field(default_factory=list)
+    """All that want a word, so new copies too."""
+    sites: list[Twin] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+
+def find_twins(
+    root: Path, base: str, fix: str, pattern: str, language: str | None = None, paths: Sequence[str] = ()
+) -> Twins:
+    """`base` and `fix` are ids of git trees or commits, and `paths` git pathspecs from the root."""
+    if len(pattern) > MAX_PATTERN:
+        raise InputError(f"the pattern is longer than {MAX_PATTERN:,} characters. Give just the faulty expression.")
+    chosen = languages.named(language) if language else []
+    with closing(Trees(root, base, fix, paths)) as trees:
+        chosen = chosen or languages.of_files(path for change in trees.changes for path in change if path)
+        hunt = _Hunt(trees)
+        try:
+            return _judge(hunt, _compile(pattern.encode(errors="replace").decode(), chosen), chosen)
+        except Inconclusive as error:
+            skipped = list(hunt.skipped.values())
+            return Twins("inconclusive", str(error), [str(error), *skipped], chosen, skipped=skipped)
+
+
+def _compile(pattern: str, chosen: list[str]) -> dict[str, Search]:
+    if not chosen:
+        raise Inconclusive("The fix changes no file of a known language. Name the language, or another base.")
+    searches, why = {}, ""
+    for language in chosen:
+        try:
+            searches[language] = compile_pattern(pattern, language)
+        except Inconclusive as error:
+            why = str(error)
+    if not searches:
+        raise Inconclusive(f"The pattern does not parse as {' or '.join(chosen)}: {why}. Mend it.")
+    return searches
+
+
+class _Hunt:
+    def __init__(self, trees: Trees) -> None:
+        self._trees = trees
+        within = trees.changed_within_paths()
+        self._changes = [(old, new) for old, new in trees.changes if old in within or new in within]
+        self._parsed = self._matches = 0
+        self.skipped: dict[str, str] = {}
+
+    def occurrences(self, searches: Mapping[str, Search]) -> list[Fate]:
+        files: set[str] = set()
+        for words in {search.words for search in searches.values()}:
+            files |= self._holding(words, [name for name in searches if searches[name].words == words], every=True)
+        return self._fates(files, lambda path: searches.get(languages.language_of(path) or ""))
+
+    def callers(self, functions: Iterable[Site], *, everywhere: bool) -> list[Fate]:
+        """Of the functions that hold these sites, in all files or just in those that the fix changed."""
+        holders = [site for site in functions if site.function.called_as and _family(site.path)]
+        names = sorted({site.function.called_as for site in holders})
+        family = {language for site in holders for language in _family(site.path)}
+
+        def search(path: str) -> Search | None:
+            language = languages.language_of(path)
+            reachable = {site.function.called_as for site in holders if _can_call(path, site)}
+            return Search(callers(reachable, language), ()) if language and reachable else None
+
+        files = self._holding(names, family, every=False) if names and everywhere else set()
+        return self._fates(files, search, names)
+
+    def _holding(self, words: Sequence[str], chosen: Iterable[str], *, every: bool) -> set[str]:
+        suffixes = [suffix for suffix, language in languages.SUFFIXES.items() if language in chosen]
+        return self._trees.holding(self._trees.base, words, suffixes, every=every)
+
+    def _fates(self, files: set[str], search: Callable[[str], Search | None], names: Sequence[str] = ()) -> list[Fate]:
+        trees, edits = self._trees, []
+        for old, new in self._changes:
+            before = self._sites(trees.base, old, search(old), names) if old else []
+            after = self._sites(trees.fix, new, search(new), names) if new else []
+            if (before or after) and before is not None and after is not None:
+                edits.append(Edit(before, after, new or old or "", trees.hunks(old, new) if old and new else []))
+        untouched: list[Site] = []
+        for path in sorted(files - {old for old, _ in self._changes}):
+            untouched += self._sites(trees.base, path, search(path), names) or []
+            _check_count(len({(site.path, site.lines.start) for site in untouched}), names)
+        return [*fates(edits), *(Fate("left_alone", site, site.path, site.lines.start) for site in untouched)]
+
+    def _sites(self, tree: str, path: str, search: Search | None, names: Sequence[str]) -> list[Site] | None:
+        """None if the file is skipped. It is parsed only if it holds all the search's words, and one of any names."""
+        if not search:
+            return []
+
+        def wanted(text: str) -> bool:
+            return all(word in text for word in search.words) and (not names or any(name in text for name in names))
+
+        blob, size = self._trees.blob(tree, path)
+        if size > MAX_FILE_BYTES:
+            self.skipped[path] = f"{path} was not searched: it is larger than {MAX_FILE_BYTES >> 20} MiB."
+            return None
+        text = self._trees.read(blob).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        if not wanted(text):
+            return []
+        if "\0" in text:
+            self.skipped[path] = f"{path} was not searched: it is binary."
+            return None
+        self._parsed += size
+        if self._parsed > MAX_PARSED_BYTES:
+            raise Inconclusive(f"Over {MAX_PARSED_BYTES >> 20} MiB of source hold the pattern's words. {_NARROW}")
+        parsed = Parsed(path, text, languages.language_of(path) or "", wanted)
+        sites = list(islice(parsed.sites(search.find), MAX_MATCHES + 1))
+        self._matches += len(sites)
+        if self._matches > MAX_MATCHES:
+            raise Inconclusive(f"There are more than {MAX_MATCHES:,} matches. {_NARROW}")
+        if line := parsed.unreadable(search.words, sites):
+            self.skipped[path] = f"{path}:{line} does not parse, and holds the pattern's words. Read it yourself."
+        return sites
+
+
+def _family(path: str) -> tuple[str, ...]:
+    """The languages in which to look for callers of this file's functions."""
+    language = languages.language_of(path)
+    return languages.C_LIKE if language in languages.C_LIKE else ("python",) if language == "python" else ()
+
+
+def _can_call(path: str, site: Site) -> bool:
+    private = site.function.private and site.path.endswith((".c", ".cc", ".cpp", ".cxx", ".cu", ".py"))
+    return path == site.path if private else _family(path) == _family(site.path)
+
+
+def _check_count(count: int, names: Sequence[str] = ()) -> None:
+    if count > MAX_LEFT_ALONE:
+        what = f"callers of {', '.join(names[:5])}" if names else "places"
+        raise Inconclusive(f"The fix leaves more than {MAX_LEFT_ALONE} {what} alone. {_NARROW}")
+
+
+def _judge(hunt: _Hunt, searches: Mapping[str, Search], chosen: list[str]) -> Twins:
+    occurrences = hunt.occurrences(searches)
+    if all(fate.state == "new" for fate in occurrences):
+        only = ", only in the fixed source" if occurrences else ""
+        raise Inconclusive(
+            f"The pattern matches nothing in the base's {' or '.join(searches)} files{only}. "
+            "Write it as the code stood before the fix, with $NAME for a part that varies and $$$ for several. "
+            "Neither stands for a piece of a name or of a string's text."
+        )
+    followed = [fate.site for fate in occurrences if _is_changed(fate) or fate.site.is_definition]
+    # A fix in one caller of a function that is left as it was puts its other callers in question.
+    others = [fate.site for fate in occurrences if fate.state == "left_alone"]
+    mended = {word for fate in hunt.callers(others, everywhere=False) if _is_changed(fate) for word in fate.site.tokens}
+    followed += [site for site in others if site.function.called_as in mended]
+    taken = {(fate.path, fate.line) for fate in occurrences if not fate.site.is_definition}
+    calls = [fate for fate in hunt.callers(followed, everywhere=True) if (fate.path, fate.line) not in taken]
+
+    sites = [*_twins(occurrences, "occurrence"), *_twins(calls, "caller")]
+    left = [twin for twin in sites if twin.state == "left_alone" or (twin.state, twin.kind) == ("new", "occurrence")]
+    _check_count(len(left))
+    changed = sum(twin.state in ("changed", "guarded") for twin in sites)
+    new = sum(twin.state == "new" for twin in left)
+    summary = f"The fix changed {_count(changed, 'place')} and left {len(left) - new or 'none'} alone."
+    summary += f" It adds {_count(new, 'new occurrence')}." if new else ""
+    skipped = list(hunt.skipped.values())
+    unfollowed = {site.function.name or site.path for site in followed if _callers_unknown(site)}
+    reasons = [summary] if left else []
+    reasons += [] if changed else ["The fix changed none of them, so the pattern may not describe the fault."]
+    reasons += [f"The callers of {name} were not looked for." for name in sorted(unfollowed)]
+    verdict: Verdict = "warning" if left or skipped else "pass"
+    return Twins(verdict, summary, reasons + skipped, chosen, changed, left, sites, skipped)
+
+
+def _is_changed(fate: Fate) -> bool:
+    return fate.state in ("changed", "guarded")
+
+
+def _callers_unknown(site: Site) -> bool:
+    return not _family(site.path) or bool(site.function.name and not site.function.called_as)
+
+
+def _twins(found: list[Fate], kind: Kind) -> list[Twin]:
+    ordered = sorted(found, key=lambda fate: (fate.path, fate.line))
+    twins = (Twin(f"{f.path}:{f.line}", kind, f.state, _code(f), f.site.function.name) for f in ordered)
+    return list(dict.fromkeys(twins))
+
+
+def _code(fate: Fate) -> str:
+    return f"(was) {fate.site.code}" if fate.gone else fate.site.code
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,41 @@
+"""Find the other occurrences and the callers of the faulty code, and which of them the fix left alone."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from passgate.analysis.twins import languages
+from passgate.analysis.twins.find import find_twins
+from passgate.analysis.verdicts import plain
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+from passgate.engine.preflight import Finding, Setup
+from passgate.errors import InputError
+
+ARGUMENTS = {"fix": Param("step", required=True)}
+
+
+def check(setup: Setup) -> Iterator[Finding]:
+    try:
+        if setup.params["twins.language"]:
+            languages.named(setup.params["twins.language"])
+    except InputError as error:
+        yield Finding("error", f"twins.language: {error}")
+
+
+def run(context: Context) -> dict[str, Any]:
+    fix, params = context.args["fix"], context.params
+    result = find_twins(
+        context.run.workspace.root,
+        fix.facts["base"],
+        fix.receipt.source,
+        params["twins.pattern"] or "",
+        params["twins.language"],
+        params["twins.paths"] or [],
+    )
+    context.summary = result.summary
+    everything = plain(result)
+    (context.out / "twins.json").write_text(json.dumps(everything, indent=2))
+    return {key: everything[key] for key in ("verdict", "reasons", "changed", "left_alone")}
