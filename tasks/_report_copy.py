@@ -1,8 +1,9 @@
-"""A second copy of the report, where the runbook wants it. The run's own copy is the evidence."""
+"""A second copy of a report or its logs, where the runbook wants it. The run's own copy is the evidence."""
 
 from __future__ import annotations
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from passgate.engine.context import Context
@@ -11,42 +12,48 @@ from passgate.errors import InputError
 _IGNORE = b"*\n"
 
 
-def copy_report(context: Context) -> None:
-    if not (template := context.params["report.copy_to"]):
+def copy_report(context: Context, key: str = "report.copy_to") -> None:
+    files = {str(path.relative_to(context.out)): path for path in sorted(context.out.rglob("*")) if path.is_file()}
+    copy_files(context, key, "report", files)
+
+
+def copy_files(context: Context, key: str, what: str, files: Mapping[str, Path]) -> None:
+    """Into a folder of this run's own, under the one that the setting names."""
+    if not (template := context.params[key]):
         return
-    root, script = context.run.workspace.root, context.params["workload.script"]
+    root = context.run.workspace.root
+    script = context.params["workload.script"] if "workload.script" in context.params.params else None
     try:
         parent = context.expand(template, script_dir=str((root / script).parent if script else root))
         folder = root / Path(str(parent)).expanduser() / f"passgate-{context.run.id}"
-        _copy(context, folder)
+        _copy(context, folder, files)
     except (OSError, InputError, RuntimeError, ValueError) as error:
-        context.progress.say(f"The report was not copied: {error}. Mend report.copy_to, or use: passgate report -o DIR")
+        context.progress.say(f"The {what} was not copied: {error}. Mend {key}, or use: passgate report -o DIR")
     else:
-        context.progress.say(f"A copy of the report is in {folder}.")
+        context.progress.say(f"A copy of the {what} is in {folder}.")
 
 
-def _copy(context: Context, folder: Path) -> None:
-    names = [str(path.relative_to(context.out)) for path in sorted(context.out.rglob("*")) if path.is_file()]
+def _copy(context: Context, folder: Path, files: Mapping[str, Path]) -> None:
     ignore = folder / ".gitignore"
     # Without our .gitignore the folder is somebody else's, and adding one would hide their files from git.
     ours = ignore.is_file() and ignore.read_bytes() == _IGNORE
     if folder.is_symlink() or (folder.exists() and not ours and any(folder.iterdir())):
         raise InputError(f"{folder} is there already, and passgate did not make it")
-    for name in names:
-        if not _may_write(context, folder, name):
+    recorded = {digest for receipt in context.run.history.receipts for digest in receipt.files.values()}
+    for name, source in files.items():
+        if not _may_write(context, folder, name, source, recorded):
             raise InputError(f"{folder / name} is not as passgate wrote it, so it is left alone")
     folder.mkdir(parents=True, exist_ok=True)
     if not ours:
         ignore.write_bytes(_IGNORE)
-    for name in names:
-        (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(context.out / name, folder / name)
+    for name, source in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / name)
 
 
-def _may_write(context: Context, folder: Path, name: str) -> bool:
-    """Whether the place is free, or holds what an attempt at this report put there."""
+def _may_write(context: Context, folder: Path, name: str, source: Path, recorded: set[str]) -> bool:
+    """Whether the place is free, or holds what this run has recorded."""
     path, digest = folder / name, context.run.workspace.digests.file
-    if path.is_symlink() or path.parent.is_symlink() or path.is_dir():
+    if path.is_dir() or any((folder / part).is_symlink() for part in (name, *Path(name).parents)):
         return False
-    attempts = (each for each in context.run.history.receipts if each.step == context.slot.step.id)
-    return not path.exists() or digest(path) in {digest(context.out / name), *(r.files.get(name) for r in attempts)}
+    return not path.exists() or digest(path) == digest(source) or digest(path) in recorded

@@ -1,21 +1,160 @@
-"""Write the debug flow's report."""
+"""Write the debug flow's report: the cause, the evidence for it, the fix, and what was seen to hold."""
 
 from __future__ import annotations
 
+import re
+import shlex
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
+from markdown_it import MarkdownIt
+
+from passgate.analysis.environment import _secrets
 from passgate.analysis.report import quoting
 from passgate.engine.context import Context
+from passgate.engine.definition import Command
+from passgate.engine.slots import Slot
+from passgate.engine.submit import PATCH
+from passgate.templating import cell, code, render
 
-from ._report_page import Page
+from . import _debug_history as history
+from ._debug_attachments import WHOLE_BYTES, Attachments
+from ._debug_logs import DIGEST, recorded_logs
+from ._report_copy import copy_files, copy_report
+from ._report_page import Page, moment
+from .examine_findings import hypotheses_before
+from .precision_report import _diff
 
 REPORT = "debug_report.md"
+_OPENING = 500
+_COMMANDS = ("command", "build", "install", "job", "test")
 
 
 def run(context: Context) -> dict[str, Any]:
-    analysis = Page(context).done("analysis")
-    assert analysis
-    parts = [f"## {name}\n\n{quoting.quote(text)}\n" for name, text in analysis.facts["sections"].items()]
-    (context.out / REPORT).write_text("\n".join(parts), encoding="utf-8")
+    page, logs = Page(context), recorded_logs(context.slots, context.slot)
+    attached, near = Attachments(logs), partial(_near, page)
+    fix, reproduction = page.done("fix"), page.done("reproduce")
+    assert fix and reproduction
+    done = {slot.step.id: slot for slot in context.slots if slot.state == "done"}
+    facts = {slot.step.id.replace("-", "_"): None for slot in context.slots} | {
+        name.replace("-", "_"): near(slot.facts) for name, slot in done.items()
+    }
+    hypotheses = hypotheses_before(context.slots, context.slot)
+    text = render(
+        "reports/debug/report.md.j2",
+        **facts | near(_history(context, fix)),
+        t=page.t,
+        span=quoting.span,
+        quote=quoting.quote,
+        fenced=quoting.fenced,
+        opening=_opening,
+        inline=_inline,
+        run_id=context.run.id,
+        began=moment(context.run.history.start["time"]),
+        target=(file := context.params.target_file) and file.stem,
+        known=near(hypotheses),
+        rounds=near(_rounds(page)),
+        commands={name: _command(page, context.params[f"debug.{name}"]) for name in _COMMANDS},
+        variables=_variables(page, context.params["debug.env"]),
+        polluter_command=_command(page, done["polluter"].facts["command"]) if "polluter" in done else "",
+        twins_pattern=context.params["twins.pattern"],
+        digests={name: _digest(page, done.get(name)) for name in ("reproduce", "observe")},
+        diff=_diff(fix),
+        diff_link=page.attach(fix, PATCH, "fix.diff"),
+        environment_link=page.attach(done.get("environment"), "environment.json", "environment.json"),
+        attached=attached,
+        homes=near({name: str(path) for name, path in logs.items()}),
+        whole_megabytes=WHOLE_BYTES / 1e6,
+    )
+    attached.write(context.out)
+    (context.out / REPORT).write_text(text.rstrip() + "\n", encoding="utf-8")
     context.report = REPORT
-    return {}
+    copy_report(context, "debug.report_to")
+    copy_files(context, "debug.logs_to", "set of logs", logs)
+    confirmed = [each["id"] for each in hypotheses if each["state"] == "confirmed"]
+    context.summary = f"{', '.join(confirmed) or 'no hypothesis'} confirmed, and the failure is gone"
+    return {"confirmed": confirmed, "size": fix.facts["size"], "test_seen_to_fail": "test-without-fix" in done}
+
+
+def _near(page: Page, value: Any) -> Any:
+    """The same data, with paths from the repository's root."""
+    if isinstance(value, dict):
+        return {key: _near(page, each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_near(page, each) for each in value]
+    if isinstance(value, str):
+        root = re.escape(str(page.context.run.workspace.root))
+        return re.sub(rf"(?<![\w./]){root}(?![\w./-])", ".", page.near(value))
+    return value
+
+
+def _without_secrets(page: Page, text: str) -> str:
+    variables = page.context.params["debug.env"] | page.context.params["debug.switches"]
+    secrets = [value for name, value in variables.items() if _secrets._is_secret(name) and len(value) >= 8]
+    return str(_near(page, _secrets._scrub(text, secrets)))
+
+
+def _command(page: Page, command: Command | None) -> str:
+    return _without_secrets(page, command.strip() if isinstance(command, str) else shlex.join(map(str, command or [])))
+
+
+def _variables(page: Page, variables: dict[str, str]) -> list[str]:
+    return [_without_secrets(page, f"{name}={shlex.quote(value)}") for name, value in variables.items() if value]
+
+
+def _opening(markdown: str) -> str:
+    """The first paragraph, to keep the top of the report short."""
+    tokens = MarkdownIt().parse(markdown)
+    paragraphs = (text.content for mark, text in pairwise(tokens) if mark.type == "paragraph_open" and not mark.level)
+    first = next(paragraphs, markdown)
+    return first if len(first) <= _OPENING else cell(quoting.first_line(first, _OPENING))
+
+
+def _inline(markdown: str) -> str:
+    """One line of the writer's, fit for a table cell. Its code spans survive."""
+    parts = MarkdownIt("zero").enable("backticks").parseInline(markdown)[0].children or []
+    return "".join(
+        code(part.content) if part.type == "code_inline" else " ".join(map(cell, part.content.split(" ")))
+        for part in parts
+    )
+
+
+def _digest(page: Page, slot: Slot | None) -> str:
+    return page.near((slot.dir / DIGEST).read_text("utf-8")).rstrip() if slot and slot.dir else ""
+
+
+def _rounds(page: Page) -> list[dict[str, Any]]:
+    rounds = []
+    for observed in (slot for slot in page.context.slots if slot.step.id == "observe" and slot.state == "done"):
+        probe, findings = page.done("probe", observed.round), page.done("findings", observed.round)
+        files = probe.facts["files"] if probe else []
+        marks = findings.facts["hypotheses"] if findings else []
+        rounds.append(
+            {
+                "number": observed.round,
+                "seen": observed.facts,
+                "files": files,
+                "diff": page.attach(probe, PATCH, f"probe-{observed.round}.diff") if files else None,
+                "switches": _variables(page, observed.facts["switches"]),
+                "marks": [mark for mark in marks if mark not in observed.facts["hypotheses"]],
+            }
+        )
+    return rounds
+
+
+def _history(context: Context, fix: Slot) -> dict[str, Any]:
+    """What a reviewer should know besides the result. The template has its own words for how the loop ended."""
+    slots = [slot for slot in context.slots if slot is not context.slot]
+    warnings = ((slot.step.id, each.message) for slot in slots if not slot.step.loop for each in slot.warnings)
+    return {
+        "warnings": list(dict.fromkeys(warnings)),
+        "skipped": {
+            slot.step.id: slot.skipped_because
+            for slot in slots
+            if slot.state == "skipped" and slot.receipt and slot.receipt.outcome == "skipped"
+        },
+        "not_kept": history.not_kept(context, fix),
+        "second_tries": history.second_tries(context),
+        "stale": history.stale_libraries(context),
+    }
