@@ -6,7 +6,7 @@ import argparse
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from passgate.analysis.pollution.model import Pollution
 from passgate.analysis.pollution.search import MOST_RUNS
@@ -17,7 +17,11 @@ from passgate.engine.definition import Param
 from passgate.engine.params import coerce
 from passgate.engine.process import Outcome, run_process
 from passgate.errors import Exit
-from passgate.tasks._pollution import Hunt, Question
+
+if TYPE_CHECKING:  # mypy knows the folder only by its name in the repository
+    from tasks._pollution import Hunt, Question
+else:
+    from passgate.tasks._pollution import Hunt, Question
 
 
 def _typed(shape: Param) -> Callable[[str], Any]:

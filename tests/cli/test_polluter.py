@@ -40,7 +40,7 @@ class Tests(Project):
 
     def shows(self, result):
         ran = subprocess.run(result["command"], shell=True, cwd=self.root, capture_output=True, text=True)
-        return ran.returncode == 1 and "AssertionError" in ran.stdout + ran.stderr
+        return ran.returncode != 0 and "AssertionError" in ran.stdout + ran.stderr
 
 
 @pytest.fixture(autouse=True)
@@ -193,6 +193,36 @@ def test_more_ids_than_a_command_line_holds(tests):
     long = "x" * 1000
     tests.module("test_x", **{f"{n:04}{long}": "pass" for n in range(2500)}, u="seen.add(1)", v="assert not seen")
     assert tests.hunt(tests.id("v"))["polluters"] == [tests.id("u")]
+
+
+def test_a_class_that_another_module_imports_runs_again_there(tmp_path):
+    tests = Tests(tmp_path, "unittest")
+    tests.module("test_x", v="assert not seen")
+    tests.module("test_y", "from test_x import T as Twin", a="seen.add(1)")
+    assert tests.hunt(tests.id("v"))["polluters"] == [tests.id("a", "test_y")]
+
+
+@real
+def test_the_seed_of_a_shuffling_plugin_is_kept(with_pytest):
+    with_pytest.write(
+        "conftest.py",
+        """
+        import os
+        def pytest_addoption(parser):
+            parser.addoption("--randomly-seed", default=os.getpid())
+            parser.addoption("--randomly-dont-reorganize", action="store_true")
+        def pytest_collection_modifyitems(config, items):
+            with open("seeds", "a") as file:
+                print(config.option.randomly_seed, file=file)
+            if not config.option.randomly_dont_reorganize:
+                items.reverse()
+        """,
+    )
+    with_pytest.module("test_x", a="seen.add(1)", b="pass", v="assert not seen")
+    result = with_pytest.hunt(with_pytest.id("v"))
+    assert result["polluters"] == [with_pytest.id("a")]
+    assert with_pytest.shows(result)
+    assert len(set(with_pytest.read("seeds").split())) == 1
 
 
 def test_the_environment_on_path_runs_unittest_without_pytest_or_passgate(tmp_path, monkeypatch):

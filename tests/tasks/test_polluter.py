@@ -58,6 +58,6 @@ def test_an_interrupted_search_repeats_only_its_collection(project):
     facts = project.receipts("polluter")[-1]["facts"]
     assert (facts["verdict"], facts["test"], facts["polluters"]) == ("pass", "test_x.T.test_v", ["test_x.T.test_b"])
     assert len(project.read("../starts")) == facts["runs"] + 1
-    assert facts["command"].startswith("STARTS=")
+    assert facts["command"].startswith("env STARTS=")
     assert any("AssertionError" in log.read_text() for log in project.evidence("polluter").glob("*.log"))
     assert project.git("status", "--porcelain", "--ignored").split() == ["!!", ".passgate/"]

@@ -111,6 +111,8 @@ def run_pytest(job: Job) -> None:
 
         @pytest.hookimpl(tryfirst=True)
         def pytest_configure(self, config: Any) -> None:
+            if job.tests is None and not job.request.get("list"):
+                return  # the printed command is on trial, and gets no help
             for option in ("stepwise", "stepwise_skip", "usepdb", "trace"):
                 setattr(config.option, option, False)
             config.option.continue_on_collection_errors = True
@@ -221,16 +223,19 @@ def list_unittest(job: Job) -> None:
         test: Any
 
         def runTests(self) -> None:
-            tests = {}
+            tests: dict[str, str] = {}
+            twice = False  # a class that another module imports runs again there, after further tests
             for test in _flat(self.test):
                 if type(test).__name__ == "_FailedTest":
                     broken[test._testMethodName] = str(test._exception).strip().splitlines()[-1]
                 elif type(test).__module__ != "unittest.loader":  # which stands in for a skipped module
+                    twice = twice or test.id() in tests
                     tests[test.id()] = homes.get(test.id(), type(test).__module__)
             start = getattr(self, "top", None) or getattr(self, "start", None)
             added = [path for path in sys.path if path not in before and start and Path(path) == Path(start).absolute()]
             names = list(dict.fromkeys([*modules, *broken]))
-            job.tell("listed", tests=tests, modules=names, broken=broken, paths=list(map(job.relative, added)))
+            paths = list(map(job.relative, added))
+            job.tell("listed", tests=tests, modules=names, broken=broken, paths=paths, shuffled=twice)
 
     Program(None, argv=["python -m unittest", *job.request["args"]], testLoader=Loader())
 

@@ -97,5 +97,5 @@ class Listing:
         if self.unittest and self.paths:
             inherited = f":{variables['PYTHONPATH']}" if "PYTHONPATH" in env else '"${PYTHONPATH:+:$PYTHONPATH}"'
             variables["PYTHONPATH"] = shlex.quote(":".join(self.paths)) + inherited
-        settings = "".join(f"{name}={value} " for name, value in variables.items())
-        return settings + shlex.join([python, *self.arguments(items, victim)])
+        settings = "".join(f"{shlex.quote(name)}={value} " for name, value in variables.items())
+        return "env " * bool(settings) + settings + shlex.join([python, *self.arguments(items, victim)])

@@ -20,7 +20,7 @@ class Suite:
     broken: dict[str, str] = field(default_factory=dict)
     """The error of each module that cannot be imported."""
     shuffled: bool = False
-    """Whether the user's own runs may have another order."""
+    """Whether a later test may come before an earlier one in the user's own runs."""
 
 
 @dataclass(frozen=True)
