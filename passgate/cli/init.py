@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import shlex
 from pathlib import Path
 
 from passgate import yamlfile
@@ -19,7 +20,7 @@ from passgate.templating import render
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", choices=list(_targets()), help="default: the one that fits the files here")
     parser.add_argument("--pass", dest="pass_name", metavar="PASS", help="the Pass to optimise")
-    parser.add_argument("--script", type=Path, help="the operator script or input file that triggers the compilation")
+    parser.add_argument("--script", type=Path, help="the script or input file that triggers the compilation or failure")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -29,16 +30,18 @@ def main(args: argparse.Namespace) -> int:
         raise InputError(f"{file} exists, and is left as it is. Edit it, or check it with: passgate doctor")
     target = args.target or _recognise(root)
     script = args.script and from_root(args.script, root)
-    settings = render(f"settings/{target}.yaml.j2", pass_name=_quoted(args.pass_name), script=_quoted(script))
+    values = {"pass_name": args.pass_name, "script": script, "command": script and shlex.join(["python3", script])}
+    settings = render(f"settings/{target}.yaml.j2", **{name: _quoted(text) for name, text in values.items()})
     with file.open("x", encoding="utf-8") as output:
         output.write(settings)
-    text = f"Wrote {file} for the target '{target}'. Fill it in, then check it with: passgate doctor"
+    doctor = "passgate doctor debug" if "debug" in yamlfile.load(_targets()[target]) else "passgate doctor"
+    text = f"Wrote {file} for the target '{target}'. Fill it in, then check it with: {doctor}"
     emit(args, {"file": str(file), "target": target}, text)
     return Exit.OK
 
 
 def _targets() -> dict[str, Path]:
-    """Those that describe a compiler's repository. The others are for triage, and have no settings to begin from."""
+    """Those that describe a repository. The others are for triage, and have no settings to begin from."""
     folder = shipped("templates", "settings")
     return {name: path for name, path in built_in_targets().items() if (folder / f"{name}.yaml.j2").exists()}
 
