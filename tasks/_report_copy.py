@@ -54,6 +54,6 @@ def _copy(context: Context, folder: Path, files: Mapping[str, Path]) -> None:
 def _may_write(context: Context, folder: Path, name: str, source: Path, recorded: set[str]) -> bool:
     """Whether the place is free, or holds what this run has recorded."""
     path, digest = folder / name, context.run.workspace.digests.file
-    if path.is_dir() or any((folder / part).is_symlink() for part in (name, *Path(name).parents)):
+    if path.is_dir() or any((folder / part).is_symlink() for part in (Path(name), *Path(name).parents)):
         return False
     return not path.exists() or digest(path) == digest(source) or digest(path) in recorded

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 
 from passgate.analysis.environment import _secrets
 from passgate.analysis.report import quoting
+from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Command
 from passgate.engine.slots import Slot
@@ -48,6 +49,7 @@ def run(context: Context) -> dict[str, Any]:
         span=quoting.span,
         quote=quoting.quote,
         fenced=quoting.fenced,
+        duration=duration,
         opening=_opening,
         inline=_inline,
         run_id=context.run.id,
@@ -153,6 +155,7 @@ def _history(context: Context, fix: Slot) -> dict[str, Any]:
             slot.step.id: slot.skipped_because
             for slot in slots
             if slot.state == "skipped" and slot.receipt and slot.receipt.outcome == "skipped"
+            if slot.step.optional or slot.step.loop  # not what the stopping of a loop left out
         },
         "not_kept": history.not_kept(context, fix),
         "second_tries": history.second_tries(context),
