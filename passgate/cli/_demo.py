@@ -48,16 +48,19 @@ class Demo:
 
     def passgate(self, *words: str | Path, expect: Exit = Exit.OK, then: str | None = None) -> None:
         say(f"$ passgate {shlex.join(f'prepared/{w.name}' if isinstance(w, Path) else w for w in words)}")
-        command = [sys.executable, "-P", "-m", "passgate", *words]
-        with subprocess.Popen(command, cwd=self.root, stdout=sys.stderr) as process:
-            try:
-                code = process.wait()
-            except KeyboardInterrupt:
-                process.terminate()
-                raise
+        code = self.call(*words)
         waiting_at = self.standing().next if then and code == expect else None
         if code != expect or (then and (not waiting_at or waiting_at.step.id != then)):
             raise ToolError(f"the demo cannot go on from here (exit code {code}). The run is in {self.root}")
+
+    def call(self, *words: str | Path) -> int:
+        command = [sys.executable, "-P", "-m", "passgate", *words]
+        with subprocess.Popen(command, cwd=self.root, stdout=sys.stderr) as process:
+            try:
+                return process.wait()
+            except KeyboardInterrupt:
+                process.terminate()
+                raise
 
     def apply(self, patch: str) -> None:
         say(f"$ git apply prepared/{patch}")

@@ -20,7 +20,7 @@ from passgate.runner import endpoint, server
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "flow", nargs="?", default="pass-perf", choices=["pass-perf", "triage", "precision", "model-audit"]
+        "flow", nargs="?", default="pass-perf", choices=["pass-perf", "triage", "precision", "model-audit", "debug"]
     )
     parser.add_argument("--dir", type=Path, help="a new folder for the repository (default: a temporary one, kept)")
     parser.add_argument("--language", choices=["en", "zh"], default="en", help="the report's language")

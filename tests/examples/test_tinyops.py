@@ -1,0 +1,46 @@
+"""The debug demo's whole story, with its commands run in this process."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from passgate.cli import _demo_debug
+from passgate.cli._demo import Demo, make_repository
+from tests.project import Project
+
+pytestmark = pytest.mark.skipif(not all(map(shutil.which, _demo_debug.TOOLS)), reason="needs cc and make")
+
+
+class InProcess(Demo):
+    def call(self, *words):
+        result = Project(self.root, git=False)(*words)
+        print(result.text, end="", file=sys.stderr)
+        return result.code
+
+
+@pytest.mark.parametrize("language", ["en", pytest.param("zh", marks=pytest.mark.real)])
+def test_the_demo_takes_a_real_bug_through_every_step(tmp_path, capsys, language):
+    root = make_repository(tmp_path / "tiny ops", _demo_debug.SUBJECT)
+    _demo_debug.play(InProcess(root, _demo_debug.PREPARED), language)
+    project, printed = Project(root, git=False), capsys.readouterr().err
+
+    assert set(project.states().values()) == {"done"}
+    assert (project.status()["round"], project.status()["warnings"]) == (2, [])
+    story = [
+        "Launch only as many blocks as the input needs",
+        "fails after tests.test_labels.Labels.test_one_hot_of_nothing",
+        "The source has changed",
+        "probe: after one_hot on 0 values the error is 9",
+        "stand in no log of this run",
+        "stale library: build/python/libtinyops.so",
+        "launch(blocks_for(n), relu_kernel",
+    ]
+    positions = [printed.index(words) for words in story]
+    assert positions == sorted(positions)
+    left = [[site["function"] for site in each["facts"]["left_alone"]] for each in project.receipts("twins")]
+    assert left == [["scale", "relu", "smooth_labels"], ["scale", "smooth_labels"]]
+    assert {"en": "## Root cause", "zh": "## 根因分析"}[language] in project.read(project.status()["report"])
+    assert "probe" not in project.git("diff", "HEAD")
+    subprocess.run([sys.executable, "-m", "unittest"], cwd=root, check=True)
