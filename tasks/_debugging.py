@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,9 @@ from passgate.engine.definition import Param
 from passgate.engine.preflight import Finding, Setup
 from passgate.engine.settings import from_root
 from passgate.engine.slots import Slot
-from passgate.errors import InputError
+from passgate.errors import InputError, ToolError
 
+Facts = dict[str, Any]
 REPRODUCTION = Param("step", required=True, help="The step that reproduced the failure.")
 
 
@@ -31,7 +32,7 @@ class Bench:
     stale: dict[str, str] = field(default_factory=dict)
     """Each old copy that was loaded, with the built library that it stands in for."""
 
-    def build(self) -> None:
+    def _make(self) -> None:
         context = self.context
         for key in ("debug.build", "debug.install"):
             if command := context.params[key]:
@@ -41,6 +42,10 @@ class Bench:
                 )
                 if not outcome.ok:
                     raise context.failure(key, outcome, log)
+
+    def build(self) -> None:
+        self._make()
+        context = self.context
         paths = (path for glob in context.params["debug.libraries"] for path in _matching(context.cwd, glob))
         digests = {from_root(path, context.cwd): context.run.workspace.digests.file(path.resolve()) for path in paths}
         self.built = {name: digest for name, digest in digests.items() if digest}
@@ -73,6 +78,19 @@ class Bench:
         pattern = params["debug.pattern"] or ""
         return self.run("debug.command", log, limit=params["debug.timeout"], pattern=pattern, switches=switches)
 
+    def put_back(self) -> None:
+        """Installing from a copy may have replaced the user's own installation, so that is made again."""
+        context, copy = self.context, self.context.cwd
+        if copy == context.run.workspace.root or not context.params["debug.install"]:
+            return
+        context.cwd = context.run.workspace.root
+        try:
+            self._make()
+        except ToolError as error:
+            context.progress.say(f"The working tree could not be built and installed again: {error}")
+        finally:
+            context.cwd = copy
+
     def _note_loaded(self, files: list[Path]) -> None:
         cwd, digest = self.context.cwd, self.context.run.workspace.digests.file
         found = loaded.match(files, cwd, self.built, lambda path: digest(path.resolve()))
@@ -87,6 +105,20 @@ class Bench:
             "loaded": sorted(self.used),
             "stale": [f"{copy} (built: {name})" for copy, name in self.stale.items()],
         }
+
+
+def on_bench(task: Callable[[Context, Bench], Facts]) -> Callable[[Context], Facts]:
+    """Give a task the built source, and add what it loaded to its facts."""
+
+    def run(context: Context) -> Facts:
+        bench = Bench(context)
+        try:
+            bench.build()
+            return task(context, bench) | bench.facts()
+        finally:
+            bench.put_back()
+
+    return run
 
 
 def _matching(folder: Path, glob: str) -> list[Path]:

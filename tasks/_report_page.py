@@ -12,8 +12,11 @@ from passgate.analysis.report import figures, quoting
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.slots import Slot
+from passgate.engine.submit import PATCH
 
 from ._sizes import working_size
+
+_DIFF_LINES = 120
 
 
 class Page:
@@ -92,3 +95,11 @@ class Page:
 
 def moment(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def patch_of(fix: Slot) -> str:
+    """The start of an edit's patch, as a code block."""
+    assert fix.dir
+    lines = (fix.dir / PATCH).read_text("utf-8", "replace").splitlines()
+    shown = [line[:240] for line in lines[:_DIFF_LINES]] + ["…"] * (len(lines) > _DIFF_LINES)
+    return quoting.fenced("\n".join(shown), "diff")

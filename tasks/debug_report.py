@@ -10,7 +10,7 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
-from passgate.analysis.environment import _secrets
+from passgate.analysis.environment.secrets import is_secret, scrub
 from passgate.analysis.report import quoting
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
@@ -23,9 +23,8 @@ from . import _debug_history as history
 from ._debug_attachments import WHOLE_BYTES, Attachments
 from ._debug_logs import DIGEST, recorded_logs
 from ._report_copy import copy_files, copy_report
-from ._report_page import Page, moment
+from ._report_page import Page, moment, patch_of
 from .examine_findings import hypotheses_before
-from .precision_report import _diff
 
 REPORT = "debug_report.md"
 _OPENING = 500
@@ -62,7 +61,7 @@ def run(context: Context) -> dict[str, Any]:
         polluter_command=_command(page, done["polluter"].facts["command"]) if "polluter" in done else "",
         twins_pattern=context.params["twins.pattern"],
         digests={name: _digest(page, done.get(name)) for name in ("reproduce", "observe")},
-        diff=_diff(fix),
+        diff=patch_of(fix),
         diff_link=page.attach(fix, PATCH, "fix.diff"),
         environment_link=page.attach(done.get("environment"), "environment.json", "environment.json"),
         attached=attached,
@@ -93,8 +92,8 @@ def _near(page: Page, value: Any) -> Any:
 
 def _without_secrets(page: Page, text: str) -> str:
     variables = page.context.params["debug.env"] | page.context.params["debug.switches"]
-    secrets = [value for name, value in variables.items() if _secrets._is_secret(name) and len(value) >= 8]
-    return str(_near(page, _secrets._scrub(text, secrets)))
+    secrets = [value for name, value in variables.items() if is_secret(name) and len(value) >= 8]
+    return str(_near(page, scrub(text, secrets)))
 
 
 def _command(page: Page, command: Command | None) -> str:

@@ -13,11 +13,11 @@ def examine(submission: Submission) -> dict[str, Any]:
     if not places:
         return {"words": {}, "unanswered": []}
     names = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
-    _, *pieces = re.split(rf"(?<![\w/.-])({names})(?!\d)", submission.section(0))
+    _, *pieces = re.split(rf"`?(?<![\w/.-])({names})(?!\d)`?", submission.section(0))
     words: dict[str, str] = {}
     waiting: list[str] = []
     for place, after in zip(pieces[::2], pieces[1::2], strict=True):
-        text = " ".join(after.split()).strip(" `:：,，、|*-–—")
+        text = " ".join(after.split()).strip(" :：,，、|*-–—")
         waiting.append(place)
         # Places that are listed on one line share the words after the last.
         if len(re.sub(r"[\W_]+|\b(?:and|todo|tbd)\b", "", text, flags=re.I)) > 2:

@@ -6,14 +6,14 @@ from typing import Any
 
 from passgate.engine.context import LOG, Context
 
-from ._debugging import Bench, describe
+from ._debugging import Bench, describe, on_bench
 
 
-def run(context: Context) -> dict[str, Any]:
-    bench, params = Bench(context), context.params
-    bench.build()
+@on_bench
+def run(context: Context, bench: Bench) -> dict[str, Any]:
+    params = context.params
     limit, pattern = params["debug.job_timeout"], params["debug.pattern"] or ""
     failure = bench.run("debug.job", context.out / LOG, limit=limit, pattern=pattern)
     seconds = context.processes[-1]["seconds"]
     context.summary = f"it passed in {seconds:.1f} s"
-    return {"seconds": seconds, **describe(failure), **bench.facts()}
+    return {"seconds": seconds, **describe(failure)}

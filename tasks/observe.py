@@ -7,16 +7,16 @@ from typing import Any
 from passgate.engine.context import Context
 
 from ._debug_logs import write_digest
-from ._debugging import REPRODUCTION, Bench, describe, tries_for
+from ._debugging import REPRODUCTION, Bench, describe, on_bench, tries_for
 from .examine_findings import hypotheses_before
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
 
 
-def run(context: Context) -> dict[str, Any]:
-    bench, reproduction, switches = Bench(context), context.args["reproduction"], context.params["debug.switches"]
+@on_bench
+def run(context: Context, bench: Bench) -> dict[str, Any]:
+    reproduction, switches = context.args["reproduction"], context.params["debug.switches"]
     log = context.out / f"{context.slot.step.id}-{context.slot.round}.log"
-    bench.build()
     runs, failure = 0, None
     while not failure and not bench.stale and runs < tries_for(context, reproduction):
         runs, failure = runs + 1, bench.reproduce(log, switches)
@@ -32,5 +32,4 @@ def run(context: Context) -> dict[str, Any]:
         "hypotheses": hypotheses_before(context.slots, context.slot),
         **facts,
         **write_digest(context, log),
-        **bench.facts(),
     }

@@ -10,11 +10,10 @@ from passgate.engine.slots import Slot
 from passgate.engine.submit import PATCH
 from passgate.templating import render
 
-from ._report_page import Page, moment
+from ._report_page import Page, moment, patch_of
 from .checkpoints import RESULT, read_result
 
 REPORT = "precision_report.md"
-_DIFF_LINES = 120
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -44,7 +43,7 @@ def run(context: Context) -> dict[str, Any]:
         before=_findings(page, looks[-1]),
         after=confirm and _findings(page, confirm),
         sections=fix.facts["sections"] if fix else {},
-        diff=fix and _diff(fix),
+        diff=fix and patch_of(fix),
         rejected=_rejected(context, confirm),
         tolerances=context.params["precision.tolerances"],
         links=list(filter(None, links)),
@@ -60,13 +59,6 @@ def run(context: Context) -> dict[str, Any]:
 
 def _findings(page: Page, slot: Slot) -> str:
     return render("findings/checkpoints.md.j2", result=read_result(slot), zh=page.language == "zh").strip()
-
-
-def _diff(fix: Slot) -> str:
-    assert fix.dir
-    lines = (fix.dir / PATCH).read_text("utf-8", "replace").splitlines()
-    shown = [line[:240] for line in lines[:_DIFF_LINES]] + ["…"] * (len(lines) > _DIFF_LINES)
-    return quoting.fenced("\n".join(shown), "diff")
 
 
 def _rejected(context: Context, confirm: Slot | None) -> list[dict[str, Any]]:

@@ -8,15 +8,15 @@ from passgate.analysis.failures.repeats import chance_of_passes
 from passgate.engine.context import Context
 from passgate.engine.digests import of_value
 
-from ._debugging import REPRODUCTION, Bench, describe, passes_for
+from ._debugging import REPRODUCTION, Bench, describe, on_bench, passes_for
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
 
 
-def run(context: Context) -> dict[str, Any]:
-    bench, reproduction = Bench(context), context.args["reproduction"]
+@on_bench
+def run(context: Context, bench: Bench) -> dict[str, Any]:
+    reproduction = context.args["reproduction"]
     needed, log = passes_for(context, reproduction), context.out / f"{context.slot.step.id}.log"
-    bench.build()
     # A failure stands: were it forgotten, a flaky bug could be run until it passed.
     key = of_value([context.slot.source, context.params["debug.build"], context.params["debug.install"], bench.built])
     earlier = [run for run in context.checkpoints(key) if run["failure"] == reproduction.facts["failure"]]
@@ -36,5 +36,4 @@ def run(context: Context) -> dict[str, Any]:
         "same": facts["failure"] == reproduction.facts["failure"],
         "remembered": bool(earlier),
         "log": str(log.relative_to(context.run.workspace.root)) if log.exists() else None,
-        **bench.facts(),
     }

@@ -7,22 +7,22 @@ from typing import Any
 from passgate.analysis.failures.signature import Failure
 from passgate.engine.context import LOG, Context
 
-from ._debugging import REPRODUCTION, Bench, describe, tries_for
+from ._debugging import REPRODUCTION, Bench, describe, on_bench, tries_for
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
 
 _NEVER_RAN = ("ImportError", "ModuleNotFoundError", "NameError", "undefined symbol", "SyntaxError")
 
 
-def run(context: Context) -> dict[str, Any]:
-    bench, limit = Bench(context), context.params["debug.timeout"]
+@on_bench
+def run(context: Context, bench: Bench) -> dict[str, Any]:
+    limit = context.params["debug.timeout"]
     has_fix = context.tree == context.slot.source
-    bench.build()
     runs, failure = 0, None
     while not failure and not bench.stale and runs < tries_for(context, context.args["reproduction"]):
         runs, failure = runs + 1, bench.run("debug.test", context.out / LOG, limit=limit)
     context.summary = f"it fails, with {failure.describe()}" if failure else "it passes"
-    facts = {"runs": runs, "has_fix": has_fix, **describe(failure), **bench.facts()}
+    facts = {"runs": runs, "has_fix": has_fix, **describe(failure)}
     if has_fix or not failure:
         return facts | {"control": None, "never_ran": False}
 
@@ -31,7 +31,7 @@ def run(context: Context) -> dict[str, Any]:
     bench.build()
     control = bench.run("debug.test", context.out / "with-fix.log", limit=limit)
     never_ran = _never_ran(failure) and not _never_ran(Failure(**context.args["reproduction"].facts["failure"]))
-    return facts | bench.facts() | {"control": control and control.describe(), "never_ran": never_ran}
+    return facts | {"control": control and control.describe(), "never_ran": never_ran}
 
 
 def _never_ran(failure: Failure) -> bool:

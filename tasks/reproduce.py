@@ -9,7 +9,7 @@ from passgate.analysis.failures.signature import Failure
 from passgate.engine.context import Context
 
 from ._debug_logs import write_digest
-from ._debugging import Bench, check_settings, describe
+from ._debugging import Bench, check_settings, describe, on_bench
 
 check = check_settings
 
@@ -17,9 +17,9 @@ _ENOUGH_FAILURES = 5
 """Of a failure that comes and goes. With fewer its rate is vague, and the fix needs many more passes."""
 
 
-def run(context: Context) -> dict[str, Any]:
-    bench, least = Bench(context), context.params["debug.runs"]
-    bench.build()
+@on_bench
+def run(context: Context, bench: Bench) -> dict[str, Any]:
+    least = context.params["debug.runs"]
     results: list[Failure | None] = []
     while not bench.stale and (len(results) < least or _needs_more(context, results)):
         results.append(bench.reproduce(context.out / f"{context.slot.step.id}-{len(results) + 1}.log"))
@@ -37,7 +37,6 @@ def run(context: Context) -> dict[str, Any]:
         "cannot_start": bool(failure and failure.kind == "exit" and failure.detail in ("126", "127")),
         **describe(failure),
         **write_digest(context, log),
-        **bench.facts(),
     }
 
 

@@ -89,6 +89,7 @@ def test_the_gates_hold_from_the_hypotheses_to_the_fix(bug):
     bug("run", code=4)
     bug.note("findings", "## Findings\n- H2: confirmed, the count is zero (observe-2.log:1)\n")
     assert [each["state"] for each in facts(bug, "findings")["hypotheses"]] == ["refuted", "confirmed"]
+    assert facts(bug, "findings")["hypotheses"][1]["reason"] == "the count is zero (observe-2.log:1)"
     bug("run", code=4)
     assert bug.read("mean.sh") == MEAN
 
@@ -186,6 +187,14 @@ def test_a_stale_library_is_caught_and_does_not_count_against_the_fix(bug):
     assert (bug.states()["recheck"], bug.status()["next"]) == ("done", "test")
 
 
+def test_installing_from_a_copy_leaves_the_users_installation_as_it_was(bug, tmp_path):
+    reach_the_fix(bug, "--set", f"debug.install=cp mean.sh {tmp_path}/installed", "--set", "debug.test=true")
+    bug.write("mean.sh", FIXED)
+    bug("submit", "fix", code=0)
+    assert "passes without the fix" in bug("run", code=3).text
+    assert (tmp_path / "installed").read_text() == FIXED
+
+
 def test_each_twin_that_the_fix_left_alone_needs_a_word(bug):
     bug.write("sizes.py", "def a(n):\n    return 1 / n\n\n\ndef b(n):\n    return 1 / n\n\n\nprint(a(1))\n")
     reach_the_fix(bug, "--set", "twins.pattern=1 / $N", "--set", "twins.language=python")
@@ -196,5 +205,5 @@ def test_each_twin_that_the_fix_left_alone_needs_a_word(bug):
     form = bug("next", "--json").json["form_text"]
     partial = form.replace("- `sizes.py:6`:", "- `sizes.py:6`: b is never given zero.")
     assert bug.note("twin-notes", partial, code=3).reason["message"] == "There is no word on sizes.py:9."
-    bug.note("twin-notes", "## Twins\nsizes.py:6, sizes.py:9: neither is ever given zero.\n")
-    assert set(facts(bug, "twin-notes")["words"].values()) == {"neither is ever given zero."}
+    bug.note("twin-notes", "## Twins\n`sizes.py:6`, sizes.py:9: `n` is never zero.\n")
+    assert set(facts(bug, "twin-notes")["words"].values()) == {"`n` is never zero."}

@@ -18,7 +18,7 @@ _MARK = re.compile(rf"^[\W_]*({_WORDS})(?![a-z])|\|[\s*_`]*({_WORDS})[\s*_`]*(?=
 _LABEL = re.compile(r"[\s>*_|+•-]*(?:\d+[.)、]\s*)?[*_]*(?:H|hypothesis|假设)\s*(\d{1,4})(?![A-Za-z\d])", re.I)
 _ITEM = re.compile(r"[-*+•]\s+|(\d{1,4})(?:[.)]\s+|[、）．]\s*)|(?=\*\*[^*]+\*\*$)")
 _CITATION = re.compile(r"((?:[\w.+-]+/)*[\w.+-]+\.log)(?![A-Za-z\d])`?(?:(?::|#L|,? lines? )(\d+))?", re.ASCII)
-_FILLER = " \t\n:：.。,，、)）|*_-–—"
+_FILLER = " :：.。,，、|*-–—"
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,10 @@ def _entries(text: str, *, unlabelled: bool) -> Iterator[tuple[int | None, str]]
     return ((number, " ".join(" ".join(lines).split())) for number, lines in pieces)
 
 
+def _trimmed(words: str) -> str:
+    return words.lstrip(f"{_FILLER})）;；").rstrip(_FILLER)
+
+
 def _essence(text: str) -> str:
     return re.sub(r"[\W_]+", "", text).casefold()
 
@@ -65,7 +69,7 @@ def read_hypotheses(text: str) -> list[Hypothesis]:
     distinct: dict[str, tuple[int | None, str]] = {}
     for number, words in entries:
         if len(_essence(words)) > 1 and not re.fullmatch(r"h\d+|todo|tbd|待补充|待填写", _essence(words)):
-            distinct.setdefault(_essence(words), (number, words.replace("**", "").strip(_FILLER)))
+            distinct.setdefault(_essence(words), (number, _trimmed(words.replace("**", ""))))
     numbers = [number for number, _ in distinct.values()]
     own_numbers = None not in numbers and len(set(numbers)) == len(numbers)
     return [
@@ -81,7 +85,7 @@ def read_marks(text: str) -> list[Mark]:
             continue
         found = _MARK.search(words)
         state = _STATE_OF[(found[1] or found[2]).lower()] if found else None
-        reason = (words[: found.start()] + words[found.end() :] if found else words).strip(_FILLER)
+        reason = _trimmed(words[: found.start()] + words[found.end() :] if found else words)
         citations = [(name, int(line) if line else None) for name, line in _CITATION.findall(words)]
         marks.append(Mark(f"H{number}", state, reason, citations))
     return marks

@@ -30,27 +30,27 @@ def settings() -> dict[str, Any]:
     return dict(yaml.safe_load(shipped("config", "environment.yaml").read_text(encoding="utf-8")))
 
 
-def _is_secret(name: str) -> bool:
+def is_secret(name: str) -> bool:
     return bool(re.search(settings()["secret_names"], name, re.I))
 
 
-def _scrub(value: str, secrets: list[str]) -> str:
+def scrub(value: str, secrets: list[str]) -> str:
     for secret in secrets:
         value = value.replace(secret, _HIDDEN)
     if len(value) > _LONGEST:  # cut between entries, since half a credential would not be recognised
         value = value[: max(value.rfind(mark, 0, _LONGEST) for mark in (" ", ":/")) + 1] + "..."
     value = _TOKEN.sub(_HIDDEN, _URL_QUERY.sub(rf"\1{_HIDDEN}", _URL_USER.sub(f"{_HIDDEN}@", value)))
     for named in reversed(list(_NAMED.finditer(value))):
-        if _is_secret(named[0].strip("\"'=: \t")) and (given := _VALUE.match(value, named.end())):
+        if is_secret(named[0].strip("\"'=: \t")) and (given := _VALUE.match(value, named.end())):
             value = value[: given.start()] + _HIDDEN + value[given.end() :]
     return value
 
 
 def recorded_variables(env: Mapping[str, str]) -> dict[str, str]:
     # Short values are switches such as "1", and PWD is the shell's folder: both occur in harmless values.
-    secrets = [value for name, value in env.items() if _is_secret(name) and len(value) >= 8 and value[0] != "/"]
+    secrets = [value for name, value in env.items() if is_secret(name) and len(value) >= 8 and value[0] != "/"]
     return {
-        name: _scrub(value, sorted(secrets, key=len, reverse=True))
+        name: scrub(value, sorted(secrets, key=len, reverse=True))
         for name, value in env.items()
-        if not _is_secret(name) and any(fnmatchcase(name, pattern) for pattern in settings()["variables"])
+        if not is_secret(name) and any(fnmatchcase(name, pattern) for pattern in settings()["variables"])
     }
