@@ -66,7 +66,8 @@ def test_the_gates_hold_from_the_hypotheses_to_the_fix(bug):
     bug("start", "debug", code=4)
     assert (facts(bug, "reproduce")["failed"], facts(bug, "reproduce")["runs"]) == (2, 2)
     bug.write("mean.sh", FIXED)
-    assert bug("submit", "fix", "--json", code=3).reason["files"] == ["mean.sh"]
+    early = bug("submit", "fix", "--json", code=3).reason
+    assert early["files"] == ["mean.sh"] and early["why"].endswith("The edit opens after 'analysis'.")
     bug("revert", code=0)
     twice = "## Hypotheses\n- H1: the list is empty\n- H2: The list is empty.\n"
     assert "the note has 1" in bug.note("hypotheses", twice, code=3).reason["message"]
@@ -88,6 +89,7 @@ def test_the_gates_hold_from_the_hypotheses_to_the_fix(bug):
     bug("submit", "probe", code=0)
     bug("run", code=4)
     bug.note("findings", "## Findings\n- H2: confirmed, the count is zero (observe-2.log:1)\n")
+    assert "given 0 values" in bug("log", "--step", "observe").out
     assert [each["state"] for each in facts(bug, "findings")["hypotheses"]] == ["refuted", "confirmed"]
     assert facts(bug, "findings")["hypotheses"][1]["reason"] == "the count is zero (observe-2.log:1)"
     bug("run", code=4)
@@ -173,7 +175,7 @@ def test_a_stale_library_is_caught_and_does_not_count_against_the_fix(bug):
     bug.write("count.c", "int count(void) { return 0; }\n")
     bug.write("main.c", "int count(void);\nint main(void) { return !count(); }\n")
     bug.write("repro.sh", ". ./mean.sh\nlibs/main || mean\n")
-    build = "cc -shared -fPIC -o build/libcount.so count.c"
+    build = "cc -Wl,--build-id -shared -fPIC -o build/libcount.so count.c"
     first = f"mkdir build libs; {build}; cp build/* libs; cc -o libs/main main.c -Llibs -lcount -Wl,-rpath,'$ORIGIN'"
     subprocess.run(first, shell=True, cwd=bug.root, check=True)
     reach_the_fix(bug, "--set", f"debug.build={build}", "--set", "debug.libraries=build/*.so")
@@ -183,7 +185,7 @@ def test_a_stale_library_is_caught_and_does_not_count_against_the_fix(bug):
     bug("submit", "fix", code=0)
     stale = bug("run", "--json", code=3).reason
     assert stale["message"] == "It loaded a stale library: libs/libcount.so (built: build/libcount.so)."
-    bug("run", "--set", "debug.install=cp build/libcount.so libs", code=3)
+    bug("run", "--set", "debug.install=strip -o libs/libcount.so build/libcount.so", code=3)
     assert (bug.states()["recheck"], bug.status()["next"]) == ("done", "test")
 
 

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _EXECUTABLE, _SHARED = 2, 3
-_PT_DYNAMIC = 2
+_PT_DYNAMIC, _PT_NOTE = 2, 4
+_BUILD_ID = re.compile(rb"\x04\0{3}([\x08-\x40])\0{3}\x03\0{3}GNU\0", re.DOTALL)
 _PRODUCER = re.compile(rb"GNU C\+\+\d* \d[^\0]{0,4096}")
 
 
@@ -33,6 +34,20 @@ def is_static(path: Path) -> bool:
     return all(
         header[offset + size * n : offset + size * n + 4] != _PT_DYNAMIC.to_bytes(4, "little") for n in range(count)
     )
+
+
+def build_id(path: Path) -> bytes | None:
+    """The linker's hash of what it linked, which outlives `strip` and `patchelf`. None if the file has none."""
+    header = _header(path)
+    if len(header) < 64 or not header.startswith(b"\x7fELF\x02\x01"):
+        return None
+    (table,), (size, count) = struct.unpack_from("<Q", header, 32), struct.unpack_from("<HH", header, 54)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        for entry in range(table, min(table + size * count, len(data) - 40), size or 1):
+            kind, start, length = struct.unpack_from("<I4xQ16xQ", data, entry)
+            if kind == _PT_NOTE and (note := _BUILD_ID.search(notes := data[start : start + length])):
+                return notes[note.end() : note.end() + note[1][0]]
+    return None
 
 
 def optimises(flags: str) -> bool:

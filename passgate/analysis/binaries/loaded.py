@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from passgate.analysis.binaries.elf import is_static
+from passgate.analysis.binaries.elf import build_id, is_static
 
 _LINE = re.compile(rb"^\s*\d+:\s+(?:calling init|initialize program): (.+)$", re.MULTILINE)
 
@@ -44,12 +44,22 @@ class Match:
 def match(
     loaded: Iterable[Path], install: Path, built: Mapping[str, str], digest: Callable[[Path], str | None]
 ) -> Match:
-    """`built` gives the digest of each binary, by its name under `install`. An identical copy is as good."""
+    """`built` gives the digest of each binary, by its name under `install`.
+
+    A copy is as good if it has the same bytes or the same build id: Paddle's packaging rewrites its search path.
+    """
     by_digest = {value: name for name, value in built.items()}
     names = {Path(name).name for name in built}
-    namesakes = [path for path in loaded if {path.name, path.resolve().name} & names]
+
+    def original(path: Path) -> str | None:
+        if name := by_digest.get(digest(path) or ""):
+            return name
+        link = build_id(path)
+        return next((name for name in built if link and link == build_id(install / name)), None)
+
+    namesakes = {path: original(path) for path in loaded if {path.name, path.resolve().name} & names}
     return Match(
-        used=sorted({by_digest[value] for path in namesakes if (value := digest(path)) in by_digest}),
-        strangers=[path for path in namesakes if digest(path) not in by_digest],
+        used=sorted(set(filter(None, namesakes.values()))),
+        strangers=[path for path, name in namesakes.items() if not name],
         observable=bool(built) and not any(is_static(install / name) for name in built),
     )
