@@ -97,7 +97,8 @@ def _without_secrets(page: Page, text: str) -> str:
 
 
 def _command(page: Page, command: Command | None) -> str:
-    return _without_secrets(page, command.strip() if isinstance(command, str) else shlex.join(map(str, command or [])))
+    line = command.strip() if isinstance(command, str) else shlex.join(page.context.argv(command) if command else [])
+    return _without_secrets(page, line)
 
 
 def _variables(page: Page, variables: dict[str, str]) -> list[str]:

@@ -61,7 +61,10 @@ def _output(args: argparse.Namespace, run: Run) -> int:
     if not folders:
         raise InputError(f"the step '{args.step}' has not been taken yet. See: {run.command('status')}")
     folder = run.folder / folders[-1]
+    # A step that runs its command several times keeps a log of each run.
     log, text = folder / LOG, ""
+    if not log.is_file():
+        log = max(folder.glob("*.log"), key=lambda path: path.stat().st_mtime_ns, default=log)
     if log.is_file():
         with log.open("rb") as file:
             if file.seek(max(0, log.stat().st_size - _MOST_BYTES)):

@@ -157,6 +157,8 @@ class Standing:
     def _untimely_change(self, changed: list[str]) -> Reason:
         run = self.run
         why = "The earlier steps must speak for the code as it was before your change."
+        if run.flow.edit and run.flow.edit.needs:
+            why += f" The edit opens after '{run.flow.edit.needs[0]}'."
         put_aside = f"`{run.command('shelve')}` parks the change until the edit opens"
         if self.stopped:
             why = "The loop was stopped, so no step would check this change."
