@@ -28,7 +28,7 @@ _NOISE = [
 ]
 _NUMBER = re.compile(
     # The first group stays: a number that names an error.
-    r"(?i)((?:error|errno|code|status|signal|http)(?: is|:(?= \d{3} [a-z]))?[ =(]{1,2}-?\d+\b(?!\.\d)|\b0x[0-9a-f]+\b)"
+    r"(?i)((?:error|(?:errno|code|status|signal|http)(?: is|:)?)[ =(]{1,2}-?\d+\b(?!\.\d)|\b0x[0-9a-f]+\b)"
     r"|((?<!\w)(?:'[^']*'|\"[^\"]*\"))"
     r"|(?<![\w.])[-+]?\d+(?:,\d{3})*(?:\.\d*)?(?:e[-+]?\d+)?(?:[kmgt]i?b\b|b\b|(?!\w))"
 )

@@ -12,13 +12,14 @@ Kind = Literal["test", "failed", "fatal", "exception", "compiler", "nonfinite", 
 calls itself an error. `crash` is a shell's word on a signal."""
 
 _LONGEST = 2000
-_PATIENCE = 200
+PATIENCE = 200
 """For how many lines an error waits for the rest of itself."""
 
 # Most lines hold none of these, and cost no regular expression.
-MARKS = (
+_MARKS = (
     *("error", "fail", "fatal", "exception", "assert", "traceback", "panic", "sanitizer", "terminat", "mismatch"),
     *("fault", "abort", "killed", "illegal", "free", "corrupt", "smashing", "undefined ref", "not found", "___"),
+    *("critical", "cuda", "invalid", "misaligned", "captur"),
 )
 _PREFIX = re.compile(r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z )?(?:\d+: )?(?:\[rank\d+\]: ?)?")
 _GLOG = re.compile(r"\b([IWEF])\d{4,8} [\d:.]+ +\w+ [\w.+-]+:\d+\] (.*)")
@@ -33,10 +34,13 @@ _PYTEST_PART = re.compile(r"=+ (FAILURES|ERRORS) =+$")
 _UNITTEST_SECTION = re.compile(r"(?:FAIL|ERROR): (\S+ \([\w.]+\).*)")
 _GTEST_FAILURE = re.compile(r"(?:\S+:\d+|unknown file): Failure$")
 _FAILED = re.compile(
-    r"(?:FAILED|ERROR) (\S+\.py(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - (.*))?$"
+    r"(?:\[gw\d+\] \[.*?\] )?(?:FAILED|ERROR) (\S+\.py(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - (.*))?$"
+    r"|(\S+\.py::\S+) (?:FAILED|ERROR)\b|(\w+ \([\w.]+\)) \.\.\. (?:FAIL|ERROR)$"
     r"|\[  FAILED  \] ([\w/]+\.[\w/]+)|\s*--- FAIL: (\S+)|test (\S+) \.\.\. FAILED$"
     r"|\s*\d+ - (\S+ \((?:Failed|SEGFAULT|Timeout|Subprocess aborted)\))"
 )
+# A runner's totals, and Paddle's gloss on the error above.
+_NO_NEWS = re.compile(r"FAILED \(\w+=\d|\[  FAILED  \] \d+ test| *\d+ FAILED TESTS?$|\s*\[Hint: ")
 _SANITIZER = re.compile(
     r"(?:ERROR|WARNING): (\w+Sanitizer: .+?)(?: on (?:unknown )?(?:address|0x).*| \(pid=.*|:? \(?0x.*|: .*)?$"
 )
@@ -66,10 +70,13 @@ _FORMS: list[tuple[Kind, re.Pattern[str]]] = [
     ("message", re.compile(r"(\b(?:CUDA|CUDNN|CUBLAS|NCCL) (?:error|failure)(?:\((?!0\))|: (?!no error|0\b)).*)")),
     (
         "message",
-        re.compile(r"(\b(?:cudaError[A-Z]|CUDA_ERROR_[A-Z]).*|runtime error: .*|\S+: (?:command )?not found$)"),
+        re.compile(r"(\b(?:cudaError[A-Z]|CUDA_ERROR_[A-Z]).*|runtime error: .*|(?<!\S)\S+: (?:command )?not found$)"),
     ),
     # In capitals it is a log's level; otherwise it needs its colon, and more than a measured error after that.
-    ("message", re.compile(r"(?<![\w/.=-])((?:ERROR|FATAL|CRITICAL|FAIL(?:ED|URE)?)\b(?![=/_.]|:? +[-+\d.e]+$).*)")),
+    (
+        "message",
+        re.compile(r"(?<![\w/.=-])(?<!\w\[)((?:ERROR|FATAL|CRITICAL|FAIL(?:ED|URE)?)\b(?![=/_.]|:? +[-+\d.e]+$).*)"),
+    ),
     ("message", re.compile(r"(?i)(?:^|[:\]] )((?:error|fatal|fail(?:ed|ure)?|mismatch): (?![-+.\d]|none$)\S.*)")),
 ]
 
@@ -91,6 +98,8 @@ class Scanner:
 
     def __init__(self) -> None:
         self._reader: _Reader | None = None
+        self.marked = False
+        """Whether the last line has a word that errors have."""
         self._waited = 0
         self._test = ""
         self._gtest = ""
@@ -100,20 +109,26 @@ class Scanner:
         self._previous = ""
         self._source = ""
 
+    @property
+    def busy(self) -> bool:
+        """Whether the last line was part of an error that is not yet whole, or of a test's report."""
+        return bool(self._reader or self._test)
+
     def feed(self, number: int, line: str) -> list[Found]:
         previous, self._previous = self._previous, line
         lower = line.lower()
-        if not (self._reader or self._test or self._in_pytest or line[:1] in "[=F" or is_marked(lower)):
+        self.marked = _is_marked(lower)
+        if not (self.marked or self._reader or self._test or self._in_pytest or line.startswith(("[ RUN", "=="))):
             return []
         if len(line) > _LONGEST:
-            start = min((at for mark in MARKS if (at := lower.find(mark)) >= 0), default=0)
+            start = min((at for mark in _MARKS if (at := lower.find(mark)) >= 0), default=0)
             line = line[start - 100 if start > _LONGEST // 2 else 0 :][:_LONGEST]
         line = _PREFIX.sub("", line, count=1).rstrip()
         found = []
         if reader := self._reader:
-            self._waited += 1
+            self._waited += bool(reader.found.text)
             taken = reader.take(number, line)
-            if not taken or reader.done or (self._waited > _PATIENCE and not isinstance(reader, _Traceback)):
+            if not taken or reader.done or self._waited > PATIENCE:
                 found = self.close()
             if taken:
                 return found
@@ -121,7 +136,9 @@ class Scanner:
 
     def close(self) -> list[Found]:
         reader, self._reader, self._waited = self._reader, None, 0
-        return [reader.found] if reader and (reader.found.text or reader.found.test) else []
+        if isinstance(reader, _Traceback) and not reader.found.text:
+            return [replace(reader.found, kind="message", text="a Python traceback that is cut short")]
+        return [reader.found] if reader else []
 
     def _start(self, number: int, line: str, previous: str) -> Iterator[Found]:
         if self._follow_tests(line):
@@ -182,14 +199,16 @@ class Scanner:
             self._source = ""
 
 
-def is_marked(lower: str) -> bool:
-    for mark in MARKS:  # noqa: SIM110 - any() takes twice as long, on every line of the log
+def _is_marked(lower: str) -> bool:
+    for mark in _MARKS:  # noqa: SIM110 - any() takes twice as long, on every line of the log
         if mark in lower:
             return True
     return False
 
 
 def _single(number: int, line: str) -> Found | None:
+    if _NO_NEWS.match(line):
+        return None
     if glog := _GLOG.search(line):
         if glog[1] in "IW":
             return None
@@ -238,6 +257,7 @@ class _Traceback(_Reader):
     def take(self, number: int, line: str) -> bool:
         if self.found.text:
             return self._message(line)
+        self.found = replace(self.found, line=number)
         line = re.sub(r"^ *\| ", "", line)  # an exception group's margin
         if frame := _FRAME.match(line):
             self._function, self._in_library = frame[2] or "", "-packages/" in frame[1]
@@ -248,11 +268,11 @@ class _Traceback(_Reader):
             name, _, message = line.partition(":")
             site = self.found.site if name == "AssertionError" else ""
             site = site or ("" if message else self._function)
-            self.found = replace(self.found, line=number, text=line, site=site)
+            self.found = replace(self.found, text=line, site=site)
             self.done = bool(message) or not line.endswith(":")
         else:  # another thread's or stream's output, or the traceback was cut
             self._strays += 1
-            return self._strays < 5 and not is_marked(line.lower())
+            return self._strays < 5 and not _is_marked(line.lower())
         return True
 
     def _message(self, line: str) -> bool:

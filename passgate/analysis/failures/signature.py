@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from signal import Signals
 from typing import Literal
@@ -91,10 +91,7 @@ def identity(found: Found, scrub: Scrubber) -> str:
         text = ""  # cut to the terminal's width
     elif found.test and found.site and "..." in text:
         text = text.partition(" ")[0]  # the runner cut the values, at a place that depends on their length
-    if text.startswith("Assertion "):
-        text = scrub.name(text)  # C's assert quotes its source
-    else:
-        text = scrub.message(text)
+    text = scrub.name(text) if text.startswith("Assertion ") else scrub.message(text)  # C's assert quotes its source
     site = scrub.name(found.site)
     line = ": ".join(filter(None, [scrub.name(found.test), text[:_LINE_CHARS]]))
     return f"{line} [{site}]" if site and site != text else line
@@ -125,6 +122,8 @@ def _telltale(errors: Iterable[Found], scrub: Scrubber) -> str:
     message: list[Found] = []
     for found in errors:
         first.setdefault(found.kind, found)
+        if found.kind == "failed" and "test" in first:
+            found = replace(found, text="")  # the report said it in full
         if found.kind in tests and len(tests[found.kind]) < _TESTS_KEPT:
             tests[found.kind].add(identity(found, scrub))
         elif found.kind == "exception":

@@ -1,0 +1,61 @@
+"""Recognises a CUDA error by its code, its name or the runtime's message."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from passgate.resources import shipped
+
+_CODE = re.compile(r"(?i)\bcuda (?:runtime )?(?:error|failure)(?: ?\(|:? (?:code[ =:]+)?)([1-9]\d{0,3})\b(?![./-]\d)")
+_NAME = re.compile(r"\bcudaError[A-Z]\w+")
+_ON_A_GPU = re.compile(r"\bcuda\w*\b.*(?:error|fail)|cudaerror|gpuassert|\bcuda\b(?:-capable.*|.{0,4})$")
+_UNKNOWN = {
+    "en": "This error is not in passgate's table. Look it up under cudaError in the CUDA Runtime API.",
+    "zh": "passgate 的表中没有此错误。请在 CUDA Runtime API 文档的 cudaError 中查阅。",
+    "advice": ["synchronise"],
+}
+
+
+@dataclass(frozen=True)
+class CudaError:
+    code: int | None
+    name: str
+    line: int
+    sticky: bool
+    meaning: str
+    meaning_zh: str
+
+
+@functools.cache
+def table() -> dict[int, dict[str, Any]]:
+    return dict(yaml.safe_load(shipped("config", "cuda_errors.yaml").read_text(encoding="utf-8")))
+
+
+def recognise(text: str, line: int) -> CudaError | None:
+    code, name = None, ""
+    if match := _CODE.search(text):
+        code = int(match[1])
+    elif match := _NAME.search(text):
+        name = match[0]
+        code = next((code for code, entry in table().items() if entry["name"] == name), None)
+    elif (code := _by_message(text.lower())) is None:
+        return None
+    entry = table().get(code or 0, _UNKNOWN)
+    return CudaError(code, entry.get("name", name), line, entry.get("sticky", False), entry["en"], entry["zh"])
+
+
+def advice_for(error: CudaError) -> list[str]:
+    return ["sticky"] * error.sticky + list(table().get(error.code or 0, _UNKNOWN)["advice"])
+
+
+def _by_message(lower: str) -> int | None:
+    for code, entry in table().items():
+        at = lower.find(entry["message"].lower())
+        if at >= 0 and (not entry.get("common") or _ON_A_GPU.search(lower[max(0, at - 200) : at])):
+            return code
+    return None

@@ -1,0 +1,190 @@
+"""A log's errors, first one first, with what they mean and what to try next."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, deque
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import yaml
+
+from passgate.analysis.failures import cuda
+from passgate.analysis.failures.lines import lines
+from passgate.analysis.failures.noise import Scrubber
+from passgate.analysis.failures.nonfinite import NonFinite, nonfinite
+from passgate.analysis.failures.scan import PATIENCE, Found, Kind, Scanner
+from passgate.analysis.failures.signature import identity
+from passgate.analysis.verdicts import Verdict
+from passgate.resources import shipped
+
+_EACH_KIND = 20
+"""Counted by kind, so that a flood of logged complaints cannot push out the exception that ends the run."""
+_BEFORE, _AFTER = 4, 3
+_WIDTH = 400
+_HEAD = 4096
+_NAN = re.compile(r"(?<![\w/.])nan(?![\w/])")
+
+
+@dataclass(frozen=True)
+class Error:
+    kind: Kind
+    line: int
+    text: str
+    test: str
+    site: str
+    count: int
+    context: list[tuple[int, str]]
+    """The lines around the first time, with their numbers."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    text: str
+    text_zh: str
+    switches: list[str]
+
+
+@dataclass(frozen=True)
+class Digest:
+    verdict: Verdict
+    summary: str
+    """One line; empty for a log without errors."""
+    lines: int
+    errors: list[Error]
+    more: int
+    """How many later reports are in no error's count."""
+    first_nonfinite: NonFinite | None
+    first_nan: NonFinite | None
+    cuda: list[cuda.CudaError]
+    advice: list[Advice]
+    switches: list[str]
+
+
+def digest(log: Path) -> Digest:
+    """Reads the log once, so it may be a pipe."""
+    reading = _Reading()
+    for number, text in lines(log):
+        reading.feed(number, text)
+    errors, more = reading.close()
+    verdict: Verdict = "pass"
+    summary = ""
+    if errors:
+        verdict, summary = "fail", _summary(errors[0], reading.first_nonfinite)
+    elif not reading.head:
+        verdict, summary = "inconclusive", "the log is empty. Save stderr too, with 2>&1."
+    elif len(re.findall("[\0\ufffd]", reading.head)) > len(reading.head) / 4:
+        verdict, summary = "inconclusive", "the log is not UTF-8 text. Unpack it, or save it as UTF-8."
+    advice = _advice(reading, errors)
+    return Digest(
+        verdict=verdict,
+        summary=summary,
+        lines=reading.lines,
+        errors=errors,
+        more=more,
+        first_nonfinite=reading.first_nonfinite,
+        first_nan=reading.first_nan,
+        cuda=list(reading.cuda.values()),
+        advice=advice,
+        switches=list(dict.fromkeys(switch for item in advice for switch in item.switches)),
+    )
+
+
+def headline(error: Error) -> str:
+    return ": ".join(filter(None, [error.test, error.text or "failed"]))
+
+
+class _Reading:
+    """The scanner is given positions, not line numbers, since a progress bar puts many pieces on one line."""
+
+    def __init__(self) -> None:
+        self.lines = 0
+        self.head = ""
+        self.first_nonfinite: NonFinite | None = None
+        self.first_nan: NonFinite | None = None
+        self.shows_nan = False
+        self.cuda: dict[int | str, cuda.CudaError] = {}
+        self._scanner = Scanner()
+        self._scrub = Scrubber()
+        self._position = 0
+        self._recent: deque[tuple[int, str]] = deque(maxlen=PATIENCE + 4 * _BEFORE)
+        self._errors: dict[str, Error] = {}
+        self._counts: Counter[str] = Counter()
+        self._kept: Counter[Kind] = Counter()
+        self._dropped: Counter[Kind] = Counter()
+        self._unfinished: list[tuple[int, Error]] = []
+
+    def feed(self, number: int, text: str) -> None:
+        self.lines = number
+        self._position += 1
+        self._recent.append((number, text[:_WIDTH]))
+        if len(self.head) < _HEAD:
+            self.head += text[:_HEAD].strip()
+        if self._unfinished:
+            self._unfinished = [(end, error) for end, error in self._unfinished if self._position <= end]
+            for _, error in self._unfinished:
+                error.context.append(self._recent[-1])
+        if not self.shows_nan and "nan" in (lower := text.lower()):
+            self.shows_nan = bool(_NAN.search(lower))
+        errors = self._scanner.feed(self._position, text)
+        for found in errors:
+            self._add(found)
+        unclaimed = self._scanner.marked and not self._scanner.busy and not errors and not text.startswith(" ")
+        if unclaimed and (cuda.recognise(text, number) or nonfinite(text, number)):
+            self._add(Found("message", self._position, text))
+
+    def close(self) -> tuple[list[Error], int]:
+        for found in self._scanner.close():
+            self._add(found)
+        # A runner's list of failed tests repeats its reports, where it gave any.
+        repeats = "failed" if self._kept["test"] else None
+        errors = [replace(e, count=self._counts[key]) for key, e in self._errors.items() if e.kind != repeats]
+        return errors, sum(count for kind, count in self._dropped.items() if kind != repeats)
+
+    def _add(self, found: Found) -> None:
+        at = max(0, len(self._recent) - 1 - (self._position - found.line))
+        line = self._recent[at][0]
+        if report := nonfinite(found.text, line):
+            self.first_nonfinite = self.first_nonfinite or report
+            self.first_nan = self.first_nan or (report if report.num_nan else None)
+        if (error := cuda.recognise(found.text, line)) and len(self.cuda) < _EACH_KIND:
+            self.cuda.setdefault(error.code or error.name, error)
+        key = identity(replace(found, text=found.text[: 5 * _WIDTH]), self._scrub)
+        if key not in self._errors:
+            if self._kept[found.kind] == _EACH_KIND:
+                self._dropped[found.kind] += 1
+                return
+            self._kept[found.kind] += 1
+            context = list(self._recent)[max(0, at - _BEFORE) : at + _AFTER + 1]
+            self._errors[key] = Error(found.kind, line, found.text[:_WIDTH], found.test, found.site, 0, context)
+            self._unfinished.append((found.line + _AFTER, self._errors[key]))
+        self._counts[key] += 1
+
+
+def _summary(first: Error, report: NonFinite | None) -> str:
+    if report and report.line == first.line:
+        return f"line {first.line}: the first Inf or NaN comes from {report.op}"
+    return f"line {first.line}: {headline(first)}"
+
+
+def _advice(reading: _Reading, errors: list[Error]) -> list[Advice]:
+    # What follows a sticky error is its echo.
+    names: list[str] = []
+    for error in reading.cuda.values():
+        names += cuda.advice_for(error)
+        if error.sticky:
+            break
+    signals = {error.text for error in errors if error.kind == "crash"}
+    signs = {
+        "nonfinite": reading.first_nonfinite,
+        "nan": reading.shows_nan,
+        "cudnn": any(re.search(r"(?i)cudnn[ _](?:error|status)", error.text) for error in errors),
+        "nccl": any(re.search(r"(?i)nccl ?\w*error", error.text) for error in errors),
+        "crash": signals - {"Killed"} and not any(error.kind == "fatal" for error in errors),
+        "killed": "Killed" in signals,
+    }
+    names += [name for name, seen in signs.items() if seen]
+    table = yaml.safe_load(shipped("config", "digest_advice.yaml").read_text(encoding="utf-8"))
+    replaced = {other for name in names for other in table[name].get("replaces", [])}
+    chosen = (table[name] for name in dict.fromkeys(names) if name not in replaced)
+    return [Advice(entry["en"], entry["zh"], entry.get("switches", [])) for entry in chosen]

@@ -1,0 +1,34 @@
+"""Reads what Paddle prints under FLAGS_check_nan_inf."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+_REPORT = re.compile(r"\[PRECISION\] \[ERROR\]|There are NAN or INF|There are `nan` or `inf`|Find nan or inf in")
+_FIELD = re.compile(r"\b(op|tensor|device|dtype|num_nan|num_inf)=([^,\])\s]*)")
+
+
+@dataclass(frozen=True)
+class NonFinite:
+    op: str
+    line: int
+    tensor: str
+    device: str
+    dtype: str
+    num_nan: int | None
+    num_inf: int | None
+    """None where this release of Paddle does not count them."""
+
+
+def nonfinite(text: str, line: int) -> NonFinite | None:
+    fields = dict(_FIELD.findall(text)) if _REPORT.search(text) else {}
+    if not fields.get("op"):
+        return None
+    tensor, device, dtype = (fields.get(key, "") for key in ("tensor", "device", "dtype"))
+    nans, infs = (fields.get(key, "")[:20] for key in ("num_nan", "num_inf"))
+    return NonFinite(fields["op"], line, tensor, device, dtype, _count(nans), _count(infs))
+
+
+def _count(text: str) -> int | None:
+    return int(text) if text.isdecimal() else None
