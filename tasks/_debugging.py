@@ -32,20 +32,9 @@ class Bench:
     stale: dict[str, str] = field(default_factory=dict)
     """Each old copy that was loaded, with the built library that it stands in for."""
 
-    def _make(self) -> None:
-        context = self.context
-        for key in ("debug.build", "debug.install"):
-            if command := context.params[key]:
-                log, env = context.out / "build.log", context.variables(command)
-                outcome = context.execute(
-                    context.argv(command), env=env, log=log, limit=context.params["debug.job_timeout"]
-                )
-                if not outcome.ok:
-                    raise context.failure(key, outcome, log)
-
     def build(self) -> None:
-        self._make()
         context = self.context
+        _make(context)
         paths = (path for glob in context.params["debug.libraries"] for path in _matching(context.cwd, glob))
         digests = {from_root(path, context.cwd): context.run.workspace.digests.file(path.resolve()) for path in paths}
         self.built = {name: digest for name, digest in digests.items() if digest}
@@ -78,19 +67,6 @@ class Bench:
         pattern = params["debug.pattern"] or ""
         return self.run("debug.command", log, limit=params["debug.timeout"], pattern=pattern, switches=switches)
 
-    def put_back(self) -> None:
-        """Installing from a copy may have replaced the user's own installation, so that is made again."""
-        context, copy = self.context, self.context.cwd
-        if copy == context.run.workspace.root or not context.params["debug.install"]:
-            return
-        context.cwd = context.run.workspace.root
-        try:
-            self._make()
-        except ToolError as error:
-            context.progress.say(f"The working tree could not be built and installed again: {error}")
-        finally:
-            context.cwd = copy
-
     def _note_loaded(self, files: list[Path]) -> None:
         cwd, digest = self.context.cwd, self.context.run.workspace.digests.file
         found = loaded.match(files, cwd, self.built, lambda path: digest(path.resolve()))
@@ -107,6 +83,27 @@ class Bench:
         }
 
 
+def _make(context: Context) -> None:
+    for key in ("debug.build", "debug.install"):
+        if command := context.params[key]:
+            log, limit = context.out / "build.log", context.params["debug.job_timeout"]
+            outcome = context.execute(context.argv(command), env=context.variables(command), log=log, limit=limit)
+            if not outcome.ok:
+                raise context.failure(key, outcome, log)
+
+
+def install_again(context: Context) -> None:
+    """Installing from a copy may have replaced the user's own installation, so that is made again."""
+    copy, context.cwd = context.cwd, context.run.workspace.root
+    try:
+        if context.params["debug.install"]:
+            _make(context)
+    except ToolError as error:
+        context.progress.say(f"The working tree could not be built and installed again: {error}")
+    finally:
+        context.cwd = copy
+
+
 def on_bench(task: Callable[[Context, Bench], Facts]) -> Callable[[Context], Facts]:
     """Give a task the built source, and add what it loaded to its facts."""
 
@@ -116,7 +113,8 @@ def on_bench(task: Callable[[Context, Bench], Facts]) -> Callable[[Context], Fac
             bench.build()
             return task(context, bench) | bench.facts()
         finally:
-            bench.put_back()
+            if context.cwd != context.run.workspace.root:
+                install_again(context)
 
     return run
 

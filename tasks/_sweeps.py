@@ -12,7 +12,6 @@ from passgate.analysis.timings.model import Timings
 from passgate.engine.context import Context
 from passgate.engine.digests import of_value
 
-from ._machine import alone
 from ._sizes import growth_sizes, working_size
 from ._workload import run_workload
 
@@ -42,7 +41,7 @@ def measure(context: Context) -> list[SizedRun]:
     done = [SizedRun(**recorded) for recorded in context.checkpoints(key)][: len(order)]
     resumed = len(done)
     context.bulk.append("runs")
-    with alone(context):
+    with context.alone():
         for number, size in enumerate(order[resumed:], resumed):
             if number in (resumed, len(sizes)):
                 context.progress.say(_forecast(context, done, order))

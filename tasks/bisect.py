@@ -13,18 +13,18 @@ from passgate.analysis.failures.repeats import passes_needed
 from passgate.analysis.failures.signature import Failure
 from passgate.analysis.verdicts import plain
 from passgate.engine.context import Context
-from passgate.engine.definition import Param
 from passgate.engine.params import variable
 from passgate.engine.preflight import Finding, Setup
 from passgate.engine.process import Outcome
 from passgate.errors import InputError, ToolError
+from passgate.searches.bisect.bench import Job, exclusively
+from passgate.searches.bisect.failure import bisect_failure
+from passgate.searches.bisect.git import read_history
+from passgate.searches.bisect.record import Record, key_of
 
-from ._bisect_bench import Job, exclusively
-from ._bisect_failure import bisect_failure
-from ._bisect_git import read_history
-from ._bisect_record import Record, key_of
+from ._debugging import REPRODUCTION, install_again
 
-ARGUMENTS = {"reproduction": Param("step", required=True, help="The step that saw the command fail.")}
+ARGUMENTS = {"reproduction": REPRODUCTION}
 
 
 def check(setup: Setup) -> Iterator[Finding]:
@@ -49,6 +49,7 @@ def run(context: Context) -> dict[str, Any]:
     with exclusively(job):
         record = Record(job, context.checkpoints(key), lambda entry: context.checkpoint(key, entry))
         found = bisect_failure(job, pattern, plan, record, context.out, context.progress)
+    install_again(context)
     for log in (Path(entry["log"]) for entry in record.entries):
         if log.exists() and not (context.out / log.name).exists():
             shutil.copyfile(log, context.out / log.name)

@@ -15,7 +15,6 @@ from passgate.engine.definition import Param
 from passgate.engine.digests import of_value
 
 from . import _goal, _looks
-from ._machine import alone
 from ._pairs import Pairs, Unsound
 from ._tables import write_csv
 
@@ -43,7 +42,7 @@ def run(context: Context) -> dict[str, Any]:
     key = of_value([subject.builds, finished, context.is_evidence])
     runner = Pairs(context, key)
     try:
-        with alone(context):
+        with context.alone():
             pairs = runner.measure(_plan(context))
     except Unsound as unsound:
         blamed = "baseline_problems" if unsound.side == "baseline" else "hollow"

@@ -13,7 +13,6 @@ from passgate.engine.context import Context
 from passgate.engine.preflight import Finding, Setup
 
 from . import _stages
-from ._machine import alone
 
 ARGUMENTS = {"files": _stages.FILES}
 
@@ -23,7 +22,7 @@ def check(setup: Setup) -> Iterator[Finding]:
 
 
 def run(context: Context) -> dict[str, Any]:
-    with nullcontext() if context.args["files"].state == "done" else alone(context):
+    with nullcontext() if context.args["files"].state == "done" else context.alone():
         raw = _stages.obtain(context, "profile")
     baseline = context.params["profile.baseline"]
     result = analyse(raw.path, baseline and context.input(baseline), context.params["profile.max_slowdown"])

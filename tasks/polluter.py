@@ -11,8 +11,7 @@ from typing import Any
 from passgate.engine.context import Context
 from passgate.engine.preflight import Finding, Setup
 from passgate.errors import InputError
-
-from ._pollution import Hunt, Question
+from passgate.searches.pollution import Hunt, Question
 
 
 def check(setup: Setup) -> Iterator[Finding]:

@@ -24,7 +24,6 @@ from passgate.engine.definition import Param
 from passgate.engine.preflight import Finding, Setup
 from passgate.errors import ToolError
 
-from ._machine import alone
 from ._sizes import working_size
 from ._tables import write_csv
 from ._workload import Trial, run_workload
@@ -126,7 +125,7 @@ def _record_once(context: Context, profiler: Profiler, number: int, frequency: i
     folder = context.out / f"run-{number}"
     data = folder / ("perf.data" if profiler.name == "perf" else "cpu.prof")
     context.bulk.append(folder.name)
-    with alone(context), profiler.recording(data, context.args["stacks"], frequency) as command:
+    with context.alone(), profiler.recording(data, context.args["stacks"], frequency) as command:
         trial = run_workload(context, context.args["build"], folder, size=context.args["size"], under=command)
     return trial, read_profile(data)
 

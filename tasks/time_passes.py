@@ -14,7 +14,6 @@ from passgate.engine.context import Context
 from passgate.engine.definition import Param
 
 from . import _goal, _workload
-from ._machine import alone
 from ._tables import write_csv
 from ._workload import Trial, run_workload
 
@@ -82,7 +81,7 @@ def _try_further_output(context: Context) -> list[str]:
 
 def _trials(context: Context) -> list[Trial]:
     trials: list[Trial] = []
-    with alone(context):
+    with context.alone():
         while len(trials) < context.params["timings.runs"]:
             trials.append(run_workload(context, context.args["build"], context.out / f"run-{len(trials) + 1}"))
             spent = sum(trial.outcome.seconds for trial in trials)

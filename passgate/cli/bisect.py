@@ -3,41 +3,25 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 
 from passgate.analysis.bisection.search import Plan
 from passgate.analysis.timings import regex
 from passgate.analysis.timings.read import READERS
+from passgate.cli._bisect_search import bisect
+from passgate.cli.common import typed
 from passgate.cli.output import table
 from passgate.cli.progress import Terminal
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.engine.definition import Param
-from passgate.engine.params import coerce
+from passgate.searches.bisect.result import Bisection
 
-if TYPE_CHECKING:  # mypy knows the package by its folder's name
-    from tasks._bisect_command import bisect
-    from tasks._bisect_result import Bisection
-else:
-    from passgate.tasks._bisect_command import bisect
-
+ONLY_A_COMMAND = True
+"""Its one positional argument is another program's command line."""
 _SHOWN = 20
 
 
-def _typed(shape: Param) -> Callable[[str], Any]:
-    def convert(text: str) -> Any:
-        try:
-            return coerce(shape, text)
-        except ValueError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
-
-    return convert
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
-    # Intermixed parsing drops the `--`, and then takes the command's options for ours.
-    parser.parse_intermixed_args = parser.parse_args  # type: ignore[method-assign]
-    add, duration, count = parser.add_argument, _typed(Param("duration")), _typed(Param("int", min=3))
+    add, duration, count = parser.add_argument, typed(Param("duration")), typed(Param("int", min=3))
     add("command", nargs="+", metavar="CMD", help="after --: a program and its arguments, or one shell line")
     add("--good", required=True, metavar="A", help="a commit on which it passes")
     add("--bad", default="HEAD", metavar="B", help="a later one on which it fails (default: %(default)s)")
@@ -49,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--first-parent", action="store_true", help="name a merge, and not a commit on its branch")
     add("--tries", type=count, default=Plan.tries, metavar="N", help="runs to see B fail (default: %(default)s)")
     add("--max-runs", type=count, default=Plan.max_runs, metavar="N", help="stop after these (default: %(default)s)")
-    sure = _typed(Param("float", min=0.9, max=0.9999))
+    sure = typed(Param("float", min=0.9, max=0.9999))
     add("--confidence", type=sure, default=Plan.confidence, metavar="C", help="in the answer (default: %(default)s)")
     add("--restart", action="store_true", help="forget the runs of an unfinished search")
     add("--pass", dest="pass_name", metavar="NAME", help="look for a slow-down in this Pass, and not for a failure")

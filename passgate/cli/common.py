@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
+from typing import Any
 
+from passgate.engine.definition import Param
+from passgate.engine.params import coerce
 from passgate.engine.run import Run
 from passgate.engine.workspace import Workspace
 
@@ -24,6 +28,18 @@ def add_set(parser: argparse.ArgumentParser) -> None:
 
 def add_strict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--strict", action="store_true", help="exit 1 if the run ends with warnings")
+
+
+def typed(shape: Param) -> Callable[[str], Any]:
+    """An option's type, which takes what a setting of that shape does."""
+
+    def convert(text: str) -> Any:
+        try:
+            return coerce(shape, text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from error
+
+    return convert
 
 
 def find_run(args: argparse.Namespace) -> Run:

@@ -113,7 +113,9 @@ def _dispatch(argv: Sequence[str]) -> int:
     parser = _Parser(prog=f"passgate {name}", description=command.__doc__, allow_abbrev=False)
     parser.add_argument("--json", action="store_true", help="print one JSON object on stdout")
     command.configure(parser)
-    return int(command.main(parser.parse_intermixed_args(rest)))
+    # Intermixed parsing drops a `--` that no positional precedes, and then takes the options after it for ours.
+    parse = parser.parse_args if getattr(command, "ONLY_A_COMMAND", False) else parser.parse_intermixed_args
+    return int(command.main(parse(rest)))
 
 
 def _save_traceback(argv: Sequence[str]) -> str:

@@ -6,41 +6,26 @@ import argparse
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from passgate.analysis.pollution.model import Pollution
 from passgate.analysis.pollution.search import MOST_RUNS
+from passgate.cli.common import typed
 from passgate.cli.output import say
 from passgate.cli.verdicts import conclude
 from passgate.engine.context import step_environment
 from passgate.engine.definition import Param
-from passgate.engine.params import coerce
 from passgate.engine.process import Outcome, run_process
 from passgate.errors import Exit
-
-if TYPE_CHECKING:  # mypy knows the folder only by its name in the repository
-    from tasks._pollution import Hunt, Question
-else:
-    from passgate.tasks._pollution import Hunt, Question
-
-
-def _typed(shape: Param) -> Callable[[str], Any]:
-    def convert(text: str) -> Any:
-        try:
-            return coerce(shape, text)
-        except ValueError as error:
-            raise argparse.ArgumentTypeError(str(error)) from error
-
-    return convert
+from passgate.searches.pollution import Hunt, Question
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add, count = parser.add_argument, _typed(Param("int", min=1))
+    add, count = parser.add_argument, typed(Param("int", min=1))
     add("test", metavar="TEST", help="the id of the test that passes alone and fails after others")
     add("args", nargs="*", metavar="ARG", help="after --, the arguments of a run in which it fails")
     add("--unittest", action="store_true", help="the arguments are those of `python -m unittest`, not of pytest")
     add("--python", help="runs the tests; by default the environment on PATH, or else passgate's own")
-    add("--timeout", type=_typed(Param("duration")), default="5m", help="a test that takes longer has hung (5m)")
+    add("--timeout", type=typed(Param("duration")), default="5m", help="a test that takes longer has hung (5m)")
     add("--repeats", type=count, default=1, metavar="N", help="passes that show an order to be harmless (1)")
     add("--most-runs", type=count, default=MOST_RUNS, metavar="N", help=f"give up after this many ({MOST_RUNS})")
     add("--logs", type=Path, metavar="DIR", help="keep the output of each run in a new folder under this one")

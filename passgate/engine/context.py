@@ -6,11 +6,12 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Protocol
 
-from passgate.engine import expressions, inputs, params, worktree
+from passgate.engine import expressions, inputs, machine, params, worktree
 from passgate.engine.definition import Command, Param
 from passgate.engine.process import Outcome, run_process
 from passgate.engine.run import Run
@@ -191,6 +192,10 @@ class Context:
         log = log or self.out / LOG
         ending = "".join(f"\n  | {line}" for line in tail(log).splitlines())
         return ToolError(f"{what} {outcome.describe()}." + (f" The end of {log}:{ending}" if ending else ""))
+
+    def alone(self) -> AbstractContextManager[None]:
+        """Hold this for a measurement, so that no other runs on the machine meanwhile."""
+        return machine.alone(f"{self.run.id} in {self.run.workspace.root}", self.env, self.progress.say)
 
     def lay_over_candidate(self) -> None:
         """Under `on_base`, bring the rest of the candidate into the copy, for a control run in the same place."""

@@ -7,8 +7,8 @@ import venv
 from importlib.util import find_spec
 
 import pytest
-from passgate.tasks._pollution import pythons
 
+from passgate.searches.pollution import pythons
 from tests.project import Project
 
 real = pytest.mark.real

@@ -18,8 +18,7 @@ from passgate.engine.files import locked, write_atomically
 from passgate.engine.process import Outcome, run_process
 from passgate.engine.workspace import Workspace
 from passgate.errors import InputError, ToolError
-
-from . import _bisect_git as repository
+from passgate.searches.bisect import git as repository
 
 _PATH = r"""[^\s'"`;:,=&|()<>]"""
 _USERS_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")

@@ -9,10 +9,9 @@ from pathlib import Path
 from passgate.analysis.bisection.search import Finding, Plan, Trial, search
 from passgate.analysis.failures.signature import Failure, compile_pattern, failure_of
 from passgate.engine.context import Progress
-
-from ._bisect_bench import Bench, Job
-from ._bisect_record import Entry, Record
-from ._bisect_result import OWN_TREE, Bisection, result, short
+from passgate.searches.bisect.bench import Bench, Job
+from passgate.searches.bisect.record import Entry, Record
+from passgate.searches.bisect.result import OWN_TREE, Bisection, result, short
 
 _COMMITTED = "Only what is committed is tried: carry along any other file that the command needs."
 

@@ -5,24 +5,22 @@ from __future__ import annotations
 import argparse
 import os
 import re
+from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
-from typing import cast
 
 from passgate.analysis.bisection.search import Plan
 from passgate.analysis.timings import regex
-from passgate.engine.context import Context, Progress
+from passgate.engine.context import Progress
 from passgate.engine.journal import FORMAT, Journal
+from passgate.engine.machine import alone
 from passgate.engine.settings import from_root
 from passgate.engine.workspace import Workspace
 from passgate.errors import InputError
-
-from ._bisect_bench import Job, exclusively
-from ._bisect_failure import bisect_failure
-from ._bisect_git import read_history
-from ._bisect_record import Record, key_of
-from ._bisect_result import Bisection
-from ._machine import alone
+from passgate.searches.bisect.bench import Job, exclusively
+from passgate.searches.bisect.failure import bisect_failure
+from passgate.searches.bisect.git import read_history
+from passgate.searches.bisect.record import Record, key_of
+from passgate.searches.bisect.result import Bisection
 
 _OF_THE_TERMINAL = re.compile(
     r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|STY|WINDOW(ID)?|DISPLAY|GPG_TTY|(SSH|TMUX|TERM|XDG_SESSION|DBUS|VSCODE).*"
@@ -91,13 +89,12 @@ def _slowdown(
     args: argparse.Namespace, job: Job, plan: Plan, record: Record, logs: Path, progress: Progress
 ) -> Bisection:
     from passgate.analysis.stats.paired import USUAL_PAIRS  # scipy takes a while to load
-
-    from ._bisect_slowdown import SlowdownSearch, Timing
+    from passgate.searches.bisect.slowdown import SlowdownSearch, Timing
 
     reader = args.reader or ("regex" if args.timing_pattern or args.unit else None)
     if reader != "regex" and (args.timing_pattern or args.unit):
         raise InputError(f"--reader {reader} takes no --timing-pattern or --unit. Leave one or the other out.")
     patterns = regex.patterns(args.timing_pattern, args.unit, None) if reader == "regex" else None
     timing = Timing(args.pass_name, args.pairs or USUAL_PAIRS, reader, patterns)
-    holder = SimpleNamespace(env=job.env, progress=progress, run=SimpleNamespace(id="bisect", workspace=job.workspace))
-    return SlowdownSearch(job, timing, plan, record, logs, progress, lambda: alone(cast(Context, holder))).run()
+    machine = partial(alone, f"bisect in {job.workspace.root}", job.env, progress.say)
+    return SlowdownSearch(job, timing, plan, record, logs, progress, machine).run()

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from passgate.engine.context import Context
 from passgate.errors import InputError
 
 # Not $TMPDIR, which often differs between users.
@@ -35,8 +34,9 @@ def _sign(descriptor: int, holder: str) -> None:
 
 
 @contextmanager
-def alone(context: Context) -> Iterator[None]:
-    path = context.env.get("PASSGATE_MEASUREMENT_LOCK") or _LOCK
+def alone(run: str, env: Mapping[str, str], say: Callable[[str], None]) -> Iterator[None]:
+    """`run` tells those who wait which run has the machine."""
+    path = env.get("PASSGATE_MEASUREMENT_LOCK") or _LOCK
     try:
         descriptor = _open(path)
     except OSError as error:
@@ -49,9 +49,9 @@ def alone(context: Context) -> Iterator[None]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             holder = os.pread(descriptor, 512, 0).decode(errors="replace").strip()
-            context.progress.say(f"Waiting for another measurement on this machine: {holder}")
+            say(f"Waiting for another measurement on this machine: {holder}")
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-        _sign(descriptor, f"run {context.run.id} in {context.run.workspace.root}, process {os.getpid()}")
+        _sign(descriptor, f"run {run}, process {os.getpid()}")
         yield
     finally:
         os.close(descriptor)

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from passgate.engine.digests import of_value
-
-from ._bisect_bench import Job
+from passgate.searches.bisect.bench import Job
 
 Entry = dict[str, Any]
 

@@ -18,10 +18,9 @@ from passgate.analysis.timings.read import read_timings, recognise
 from passgate.analysis.timings.sample import sample_of
 from passgate.engine.context import Progress
 from passgate.errors import InputError
-
-from ._bisect_bench import Bench, Job
-from ._bisect_record import Entry, Record
-from ._bisect_result import OWN_TREE, Bisection, result, short
+from passgate.searches.bisect.bench import Bench, Job
+from passgate.searches.bisect.record import Entry, Record
+from passgate.searches.bisect.result import OWN_TREE, Bisection, result, short
 
 _SLOW = Failure("pattern", "slower", "")
 _LEAST_LOSS = 0.01

@@ -11,9 +11,8 @@ from passgate.analysis.bisection.search import Finding
 from passgate.analysis.failures.signature import Failure
 from passgate.analysis.verdicts import Verdict
 from passgate.engine.expressions import some
-
-from . import _bisect_git as repository
-from ._bisect_bench import Bench, Job
+from passgate.searches.bisect import git as repository
+from passgate.searches.bisect.bench import Bench, Job
 
 OWN_TREE = (
     "an editable install, or a path inside a script, makes every commit run your own tree. "

@@ -1,0 +1,1 @@
+"""Searches that run the user's commands many times. A command and a task share each."""
