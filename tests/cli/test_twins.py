@@ -128,7 +128,7 @@ def test_another_language_has_occurrences_and_says_that_callers_are_missing(proj
 
 
 def test_files_that_cannot_be_searched_are_named_and_bar_a_pass(project):
-    files = {"big.py": "1 / len(x)\n" + "#" * find.MAX_FILE_BYTES, "blob.py": "\0len", "torn.py": "x = [1 / len(\n"}
+    files = {"big.py": "1 / len(x)\n" + "#" * find.MAX_FILE_BYTES, "blob.py": "\0/len", "torn.py": "x = [1 / len(\n"}
     commit(project, {"a.py": "1 / len(x)\n", **files})
     project.write("a.py", "1\n")
     result = project("twins", DIVISION, "--json").json

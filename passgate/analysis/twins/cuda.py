@@ -5,19 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-LAUNCH_MARK = "__launch__"
+LAUNCH_MARK = '"<<<"'
+"""A string, since with a name in its place the launch could parse as a declaration."""
 
 _LAUNCH = re.compile(r"(?<!<)<<<(?!<)([^;]{1,1000}?)>>>(?=\s*\()")
 _QUALIFIER = re.compile(
     r"\b(?:__(?:global|device|host|forceinline|noinline|shared|constant|managed|aicore|gm|restrict)__|HOSTDEVICE)\b"
     r"|\b__launch_bounds__\s*\((?:[^();]|\([^();]*\)){0,200}\)"
 )
+_LOOP = re.compile(r"^[ \t]+[A-Z_]{0,40}(?:LOOP|FOR_?EACH)[A-Z_]*\([^;{}]{0,500}\)(?=\s*\{)", re.MULTILINE)
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^)]{0,2000}\))?((?:.*\\\n)*.*)", re.MULTILINE)
 
 
 def as_cpp(text: str) -> str:
-    """`k<<<a, b>>>(x)` becomes `k(__launch__, a, b)(x)`. The grammar would take it for shifts."""
+    """`k<<<a, b>>>(x)` becomes `k("<<<", a, b)(x)`. The grammar would take it for shifts."""
     text = _QUALIFIER.sub(lambda found: " " + "\n" * found[0].count("\n"), text)
+    text = _LOOP.sub(r"\g<0>;", text)  # or `CUDA_KERNEL_LOOP(i, a * b) { … }` derails the rest of the file
     return _LAUNCH.sub(rf"({LAUNCH_MARK},\1)", text)
 
 

@@ -85,7 +85,8 @@ class _Hunt:
         self._trees = trees
         within = trees.changed_within_paths()
         self._changes = [(old, new) for old, new in trees.changes if old in within or new in within]
-        self._parsed = self._matches = 0
+        self._edited = {old for old, _ in self._changes}
+        self._matches = 0
         self.skipped: dict[str, str] = {}
 
     def occurrences(self, searches: Mapping[str, Search]) -> list[Fate]:
@@ -114,13 +115,17 @@ class _Hunt:
 
     def _fates(self, files: set[str], search: Callable[[str], Search | None], names: Sequence[str] = ()) -> list[Fate]:
         trees, edits = self._trees, []
+        others = sorted(filter(search, files - self._edited))
+        sizes = (trees.blob(trees.base, path)[1] for path in others)
+        if sum(size for size in sizes if size <= MAX_FILE_BYTES) > MAX_PARSED_BYTES:
+            raise Inconclusive(f"Over {MAX_PARSED_BYTES >> 20} MiB of source would have to be parsed. {_NARROW}")
         for old, new in self._changes:
             before = self._sites(trees.base, old, search(old), names) if old else []
             after = self._sites(trees.fix, new, search(new), names) if new else []
             if (before or after) and before is not None and after is not None:
                 edits.append(Edit(before, after, new or old or "", trees.hunks(old, new) if old and new else []))
         untouched: list[Site] = []
-        for path in sorted(files - {old for old, _ in self._changes}):
+        for path in others:
             untouched += self._sites(trees.base, path, search(path), names) or []
             _check_count(len({(site.path, site.lines.start) for site in untouched}), names)
         return [*fates(edits), *(Fate("left_alone", site, site.path, site.lines.start) for site in untouched)]
@@ -143,11 +148,9 @@ class _Hunt:
         if "\0" in text:
             self.skipped[path] = f"{path} was not searched: it is binary."
             return None
-        self._parsed += size
-        if self._parsed > MAX_PARSED_BYTES:
-            raise Inconclusive(f"Over {MAX_PARSED_BYTES >> 20} MiB of source hold the pattern's words. {_NARROW}")
         parsed = Parsed(path, text, languages.language_of(path) or "", wanted)
-        sites = list(islice(parsed.sites(search.find), MAX_MATCHES + 1))
+        compared = tree == self._trees.fix or path in self._edited
+        sites = list(islice(parsed.sites(search.find, compared=compared), MAX_MATCHES + 1))
         self._matches += len(sites)
         if self._matches > MAX_MATCHES:
             raise Inconclusive(f"There are more than {MAX_MATCHES:,} matches. {_NARROW}")
@@ -198,7 +201,7 @@ def _judge(hunt: _Hunt, searches: Mapping[str, Search], chosen: list[str]) -> Tw
     summary = f"The fix changed {_count(changed, 'place')} and left {len(left) - new or 'none'} alone."
     summary += f" It adds {_count(new, 'new occurrence')}." if new else ""
     skipped = list(hunt.skipped.values())
-    unfollowed = {site.function.name or site.path for site in followed if _callers_unknown(site)}
+    unfollowed = {site.function.name or f"the code in {site.path}" for site in followed if _callers_unknown(site)}
     reasons = [summary] if left else []
     reasons += [] if changed else ["The fix changed none of them, so the pattern may not describe the fault."]
     reasons += [f"The callers of {name} were not looked for." for name in sorted(unfollowed)]
@@ -211,7 +214,9 @@ def _is_changed(fate: Fate) -> bool:
 
 
 def _callers_unknown(site: Site) -> bool:
-    return not _family(site.path) or bool(site.function.name and not site.function.called_as)
+    """Outside Python, a site in no function is most often in one that an #ifdef kept from parsing."""
+    family, function = _family(site.path), site.function
+    return not family or (not function.called_as and (bool(function.name) or family != ("python",)))
 
 
 def _twins(found: list[Fate], kind: Kind) -> list[Twin]:

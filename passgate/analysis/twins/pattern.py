@@ -17,6 +17,7 @@ Rule = dict[str, Any]
 
 _NOT_WHOLE = "it is not one whole expression, statement or definition"
 _VARIABLE = re.compile(r"\$\$\$[A-Z_0-9]*|\$\$?[A-Z_][A-Z_0-9]*")
+_WORD = re.compile(r"[A-Za-z_][A-Za-z_0-9]+|[^\x00-\x7f]+|<<<|[<>=!]=|\*\*|[/%@^]")
 _ANY = r"\$[$A-Z_0-9]+"
 _PYTHON_DEFINITION = re.compile(rf"(?:async )?def (\w+) ?(?:\(.*\))? ?(?:->[^:]+)?(?:: ?(?:{_ANY})?)?")
 _C_DEFINITION = re.compile(
@@ -40,6 +41,10 @@ def compile_pattern(pattern: str, language: str) -> Search:
     pattern = (cuda.as_cpp(pattern) if language in C_LIKE else pattern).replace("\r\n", "\n").strip()
     if not _VARIABLE.sub("", pattern).strip():
         raise Inconclusive("it holds no code")
+    if language == "go" and (node := _parse("func _() { _ = ", pattern, " }", language)):
+        # Alone, `fmt.Println($A)` is read as a conversion.
+        inside = _in_context(f"func _() {{ _ = {pattern} }}", node, language)
+        return _search({"any": [inside, {"pattern": pattern}]}, language, pattern)
     if language not in WITH_CALLERS:
         return _search({"pattern": pattern}, language, pattern)
     if name := _defined(" ".join(pattern.split()), language):
@@ -95,10 +100,8 @@ def _search(rule: Rule, language: str, literal: str) -> Search:
         _find_all(SgRoot("", language).root(), rule)
     except RuntimeError as error:
         raise Inconclusive(_NOT_WHOLE) from error
-    words = set(re.findall(r"[A-Za-z_][A-Za-z_0-9]+|[^\x00-\x7f]+", _VARIABLE.sub(" ", literal)))
-    return Search(
-        lambda root: _find_all(root, rule), tuple("<<<" if w == cuda.LAUNCH_MARK else w for w in sorted(words))
-    )
+    words = set(_WORD.findall(_VARIABLE.sub(" ", literal)))
+    return Search(lambda root: _find_all(root, rule), tuple(sorted(words)))
 
 
 def _in_context(context: str, node: SgNode, language: str) -> Rule:

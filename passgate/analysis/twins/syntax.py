@@ -161,4 +161,4 @@ def _variables(node: SgNode) -> set[str]:
             todo += filter(None, [owner, node.field("arguments")])
         else:
             todo += node.named_children()
-    return found - {"self", "cls", LAUNCH_MARK}
+    return found - {"self", "cls"}

@@ -52,7 +52,7 @@ def g(n):
 
 
 def found(text, language, find):
-    return list(Parsed("file", text, language, lambda _: True).sites(find))
+    return list(Parsed("file", text, language, lambda _: True).sites(find, compared=True))
 
 
 def lines(text, language, pattern):
@@ -158,3 +158,22 @@ def test_a_python_caller_may_use_another_name():
 @pytest.mark.parametrize("language", sorted(set(SUFFIXES.values())))
 def test_every_language_has_a_grammar(language):
     assert found("", language, lambda root: root.children()) == []
+
+
+def test_a_launch_that_looks_like_a_declaration():
+    assert lines("void f() {\n  kernel<<<BLOCKS(rows * cols), THREADS>>>(input, rows);\n}", "cpp", "kernel($$$)") == [2]
+
+
+def test_a_loop_macro_does_not_hide_what_follows():
+    kernel = "void k() {\n  CUDA_KERNEL_LOOP(i, static_cast<long>(a) * b) {\n    long j = i % b;\n  }\n}\n"
+    sites = found(kernel + "void run() {\n  k<<<1, 2>>>();\n}\n", "cpp", callers(["k"], "cpp"))
+    assert [(site.lines.start, site.function.name) for site in sites] == [(7, "run")]
+
+
+def test_a_go_call_is_not_taken_for_a_conversion():
+    assert lines("package m\nfunc a() { fmt.Println(x) }\n", "go", "fmt.Println($A)") == [2]
+
+
+def test_code_nested_too_deeply_is_refused():
+    with pytest.raises(Inconclusive, match="levels deep"):
+        lines("f(" * 3000 + ")" * 3000, "python", "f($A)")
