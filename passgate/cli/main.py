@@ -49,6 +49,19 @@ COMMANDS = {
         "runs": "list the runs here",
         "ui": "open Prefect's UI",
     },
+    "Review a run": {
+        "page": "write a run as one HTML page that works offline",
+        "export": "pack a run for a reviewer, and sign it",
+        "history": "show a Pass's time across runs and commits",
+    },
+    "Agents": {
+        "guard": "say whether a path may be edited now",
+        "mcp": "serve these commands to a coding agent",
+    },
+    "Teams": {
+        "deploy": "register a flow on a Prefect server, for a work pool",
+        "remote": "start, follow and feed a run on a worker",
+    },
     "Analyse files": {
         "passes": "rank the Passes in a compiler's log",
         "hotspots": "list the hot functions of a profile",
