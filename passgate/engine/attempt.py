@@ -6,7 +6,7 @@ import json
 import shutil
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -92,6 +92,11 @@ def _work(context: Context) -> tuple[str, dict[str, Any], str]:
 
 def perform(context: Context) -> dict[str, Any]:
     """Do the step's work, and return its facts."""
+    with context.alone() if context.slot.step.alone else nullcontext():
+        return _perform(context)
+
+
+def _perform(context: Context) -> dict[str, Any]:
     step = context.slot.step
     if step.run is not None:
         context.prepare({})

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Protocol
@@ -85,6 +85,7 @@ class Context:
         self.is_evidence = True
         self._deadline: float | None = None
         self._limit: float | None = None
+        self._is_alone = False
 
     def prepare(self, shapes: Mapping[str, Param]) -> None:
         """Fill in the step's time limit, inputs and arguments."""
@@ -193,9 +194,21 @@ class Context:
         ending = "".join(f"\n  | {line}" for line in tail(log).splitlines())
         return ToolError(f"{what} {outcome.describe()}." + (f" The end of {log}:{ending}" if ending else ""))
 
-    def alone(self) -> AbstractContextManager[None]:
-        """Hold this for a measurement, so that no other runs on the machine meanwhile."""
-        return machine.alone(f"{self.run.id} in {self.run.workspace.root}", self.env, self.progress.say)
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Hold this for a measurement, so that no other runs on the machine meanwhile. It may be nested."""
+        if self._is_alone:
+            yield
+            return
+        asked = time.monotonic()
+        with machine.alone(f"{self.run.id} in {self.run.workspace.root}", self.env, self.progress.say):
+            if self._deadline:  # the wait is not the step's own time
+                self._deadline += time.monotonic() - asked
+            self._is_alone = True
+            try:
+                yield
+            finally:
+                self._is_alone = False
 
     def lay_over_candidate(self) -> None:
         """Under `on_base`, bring the rest of the candidate into the copy, for a control run in the same place."""

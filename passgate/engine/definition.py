@@ -76,6 +76,8 @@ class Step:
     """The task that works out further facts of a note or an edit, as it is submitted."""
     may_be_empty: bool = False
     """The probe may be submitted with no change, as when only a setting differs."""
+    alone: bool = False
+    """It is a measurement, so no other runs on the machine meanwhile."""
 
     @property
     def waits(self) -> bool:

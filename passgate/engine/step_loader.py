@@ -18,7 +18,7 @@ from passgate.yamlfile import Mapping, Node, Scalar, fail, items, text
 MAX_STEPS = 500
 
 _ANY = ("id", "title", "why", "needs", "require")
-_WHERE = ("with_probe", "on_base")
+_WHERE = ("with_probe", "on_base", "alone")
 _EXECUTED = (*_ANY, *_WHERE, "when", "optional", "expect", "inputs", "outputs", "timeout", "retries", "on_failure")
 _KEYS: dict[Kind, tuple[str, ...]] = {
     "run": ("run", *_EXECUTED, "reads"),
@@ -98,6 +98,7 @@ class _StepReader:
             on_base=self._on_base() if "on_base" in node else None,
             examine=self._task("examine", "examine"),
             may_be_empty=self._value("may_be_empty", Param("bool", False)),
+            alone=self._value("alone", Param("bool", False)),
         )
 
     def _value(self, key: str, shape: Param) -> Any:
