@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 from passgate.engine.context import Context
@@ -11,7 +10,6 @@ from passgate.engine.digests import of_value
 from passgate.engine.history import Receipt
 from passgate.engine.params import paths_of
 from passgate.engine.run import Run
-from passgate.errors import PassgateError
 
 
 @dataclass(frozen=True)
@@ -69,12 +67,8 @@ def earlier_candidates(context: Context, subject: Subject) -> int:
 
 def earlier_runs(context: Context, subject: Subject) -> int:
     """Other runs of the repository that could not tell this very candidate from its base."""
-    workspace, count = context.run.workspace, 0
-    for folder in workspace.run_folders():
-        with suppress(PassgateError):
-            if folder != context.run.folder:
-                count += any(map(subject.was_measured_by, _in_vain(Run(workspace, folder))))
-    return count
+    others = (run for run in Run.readable(context.run.workspace) if run.folder != context.run.folder)
+    return sum(any(map(subject.was_measured_by, _in_vain(run))) for run in others)
 
 
 def stricter(confidence: float, tries: int) -> float:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from passgate.engine.history import Receipt
 from passgate.engine.preflight import Finding, Setup
 from passgate.engine.run import Run
 from passgate.engine.scope import is_litter, matcher
-from passgate.errors import PassgateError, ToolError
+from passgate.errors import ToolError
 
 from ._building import build_folder
 
@@ -79,16 +78,13 @@ def _key(context: Context) -> str:
 
 def _earlier_build(context: Context, key: str) -> tuple[Run, Receipt] | None:
     """An intact build with this key, from any run of the repository."""
-    workspace = context.run.workspace
-    for folder in reversed(workspace.run_folders()) if context.slot.source else ():
-        with suppress(PassgateError):
-            owner = context.run if folder == context.run.folder else Run(workspace, folder)
-            for receipt in reversed(owner.history.receipts):
-                sound = receipt.facts.get("key") == key and receipt.seq not in owner.history.collected
-                # A build that was refused may be put right from outside the source, so it is made again.
-                wrong = context.args["type"] == "Release" and receipt.facts.get("optimised") is False
-                if sound and not wrong and not gates.damage(owner, receipt):
-                    return owner, receipt
+    for owner in Run.readable(context.run.workspace) if context.slot.source else ():
+        for receipt in reversed(owner.history.receipts):
+            sound = receipt.facts.get("key") == key and receipt.seq not in owner.history.collected
+            # A build that was refused may be put right from outside the source, so it is made again.
+            wrong = context.args["type"] == "Release" and receipt.facts.get("optimised") is False
+            if sound and not wrong and not gates.damage(owner, receipt):
+                return owner, receipt
     return None
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -12,7 +11,7 @@ from passgate.engine.context import Context
 from passgate.engine.expressions import some
 from passgate.engine.imports import FOLDER
 from passgate.engine.run import Run
-from passgate.errors import InputError, PassgateError
+from passgate.errors import InputError
 
 from . import _stages
 
@@ -48,11 +47,8 @@ def run(context: Context) -> dict[str, Any]:
 def _other_side(context: Context) -> tuple[str | None, dict[str, str]]:
     if golden := context.params["environment.golden"]:
         return golden, read_environment(context.input(golden))
-    workspace = context.run.workspace
-    for folder in reversed(workspace.run_folders()):
-        with suppress(PassgateError):
-            earlier = Run(workspace, folder)
-            for receipt in reversed(earlier.history.receipts) if earlier.id != context.run.id else ():
-                if earlier.flow.by_id[receipt.step].task == context.slot.step.task and receipt.outcome == "done":
-                    return f"run {earlier.id}", receipt.facts["values"]
+    for earlier in Run.readable(context.run.workspace):
+        for receipt in reversed(earlier.history.receipts) if earlier.id != context.run.id else ():
+            if earlier.flow.by_id[receipt.step].task == context.slot.step.task and receipt.outcome == "done":
+                return f"run {earlier.id}", receipt.facts["values"]
     return None, {}

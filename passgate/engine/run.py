@@ -61,6 +61,16 @@ class Run:
         raise InputError(f"there is no run '{name}' in {workspace.root}.{hint}")
 
     @classmethod
+    def readable(cls, workspace: Workspace) -> Iterator[Run]:
+        """The workspace's runs, newest first, less those that cannot be opened."""
+        for folder in reversed(workspace.run_folders()):
+            try:
+                run = cls(workspace, folder)
+            except (PassgateError, OSError):
+                continue
+            yield run
+
+    @classmethod
     def create(cls, workspace: Workspace, flow: Flow, flow_file: Path, overrides: Mapping[str, Any]) -> Run:
         root = workspace.root
         settings = resolve(root, flow, overrides)
@@ -210,11 +220,8 @@ class Run:
 
 def _earlier_notes(workspace: Workspace) -> list[str]:
     """The last run's notes in the repository. They are not source, and may well be written over for this one."""
-    notes: list[str] = []
-    for folder in workspace.run_folders()[-1:]:
-        with suppress(PassgateError):
-            notes = [path for path in Run(workspace, folder).history.own_files if path.lower().endswith(MARKDOWN)]
-    return notes
+    last = next(Run.readable(workspace), None)
+    return [path for path in last.history.own_files if path.lower().endswith(MARKDOWN)] if last else []
 
 
 def scope_of(settings: Settings, own_files: list[str], root: Path) -> Scope:

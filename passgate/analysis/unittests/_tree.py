@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from passgate.errors import InputError
+from passgate.globs import matcher
 
 _CPP = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".h", ".hh", ".hpp", ".hxx", ".inc")
 _NOT_SOURCE = re.compile(r"\.git|\.passgate|\.?venv|node_modules|_?build|build_out|build-.*|cmake-build-.*")
@@ -38,18 +38,8 @@ def _walk(root: Path) -> Iterator[str]:
 
 
 def matching(paths: Sequence[str], globs: Sequence[str]) -> list[str]:
-    """Globs are read as in .gitignore: `**` spans folders, a folder stands for its files, and a pattern with no
-    slash matches at any depth. No globs at all select everything."""
-    patterns = [PurePosixPath(glob.lstrip("/") if "/" in glob.rstrip("/") else f"**/{glob}").parts for glob in globs]
-    return [path for path in paths if not patterns or any(_matches(path.split("/"), parts) for parts in patterns)]
-
-
-def _matches(path: Sequence[str], pattern: Sequence[str]) -> bool:
-    if not pattern:
-        return True
-    if pattern[0] == "**":
-        return any(_matches(path[skip:], pattern[1:]) for skip in range(len(path)))
-    return bool(path) and fnmatchcase(path[0], pattern[0]) and _matches(path[1:], pattern[1:])
+    """No globs at all select everything."""
+    return list(filter(matcher(globs or ["."]).search, paths))
 
 
 def stem(path: str) -> str:

@@ -1,0 +1,24 @@
+import subprocess
+
+import pytest
+
+from passgate.engine.scope import Scope
+from passgate.globs import matcher
+
+NAMES = ["a.c", "b.h", "_.c", "src/a.c", "src/deep/b.h", "src/-.c", "lib/src/a.c", "logs/a", "a/logs", "new\nline/a.c"]
+
+
+@pytest.mark.parametrize(
+    "glob",
+    ["*.c", "/*.c", "src", "src/*.c", "src/**/*.[ch]", "**/a.c", "logs/", "[!a].?", "[^a-b].c", "[_-].c", "src[!x]a.c"],
+)
+def test_a_glob_matches_what_git_would_ignore(project, glob):
+    project.write(".gitignore", glob)
+    command = ["git", "check-ignore", "-z", "--stdin"]
+    ignored = subprocess.run(command, cwd=project.root, input="\0".join(NAMES), capture_output=True, text=True).stdout
+    assert list(filter(matcher([glob]).search, NAMES)) == ignored.split("\0")[:-1]
+
+
+def test_a_wildcard_stands_for_a_character_and_not_a_byte():
+    names = [name.encode() for name in ("甲.log", "甲乙.log", "丙.txt", "丁.txt")]
+    assert Scope(generated=["?.log", "[丙].txt"]).select(names) == [names[1], names[3]]
