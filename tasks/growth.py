@@ -10,6 +10,7 @@ import numpy
 
 from passgate.analysis.stats.growth import Growth, Interval
 from passgate.analysis.stats.paired import noise_of
+from passgate.analysis.tables import write_records
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
@@ -18,7 +19,6 @@ from passgate.errors import ToolError
 
 from . import _goal, _sizes, _sweeps
 from ._sweeps import SizedRun
-from ._tables import write_csv
 
 ARGUMENTS = {
     "timings": Param("step", required=True, help="The step that timed the Passes at one size."),
@@ -180,8 +180,8 @@ def _write_tables(context: Context, runs: list[SizedRun], rows: list[dict[str, A
         }
         return row | intervals | {key: " ".join(map(str, row[key])) for key in ("fitted_sizes", "near_sizes")}
 
-    write_csv(context.out / FITS, list(map(flat, rows)))
-    write_csv(
+    write_records(context.out / FITS, list(map(flat, rows)))
+    write_records(
         context.out / POINTS,
         [
             {"run": number, "size": run.size, "pass": name, **timed}

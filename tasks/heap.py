@@ -7,12 +7,12 @@ from typing import Any
 
 from passgate.analysis.profile.massif import read_massif
 from passgate.analysis.profile.names import short_name
+from passgate.analysis.tables import write_records
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.preflight import Finding, Setup
 from passgate.errors import Inconclusive, ToolError
 
-from ._tables import write_csv
 from ._workload import run_workload
 
 ARGUMENTS = {"build": Param("step", required=True), "size": Param("int", min=1, help="In place of workload.size.")}
@@ -41,7 +41,7 @@ def run(context: Context) -> dict[str, Any]:
         )
     heap = max(heaps, key=lambda each: each.peak_bytes)
     sites = [{"function": short_name(name), "bytes": size} for name, size in heap.sites[:20]]
-    write_csv(context.out / "heap.csv", sites)
+    write_records(context.out / "heap.csv", sites)
     whole = not trial.problems(context.params["pass"])
     context.summary = f"the heap peaks at {heap.peak_bytes / 1e6:,.1f} MB{'' if whole else ' in the part that ran'}"
     return {"peak_bytes": heap.peak_bytes, "sites": sites, "whole": whole}

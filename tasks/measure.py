@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from passgate.analysis.stats.paired import Judgement, judge, plan_pairs, second_look
+from passgate.analysis.tables import write_records
 from passgate.analysis.timings import hollow
 from passgate.analysis.timings.sample import average
 from passgate.analysis.timings.units import duration
@@ -16,7 +17,6 @@ from passgate.engine.digests import of_value
 
 from . import _goal, _looks
 from ._pairs import Pairs, Unsound
-from ._tables import write_csv
 
 ARGUMENTS = {
     "baseline": Param("step", required=True, help="The baseline's build."),
@@ -93,7 +93,7 @@ def _judge(context: Context, pairs: list[hollow.Pair], confidence: float) -> dic
         for number, pair in enumerate(pairs, 1)
         for side, sample in zip(("baseline", "candidate"), pair, strict=True)
     ]
-    write_csv(context.out / "pairs.csv", rows)
+    write_records(context.out / "pairs.csv", rows)
     signs = (hollow.moved_work(pairs, name), hollow.false_timing(pairs, name)) if judgement.verdict == "faster" else ()
     return asdict(judgement) | {
         "baseline_problems": [],

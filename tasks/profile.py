@@ -19,13 +19,13 @@ from passgate.analysis.profile.names import class_and_method, is_unknown
 from passgate.analysis.profile.profilers import Profiler, choose
 from passgate.analysis.profile.read import read_profile
 from passgate.analysis.profile.script import COUNTERS
+from passgate.analysis.tables import write_records
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.preflight import Finding, Setup
 from passgate.errors import ToolError
 
 from ._sizes import working_size
-from ._tables import write_csv
 from ._workload import Trial, run_workload
 
 ARGUMENTS = {
@@ -82,7 +82,7 @@ def run(context: Context) -> dict[str, Any]:
         (context.out / DIFFERENCE).write_text(picture, "utf-8")
     hotspots = charged(profile, context.params["profile.library"])
     columns = ("short", "module", "share_pct", "self_pct", "total_pct", "cause", "name")
-    write_csv(context.out / "hotspots.csv", [{key: getattr(spot, key) for key in columns} for spot in hotspots])
+    write_records(context.out / "hotspots.csv", [{key: getattr(spot, key) for key in columns} for spot in hotspots])
     context.summary = f"{profile.samples:,} samples in {name}"
     context.summary += f"; {hotspots[0].share_pct:.0f}% in {hotspots[0].short}" if hotspots else ""
     return {

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from passgate.analysis.stats.paired import noise_of
+from passgate.analysis.tables import write_records
 from passgate.analysis.timings.ranking import rank
 from passgate.analysis.timings.sample import average, executions_by_pass
 from passgate.analysis.timings.units import duration
@@ -14,7 +15,6 @@ from passgate.engine.context import Context
 from passgate.engine.definition import Param
 
 from . import _goal, _workload
-from ._tables import write_csv
 from ._workload import Trial, run_workload
 
 ARGUMENTS = {"build": Param("step", help="The build to run; without it, the installed compiler.")}
@@ -33,7 +33,7 @@ def run(context: Context) -> dict[str, Any]:
     middle = sorted(trials, key=lambda trial: trial.timings.total_us(name))[len(trials) // 2]
     rows = rank(middle.timings, _goal.per_op(context))
     row = next(row for row in rows if row.name == name)
-    write_csv(context.out / "passes.csv", [asdict(row) for row in rows])
+    write_records(context.out / "passes.csv", [asdict(row) for row in rows])
     mean = average(samples)
     goal = _goal.set_goal(context, mean, row.ops)
     context.summary = f"{name} takes {duration(mean.mean_us)} an execution, and {_goal.describe(goal)}"

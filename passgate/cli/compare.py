@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from passgate.analysis.checkpoints.pairing import compare_checkpoints, is_checkp
 from passgate.analysis.compare.compare import compare
 from passgate.analysis.compare.metrics import Metrics
 from passgate.analysis.compare.model import Comparison, Row
+from passgate.analysis.tables import write_csv
 from passgate.cli.output import printable, table
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.errors import InputError
@@ -150,16 +150,7 @@ def _checkpoint_parts(result: Checkpoints) -> list[str]:
     return [listed, *(_worst(point.metrics) for point in result.tensors if point.name == result.first)]
 
 
-def _cell(value: object) -> object:
-    """A spreadsheet would run a name that begins like a formula."""
-    if not isinstance(value, str):
-        return value
-    return printable(f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value)
-
-
 def _write_csv(path: Path, rows: Sequence[tuple[str, str, str, Metrics | None]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["where", "name", "status", *_COLUMNS])
-        for *start, found in rows:
-            writer.writerow(map(_cell, [*start, *(getattr(found, name, None) for name in _COLUMNS)]))
+    lines = ([*start, *(getattr(found, name, None) for name in _COLUMNS)] for *start, found in rows)
+    cells = ([printable(cell) if isinstance(cell, str) else cell for cell in line] for line in lines)
+    write_csv(path, ["where", "name", "status", *_COLUMNS], cells)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import csv
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, fields
 from datetime import UTC, datetime
 from pathlib import Path
 
+from passgate.analysis.tables import write_csv
 from passgate.analysis.timings import regex
 from passgate.analysis.timings.compare import Comparison, compare
 from passgate.analysis.timings.model import Timings
@@ -169,12 +169,4 @@ def _save(folder: Path, text: str) -> None:
 def _write_csv(path: Path, rows: Sequence[PassRow], logs: Sequence[Path]) -> None:
     if path.exists() and any(path.samefile(log) for log in logs):
         raise InputError(f"{path} is one of the logs, and --csv would overwrite it. Name another file.")
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(field.name for field in fields(PassRow))
-        writer.writerows(map(_cell, astuple(row)) for row in rows)
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet would run a name that begins like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    write_csv(path, (field.name for field in fields(PassRow)), map(astuple, rows), encoding="utf-8-sig")
