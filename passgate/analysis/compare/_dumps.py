@@ -12,7 +12,7 @@ from passgate.analysis.compare._walk import Walk
 from passgate.analysis.compare.model import Evidence, Finding
 from passgate.analysis.compare.tolerance import Tolerances
 from passgate.analysis.dumps.model import Dump, Operator
-from passgate.analysis.dumps.read import _object, read_dumps
+from passgate.analysis.dumps.read import read_construct, read_dumps
 from passgate.errors import InputError, near_miss
 
 _Place = tuple[int, int]
@@ -101,11 +101,7 @@ def _last(dump: Dump) -> Operator | None:
 
 def _left_out(dump: Dump) -> str | None:
     """The last module that ran, if the dump's scope ended before it."""
-    ran = [
-        key
-        for key in _object(dump.folder / "construct.json")
-        if key.startswith(("Module.", "Cell.")) and ".forward." in key
-    ]
+    ran = [key for key in read_construct(dump.folder) if key.startswith(("Module.", "Cell.")) and ".forward." in key]
     dumped = {op.key for op in dump.operators if op.is_module}
     return ran[-1] if ran and dumped and ran[-1] not in dumped else None
 

@@ -82,6 +82,11 @@ def _object(file: Path) -> dict[str, Any]:
     return loaded
 
 
+def read_construct(folder: Path) -> dict[str, Any]:
+    """The parent of everything that ran, whether or not the dump's scope took it in."""
+    return _object(folder / "construct.json")
+
+
 def _frames(file: Path) -> dict[str, list[str]]:
     stacks: dict[str, list[str]] = {}
     for name, entry in _object(file).items():
@@ -100,7 +105,7 @@ def read_dump(file: Path) -> Dump:
     data = top.get("data") or {}
     if not isinstance(data, dict) or (top and not top.keys() & {"data", "task"}):
         raise InputError(f"{file} is not msprobe's dump.json: it has no `data` object. Give the folder of a dump.")
-    parents, stacks = _object(folder / "construct.json"), _frames(folder / "stack.json")
+    parents, stacks = read_construct(folder), _frames(folder / "stack.json")
     operators = []
     for key, entry in data.items():
         parent = parents.get(key)
