@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from passgate.cli.output import emit, table
+from passgate.engine import machine
 from passgate.engine.reasons import Reason
 from passgate.engine.slots import Slot
 from passgate.engine.standing import Standing
@@ -42,8 +44,15 @@ def _summary(slot: Slot) -> str:
     return slot.skipped_because or (slot.receipt.message if slot.receipt and slot.state == "done" else "")
 
 
+def _queued(standing: Standing) -> machine.Wait | None:
+    run, begun = standing.run, standing.run.history.begun
+    if standing.state != "running" or not begun:
+        return None
+    return machine.waiting(machine.notice_of(run.workspace.state, run.folder.name), begun["owner"])
+
+
 def as_json(standing: Standing) -> dict[str, Any]:
-    run, report = standing.run, report_of(standing)
+    run, report, queued = standing.run, report_of(standing), _queued(standing)
     return {
         "run": run.id,
         "flow": run.flow.name,
@@ -53,6 +62,7 @@ def as_json(standing: Standing) -> dict[str, Any]:
         "next": standing.next.step.id if standing.next else None,
         "reasons": [asdict(reason) for reason in standing.reasons],
         "warnings": [asdict(warning) for warning in standing.warnings],
+        "queued": queued and asdict(queued),
         "edit_open": standing.edit_is_open and not run.history.aborted,
         "source_changed": standing.source != standing.last_source,
         "shelved": [parked["ref"] for parked in run.history.shelf],
@@ -83,6 +93,8 @@ def advice(standing: Standing) -> list[str]:
     """The paragraphs that say what stands in the way, and what to do."""
     run = standing.run
     paragraphs = [*map(str, standing.reasons), *(f"warning: {w.step}: {w.message}" for w in standing.warnings)]
+    if queued := _queued(standing):
+        paragraphs.append(f"{queued} This run has waited {clock(max(0, time.time() - queued.since))}.")
     if run.history.finished or run.history.aborted:
         paragraphs += [f"A shelved change is kept: git show {parked['ref']}" for parked in run.history.shelf]
     if standing.state == "ready" and not standing.reasons:

@@ -200,8 +200,15 @@ class Context:
         if self._is_alone:
             yield
             return
-        asked = time.monotonic()
-        with machine.alone(f"{self.run.id} in {self.run.workspace.root}", self.env, self.progress.say):
+        asked, workspace = time.monotonic(), self.run.workspace
+        with machine.alone(
+            self.run.id,
+            self.env,
+            self.progress.say,
+            step=self.slot.step.id,
+            repository=str(workspace.root),
+            notice=machine.notice_of(workspace.state, self.run.folder.name),
+        ):
             if self._deadline:  # the wait is not the step's own time
                 self._deadline += time.monotonic() - asked
             self._is_alone = True
