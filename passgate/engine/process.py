@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from passgate.engine import _keeper
+from passgate.engine import _keeper, machine
 from passgate.errors import ToolError
 
 GRACE_SECONDS = {signal.SIGINT: 10.0, signal.SIGTERM: 5.0, signal.SIGKILL: 5.0}
@@ -149,7 +149,7 @@ class _Child:
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
-                    pass_fds=(lifeline, report),
+                    pass_fds=(lifeline, report, *machine.held()),  # the machine is not free until they are gone
                     start_new_session=True,
                 )
         finally:
