@@ -8,8 +8,10 @@ import marshal
 import os
 import stat
 import time
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +24,7 @@ _TICK_NS = 20_000_000
 _WORTH_WAITING_BYTES = 8 << 20
 
 
-def signature(status: os.stat_result) -> Signature:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+signature: Callable[[os.stat_result], Signature] = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 
 
 def settled(status: os.stat_result, now_ns: int) -> bool:
@@ -36,9 +37,15 @@ def of_value(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def _checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(4)
+
+
 def load_cache(path: Path) -> dict[Any, Any]:
+    """Empty if the file is missing or damaged."""
     try:
-        cache = marshal.loads(path.read_bytes())
+        data = memoryview(path.read_bytes())
+        cache = marshal.loads(data[4:]) if data[:4] == _checksum(data[4:]) else None
     except (OSError, EOFError, ValueError, TypeError):
         return {}
     return cache if isinstance(cache, dict) else {}
@@ -47,7 +54,8 @@ def load_cache(path: Path) -> dict[Any, Any]:
 def save_cache(path: Path, cache: dict[Any, Any]) -> None:
     with suppress(OSError):  # a full or read-only disk costs only speed
         if path.parent.is_dir():  # merely looking at a copied run must leave nothing in the reader's repository
-            write_atomically(path, marshal.dumps(cache))
+            data = marshal.dumps(cache, 2)  # later versions spend most of their time on finding repeats
+            write_atomically(path, _checksum(data) + data)
 
 
 def walk(folder: str, prefix: str = "", leave_out: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:

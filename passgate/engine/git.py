@@ -4,50 +4,86 @@ from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from passgate.errors import ToolError
 
-Files = dict[bytes, tuple[bytes, bytes]]
-"""Path -> (mode, blob id)."""
+File = tuple[bytes, bytes]
+"""(mode, blob id)."""
+Files = dict[bytes, File]
+"""By path."""
 
+SUBMODULE = b"160000"
+_FOLDER = b"040000"
 _KEPT = ("GIT_CONFIG_", "GIT_EXEC_PATH")
 _IDENTITY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "passgate"), ("EMAIL", "passgate@localhost"))
 }
+_OFF = ("safecrlf", "splitIndex", "sparseCheckout", "quotePath", "ignoreStat")
+_GIT = ["git", *(word for option in _OFF for word in ("-c", f"core.{option}=false"))]
 
 
-def git(folder: Path, *args: str, stdin: bytes = b"", index: str | None = None) -> bytes:
+def _environment(index: str | None = None, objects: str | None = None) -> dict[str, str]:
     # Inside a hook, GIT_DIR and GIT_INDEX_FILE would point these commands at the user's own index.
     env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(_KEPT)}
-    env |= _IDENTITY | ({"GIT_INDEX_FILE": index} if index else {})
-    options = ["core.safecrlf=false", "core.splitIndex=false", "core.sparseCheckout=false", "core.quotePath=false"]
-    command = ["git", *(word for option in options for word in ("-c", option)), *args]
-    done = subprocess.run(command, cwd=folder, env=env, input=stdin, capture_output=True)
+    places = {"GIT_INDEX_FILE": index, "GIT_OBJECT_DIRECTORY": objects}
+    return env | _IDENTITY | {key: value for key, value in places.items() if value}
+
+
+def _failure(folder: Path, command: str, stderr: bytes) -> ToolError:
+    return ToolError(f"git {command} failed in {folder}: {stderr.decode(errors='replace').strip()}")
+
+
+def git(folder: Path, *args: str, stdin: bytes = b"", index: str | None = None, objects: str | None = None) -> bytes:
+    env = _environment(index, objects)
+    done = subprocess.run([*_GIT, *args], cwd=folder, env=env, input=stdin, capture_output=True)
     if done.returncode:
-        raise ToolError(f"git {args[0]} failed in {folder}: {done.stderr.decode(errors='replace').strip()}")
+        raise _failure(folder, args[0], done.stderr)
     return done.stdout
+
+
+def start(folder: Path, *args: str) -> Callable[[], bytes]:
+    """Run git in the background. The result waits for its output, which a pipe would hold up until then."""
+    output = os.fdopen(os.memfd_create("git"), "rb", buffering=0)
+    process = subprocess.Popen(
+        [*_GIT, *args], cwd=folder, env=_environment(), stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE
+    )
+
+    def wait() -> bytes:
+        with output, process:
+            _, stderr = process.communicate()
+            if process.returncode:
+                raise _failure(folder, args[0], stderr)
+            output.seek(0)
+            return output.readall()
+
+    return wait
 
 
 def fields(output: bytes) -> list[bytes]:
     return output.split(b"\0")[:-1]
 
 
-def list_tree(folder: Path, tree: str) -> Files:
+def _entries(output: bytes, blob_at: int) -> Files:
     files = {}
-    for record in fields(git(folder, "ls-tree", "-r", "-z", "--full-tree", tree)):
+    for record in fields(output):
         head, _, path = record.partition(b"\t")
-        mode, _, blob = head.split()
-        files[path] = mode, blob
+        words = head.split()
+        files[path] = words[0], words[blob_at]
     return files
 
 
+def list_tree(folder: Path, tree: str) -> Files:
+    return _entries(git(folder, "ls-tree", "-r", "-z", "--full-tree", tree), 2)
+
+
 @contextmanager
-def scratch_index(folder: Path, files: Mapping[bytes, tuple[bytes, bytes]]) -> Iterator[str]:
+def scratch_index(folder: Path, files: Mapping[bytes, File]) -> Iterator[str]:
     import tempfile  # a look at an unchanged source needs no index
 
     with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
@@ -57,13 +93,43 @@ def scratch_index(folder: Path, files: Mapping[bytes, tuple[bytes, bytes]]) -> I
         yield index
 
 
-def write_tree(folder: Path, files: Files, *options: str) -> str:
+def write_tree(folder: Path, files: Files, *options: str, objects: str | None = None) -> str:
     with scratch_index(folder, files) as index:
-        return git(folder, "write-tree", *options, index=index).decode().strip()
+        return git(folder, "write-tree", *options, index=index, objects=objects).decode().strip()
 
 
-def store_blobs(folder: Path, paths: list[bytes]) -> list[bytes]:
-    """Write regular files into the object store, as `git add` would see them."""
-    quoted = (path.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n") for path in paths)
-    lines = b"".join(b'"%s"\n' % path for path in quoted)
-    return git(folder, "hash-object", "-w", "--stdin-paths", stdin=lines).split() if paths else []
+def patch_tree(folder: Path, tree: str, changes: Mapping[bytes, File | None], objects: str | None = None) -> str:
+    """The tree with some files replaced, or deleted by None. It costs two calls for each folder on the way to them."""
+
+    def patch(old: bytes | None, changes: Mapping[bytes, File | None]) -> bytes | None:
+        entries = _entries(git(folder, "ls-tree", "-z", old.decode(), objects=objects), 2) if old else {}
+        below: dict[bytes, dict[bytes, File | None]] = defaultdict(dict)
+        for path, file in changes.items():
+            name, slash, rest = path.partition(b"/")
+            if slash:
+                below[name][rest] = file
+            elif not file:
+                del entries[name]
+        for name, inner in below.items():
+            if new := patch(entries.pop(name)[1] if name in entries else None, inner):
+                entries[name] = _FOLDER, new
+        entries |= {name: file for name, file in changes.items() if file and b"/" not in name}
+        lines = b"".join(
+            b"%s %s %s\t%s\0" % (mode, b"tree" if mode == _FOLDER else b"blob", blob, name)
+            for name, (mode, blob) in entries.items()
+        )
+        return git(folder, "mktree", "-z", stdin=lines, objects=objects).strip() if entries else None
+
+    new = patch(tree.encode(), changes)
+    return new.decode() if new else write_tree(folder, {}, objects=objects)
+
+
+def store_files(folder: Path, paths: Iterable[bytes], staged: Files, objects: str | None = None) -> Files:
+    """Write files into the object store just as `git add` would, given what the index holds for them.
+
+    That decides the mode under core.fileMode=false, and keeps CRLF in a file that was committed with it.
+    """
+    with scratch_index(folder, staged) as index:
+        names = b"".join(path + b"\0" for path in sorted(paths))
+        git(folder, "update-index", "--add", "--remove", "-z", "--stdin", stdin=names, index=index, objects=objects)
+        return _entries(git(folder, "ls-files", "-z", "--stage", index=index), 1)

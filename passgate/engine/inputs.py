@@ -12,7 +12,7 @@ from passgate.engine.workspace import Workspace
 
 def in_snapshot(workspace: Workspace, name: str) -> bool:
     return bool(
-        workspace.source and os.fsencode(name) in workspace.source.files and not (workspace.root / name).is_symlink()
+        workspace.source and os.fsencode(name) in workspace.source.paths and not (workspace.root / name).is_symlink()
     )
 
 

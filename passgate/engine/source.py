@@ -9,101 +9,221 @@ from __future__ import annotations
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator
-from functools import cache
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import compress
+from operator import ne
 from pathlib import Path
+from typing import NamedTuple
 
 from passgate.engine import digests
-from passgate.engine.git import Files, fields, git, list_tree, store_blobs, write_tree
+from passgate.engine.git import SUBMODULE, File, Files, fields, git, list_tree, patch_tree, store_files, write_tree
+from passgate.engine.listing import Listing
 from passgate.engine.scope import Scope
 from passgate.errors import InputError, ToolError
 
 MAX_FILE_BYTES = 512 << 20
-_LINK, _SUBMODULE = b"120000", b"160000"
-_Known = tuple[digests.Signature, tuple[bytes, bytes]]
+_MOST_FOLDERS_TO_PATCH = 40
+_FEW_FILES = 2000
+"""Up to this many, writing the whole tree takes less time than patching it."""
+_ABSENT = 0
+_SPARSE = b"S"
+
+
+class _Snapshot(NamedTuple):
+    """Kept in columns, a row for each path in scope, since those load and compare without a loop in Python."""
+
+    tree: str = ""
+    scope: str = ""
+    listing: bytes = b""
+    rules: bytes = b""
+    folders: Sequence[bytes] = ()
+    paths: Sequence[bytes] = ()
+    stamps: Sequence[int | None] = ()
+    """None for a file that was too new for its stamp to be trusted."""
+    staged: Sequence[int] = ()
+    """A checksum of its line in git's index."""
+    entries: Sequence[bytes] = ()
+    """`MODE BLOB`; empty if there is no such file."""
 
 
 class Source:
     def __init__(self, root: Path, cache_file: Path) -> None:
         self.root = root
         self._cache_file = cache_file
-        self._cache = digests.load_cache(cache_file)
-        self.files: Files = {}
-        """The files of the latest snapshot."""
+        self._scope = Scope()
         self._changes: dict[tuple[str, str], list[str]] = {}
+
+    @cached_property
+    def _latest(self) -> _Snapshot:
+        cache = digests.load_cache(self._cache_file)
+        return _Snapshot(**cache) if tuple(cache) == _Snapshot._fields else _Snapshot()
+
+    @cached_property
+    def files(self) -> Files:
+        """The files of the latest snapshot."""
+        return {
+            path: _file(entry) for path, entry in zip(self._latest.paths, self._latest.entries, strict=True) if entry
+        }
+
+    @cached_property
+    def paths(self) -> frozenset[bytes]:
+        """The keys of `files`, at a fraction of the cost."""
+        return frozenset(compress(self._latest.paths, self._latest.entries))
+
+    @cached_property
+    def _objects(self) -> str | None:
+        """For somebody who may only read the repository: an object store of this process's own, laid over it."""
+        if os.access(self.root / ".git", os.W_OK):
+            return None
+        import shutil
+        import tempfile
+        import weakref
+
+        folder = tempfile.mkdtemp(prefix="passgate-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return _laid_over(self.root, folder)
 
     def forget(self) -> None:
         """Have the next snapshot read every file."""
-        self._cache = {}
+        self._latest = _Snapshot()
 
     def snapshot(self, scope: Scope) -> str:
         """The id of the tree that holds today's source."""
-        paths = scope.select(self._list(b""))
+        self._scope = scope
+        try:
+            return self._snapshot(scope)
+        except ToolError:  # `git gc` may have pruned blobs that only the cache knew of
+            self.forget()
+            return self._snapshot(scope)
+
+    def _snapshot(self, scope: Scope) -> str:
+        listing = Listing(self.root)
+        then = self._latest
+        stamps = _stamps(self.root, then.paths, then.folders)
+        terms = repr(scope), listing.wait().digest, listing.rules
+        if terms == (then.scope, then.listing, then.rules) and stamps == then.stamps:
+            return then.tree
+
+        staged = listing.staged()
+        now = then if terms[:2] == (then.scope, then.listing) else self._reselect(scope, staged)
+        if now is not then:
+            known = dict(zip(then.paths, stamps, strict=True))
+            new = [path for path in now.paths if path not in known]
+            known.update(zip(new, _stamps(self.root, new, _folders(new)), strict=True))
+            stamps = [known[path] for path in now.paths]
+        stale = range(len(stamps))
+        rows = list(compress(stale, map(ne, stamps, now.stamps)) if listing.rules == then.rules else stale)
+
+        read, trusted = self._read([now.paths[row] for row in rows], staged, listing)
+        entries, kept = list(now.entries), list(now.stamps)
+        for row in rows:
+            file = read.get(path := now.paths[row])
+            entries[row], kept[row] = b" ".join(file or ()), trusted.get(path)
+        now = now._replace(scope=terms[0], listing=terms[1], rules=terms[2], stamps=kept, entries=entries)
+        changes = {now.paths[row]: read.get(now.paths[row]) for row in rows}
+        changes |= dict.fromkeys(() if now.paths is then.paths else set(then.paths).difference(now.paths))
+        self._advance(now, changes)
+        return self._latest.tree
+
+    def _reselect(self, scope: Scope, staged: Mapping[bytes, bytes]) -> _Snapshot:
+        """The latest snapshot's rows for today's paths. A file that is new, or staged anew, has no stamp."""
+        then = self._latest
+        row_of = dict(zip(then.paths, range(len(then.paths)), strict=True))
+        chosen = row_of if then.scope == repr(scope) else {}
+        paths = [path for path in chosen if path in staged]
+        paths += (new := scope.select([path for path in staged if path not in chosen]))
         if scope.source and not paths:
             raise InputError(
                 f"the setting 'source' ({', '.join(scope.source)}) matches no file in {self.root}, so no change "
                 "would be seen. Mend its globs, or leave it empty."
             )
-        try:
-            return self._snapshot(paths)
-        except ToolError:  # `git gc` may have pruned blobs that only the cache knew of
-            self.forget()
-            return self._snapshot(paths)
+        rows, sums = list(map(row_of.get, paths)), list(map(zlib.crc32, map(staged.__getitem__, paths)))
+        return then._replace(
+            folders=list({*then.folders, *_folders(new)}),
+            paths=paths,
+            stamps=[
+                then.stamps[row] if row is not None and then.staged[row] == line else None
+                for row, line in zip(rows, sums, strict=True)
+            ],
+            staged=sums,
+            entries=[b"" if row is None else then.entries[row] for row in rows],
+        )
 
-    def _snapshot(self, paths: list[bytes]) -> str:
-        known = self._cache.get("known", {})
-        self.files, still_known = self._read(paths, known)
-        tree = self._cache["tree"] if self.files == self._cache.get("files") else write_tree(self.root, self.files)
-        latest = {"known": still_known, "files": self.files, "tree": tree}
-        if latest != self._cache:
-            self._cache = latest
-            digests.save_cache(self._cache_file, latest)
-        return str(tree)
-
-    def _list(self, prefix: bytes) -> Iterator[bytes]:
-        folder = self.root / os.fsdecode(prefix)
-        seen = set()  # a file in conflict is listed once for each side
-        for record in fields(git(folder, "ls-files", "-z", "--stage", "-t", "--others", "--exclude-standard")):
-            untracked = record.startswith(b"?")
-            name = record[2:] if untracked else record.partition(b"\t")[2]
-            if name.endswith(b"/") if untracked else record.startswith(_SUBMODULE, 2):
-                if (folder / os.fsdecode(name) / ".git").exists():
-                    yield from self._list(prefix + name.rstrip(b"/") + b"/")
-            elif name not in seen:
-                seen.add(name)
-                yield prefix + name
+    def _advance(self, now: _Snapshot, touched: Mapping[bytes, File | None]) -> None:
+        """Make this the latest snapshot, and give it its tree."""
+        then = self._latest
+        rows = compress(range(len(then.paths)), map(touched.__contains__, then.paths))
+        before = {then.paths[row]: _file(then.entries[row]) for row in rows if then.entries[row]}
+        changes = {path: file for path, file in touched.items() if file != before.get(path)}
+        self.__dict__.pop("files", None)
+        self.__dict__.pop("paths", None)
+        if then.tree and not changes:
+            tree = then.tree
+        elif then.tree and len(now.paths) > _FEW_FILES and len(_folders(changes)) <= _MOST_FOLDERS_TO_PATCH:
+            tree = patch_tree(self.root, then.tree, changes, self._objects)
+        else:
+            files = {path: _file(entry) for path, entry in zip(now.paths, now.entries, strict=True) if entry}
+            tree = write_tree(self.root, files, objects=self._objects)
+        self._latest = now._replace(tree=tree)
+        if not self._objects:
+            digests.save_cache(self._cache_file, self._latest._asdict())
 
     def store(self, paths: Iterable[bytes]) -> Files:
         """Put these files, as they are now, into the object store. Those that do not exist are left out."""
-        return self._read(paths, {})[0]
+        if not (paths := list(paths)):
+            return {}
+        listing = Listing(self.root).wait()
+        return self._read(paths, listing.staged(), listing)[0]
 
-    def _read(self, paths: Iterable[bytes], known: dict[bytes, _Known]) -> tuple[Files, dict[bytes, _Known]]:
+    def _read(
+        self, paths: list[bytes], staged: Mapping[bytes, bytes], listing: Listing
+    ) -> tuple[Files, dict[bytes, int]]:
+        """The files, and the stamps that another write would be sure to change."""
         files: Files = {}
-        still_known = {}
-        changed: dict[bytes, os.stat_result] = {}
-        root, now = os.fsencode(self.root) + b"/", time.time_ns()
-        for path in _not_behind_links(root, paths):
-            try:
-                status = os.lstat(root + path)
-            except (FileNotFoundError, NotADirectoryError):
+        trusted = {}
+        by_repository = defaultdict(list)
+        root, now, linked = os.fsencode(self.root) + b"/", time.time_ns(), _linked(self.root, _folders(paths))
+        for path in paths:
+            status = None
+            with suppress(FileNotFoundError, NotADirectoryError):
+                status = None if path.startswith(linked) else os.lstat(root + path)
+            if status is None:
+                trusted[path] = _ABSENT
+                # A file outside a sparse checkout is not deleted: the next commit will have it as it is staged.
+                if staged.get(path, b"").startswith(_SPARSE) and (file := _file(staged[path][2:]))[0] != SUBMODULE:
+                    files[path] = file
                 continue
-            cached = known.get(path)
-            if cached and cached[0] == digests.signature(status):
-                files[path], still_known[path] = cached[1], cached
-            elif stat.S_ISLNK(status.st_mode):
-                target = os.readlink(root + path)  # noqa: PTH115 (pathlib would normalise the target)
-                files[path] = _LINK, git(self.root, "hash-object", "-w", "--stdin", stdin=target).strip()
-                changed[path] = status
-            elif stat.S_ISREG(status.st_mode):
-                _check_size(self.root / os.fsdecode(path), status.st_size)
-                changed[path] = status
-        regular = [path for path in changed if path not in files]
-        for path, blob in zip(regular, store_blobs(self.root, regular), strict=True):
-            files[path] = b"100755" if changed[path].st_mode & stat.S_IXUSR else b"100644", blob
-        for path, status in changed.items():
             if digests.settled(status, now):
-                still_known[path] = digests.signature(status), files[path]
-        return files, still_known
+                trusted[path] = hash(digests.signature(status))
+            if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+                _check_size(root + path, status.st_size)
+                by_repository[listing.repository_of(path)].append(path)
+        for prefix, members in by_repository.items():
+            lines = {path.removeprefix(prefix): staged.get(path) for path in members}
+            indexed = {name: _file(line[2:]) for name, line in lines.items() if line}
+            stored = (
+                self._store(prefix, lines, indexed) if prefix else store_files(self.root, lines, indexed, self._objects)
+            )
+            files |= {prefix + name: file for name, file in stored.items()}
+        return files, trusted
+
+    def _store(self, prefix: bytes, names: Iterable[bytes], indexed: Files) -> Files:
+        """A nested repository's files are read by its own rules, and their blobs then copied into the root's store."""
+        import tempfile
+
+        folder = self.root / os.fsdecode(prefix)
+        with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
+            stored = store_files(folder, names, indexed, _laid_over(folder, scratch))
+            blobs = b"".join(blob + b"\n" for _, blob in stored.values())
+            answers = git(self.root, "cat-file", "--batch-check", stdin=blobs, objects=self._objects).splitlines()
+            if missing := b"".join(line.split()[0] + b"\n" for line in answers if line.endswith(b" missing")):
+                pack = git(folder, "pack-objects", "-q", "--stdout", "--window=0", stdin=missing, objects=scratch)
+                git(self.root, "unpack-objects", "-q", stdin=pack, objects=self._objects)
+        return stored
 
     def keep(self, run_id: str, tree: str) -> None:
         """Shield the latest snapshot from `git gc`."""
@@ -112,7 +232,7 @@ class Source:
             git(self.root, *arguments)
         except ToolError:  # pruned since it was cached
             self.forget()
-            self._snapshot(list(self.files))
+            self._snapshot(self._scope)
             git(self.root, *arguments)
 
     def of_commit(self, revision: str, scope: Scope) -> str:
@@ -122,12 +242,13 @@ class Source:
         except ToolError as error:
             raise InputError(f"'{revision}' is not a commit of {self.root}. Fetch it, or check its name.") from error
         files = self._flatten(b"", commit.decode().strip())
-        return write_tree(self.root, {path: files[path] for path in scope.select(files)}, "--missing-ok")
+        chosen = {path: files[path] for path in scope.select(files)}
+        return write_tree(self.root, chosen, "--missing-ok", objects=self._objects)
 
     def _flatten(self, prefix: bytes, commit: str) -> Files:
         files: Files = {}
         for name, (mode, blob) in list_tree(self.root / os.fsdecode(prefix), commit).items():
-            if mode != _SUBMODULE:
+            if mode != SUBMODULE:
                 files[prefix + name] = mode, blob
             elif (self.root / os.fsdecode(prefix + name) / ".git").exists():
                 files |= self._flatten(prefix + name + b"/", blob.decode())
@@ -139,7 +260,9 @@ class Source:
             return []
         if (old, new) not in self._changes:  # every stale step asks the same
             try:
-                names = git(self.root, "diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
+                names = git(
+                    self.root, "diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new, objects=self._objects
+                )
             except ToolError:
                 names = b""
             self._changes[old, new] = [os.fsdecode(name) for name in fields(names)]
@@ -147,22 +270,58 @@ class Source:
 
     def diff(self, old: str, new: str) -> bytes:
         """A patch that `git apply` takes."""
-        return git(self.root, "diff-tree", "-r", "-p", "--binary", "--no-renames", old, new)
+        return git(self.root, "diff-tree", "-r", "-p", "--binary", "--no-renames", old, new, objects=self._objects)
 
 
-def _not_behind_links(root: bytes, paths: Iterable[bytes]) -> Iterator[bytes]:
+def _file(entry: bytes) -> File:
+    mode, blob, *_ = entry.split()
+    return mode, blob
+
+
+def _laid_over(repository: Path, folder: str) -> str:
+    """Make an empty folder an object store that also reads the repository's."""
+    objects = git(repository, "rev-parse", "--git-path", "objects").removesuffix(b"\n")
+    Path(folder, "info").mkdir()
+    Path(folder, "info", "alternates").write_bytes(os.fsencode(repository / os.fsdecode(objects)) + b"\n")
+    return folder
+
+
+def _folders(paths: Iterable[bytes]) -> set[bytes]:
+    """All that lie on the way to these paths."""
+    folders: set[bytes] = set()
+    while paths := {path.rpartition(b"/")[0] for path in paths} - folders - {b""}:
+        folders |= paths
+    return folders
+
+
+def _linked(root: Path, folders: Iterable[bytes]) -> tuple[bytes, ...]:
     """Where a link has taken a tracked folder's place, git still lists the files that were in it."""
-
-    @cache
-    def linked(folder: bytes) -> bool:
-        return bool(folder) and (os.path.islink(root + folder) or linked(folder.rpartition(b"/")[0]))  # noqa: PTH114
-
-    return (path for path in paths if not linked(path.rpartition(b"/")[0]))
+    prefix = os.fsencode(root) + b"/"
+    return tuple(folder + b"/" for folder in folders if os.path.islink(prefix + folder))  # noqa: PTH114
 
 
-def _check_size(path: Path, size: int) -> None:
+def _stamps(root: Path, paths: Sequence[bytes], folders: Iterable[bytes]) -> list[int]:
+    """A number for each file that changes when it is written. This loop is most of what `status` costs."""
+    stamps = []
+    lstat, signature, descriptor = os.lstat, digests.signature, os.open(root, os.O_PATH)
+    try:
+        for path in paths:
+            try:
+                stamps.append(hash(signature(lstat(path, dir_fd=descriptor))))
+            except (FileNotFoundError, NotADirectoryError):
+                stamps.append(_ABSENT)
+            except OSError:  # it may be out of scope by now; if not, reading it will say what is wrong
+                stamps.append(-1)
+    finally:
+        os.close(descriptor)
+    if linked := _linked(root, folders):
+        return [_ABSENT if path.startswith(linked) else stamp for path, stamp in zip(paths, stamps, strict=True)]
+    return stamps
+
+
+def _check_size(path: bytes, size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise InputError(
-            f"{path}: too large to keep as source (the limit is {MAX_FILE_BYTES >> 20} MiB a file). "
+            f"{os.fsdecode(path)}: too large to keep as source (the limit is {MAX_FILE_BYTES >> 20} MiB a file). "
             "Ignore it in git, or list it under 'generated' in passgate.yaml."
         )

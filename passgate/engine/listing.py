@@ -1,0 +1,91 @@
+"""What git says is in a working tree and its submodules. It is parsed only when it has changed."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from passgate.engine.git import SUBMODULE, fields, start
+
+_UNTRACKED = b"?"
+_CONVERTING = re.compile(rb"core\.(?:autocrlf|eol|filemode|symlinks|attributesfile)\b|filter\.")
+
+
+class Listing:
+    """Git begins at once, so that the caller can do something else until it calls `wait`."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._output: dict[bytes, bytes] = {}
+        self._rules = hashlib.sha256()
+        self._asked = self._ask(b"")
+
+    def _ask(self, prefix: bytes) -> tuple[Callable[[], bytes], Callable[[], bytes]]:
+        folder = self._root / os.fsdecode(prefix)
+        files = start(folder, "ls-files", "-z", "--stage", "-t", "--others", "--exclude-standard")
+        return files, start(folder, "config", "--list", "-z")
+
+    def wait(self) -> Listing:
+        self._take(b"", *self._asked)
+        return self
+
+    def _take(self, prefix: bytes, files: Callable[[], bytes], config: Callable[[], bytes]) -> None:
+        try:
+            settings = config()
+        finally:
+            output = self._output[prefix] = files()
+        folder = self._root / os.fsdecode(prefix)
+        self._rules.update(b"\0".join(filter(_CONVERTING.match, fields(settings))))
+        for name in (b".git/info/attributes", *map(_name, _records_with(output, b".gitattributes\0"))):
+            with suppress(OSError):
+                self._rules.update(prefix + name + (folder / os.fsdecode(name)).read_bytes())
+        nested = (*_records_with(output, b" %s " % SUBMODULE), *_records_with(output, b"/\0"))
+        for name in sorted({_name(record).rstrip(b"/") for record in nested if _is_repository(record)}):
+            if (folder / os.fsdecode(name) / ".git").exists():
+                self._take(prefix + name + b"/", *self._ask(prefix + name + b"/"))
+
+    @property
+    def digest(self) -> bytes:
+        return b"".join(prefix + hashlib.sha256(output).digest() for prefix, output in self._output.items())
+
+    @property
+    def rules(self) -> bytes:
+        """A digest of the settings and attributes by which git turns a file into a blob and a mode."""
+        return self._rules.digest()
+
+    def repository_of(self, path: bytes) -> bytes:
+        """The innermost repository that holds a path, as a prefix of it."""
+        return next(prefix for prefix in reversed(self._output) if path.startswith(prefix))
+
+    def staged(self) -> dict[bytes, bytes]:
+        """Each file's line in its index, `TAG MODE BLOB STAGE`; empty for an untracked file."""
+        staged: dict[bytes, bytes] = {}
+        for prefix, output in self._output.items():
+            for record in fields(output):
+                if record[:1] == _UNTRACKED:
+                    staged[prefix + record[2:]] = b""
+                else:
+                    line, _, name = record.partition(b"\t")
+                    staged[prefix + name] = line
+        return staged
+
+
+def _records_with(output: bytes, part: bytes) -> Iterator[bytes]:
+    """Without splitting it all, which would cost more than the search."""
+    at = output.find(part)
+    while at >= 0:
+        end = output.index(b"\0", at)
+        yield output[output.rfind(b"\0", 0, at) + 1 : end]
+        at = output.find(part, end)
+
+
+def _name(record: bytes) -> bytes:
+    return record[2:] if record.startswith(_UNTRACKED) else record.partition(b"\t")[2]
+
+
+def _is_repository(record: bytes) -> bool:
+    return record.endswith(b"/") if record.startswith(_UNTRACKED) else record.startswith(SUBMODULE, 2)
