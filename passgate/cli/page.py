@@ -1,0 +1,56 @@
+"""Write a run as one HTML page that works offline: its verdict, steps, gates, attempts, report and pictures."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from passgate.cli import common, view
+from passgate.cli.output import emit, say
+from passgate.engine.files import write_atomically
+from passgate.engine.run import Run
+from passgate.engine.standing import Standing
+from passgate.errors import Exit, InputError
+from passgate.page.render import SIGNATURE, render_page
+from passgate.page.words import LANGUAGES
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    common.add_run(parser)
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: .passgate/pages/RUN.html")
+    parser.add_argument("--language", choices=LANGUAGES, help="the one that it opens in (default: the run's)")
+
+
+def main(args: argparse.Namespace) -> int:
+    run = common.find_run(args)
+    path = (args.output or run.workspace.state / "pages" / f"{run.folder.name}.html").resolve()
+    _check_may_write(run, path)
+    standing = Standing(run)
+    page = render_page(standing, args.language).encode()
+    try:
+        if not args.output:
+            run.workspace.prepare()
+        write_atomically(path, page)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Name another file with -o.") from error
+    if args.output and run.snapshot() != standing.source:
+        say(f"warning: {view.near(path)} now counts as a change to the source. Move it, or have git ignore it.")
+    data = {"run": run.id, "state": standing.state, "page": str(path), "bytes": len(page)}
+    emit(args, data, f"Page: {view.near(path)}")
+    return Exit.OK
+
+
+def _check_may_write(run: Run, path: Path) -> None:
+    if path.is_relative_to(run.workspace.runs.resolve()) or path.is_relative_to(run.folder.resolve() / "steps"):
+        raise InputError(f"{path} lies among a run's evidence, which it would damage. Name another file with -o.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file, such as: -o {path / 'run.html'}")
+    if path.exists() and not _is_page(path):
+        raise InputError(f"{path} is there already, and is no page of passgate's. Name another file with -o.")
+
+
+def _is_page(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(len(SIGNATURE)) == SIGNATURE

@@ -1,0 +1,39 @@
+"""What keeps a page small, however long the run. docs/page.md states these."""
+
+from __future__ import annotations
+
+ATTEMPTS = 1000
+EVENTS = 300
+NAMES = 40
+"""Of a list of files, commands, facts or settings."""
+DOCUMENTS = 8
+"""Notes, diffs and pictures of one attempt, each."""
+MESSAGE_CHARACTERS = 2000
+LOG_BYTES, LOG_LINES = 8 << 10, 60
+TEXT_BYTES = 64 << 10
+REPORT_BYTES = 512 << 10
+PICTURE_BYTES = 2 << 20
+FILES_BYTES = 12 << 20
+DETAILS_BYTES = 4 << 20
+
+
+class Budget:
+    """Room on the page. Whoever asks first is served first."""
+
+    def __init__(self, size: int) -> None:
+        self.left = size
+        self.exceeded = False
+
+    def take(self, html: str) -> bool:
+        size = len(html.encode(errors="replace"))
+        if size > self.left:
+            # Closed from here on, so that nothing more is prepared only to be thrown away.
+            self.exceeded = True
+            return False
+        self.left -= size
+        return True
+
+
+def clip(text: object, most: int = MESSAGE_CHARACTERS) -> str:
+    text = str(text)
+    return text if len(text) <= most else f"{text[: most - 1]}…"

@@ -1,0 +1,137 @@
+"""Puts a run's page together."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import shlex
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from markupsafe import Markup
+
+from passgate import __version__, templating
+from passgate.engine.reasons import Reason
+from passgate.engine.slots import Slot
+from passgate.engine.standing import Standing
+from passgate.page import diagram, limits, words
+from passgate.page.attempts import Attempt, Check, attempts_of, requirements
+from passgate.page.exhibits import Exhibits
+
+SIGNATURE = "<!doctype html>\n<!-- A run's page. `passgate page` may write over this file. -->\n"
+"""How each page begins."""
+
+_ROUTINE = ("begin", "checkpoint", "receipt", "prefect", "own")
+
+
+@dataclass
+class StepView:
+    number: int
+    slot: Slot
+    """Its earliest round that does not hold, else its latest."""
+    state: str
+    gate: str
+    """open, shut, or ahead if the run has not come to it."""
+    shut_because: list[Reason]
+    requirements: list[Check]
+    attempts: list[Attempt]
+
+
+def render_page(standing: Standing, language: str | None = None) -> str:
+    """One self-contained HTML page. `language` is the one that it opens in; by default, the run's."""
+    run = standing.run
+    attempts, unlisted = attempts_of(standing)
+    steps = _steps(standing, attempts)
+    reporter = next((each for each in reversed(attempts) if _has_report(each)), None)
+    exhibits = Exhibits()
+    report = exhibits.report(reporter) if reporter else None
+
+    def near(text: object, most: int = limits.MESSAGE_CHARACTERS) -> str:
+        return limits.clip(str(text).replace(f"{run.folder}/", "").replace(f"{run.workspace.root}/", ""), most)
+
+    shared: dict[str, Any] = {
+        "t": words.both,
+        "words": words,
+        "limits": limits,
+        "near": near,
+        "shell": shlex.join,
+        "run": run,
+        "steps": steps,
+    }
+    room, details = limits.Budget(limits.DETAILS_BYTES), {}
+    for attempt in sorted(attempts, key=lambda each: (each is reporter, each.counts, each.seq), reverse=True):
+        record = "" if room.exceeded else templating.render("page/record.html.j2", attempt=attempt, **shared)
+        if record and room.take(record):
+            details[attempt.seq] = Markup(record), exhibits.of(attempt)
+
+    events = [entry for entry in run.journal.entries if entry["kind"] not in _ROUTINE]
+    style, script = templating.render("page/page.css"), templating.render("page/page.js.j2")
+    chosen = language or run.settings.values.get("language")
+    return SIGNATURE + templating.render(
+        "page/page.html.j2",
+        **shared,
+        standing=standing,
+        language=chosen if chosen in words.LANGUAGES else "en",
+        state=_state(standing, attempts),
+        attempts=attempts,
+        unlisted=unlisted,
+        details=details,
+        abridged=room.exceeded or exhibits.budget.exceeded,
+        reporter=reporter,
+        report=report,
+        events=events,
+        diagram=diagram.lay_out(run.flow),
+        sizes=diagram,
+        style=Markup(style),
+        script=Markup(script),
+        policy=_policy(style, script),
+        made=time.time(),
+        version=__version__,
+    )
+
+
+def _has_report(attempt: Attempt) -> bool:
+    return attempt.fate == "done" and bool(attempt.receipt and attempt.receipt.report)
+
+
+def _state(standing: Standing, attempts: list[Attempt]) -> str:
+    if standing.run.history.aborted:
+        return "aborted"
+    # To the engine, such a run is merely ready to make that evidence again.
+    if standing.state == "ready" and any(each.counts and each.damage for each in attempts):
+        return "damaged"
+    return standing.state
+
+
+def _steps(standing: Standing, attempts: list[Attempt]) -> dict[str, StepView]:
+    by_step = defaultdict(list)
+    for attempt in attempts:
+        by_step[attempt.step.id].append(attempt)
+    views = {}
+    for number, name in enumerate(standing.run.flow.by_id, 1):
+        slot = standing.slot(name)
+        checks = requirements(standing.run, slot)
+        shut = standing.shut(slot) if slot is standing.next else []
+        if shut or any(check.result == "unmet" for check in checks):
+            gate = "shut"
+        else:
+            reached = all(need.holds for need in slot.upstream.values()) and (slot.holds or not standing.blockers)
+            gate = "open" if reached and slot.state != "skipped" else "ahead"
+        damaged = any(each.counts and each.damage for each in by_step[name])
+        state = "damaged" if damaged else "warning" if slot.state == "done" and slot.warnings else slot.state
+        views[name] = StepView(number, slot, state, gate, shut, checks, by_step[name])
+    return views
+
+
+def _policy(style: str, script: str) -> str:
+    """Only our own style and script apply, and no request of any kind is allowed."""
+
+    def allow(text: str) -> str:
+        return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+    return (
+        f"default-src 'none'; img-src data:; style-src {allow(style)}; script-src {allow(script)}; "
+        "base-uri 'none'; form-action 'none'"
+    )

@@ -1,0 +1,44 @@
+"""The page's two languages. Both are written into it, and its style sheet hides one."""
+
+from __future__ import annotations
+
+import functools
+import json
+from datetime import UTC, datetime
+
+from markupsafe import Markup, escape
+
+from passgate import yamlfile
+from passgate.page import limits
+from passgate.resources import shipped
+
+LANGUAGES = ("en", "zh")
+
+
+def both(english: str, chinese: str, *values: object) -> Markup:
+    """Our own wording, with users' text as values for its `{}`."""
+    return _pair(escape(english).format(*values), escape(chinese).format(*values))
+
+
+def _pair(english: str, chinese: str) -> Markup:
+    return Markup('<span lang="en">{}</span><span lang="zh">{}</span>').format(english, chinese)
+
+
+@functools.cache
+def chinese_titles() -> dict[str, str]:
+    return dict(yamlfile.load(shipped("templates", "page", "titles.yaml")))
+
+
+def title(english: str) -> Markup:
+    """A step's title or a flow's description. One that a user wrote stays as it is."""
+    chinese = chinese_titles().get(english)
+    return _pair(english, chinese) if chinese else escape(limits.clip(english, 300))
+
+
+def moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def value(data: object) -> str:
+    """A fact or a setting."""
+    return limits.clip(data if isinstance(data, str) and data else json.dumps(data, ensure_ascii=False), 600)
