@@ -1,0 +1,1 @@
+"""Bundles: a run packed for a reviewer, signed, and checked against a commit on another machine."""

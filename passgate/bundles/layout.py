@@ -1,0 +1,35 @@
+"""Which members a bundle has, and under which names."""
+
+from __future__ import annotations
+
+from passgate.bundles.archive import portable
+from passgate.engine.history import History, Receipt
+
+JOURNAL = "run/journal.jsonl"
+LISTINGS = "source.json"
+PAGE = "page.html"
+
+
+def kept(receipt: Receipt) -> dict[str, str]:
+    """Its files and their digests, less the bulk and what has no bytes, such as a link to a folder."""
+    return {
+        name: digest
+        for name, digest in receipt.files.items()
+        if not receipt.holds_bulk(name) and digest != "unreadable" and not digest.startswith("link:")
+    }
+
+
+def reporter(history: History) -> Receipt | None:
+    """The attempt that wrote the run's report."""
+    return next((each for each in reversed(history.latest.values()) if each.report and each.outcome == "done"), None)
+
+
+def members(history: History, receipts: list[Receipt]) -> dict[str, tuple[Receipt, str]]:
+    """For each member that holds a file of these attempts: the attempt, and the file's name in it."""
+    report = reporter(history)
+    return {
+        portable(f"{folder}/{name}"): (receipt, name)
+        for receipt in receipts
+        for folder in (f"run/{receipt.dir}", *(["report"] if receipt is report else []))
+        for name in kept(receipt)
+    }

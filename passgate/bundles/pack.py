@@ -1,0 +1,99 @@
+"""Packing a run."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from passgate.bundles import archive, layout, listings, seal
+from passgate.bundles.bundle import read
+from passgate.engine import gates
+from passgate.engine.digests import Digests
+from passgate.engine.history import Receipt
+from passgate.engine.reasons import Reason, Refusal
+from passgate.engine.run import Run
+from passgate.engine.standing import Standing
+from passgate.engine.verify import unfinished
+from passgate.errors import InputError
+
+
+@dataclass(frozen=True)
+class Packed:
+    members: list[str]
+    left_out: list[str]
+    """The folders of attempts that were damaged, and then made again."""
+
+
+def pack(
+    run: Run, output: Path, signer: seal.PrivateKey | None = None, page: Callable[[Standing], str] | None = None
+) -> Packed:
+    """Write a new file, whole or not at all."""
+    if os.path.lexists(output):
+        raise _exists(output)
+    run.workspace.digests = Digests()
+    standing = Standing(run)
+    sound, left_out = _attempts(standing)
+    members: dict[str, Path | bytes] = {layout.PAGE: page(standing).encode(errors="replace")} if page else {}
+    members[layout.JOURNAL] = run.journal.path
+    members[layout.LISTINGS] = json.dumps(asdict(listings.of_run(run))).encode()
+    for member, (receipt, name) in layout.members(run.history, sound).items():
+        members[member] = run.folder / str(receipt.dir) / name
+
+    def seal_for(digest: str) -> bytes:
+        statement = seal.statement(run.history, run.journal.entries[-1]["hash"], digest)
+        return seal.sign(statement, signer) if signer else statement
+
+    output.parent.mkdir(parents=True, exist_ok=True)
+    draft = output.with_name(f".passgate-{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("x+b") as file:
+            archive.write(file, members, seal_for)
+            file.flush()
+            os.fsync(file)
+        _read_back(run, draft, signer)
+        try:
+            output.hardlink_to(draft)  # unlike a rename, it fails if the name has been taken meanwhile
+        except FileExistsError:
+            raise _exists(output) from None
+    finally:
+        draft.unlink(missing_ok=True)
+    return Packed(list(members), left_out)
+
+
+def _exists(output: Path) -> InputError:
+    return InputError(f"{output} exists already. Delete it, or name a new file with -o.")
+
+
+def _attempts(standing: Standing) -> tuple[list[Receipt], list[str]]:
+    run = standing.run
+    if standing.state == "running":
+        raise Refusal(unfinished(standing, "export"))
+    reasons = [reason for reason in standing.blockers if reason.rule == "intact"]
+    counted = {receipt.seq for receipt in run.history.latest.values()}
+    sound, left_out = [], []
+    for receipt in (receipt for receipt in run.history.receipts if receipt.outcome != "void"):
+        if not (files := gates.damage(run, receipt)):
+            sound.append(receipt)
+        elif receipt.seq in counted:
+            message = f"Its evidence in {run.folder / str(receipt.dir)} is not as it was recorded:"
+            why = "Damaged evidence is never packed."
+            reasons.append(Reason("intact", message, receipt.step, why, run.command("run"), files))
+        else:
+            left_out.append(str(receipt.dir))
+    if reasons:
+        raise Refusal(reasons)
+    return sound, left_out
+
+
+def _read_back(run: Run, draft: Path, signer: seal.PrivateKey | None) -> None:
+    """The run is not locked, since its folder may be read-only. So it may have changed as it was packed."""
+    try:
+        with read(draft, [signer.public_key] if signer else []):
+            pass
+    except Refusal as refusal:
+        (cause, *_) = refusal.reasons
+        message = f"The bundle did not read back as it should. {cause.message}"
+        raise Refusal([Reason("intact", message, command=run.command("export"), files=cause.files)]) from refusal

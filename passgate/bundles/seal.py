@@ -1,0 +1,142 @@
+"""The seal: an in-toto statement, bare or signed in a DSSE envelope; and the PEM keys that sign it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
+from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
+from securesystemslib.dsse import Envelope
+from securesystemslib.exceptions import VerificationError
+from securesystemslib.signer import CryptoSigner, Key, Signer, SSlibKey  # type: ignore[attr-defined]
+
+from passgate.bundles.archive import damaged
+from passgate.engine.digests import of_value
+from passgate.engine.history import History
+from passgate.engine.reasons import Reason, Refusal
+from passgate.errors import InputError
+
+PublicKey = Key
+PrivateKey = Signer
+
+FORMAT = 1
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = "urn:passgate:bundle"
+MAX_KEY_BYTES = 64 << 10
+MIN_RSA_BITS = 2048
+
+_KINDS = f"Use Ed25519, ECDSA on P-256, P-384 or P-521, or RSA of at least {MIN_RSA_BITS} bits."
+
+
+def _encode(value: Any) -> bytes:
+    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+
+
+def statement(history: History, head: str, digest: str) -> bytes:
+    """What is said of the archive with this digest, whose journal ends in the hash `head`."""
+    source = history.finished and history.finished["source"]
+    subjects = [{"name": "bundle", "digest": {"sha256": digest}}]
+    subjects += [{"name": "source", "digest": {"gitTree": source}}] if source else []
+    predicate = {
+        "format": FORMAT,
+        "run": history.start["run"],
+        "flow": of_value(history.start["flow"]),
+        "base": history.base,
+        "finished": bool(history.finished),
+        "journal": head,
+    }
+    return _encode(
+        {"_type": STATEMENT_TYPE, "subject": subjects, "predicateType": PREDICATE_TYPE, "predicate": predicate}
+    )
+
+
+def sealed_digest(payload: bytes) -> str:
+    said = json.loads(payload)
+    if (said["_type"], said["predicateType"]) != (STATEMENT_TYPE, PREDICATE_TYPE):
+        damaged("Its seal is not a statement about a bundle.")
+    if (found := said["predicate"]["format"]) > FORMAT:
+        message = f"It is in format {found}, and this passgate reads up to {FORMAT}."
+        raise Refusal([Reason("intact", message, command="upgrade passgate")])
+    return str(said["subject"][0]["digest"]["sha256"])
+
+
+def sign(payload: bytes, signer: PrivateKey) -> bytes:
+    envelope = Envelope(payload, PAYLOAD_TYPE, {})
+    envelope.sign(signer)
+    return _encode(envelope.to_dict())
+
+
+def unwrap(seal: bytes, keys: Sequence[PublicKey]) -> tuple[bytes, str | None]:
+    """The statement, and the id of the key that signed it. With no keys, that id is only what the seal claims."""
+    fields = json.loads(seal)
+    if "payload" not in fields:
+        if keys:
+            _unauthentic("It is not signed.")
+        return seal, None
+    envelope = Envelope.from_dict(fields)
+    (claimed,) = envelope.signatures
+    # The signature does not cover the envelope's own spelling, so only one spelling is taken.
+    spelt = {**envelope.to_dict(), "payloadType": PAYLOAD_TYPE}
+    if seal != _encode(spelt) or envelope.signatures[claimed].unrecognized_fields:
+        damaged("Its envelope is not as passgate writes it.")
+    if keys and claimed not in (key.keyid for key in keys):
+        _unauthentic(f"It is not signed by a key that you gave. It names the key {claimed}.")
+    if keys:
+        try:
+            envelope.verify(list(keys), 1)
+        except VerificationError:
+            _unauthentic("Its signature does not match its statement.")
+    return envelope.payload, str(claimed)
+
+
+def _unauthentic(message: str) -> NoReturn:
+    raise Refusal([Reason("intact", message, command="have the key's holder run `passgate export --key PRIVATE`")])
+
+
+def _pem(path: Path) -> bytes:
+    with path.open("rb") as file:
+        pem = file.read(MAX_KEY_BYTES + 1)
+    if len(pem) > MAX_KEY_BYTES:
+        raise InputError(f"{path}: too large for a key (the limit is {MAX_KEY_BYTES >> 10} KiB). Name a PEM file.")
+    return pem
+
+
+def _named(path: Path, key: PublicKeyTypes) -> SSlibKey:
+    """Its id is the SHA-256 of its DER form, which openssl can work out too."""
+    if isinstance(key, RSAPublicKey) and key.key_size < MIN_RSA_BITS:
+        raise InputError(f"{path}: an RSA key of {key.key_size} bits is too weak. {_KINDS}")
+    der = key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+    try:
+        return SSlibKey.from_crypto(key, hashlib.sha256(der).hexdigest())
+    except ValueError as error:
+        raise InputError(f"{path}: this kind of key is not supported. {_KINDS}") from error
+
+
+def public_key(path: Path) -> PublicKey:
+    try:
+        return _named(path, serialization.load_pem_public_key(_pem(path)))
+    except (ValueError, UnsupportedAlgorithm) as error:
+        raise InputError(
+            f"{path}: not a public key in PEM form. Make one with: openssl pkey -in PRIVATE -pubout -out PUBLIC"
+        ) from error
+
+
+def private_key(path: Path, passphrase: Callable[[], bytes]) -> PrivateKey:
+    pem = _pem(path)
+    encrypted = b"ENCRYPTED PRIVATE KEY" in pem or b"Proc-Type: 4,ENCRYPTED" in pem
+    try:
+        key = serialization.load_pem_private_key(pem, passphrase() if encrypted else None)
+    except (ValueError, TypeError, UnsupportedAlgorithm) as error:
+        if encrypted:
+            raise InputError(f"{path}: the passphrase does not open this key. Try again.") from error
+        raise InputError(
+            f"{path}: not a private key in PEM form. Make one with: openssl genpkey -algorithm ed25519 -out PRIVATE"
+        ) from error
+    return CryptoSigner(key, _named(path, key.public_key()))
