@@ -110,7 +110,7 @@ class Exhibits:
             return posixpath.normpath(posixpath.join(posixpath.dirname(name), target))
 
         def anchor(target: str) -> str | None:
-            linked = beside(target)
+            linked = beside(target.partition("#")[0])
             if not _path(attempt, linked) or not attempt.receipt:
                 return None
             if _suffix(linked) in pictures.TYPES:

@@ -23,11 +23,11 @@ class Budget:
     def __init__(self, size: int) -> None:
         self.left = size
         self.exceeded = False
+        """Once it is, callers prepare nothing more."""
 
     def take(self, html: str) -> bool:
         size = len(html.encode(errors="replace"))
         if size > self.left:
-            # Closed from here on, so that nothing more is prepared only to be thrown away.
             self.exceeded = True
             return False
         self.left -= size

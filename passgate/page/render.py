@@ -30,7 +30,6 @@ _ROUTINE = ("begin", "checkpoint", "receipt", "prefect", "own")
 class StepView:
     number: int
     slot: Slot
-    """Its earliest round that does not hold, else its latest."""
     state: str
     gate: str
     """open, shut, or ahead if the run has not come to it."""
@@ -111,7 +110,7 @@ def _steps(standing: Standing, attempts: list[Attempt]) -> dict[str, StepView]:
         by_step[attempt.step.id].append(attempt)
     views = {}
     for number, name in enumerate(standing.run.flow.by_id, 1):
-        slot = standing.slot(name)
+        slot = _telling_slot(standing, name, by_step[name])
         checks = requirements(standing.run, slot)
         shut = standing.shut(slot) if slot is standing.next else []
         if shut or any(check.result == "unmet" for check in checks):
@@ -123,6 +122,14 @@ def _steps(standing: Standing, attempts: list[Attempt]) -> dict[str, StepView]:
         state = "damaged" if damaged else "warning" if slot.state == "done" and slot.warnings else slot.state
         views[name] = StepView(number, slot, state, gate, shut, checks, by_step[name])
     return views
+
+
+def _telling_slot(standing: Standing, name: str, attempts: list[Attempt]) -> Slot:
+    """The round that speaks for a step. One that later rounds merely did not need again is not called skipped."""
+    slot = standing.slot(name)
+    if slot.state != "skipped" or any(each.counts and each.fate == "skipped" for each in attempts):
+        return slot
+    return next((each for each in reversed(standing.slots) if each.step is slot.step and each.state == "done"), slot)
 
 
 def _policy(style: str, script: str) -> str:

@@ -30,7 +30,7 @@ def chinese_titles() -> dict[str, str]:
 
 
 def title(english: str) -> Markup:
-    """A step's title or a flow's description. One that a user wrote stays as it is."""
+    """A flow's description, a step's title or its reason to be skipped. One that a user wrote stays as it is."""
     chinese = chinese_titles().get(english)
     return _pair(english, chinese) if chinese else escape(limits.clip(english, 300))
 
