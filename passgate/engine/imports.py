@@ -6,19 +6,15 @@ handed in, and handing the same bytes in for another source takes a reason.
 
 from __future__ import annotations
 
-import os
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from passgate.engine.git import list_tree
+from passgate.engine.intake import Accepted, hand_in
 from passgate.engine.reasons import Reason, Refusal
-from passgate.engine.rounds import settle
 from passgate.engine.run import Run
-from passgate.engine.settings import from_root
 from passgate.engine.slots import Slot
 from passgate.engine.standing import Standing
-from passgate.engine.submit import check_may_submit
 from passgate.errors import InputError
 
 FOLDER = "files"
@@ -26,14 +22,11 @@ FOLDER = "files"
 
 def take_in(run: Run, step_id: str, paths: Sequence[Path], reason: str, say: Callable[[str], None]) -> Standing:
     _check_paths(run, step_id, paths)
-    for path in paths:
-        _adopt(run, path)
-    standing = settle(run, say)
-    slot = standing.slot(step_id)
-    check_may_submit(standing, slot)
-    run.keep(standing.source)
+    return hand_in(run, step_id, paths, lambda _, slot: _copy_in(run, slot, paths, reason), say)
 
-    out = run.new_attempt_folder(step_id)
+
+def _copy_in(run: Run, slot: Slot, paths: Sequence[Path], reason: str) -> Accepted:
+    out = run.new_attempt_folder(slot.step.id)
     try:
         (out / FOLDER).mkdir()
         for path in paths:
@@ -43,20 +36,13 @@ def take_in(run: Run, step_id: str, paths: Sequence[Path], reason: str, say: Cal
     except BaseException:
         shutil.rmtree(out, ignore_errors=True)  # only copies
         raise
-    run.record(
-        "receipt",
-        step=step_id,
-        round=slot.round,
-        dir=str(out.relative_to(run.folder)),
-        outcome="done",
-        message=f"{len(files):,} imported file{'s' * (len(files) > 1)}",
-        source=slot.source,
-        files=files,
-        bulk=[FOLDER],
-        facts={"imported": [path.resolve().name for path in paths], "reason": reason},
-        needs=slot.built_on(),
-    )
-    return settle(run, say)
+    return out, {
+        "message": f"{len(files):,} imported file{'s' * (len(files) > 1)}",
+        "source": slot.source,
+        "files": files,
+        "bulk": [FOLDER],
+        "facts": {"imported": [path.resolve().name for path in paths], "reason": reason},
+    }
 
 
 def _check_paths(run: Run, step_id: str, paths: Sequence[Path]) -> None:
@@ -76,18 +62,6 @@ def _copy(path: Path, to: Path) -> None:
         shutil.copytree(path, to, copy_function=shutil.copyfile) if path.is_dir() else shutil.copyfile(path, to)
     except shutil.Error as error:
         raise InputError(f"{path} cannot be copied whole: {error}. Mend or remove those files.") from error
-
-
-def _adopt(run: Run, path: Path) -> None:
-    """Files that were only copied into the repository to be handed in are no change to the source."""
-    source, history = run.workspace.source, run.history
-    name = from_root(path, run.workspace.root)
-    if not source or not history.base or history.finished or history.aborted or run.journal.damaged_line:
-        return
-    if Path(name).is_absolute() or name in history.own_files:
-        return
-    if not any((file + b"/").startswith(os.fsencode(name) + b"/") for file in list_tree(source.root, history.base)):
-        run.record("own", path=name)
 
 
 def _check_content(run: Run, slot: Slot, files: dict[str, str], reason: str) -> None:

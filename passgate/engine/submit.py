@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,13 +9,11 @@ from typing import Any
 
 from passgate.engine import forms, gates, notes
 from passgate.engine.definition import Step
-from passgate.engine.git import list_tree
+from passgate.engine.intake import Accepted, hand_in
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.registry import find_task
-from passgate.engine.rounds import settle
 from passgate.engine.run import Run
 from passgate.engine.scope import MARKDOWN
-from passgate.engine.settings import from_root
 from passgate.engine.slots import Slot, fact_names
 from passgate.engine.standing import Standing
 
@@ -43,19 +40,18 @@ class Submission:
 
 def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]) -> Standing:
     text = notes.read_text(file) if file else None
-    if file and step_id in run.flow.by_id and run.flow.by_id[step_id].waits:
-        _adopt(run, run.flow.by_id[step_id], file)
-    standing = settle(run, say)
-    slot = standing.slot(step_id)
-    check_may_submit(standing, slot)
+    paths = [file] if file and _may_be_a_note(run.flow.step(step_id), file) else []
+    return hand_in(run, step_id, paths, lambda standing, slot: _write_up(standing, slot, file, text), say)
 
+
+def _write_up(standing: Standing, slot: Slot, file: Path | None, text: str | None) -> Accepted:
+    run, step_id = standing.run, slot.step.id
     if text is None:
         file = forms.hand_out(run, slot)
         text = notes.read_text(file) if file else ""
     note = notes.parse(text, forms.supplied(run, slot))
     facts: dict[str, Any] = {"sections": _sections(slot, note)}
     evidence = {NOTE: text.encode()} if facts["sections"] or note.loose or slot.step.kind == "note" else {}
-    run.keep(standing.source)
     source = slot.source
     if slot.step.changes_source:
         source = _candidate(standing, slot)
@@ -75,50 +71,13 @@ def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]
     out = run.new_attempt_folder(step_id)
     for name, content in evidence.items():
         (out / name).write_bytes(content)
-    run.record(
-        "receipt",
-        step=step_id,
-        round=slot.round,
-        dir=str(out.relative_to(run.folder)),
-        outcome="done",
-        source=source,
-        files=run.workspace.digests.folder(out),
-        facts=facts,
-        needs=slot.built_on(),
-        warnings=warnings,
-    )
-    return settle(run, say)
+    return out, {"source": source, "files": run.workspace.digests.folder(out), "facts": facts, "warnings": warnings}
 
 
-def _adopt(run: Run, step: Step, file: Path) -> None:
-    """A note that was written in the repository is not a change to the source."""
-    source, history = run.workspace.source, run.history
-    name = from_root(file, run.workspace.root)
-    if not source or not history.base or history.finished or history.aborted or run.journal.damaged_line:
-        return
-    # Somebody who names a file as they end an edit may well mean the one that they changed.
+def _may_be_a_note(step: Step, file: Path) -> bool:
+    """Somebody who names a file as they end an edit may well mean the one that they changed."""
     plain = ("", ".txt") if step.kind == "note" and file.name != "CMakeLists.txt" else ()
-    if Path(name).is_absolute() or file.suffix.lower() not in (*MARKDOWN, *plain):
-        return
-    run.snapshot()
-    if os.fsencode(name) not in source.files:
-        return
-    recorded = {history.base, *(receipt.source for receipt in history.latest.values() if receipt.source)}
-    if not any(os.fsencode(name) in list_tree(source.root, tree) for tree in recorded):
-        run.record("own", path=name)
-
-
-def check_may_submit(standing: Standing, slot: Slot) -> None:
-    run, step = standing.run, slot.step
-    if not step.waits:
-        message = "passgate runs this step itself, so its result cannot be handed in."
-        raise Refusal(
-            [Reason("recorded", message, step.id, "Only what the engine saw is evidence.", run.command("run"))]
-        )
-    standing.insist(slot)
-    if slot.state == "skipped" or (slot.closed and slot.holds):
-        message = f"It was skipped: {slot.skipped_because}" if slot.state == "skipped" else "The run has finished."
-        raise Refusal([Reason("recorded", message, step.id, command=run.command("status"))])
+    return file.suffix.lower() in (*MARKDOWN, *plain)
 
 
 def _candidate(standing: Standing, slot: Slot) -> str | None:
