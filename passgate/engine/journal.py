@@ -33,6 +33,7 @@ class Journal:
         self.damaged_line: int | None = None
         """The first whole line that breaks the chain. `entries` stops before it."""
         self._end = 0
+        self._draft: Path | None = None
         if path.exists():
             self._read()
 
@@ -61,12 +62,15 @@ class Journal:
         entry = {"seq": len(self.entries) + 1, "time": round(time.time(), 3), "kind": kind, **fields}
         body = json.dumps(entry, allow_nan=False, separators=(",", ":")).encode()[:-1]
         line = body + _seal(self._head, body) + b"\n"
-        with os.fdopen(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+        with os.fdopen(os.open(self._draft or self.path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
             file.truncate(self._end)
             file.seek(self._end)
             file.write(line)
             file.flush()
             os.fdatasync(file)
+        if self._draft:
+            self._draft.replace(self.path)
+            self._draft = None
         self.entries.append(json.loads(line))
         self._end += len(line)
         return self.entries[-1]
@@ -75,5 +79,8 @@ class Journal:
         """Keep a copy of the damaged file; the next line goes after the last sound one."""
         kept = self.path.with_name(f"journal.damaged-{time.time_ns()}.jsonl")
         kept.write_bytes(self.path.read_bytes())
+        # The damage goes only together with that line, or a kill in between would leave a journal that looks sound.
+        self._draft = self.path.with_name(".journal.draft")
+        self._draft.write_bytes(kept.read_bytes())
         self.damaged_line = None
         return kept

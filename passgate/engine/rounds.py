@@ -19,6 +19,7 @@ from passgate.errors import InputError
 def settle(run: Run, say: Callable[[str], None]) -> Standing:
     """Look at the run, and record what follows from where it stands. Each writer calls this after each change."""
     run.forget_settings()
+    shelf.finish_moving(run, say)
     standing = Standing(run)
     if standing.blockers:
         return standing

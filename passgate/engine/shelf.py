@@ -10,9 +10,11 @@ from passgate.engine.journal import Entry
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
 from passgate.engine.standing import Standing
-from passgate.errors import InputError
+from passgate.errors import InputError, PassgateError
 
 _REF_NAMES = {"shelve": "shelved", "revert": "reverted", "unprobe": "probe"}
+_MOVING = "moving"
+"""This file of the run names the ref whose change is on its way out of the working tree."""
 
 
 def shelve(standing: Standing) -> Entry | None:
@@ -53,9 +55,39 @@ def _set_aside(standing: Standing, kind: str) -> Entry | None:
             f"undo the change to 'generated', 'source' or git's ignore rules; or `{run.command('run', '--restart')}`"
         )
         raise Refusal([Reason("settings", message, command=way_on, files=run.changed(base, now))])
+    (run.folder / _MOVING).write_text(ref)
     entry = run.record(kind, ref=ref, base=base, source=saved, files=run.changed(base, saved))
-    worktree.move(source, saved, base)
+    _move(run, entry)
     return entry
+
+
+def _move(run: Run, entry: Entry) -> None:
+    assert run.workspace.source
+    try:
+        worktree.move(run.workspace.source, entry["source"], entry["base"])
+    except (PassgateError, OSError):  # unlike a kill, this is reported, and must not stop every later command
+        (run.folder / _MOVING).unlink()
+        raise
+    (run.folder / _MOVING).unlink()
+
+
+def finish_moving(run: Run, say: Callable[[str], None]) -> None:
+    """After a kill, take the rest of a change out: half a probe would pass for the beginning of an edit."""
+    mark, source = run.folder / _MOVING, run.workspace.source
+    if not mark.exists() or not source or run.journal.damaged_line:
+        return
+    entry = next(each for each in reversed(run.journal.entries) if each["kind"] not in ("set", "gc"))
+    if entry["kind"] not in _REF_NAMES or entry["ref"].encode() != mark.read_bytes():
+        mark.unlink()
+    elif worktree.is_between(source, entry["source"], entry["base"]):
+        _move(run, entry)
+        say(f"An interrupted command was setting a change aside, and that is now done. See it: git show {entry['ref']}")
+    else:
+        mark.unlink()
+        say(
+            "An interrupted command was setting a change aside. Its files have been edited since, so they stay as they "
+            f"are. See the change: git show {entry['ref']}"
+        )
 
 
 def unshelve(run: Run, say: Callable[[str], None]) -> None:

@@ -13,6 +13,7 @@ from passgate.engine.source import Source
 from passgate.errors import InputError, ToolError
 
 _File = tuple[bytes, bytes]
+_DRAFT = ".passgate~"  # a backup's name, so that it is never source
 
 
 def _differing(old: Files, new: Files) -> list[bytes]:
@@ -34,8 +35,35 @@ def _write(source: Source, folder: Path, wanted: Files, paths: list[bytes]) -> N
         # Git would delete such a folder, with any ignored files that are left in it.
         if (file := folder / os.fsdecode(path)).is_dir() and not file.is_symlink() and any(file.iterdir()):
             raise InputError(f"{file}: a folder stands where a file must be put back. Move it away, and try again.")
+    if folder == source.root:
+        _swap_in(source, files)
+    else:
+        _check_out(source, files, folder)
+
+
+def _check_out(source: Source, files: Files, folder: Path) -> None:
     with scratch_index(source.root, files) as index:
         git(source.root, "checkout-index", "--all", "--force", f"--prefix={folder}/", index=index)
+
+
+def _swap_in(source: Source, files: Files) -> None:
+    """Each file by a rename. Git deletes a file before it writes it, and goes on writing after we are killed."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
+        _check_out(source, files, Path(scratch))
+        for name in map(os.fsdecode, files):
+            file = source.root / name
+            for parent in file.parents[: name.count("/")]:
+                if parent.is_symlink() or parent.is_file():
+                    raise InputError(f"{parent}: a folder must be put back in its place. Move it away, and try again.")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            draft = file.with_name(_DRAFT)
+            draft.unlink(missing_ok=True)
+            shutil.copy(Path(scratch, name), draft, follow_symlinks=False)
+            if file.is_dir() and not file.is_symlink():
+                file.rmdir()
+            draft.replace(file)
 
 
 def save(source: Source, base: str, now: str, ref: str, message: str) -> str:
@@ -53,6 +81,14 @@ def move(source: Source, old: str, new: str, folder: Path | None = None) -> None
     """Change the files that differ between two snapshots, in the working tree or in a copy."""
     wanted = list_tree(source.root, new)
     _write(source, folder or source.root, wanted, _differing(list_tree(source.root, old), wanted))
+
+
+def is_between(source: Source, old: str, new: str) -> bool:
+    """Whether each file that a `move` changes is as it was before, or as it is after."""
+    before, after = list_tree(source.root, old), list_tree(source.root, new)
+    paths = _differing(before, after)
+    now = source.store(paths)
+    return all(now.get(path) in (before.get(path), after.get(path)) for path in paths)
 
 
 def mix(source: Source, base: str, candidate: str, globs: list[str]) -> str:
