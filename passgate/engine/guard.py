@@ -1,0 +1,209 @@
+"""Whether a file may be written now: what the gates would say afterwards, asked beforehand.
+
+An edit is refused if it would get a run refused, void the step that is running, or damage a record. One that only makes
+evidence stale is allowed, since `run` makes that again.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from passgate.engine import expressions, files, inputs, probes
+from passgate.engine.git import git, list_tree
+from passgate.engine.params import paths_of
+from passgate.engine.reasons import Reason, Refusal
+from passgate.engine.run import Run
+from passgate.engine.scope import MARKDOWN, is_litter
+from passgate.engine.settings import FILE_NAME
+from passgate.engine.slots import Slot
+from passgate.engine.standing import Standing
+from passgate.engine.workspace import Workspace
+from passgate.errors import InputError, ToolError
+
+
+def objections(paths: Sequence[Path], here: Path, only: Run | None = None) -> list[Reason]:
+    """Why these paths, typed in the folder `here`, may not be written now; nothing if they may."""
+    targets = list(dict.fromkeys(real(here / path) for path in paths))
+    reasons = list(_records(targets))
+    for run in [only] if only else (run for space in workspaces(here, targets) for run in current_runs(space)):
+        if is_open(run):
+            reasons += signed(run, _of_open_run(run, targets))
+    return reasons
+
+
+def real(path: Path) -> Path:
+    """Where a write would land. Unlike `resolve`, this does not raise on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def workspaces(here: Path, paths: Sequence[Path] = ()) -> list[Workspace]:
+    """Those whose runs may care: a nested repository is source of the outer one too, and inputs may lie anywhere."""
+    folders = {folder for path in paths for folder in (path, *path.parents)} | {Workspace.around(here).root}
+    return [space for space in map(Workspace, sorted(folders)) if os.path.isdir(space.runs)]  # noqa: PTH112
+
+
+def current_runs(workspace: Workspace) -> list[Run]:
+    """Newest first: the latest run of each flow, which has taken the place of the others, and any that is running."""
+    runs, flows = [], set()
+    for folder in reversed(workspace.run_folders()):
+        flow = folder.name.partition("-")[2].rpartition("-")[0]  # so that old runs cost no reading
+        if flow not in flows or files.is_locked(folder / "lock"):
+            flows.add(flow)
+            with suppress(Refusal):  # its first line is damaged, so nothing is left to protect
+                runs.append(Run(workspace, folder))
+    return runs
+
+
+def is_open(run: Run) -> bool:
+    return not (run.history.finished or run.history.aborted)
+
+
+def signed(run: Run, reasons: list[Reason]) -> list[Reason]:
+    """Name the run, where it is not the one that a bare `status` shows."""
+    if not reasons or Workspace.around().run_folders()[-1:] == [run.folder]:
+        return reasons
+    first = reasons[0]
+    message = f"Run {run.id} in {run.workspace.root} is open. {first.message}"
+    way_on = f"{first.command}; or, if that run is of no more use, `{run.command('abort')}`"
+    return [replace(first, message=message, command=way_on), *reasons[1:]]
+
+
+def is_source(run: Run, path: Path) -> bool:
+    """Whether a snapshot would hold this file, which need not exist; or, given a folder, something in it."""
+    root, source = run.workspace.root, run.workspace.source
+    if not source or not run.history.base or not path.is_relative_to(root):
+        return False
+    parts = path.relative_to(root).parts
+    name = os.fsencode("/".join(parts))
+    if path.is_dir():
+        prefix = os.fsencode("".join(f"{part}/" for part in parts))
+        return any(each.startswith(prefix) for each in source.files) or is_source(run, path / "new file")
+    return name in source.files or (".git" not in parts and bool(run.scope.select([name])) and not _ignored(root, path))
+
+
+def _ignored(root: Path, path: Path) -> bool:
+    """Each repository on the way down has its own rules."""
+    inner = [folder for folder in reversed(path.parents) if root in folder.parents and (folder / ".git").exists()]
+    for repository, below in pairwise([root, *inner, path]):
+        with suppress(ToolError):  # git exits 1 for a path that is not ignored
+            git(repository, "check-ignore", "-z", "--stdin", stdin=b"./%s\0" % bytes(below.relative_to(repository)))
+            return True
+    return False
+
+
+def may_change(standing: Standing) -> bool:
+    """Whether the run would take a source that it has not seen before."""
+    return not standing.edit or standing.edit_is_open or probes.probing(standing.run.flow, standing.slots, None).open
+
+
+def too_early(standing: Standing, names: list[str]) -> list[Reason]:
+    """The refusal of a change to these source files, and then what `status` says."""
+    run = standing.run
+    why = "The earlier steps must speak for the code as it was before your change."
+    if standing.stopped:
+        why = "The loop was stopped, so no step would check this change."
+    elif run.flow.edit and run.flow.edit.needs:
+        why += f" The edit opens after '{run.flow.edit.needs[0]}'."
+    way_on = run.command("run" if standing.state == "ready" else "next")
+    message = "The edit is not open, so the source may not change:"
+    return [Reason("source", message, None, why, way_on, names), *standing.reasons]
+
+
+def _records(paths: list[Path]) -> Iterator[Reason]:
+    """Ended runs count too: they must go on verifying."""
+    if names := [str(path) for path in paths if _is_record(path)]:
+        why = "Only what passgate recorded is evidence, and damaged evidence is never built on."
+        way_on = "`passgate next` names the form to fill in, and `passgate run` makes evidence again"
+        yield Reason("intact", "A run's journal and evidence are only for reading:", None, why, way_on, names)
+
+
+def _is_record(path: Path) -> bool:
+    for folder in (path, *path.parents):
+        if folder.parent.parts[-2:] == (".passgate", "runs") and (folder / "journal.jsonl").exists():
+            inside = path.relative_to(folder).parts
+            if inside[:1] == ("steps",):
+                return not is_litter("/".join(inside))
+            return inside in ((), ("journal.jsonl",), ("flow.json",), ("lock",)) or path.match("forms/.*.blank")
+    return False
+
+
+def _of_open_run(run: Run, paths: list[Path]) -> list[Reason]:
+    try:
+        standing = Standing(run)
+    except InputError:
+        if all(path.suffix in (".yaml", ".yml") for path in paths):
+            return []  # the settings cannot be read, and somebody has to mend them
+        raise
+    source = [path for path in paths if is_source(run, path)]
+    reasons = [*_locked(standing, paths), *_flow_file(run, paths)]
+    if not may_change(standing) and (early := [path for path in source if not _may_be_the_note(standing, path)]):
+        return [*reasons, *too_early(standing, _names(run, early))]
+    slot = standing.next
+    if standing.state == "running" and slot and not slot.step.waits:
+        in_a_copy = slot.step.on_base is not None or slot.source != standing.source
+        watched: list[str | Path] = [run.workspace.work, *_inputs(run, slot)]
+        if used := [path for path in paths if (path in source and not in_a_copy) or _within(run, path, watched)]:
+            message, why = "It is running, and uses:", "A change while a step runs voids the attempt."
+            way_on = f"wait until `{run.command('status')}` no longer says running"
+            reasons.append(Reason("writer", message, slot.step.id, why, way_on, _names(run, used)))
+    return reasons
+
+
+def _may_be_the_note(standing: Standing, path: Path) -> bool:
+    """A new Markdown file stops being source when it is submitted as the note that the run waits for."""
+    run, slot = standing.run, standing.next
+    if not slot or slot.step.kind != "note" or not slot.source or path.suffix.lower() not in MARKDOWN:
+        return False
+    return bytes(path.relative_to(run.workspace.root)) not in list_tree(run.workspace.root, slot.source)
+
+
+def _inputs(run: Run, slot: Slot) -> list[str]:
+    """What a running step may be reading. Only its receipt will say for sure."""
+    names = [path for key, param in run.flow.params.items() for path in paths_of(param, run.settings.values[key])]
+    with suppress(expressions.ExpressionError):
+        names += map(str, expressions.expand(slot.step.inputs, slot.names(run, run.settings.reader())))
+    return names
+
+
+def _locked(standing: Standing, paths: list[Path]) -> Iterator[Reason]:
+    """What has been changed already is left free, so that it can be put back."""
+    run, opened = standing.run, standing.run.history.opened
+    if not opened:
+        return
+    why = "Baseline and candidate must be judged on the same terms."
+    unchanged = list(opened["files"].keys() - inputs.changed(run.workspace, opened["files"]))
+    if named := [path for path in paths if _within(run, path, unchanged)]:
+        message = "Files that the settings name are locked since the edit opened:"
+        way_on = f"leave them; or `{run.command('abort')}`, change them, and `{run.command_to_start()}`"
+        yield Reason("settings", message, None, why, way_on, _names(run, named))
+    keys = [key for key in opened["settings"] if key not in run.history.overrides]
+    holders = [Path(FILE_NAME), *filter(None, [run.settings.target_file])]
+    intact = not run.settings.missing() and all(run.settings.values[key] == opened["settings"][key] for key in keys)
+    if keys and intact and (named := [path for path in paths if _within(run, path, holders)]):
+        message = f"The settings {expressions.some(keys)} are locked since the edit opened, and are read from:"
+        way_on = f"`{run.command('run', '--set', 'KEY=VALUE')}` changes a setting; for a locked one, add --restart"
+        yield Reason("settings", message, None, why, way_on, _names(run, named))
+
+
+def _flow_file(run: Run, paths: list[Path]) -> Iterator[Reason]:
+    origin, workspace = run.history.start["origin"], run.workspace
+    file = origin and real(workspace.root / origin["path"])
+    if file in paths and workspace.digests.file(file) == origin["digest"]:
+        why = "A run keeps the flow that it began with."
+        way_on = f"`{run.command('abort')}`, change the flow, and begin again with `{run.command_to_start()}`"
+        yield Reason("settings", "The run's flow may not change:", None, why, way_on, [origin["path"]])
+
+
+def _within(run: Run, path: Path, names: Sequence[str | Path]) -> bool:
+    places = [real(run.workspace.root / Path(name).expanduser()) for name in names]
+    return path in places or (not is_litter(path.name) and any(place in path.parents for place in places))
+
+
+def _names(run: Run, paths: list[Path]) -> list[str]:
+    root = run.workspace.root
+    return [str(path.relative_to(root) if path.is_relative_to(root) else path) for path in paths]
