@@ -1,14 +1,18 @@
-"""Write passgate.yaml for this repository, with the target that fits it. An existing file is left alone."""
+"""Write passgate.yaml for this repository, and set up coding agents and git's hook. Your own files are left alone."""
 
 from __future__ import annotations
 
 import argparse
 import json
 import shlex
+import sys
+from dataclasses import asdict
 from pathlib import Path
 
 from passgate import yamlfile
-from passgate.cli.output import emit
+from passgate.cli._agent_setup import AGENTS, Outcome, install
+from passgate.cli.output import emit, say
+from passgate.engine import guard
 from passgate.engine.settings import FILE_NAME, from_root
 from passgate.engine.settings_files import built_in_targets
 from passgate.engine.workspace import Workspace
@@ -21,10 +25,55 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", choices=list(_targets()), help="default: the one that fits the files here")
     parser.add_argument("--pass", dest="pass_name", metavar="PASS", help="the Pass to optimise")
     parser.add_argument("--script", type=Path, help="the script or input file that triggers the compilation or failure")
+    what = "install this agent's hooks, MCP entry and skill; may be repeated"
+    parser.add_argument("--agent", action="append", default=[], choices=list(AGENTS), help=what)
+    parser.add_argument("--git-hook", action="store_true", help="install git's pre-commit hook")
+    parser.add_argument("--no-ask", action="store_true", help="at a terminal, do not offer those two")
 
 
 def main(args: argparse.Namespace) -> int:
-    root = Workspace.around().root
+    workspace = Workspace.around()
+    if not (args.agent or args.git_hook or args.no_ask or args.json) and sys.stdin.isatty() and sys.stdout.isatty():
+        _offer(args, workspace.root)
+    open_run = next(filter(guard.is_open, guard.current_runs(workspace)), None)
+    if not args.agent and not args.git_hook:
+        data, text = _write_settings(args, workspace.root)
+        if open_run:
+            say(f"warning: the open run {open_run.id} reads these settings too. See: {open_run.command('status')}")
+        emit(args, data, f"{text}\nFor a coding agent: passgate init --agent {'|'.join(AGENTS)} --git-hook")
+        return Exit.OK
+
+    try:
+        if open_run and not (workspace.root / FILE_NAME).exists():
+            raise InputError(f"it would change the settings of the open run {open_run.id}.")
+        data, text = _write_settings(args, workspace.root)
+    except InputError as error:
+        data, text = {"file": None, "target": None}, f"No settings were written: {error}"
+    outcomes = install(workspace.root, args.agent, args.git_hook)
+    emit(args, data | {"installed": list(map(asdict, outcomes))}, "\n".join([text, *map(_describe, outcomes)]))
+    states = {outcome.state for outcome in outcomes}
+    return Exit.REFUSED if "withheld" in states else Exit.FAILED if "left" in states else Exit.OK
+
+
+def _offer(args: argparse.Namespace, root: Path) -> None:
+    def ask(question: str) -> list[str]:
+        print(question, end=" ", file=sys.stderr, flush=True)
+        return sys.stdin.readline().lower().replace(",", " ").split()
+
+    question = f"Install hooks, the MCP server and a skill for which agents? ({', '.join(AGENTS)}; Enter for none)"
+    while set(names := ask(question)) - {*AGENTS, "n", "no", "none"}:
+        say(f"Type some of these names: {' '.join(AGENTS)}")
+    args.agent = [name for name in names if name in AGENTS]
+    if (root / ".git").exists():
+        answer = ask("Install a git hook that keeps probes and early changes out of commits? [y/N]")
+        args.git_hook = answer in (["y"], ["yes"])
+
+
+def _describe(outcome: Outcome) -> str:
+    return f"{outcome.state:<8}  {outcome.what}: {outcome.file}" + (outcome.message and f"\n{'':10}{outcome.message}")
+
+
+def _write_settings(args: argparse.Namespace, root: Path) -> tuple[dict[str, object], str]:
     file = root / FILE_NAME
     if file.exists():
         raise InputError(f"{file} exists, and is left as it is. Edit it, or check it with: passgate doctor")
@@ -36,8 +85,7 @@ def main(args: argparse.Namespace) -> int:
         output.write(settings)
     doctor = "passgate doctor debug" if "debug" in yamlfile.load(_targets()[target]) else "passgate doctor"
     text = f"Wrote {file} for the target '{target}'. Fill it in, then check it with: {doctor}"
-    emit(args, {"file": str(file), "target": target}, text)
-    return Exit.OK
+    return {"file": str(file), "target": target}, text
 
 
 def _targets() -> dict[str, Path]:

@@ -1,6 +1,24 @@
 import contextlib
+import io
+import json
+import os
+import subprocess
+import tomllib
+from unittest import mock
 
+import pytest
 import yaml
+
+from passgate.cli.main import main
+from tests.engine.flows import EDIT, open_edit
+from tests.project import Project
+
+EVERYTHING = ("--agent", "claude", "--agent", "codex", "--agent", "gemini", "--git-hook")
+
+
+@pytest.fixture(autouse=True)
+def _no_global_hooks(monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
 
 
 def test_a_cmake_project_is_recognised_and_doctor_says_what_is_left_to_fill_in(project):
@@ -38,3 +56,114 @@ def test_a_target_for_triage_is_not_on_offer(project):
     with contextlib.suppress(SystemExit):
         project("init", "--target", "host", code=2)
     assert not (project.root / "passgate.yaml").exists()
+
+
+def install(project, *flags, code):
+    return {each["what"]: each["state"] for each in project("init", *flags, "--json", code=code).json["installed"]}
+
+
+def contents(project):
+    return {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
+
+
+def test_agents_are_set_up_where_no_target_fits_and_only_once(project):
+    assert set(install(project, *EVERYTHING, code=0).values()) == {"added", "present"}
+    gemini = json.loads(project.read(".gemini/settings.json"))
+    assert (list(gemini["hooks"]), gemini["mcpServers"]["passgate"]["args"][-1]) == (
+        ["BeforeTool", "AfterAgent"],
+        "mcp",
+    )
+    assert tomllib.loads(project.read(".codex/config.toml"))["mcp_servers"] == gemini["mcpServers"]
+    assert yaml.safe_load(project.read(".claude/skills/passgate/SKILL.md").split("---")[1])["name"] == "passgate"
+    before = contents(project)
+    assert set(install(project, *EVERYTHING, code=0).values()) == {"present"}
+    assert contents(project) == before
+
+
+def test_a_users_settings_are_added_to(project):
+    project.write("passgate.yaml", "pass: Mine")
+    mine = {"hooks": [{"type": "command", "command": "echo 完"}]}
+    file = project.write(".claude/settings.json", "")
+    file.write_text(json.dumps({"model": "m", "hooks": {"Stop": [mine]}}, indent=1), "utf-8-sig", newline="\r\n")
+    file.chmod(0o600)
+    server = project.write(".mcp.json", '{"mcpServers":{"passgate":{"command":"mine"}}}').read_text()
+    project.write(".codex/config.toml", "# Mine.\nmodel = 'm'")
+    install(project, *EVERYTHING, code=0)
+    settings = json.loads(file.read_bytes())
+    assert (settings["model"], settings["hooks"]["Stop"][0], len(settings["hooks"]["Stop"])) == ("m", mine, 2)
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert (project.read(".mcp.json"), project.read("passgate.yaml")) == (server, "pass: Mine")
+    assert project.read(".codex/config.toml").startswith("# Mine.\nmodel = 'm'\n[mcp_servers.passgate]")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".claude/settings.json", '{"hooks": {}, // a comment\n}'),
+        (".claude/settings.json", '{"hooks": {"Stop": {}}}'),
+        (".mcp.json", "[]"),
+        (".mcp.json", '{"a": 1, "a": 2}'),
+        (".codex/config.toml", "mcp_servers = {}"),
+        (".claude/skills/passgate/SKILL.md", "Mine."),
+        (".git/hooks/pre-commit", "#!/bin/sh\nmake lint\n"),
+    ],
+)
+def test_what_cannot_be_added_to_is_left(project, name, text):
+    project.write(name, text)
+    assert list(install(project, *EVERYTHING, code=1).values()).count("left") == 1
+    assert project.read(name) == text
+
+
+def test_nothing_is_written_outside_the_repository(project):
+    shared = Project(project.root.parent / "shared", git=False)
+    project.git("config", "core.hooksPath", str(shared.root))
+    (project.root / ".claude").symlink_to(shared.root)
+    assert list(install(project, "--agent", "claude", "--git-hook", code=1).values()).count("left") == 3
+    assert not contents(shared)
+
+
+def test_a_managed_hook_is_left_and_a_free_hooks_path_is_used(project):
+    project.git("config", "core.hooksPath", ".husky/_")
+    managed = project.write(".husky/_/pre-commit", '. "$(dirname "$0")/h"')
+    assert install(project, "--git-hook", code=1) == {"git hook": "left"}
+    managed.unlink()
+    install(project, "--git-hook", code=0)
+    assert "exec passgate guard --staged" in managed.read_text()
+
+
+def test_the_git_hook_stops_an_early_commit_in_a_linked_worktree(project):
+    project.write("main.txt", "base\n")
+    project.commit()
+    project.git("worktree", "add", "-q", "../linked")
+    linked = Project(project.root.parent / "linked", git=False)
+    linked.start(EDIT, code=4)
+    install(linked, "--git-hook", code=0)
+    for each in (project, linked):
+        each.write("main.txt", "early\n")
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        linked.git("commit", "-am", "Too early")
+    assert "The edit is not open" in refusal.value.stderr
+    project.git("commit", "-am", "No run is open here")
+
+
+def test_an_open_runs_source_and_settings_are_not_touched(project):
+    project.write("main.txt", "base\n")
+    project.write("CMakeLists.txt", "")
+    project.write(".gitignore", ".claude/\n")
+    open_edit(project)
+    before = project.status()
+    assert list(install(project, "--agent", "claude", code=3).values()) == ["added", "withheld", "added"]
+    assert project.status() == before
+    assert not (project.root / "passgate.yaml").exists()
+
+
+@pytest.mark.parametrize(("typed", "code"), [("clod\nClaude\ny\n", 0), ("\n\n", 2), ("", 2)])
+def test_a_terminal_is_asked(project, typed, code):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    terminal = mock.patch.multiple("sys", stdin=Terminal(typed), stdout=Terminal())
+    with contextlib.chdir(project.root), terminal, mock.patch("signal.signal"):
+        assert main(["init"]) == code
+    assert [(project.root / name).exists() for name in (".mcp.json", ".git/hooks/pre-commit")] == [code == 0] * 2
