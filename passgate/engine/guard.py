@@ -29,10 +29,15 @@ from passgate.errors import InputError, ToolError
 def objections(paths: Sequence[Path], here: Path, only: Run | None = None) -> list[Reason]:
     """Why these paths, typed in the folder `here`, may not be written now; nothing if they may."""
     targets = list(dict.fromkeys(real(here / path) for path in paths))
-    reasons = list(_records(targets))
+    reasons, unreadable = list(_records(targets)), None
     for run in [only] if only else (run for space in workspaces(here, targets) for run in current_runs(space)):
-        if is_open(run):
-            reasons += signed(run, _of_open_run(run, targets))
+        try:
+            reasons += signed(run, _of_open_run(run, targets)) if is_open(run) else []
+        except InputError as error:  # one run's unreadable settings must not silence the others
+            unreadable = error
+    # Such settings have to be mended, so nothing is said against the files that may hold them.
+    if unreadable and not reasons and any(path.suffix not in (".yaml", ".yml") for path in targets):
+        raise unreadable
     return reasons
 
 
@@ -65,11 +70,13 @@ def is_open(run: Run) -> bool:
 
 def signed(run: Run, reasons: list[Reason]) -> list[Reason]:
     """Name the run, where it is not the one that a bare `status` shows."""
-    if not reasons or Workspace.around().run_folders()[-1:] == [run.folder]:
+    here, root = Workspace.around(), run.workspace.root
+    if not reasons or here.run_folders()[-1:] == [run.folder]:
         return reasons
     first = reasons[0]
-    message = f"Run {run.id} in {run.workspace.root} is open. {first.message}"
-    way_on = f"{first.command}; or, if that run is of no more use, `{run.command('abort')}`"
+    message = f"Run {run.id} is open. {first.message}"
+    where = "" if here.root == root else f"in {root}: "
+    way_on = f"{where}{first.command}; or, if that run is of no more use, `{run.command('abort')}`"
     return [replace(first, message=message, command=way_on), *reasons[1:]]
 
 
@@ -133,12 +140,7 @@ def _is_record(path: Path) -> bool:
 
 
 def _of_open_run(run: Run, paths: list[Path]) -> list[Reason]:
-    try:
-        standing = Standing(run)
-    except InputError:
-        if all(path.suffix in (".yaml", ".yml") for path in paths):
-            return []  # the settings cannot be read, and somebody has to mend them
-        raise
+    standing = Standing(run)
     source = [path for path in paths if is_source(run, path)]
     reasons = [*_locked(standing, paths), *_flow_file(run, paths)]
     if not may_change(standing) and (early := [path for path in source if not _may_be_the_note(standing, path)]):

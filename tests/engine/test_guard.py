@@ -59,7 +59,7 @@ def test_a_refusal_ends_with_the_reasons_of_status_from_any_folder(repo):
     first, *others = Project(repo.root / "sub", git=False)("guard", "../main.txt", "a", "--json").json["reasons"]
     assert (first["rule"], first["files"], others) == ("source", ["main.txt", "sub/a"], repo.status()["reasons"])
     outside = Project(repo.root.parent / "elsewhere", git=False)
-    assert refused(outside, repo.root / "main.txt") == {"main.txt"}
+    assert outside("guard", repo.root / "main.txt", "--json", code=3).reason["command"].startswith(f"in {repo.root}:")
     assert refused(repo, "sub", "ignored") == {"sub", "ignored"}  # no such folder yet, so it would be a file
     (repo.root / "ignored").mkdir()
     assert refused(repo, "ignored", ".git/config") == set()
@@ -95,6 +95,7 @@ def test_what_is_broken_already_may_be_put_back(repo):
         repo.write("passgate.yaml", text)
         assert not refused(repo, "passgate.yaml")
     repo("guard", "main.txt", code=2)
+    repo("guard", next(repo.root.glob(".passgate/runs/*/journal.jsonl")), code=3)
 
 
 def test_a_probe_may_change_until_it_has_served(repo):
