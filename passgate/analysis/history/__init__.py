@@ -1,0 +1,1 @@
+"""A Pass's time across runs and commits."""
