@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from passgate.engine.git import git, list_tree
+from passgate.engine.git import Files, git, list_tree
 from passgate.engine.run import Run
 from passgate.engine.scope import Scope
 from passgate.errors import InputError, ToolError
@@ -34,13 +34,16 @@ def resolve(root: Path, revision: str) -> str:
         raise InputError(f"'{revision}' is not a commit of {root}. Fetch it, or check its name.") from error
 
 
+def spelt(files: Files) -> Listing:
+    return {os.fsdecode(path): f"{mode.decode()} {blob.decode()}" for path, (mode, blob) in files.items()}
+
+
 def listing(root: Path, tree: str) -> Listing:
     """A submodule that is checked out stands as its files, and any other as itself."""
     files: Listing = {}
-    for path, (mode, blob) in list_tree(root, tree).items():
-        name, entry = os.fsdecode(path), f"{mode.decode()} {blob.decode()}"
+    for name, entry in spelt(list_tree(root, tree)).items():
         if entry.startswith(SUBMODULE) and (root / name / ".git").exists():
-            files |= {f"{name}/{inner}": each for inner, each in listing(root / name, blob.decode()).items()}
+            files |= {f"{name}/{inner}": each for inner, each in listing(root / name, entry.split()[1]).items()}
         else:
             files[name] = entry
     return files

@@ -9,7 +9,7 @@ from typing import Any
 
 from passgate.bundles import layout
 from passgate.bundles.bundle import Bundle, well_formed
-from passgate.bundles.listings import SUBMODULE, Listing, differing, listing, resolve, split
+from passgate.bundles.listings import SUBMODULE, Listing, differing, listing, resolve, spelt, split
 from passgate.engine import verify
 from passgate.engine.definition import Flow
 from passgate.engine.gates import show
@@ -57,6 +57,8 @@ class Findings:
     commit: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     """Those that are not the flow's defaults."""
+    earlier_settings: dict[str, list[Any]] = field(default_factory=dict)
+    """Other values that settings had in earlier rounds, which stay judged by them."""
     overrides: dict[str, Any] = field(default_factory=dict)
     """What was given with --set."""
     warnings: list[Reason] = field(default_factory=list)
@@ -91,7 +93,7 @@ def review(bundle: Bundle, workspace: Workspace, terms: Terms) -> Findings:
             ] or [Reason("recorded", f"Not every step of run {run.id} holds.", command=_AGAIN)]
             return found
         _describe(standing, found)
-    found.reasons += _unexpected(standing, workspace, terms.expected)
+    found.reasons += _unexpected(run.flow, found, workspace, terms.expected)
     _compare_source(bundle, workspace, scope, terms, found)
     found.reasons += verify.changed_inputs(standing, workspace, terms.commit)
     if terms.strict:
@@ -118,6 +120,10 @@ def _describe(standing: Standing, found: Findings) -> None:
     run, report = standing.run, layout.reporter(standing.run.history)
     found.result, found.source = report.message if report else "", standing.last_source
     found.settings = {key: value for key, value in run.settings.values.items() if value != run.flow.params[key].default}
+    for receipt in run.history.latest.values():
+        for key, value in receipt.closed_with.items():
+            if value != run.settings.values[key] and value not in found.earlier_settings.setdefault(key, []):
+                found.earlier_settings[key].append(value)
     found.warnings = [warning for slot in standing.slots for warning in slot.warnings]
     chosen = {(each.step, each.round) for each in run.history.receipts if each.outcome == "skipped"}
     found.skipped = [
@@ -127,18 +133,17 @@ def _describe(standing: Standing, found: Findings) -> None:
     ]
 
 
-def _unexpected(standing: Standing, workspace: Workspace, expected: Sequence[str]) -> list[Reason]:
-    run, reasons = standing.run, []
-    # A closed round keeps the values that it was judged by, whatever the run finished with.
-    in_force = [run.settings.values, *(slot.closed_with for slot in standing.slots)]
+def _unexpected(flow: Flow, found: Findings, workspace: Workspace, expected: Sequence[str]) -> list[Reason]:
+    reasons = []
     try:
-        typed = parse_overrides(expected, run.flow, workspace.root)
+        typed = parse_overrides(expected, flow, workspace.root)
     except InputError as error:
         raise InputError(str(error).replace("--set", "--expect", 1)) from error
     for key, wanted in typed.items():
-        if key not in run.flow.params:
+        if key not in flow.params:
             raise InputError(f"--expect {key}: a run records a target's settings, not its name. Name those.")
-        if others := [values[key] for values in in_force if values.get(key, wanted) != wanted]:
+        had = [found.settings.get(key, flow.params[key].default), *found.earlier_settings.get(key, [])]
+        if others := [value for value in had if value != wanted]:
             message = f"The run was made with {key} = {show(others[0])}, and not {show(wanted)}."
             reasons.append(Reason("settings", message, command="ask for a run with that setting"))
     return reasons
@@ -183,7 +188,7 @@ def _look(source: Source, scope: Scope, revision: str | None) -> tuple[str, List
     if revision is None:
         source.forget()
         tree = source.snapshot(scope)
-        return tree, listing(source.root, tree), {}
+        return tree, spelt(source.files), {}
     commit = resolve(source.root, revision)
     return source.of_commit(commit, scope), *split(listing(source.root, commit), scope)
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import json
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,6 @@ from passgate.bundles.bundle import read, well_formed
 from passgate.bundles.review import Findings, Terms, review
 from passgate.cli.output import emit, table
 from passgate.engine.expressions import some
-from passgate.engine.gates import show
 from passgate.engine.loader import find_flow, load_flow
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.workspace import Workspace
@@ -65,13 +66,25 @@ def _rows(args: argparse.Namespace, found: Findings, signer: str) -> list[list[s
             "Result": [found.result] if found.result else [],
             "Commit": [found.commit] if found.commit else [],
             "Base": [f"tree {found.base} ({compared('base')})"] if found.base else [],
-            "Settings": [
-                f"{key} = {show(value)}{' (--set)' if key in found.overrides else ''}"
-                for key, value in found.settings.items()
-            ],
+            "Settings": list(_settings(found)),
             "Warnings": [f"{warning.step}: {warning.message}" for warning in found.warnings],
-            "Skipped": [f"{s.step}, by {'hand' if s.by_hand else 'the flow'}: {s.why}" for s in found.skipped],
+            "Skipped": list(_skips(found)),
             "Not covered": [some(found.uncovered)] if found.uncovered else [],
             "Changed unseen": [some(found.uncovered_changed)] if found.uncovered_changed else [],
         }
     return [["" if index else label, text] for label, texts in groups.items() for index, text in enumerate(texts)]
+
+
+def _settings(found: Findings) -> Iterator[str]:
+    """Whole, since a command's last words can undo the rest."""
+    for key, value in found.settings.items():
+        yield f"{key} = {json.dumps(value, ensure_ascii=False)}{' (--set)' if key in found.overrides else ''}"
+    for key, values in found.earlier_settings.items():
+        yield from (f"{key} = {json.dumps(value, ensure_ascii=False)} (in an earlier round)" for value in values)
+
+
+def _skips(found: Findings) -> Iterator[str]:
+    """Once for all the rounds in which a step was skipped for one reason."""
+    yield from dict.fromkeys(
+        f"{skip.step}, by {'hand' if skip.by_hand else 'the flow'}: {skip.why}" for skip in found.skipped
+    )

@@ -15,6 +15,7 @@ from passgate.cli.output import emit
 from passgate.engine.reasons import Refusal
 from passgate.engine.standing import Standing
 from passgate.errors import Exit, InputError
+from passgate.page.render import render_page
 
 PASSPHRASE = "PASSGATE_KEY_PASSPHRASE"
 
@@ -48,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
         run.workspace.prepare()
     before = run.snapshot()
     try:
-        packed = pack(run, output, signer)
+        packed = pack(run, output, signer, render_page)
     except Refusal as refusal:
         return view.show_refusal(args, Standing(run), refusal.reasons)
 

@@ -37,12 +37,14 @@ def test_a_stored_bundle_of_format_1_verifies(repo):
     repo("verify", FIXTURE / "run.zip", "--commit", "HEAD", *terms, code=0)
 
 
-def test_every_changed_byte_and_every_cut_of_a_signed_bundle_is_refused(tmp_path):
+@pytest.mark.parametrize("stride", [7, pytest.param(1, marks=pytest.mark.real)])
+def test_a_signed_bundle_that_is_changed_or_cut_at_any_byte_is_refused(tmp_path, stride):
     good, keys = (FIXTURE / "run.zip").read_bytes(), [seal.public_key(FIXTURE / "key.pub")]
     path, dice = tmp_path / "b.zip", random.Random(1)
     assert not refused(path, good, keys)
-    for at, byte in enumerate(good):
-        assert refused(path, good[:at] + bytes([byte ^ 1 << dice.randrange(8)]) + good[at + 1 :], keys), at
+    end_record = len(good) - len(seal_of(FIXTURE / "run.zip")) - 22
+    for at in {*range(0, len(good), stride), *range(end_record, end_record + 22), len(good) - 1}:
+        assert refused(path, good[:at] + bytes([good[at] ^ 1 << dice.randrange(8)]) + good[at + 1 :], keys), at
         assert refused(path, good[:at], keys), at
     for longer in (good + b"\0", good + b"\n", b"\0" + good, good + good):
         assert refused(path, longer, keys)

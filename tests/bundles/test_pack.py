@@ -31,7 +31,7 @@ def test_a_bundle_holds_the_report_and_no_builds_before_and_after_gc(repo, monke
     for bundle in (before, export(repo, "-o", "../after.zip")):
         members = members_of(bundle)
         assert members["report/report.md"] == members["run/steps/001-a/report.md"] == b"# Faster"
-        assert "report/chart.svg" in members
+        assert "report/chart.svg" in members and b"twice as fast" in members["page.html"]
         assert not [name for name in members if "install" in name]
         assert repo("verify", bundle, "--json", code=0).json["result"] == "twice as fast"
     assert repo.git("status", "--porcelain") == ""

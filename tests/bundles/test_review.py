@@ -63,7 +63,8 @@ def test_a_setting_of_an_earlier_round_counts(repo):
     play_round(repo, "1\n2\n", 4)
     repo("run", "--set", "floor=1", code=4)
     play_round(repo, "1\n2\n3\n", 0)
-    assert "floor = 0, and not 1" in repo("verify", export(repo), "--expect", "floor=1", code=3).out
+    text = repo("verify", export(repo), "--expect", "floor=1", code=3).out
+    assert "floor = 0, and not 1" in text and "floor = 0 (in an earlier round)" in text
 
 
 def test_an_option_that_would_go_unchecked_is_an_error(review):
