@@ -1,4 +1,4 @@
-"""Open Prefect's UI on the server that runs use, starting the embedded one if need be."""
+"""Open Prefect's UI at a run's page, on the server that runs use, starting the embedded one if need be."""
 
 from __future__ import annotations
 
@@ -6,29 +6,55 @@ import argparse
 import os
 import subprocess
 import sys
+from urllib.parse import quote
 
+from passgate.cli import common
 from passgate.cli.output import emit, say
-from passgate.errors import Exit
+from passgate.errors import Exit, InputError
 from passgate.runner import endpoint, server
+from passgate.runner.team import Team
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    common.add_run(parser)
     parser.add_argument("--no-browser", action="store_true", help="only print the address and the password")
 
 
 def main(args: argparse.Namespace) -> int:
-    if chosen := endpoint.chosen():
-        endpoint.require_reachable(chosen)
-        url, password = os.environ.get("PREFECT_UI_URL") or chosen.ui_url, None
+    if target := endpoint.chosen():
+        endpoint.require_reachable(target)
+        flow_run_id, password = _flow_run(args), None
     else:
+        flow_run_id = _flow_run(args)
         with server.in_use():
             running = server.ensure(say)
-        url, password = running.endpoint.ui_url, running.password
+        target, password = running.endpoint, running.password
+    url = target.page_of(flow_run_id if flow_run_id and _knows(target, flow_run_id) else None)
     text = f"Prefect's UI: {url}" + (f"\nPassword:     {password}" if password else "")
     emit(args, {"url": url, "password": password}, text)
     if not args.no_browser and _has_browser():
         _open(url)
     return Exit.OK
+
+
+def _flow_run(args: argparse.Namespace) -> str | None:
+    """That of the named run, here or deployed; by default that of the latest run here, if there is one."""
+    try:
+        return common.find_run(args).history.flow_run_id
+    except InputError:
+        if args.run and not endpoint.chosen():
+            raise
+    return Team().find(args.run, to_change=False).id if args.run else None
+
+
+def _knows(target: endpoint.Endpoint, flow_run_id: str) -> bool:
+    try:
+        target.request(f"/flow_runs/{quote(flow_run_id)}", timeout=10)
+    except endpoint.NETWORK_ERRORS as error:
+        if getattr(error, "code", None) == 404:
+            say("This server does not know the run. It will once `passgate run` takes a step of it.")
+            return False
+    return True
 
 
 def _has_browser() -> bool:

@@ -3,21 +3,49 @@
 from __future__ import annotations
 
 import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from passgate.cli import view
-from passgate.engine.reasons import Refusal
+from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
 from passgate.engine.standing import Standing
+from passgate.errors import Exit
 
 
 def change(args: argparse.Namespace, run: Run, action: Callable[[], int]) -> int:
     """Do something as the run's one writer. A refusal is shown with the run's standing."""
+    known, reasons = len(run.history.receipts), []
     try:
         with run.writer():
-            return action()
+            known = len(run.history.receipts)
+            code = action()
     except Refusal as refusal:
-        return view.show_refusal(args, Standing(run), refusal.reasons)
+        reasons = refusal.reasons
+        code = view.show_refusal(args, Standing(run), reasons)
+    new = run.history.receipts[known:]
+    handed_in = [each.seq for each in new if each.outcome == "skipped" or run.flow.by_id[each.step].waits]
+    refused = code == Exit.REFUSED and not new  # the runner has told of any step that it took
+    if run.history.flow_run_id and (handed_in or refused):
+        tell_prefect(run, handed_in, refused=refused, step=getattr(args, "step", None), reasons=reasons)
+    return code
+
+
+def tell_prefect(run: Run, receipts: list[int], *, refused: bool, step: str | None, reasons: list[Reason]) -> None:
+    """In the background, so that a slow server costs the command nothing."""
+    news = {"receipts": receipts, "refused": refused, "step": step, "reasons": list(map(str, reasons))}
+    where = {"root": str(run.workspace.root), "folder": str(run.folder), "time": time.time()}
+    with suppress(OSError), tempfile.TemporaryFile() as file:
+        file.write(json.dumps(news | where).encode())
+        file.seek(0)
+        quiet = subprocess.DEVNULL
+        teller = [sys.executable, "-P", "-m", "passgate.runner.news"]
+        subprocess.Popen(teller, stdin=file, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
 def announce_end(standing: Standing) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import re
 import signal
 import threading
 from collections.abc import Callable
@@ -21,14 +20,13 @@ from prefect.context import TaskRunContext
 from prefect.exceptions import Abort, ObjectNotFound, Pause
 from prefect.flow_engine import run_flow
 
+from passgate.runner import _artifacts, relay
 from passgate.runner._connection import Connection, collect_events, connect, events_into
 from passgate.runner._outbox import Outbox
-from passgate.runner.endpoint import Endpoint
-from passgate.runner.work import Work
+from passgate.runner.endpoint import Endpoint, legal_name, paused_name, storable
+from passgate.runner.work import Hosted, Work
 
 _T = TypeVar("_T")
-_MESSAGE_LIMIT = 10_000
-_REPORT_LIMIT = 500_000
 _DELIVERY_SECONDS = 60
 _FAREWELL_SECONDS = 1
 
@@ -40,8 +38,9 @@ class ServerLost(Exception):
 class Driver:
     """Takes a run as far as it goes. After ServerLost, `drive` may be called again and carries on."""
 
-    def __init__(self, work: Work, *, stop_when_lost: bool) -> None:
+    def __init__(self, work: Work, *, stop_when_lost: bool, hosted: Hosted | None = None) -> None:
         self._work = work
+        self._hosted = hosted
         self._stop_when_lost = stop_when_lost
         self._on_sigterm = signal.getsignal(signal.SIGTERM)
         self._outbox = Outbox()
@@ -56,7 +55,7 @@ class Driver:
 
         self._flow = Flow(
             run,
-            name=re.sub(r"[/%&<>]", "-", _text(work.flow_name)),  # Prefect forbids these
+            name=legal_name(work.flow_name),
             retries=0,
             persist_result=False,
             log_prints=False,
@@ -69,6 +68,8 @@ class Driver:
             with connect(endpoint) as connection:
                 known = self._read_flow_run(connection.client)
                 if known is None or not self._enter(known, connection):
+                    if self._hosted:
+                        raise ServerLost("it does not let the flow run go on")
                     self._outbox = Outbox()  # what it holds speaks of a flow run that is gone
                     if not self._enter(self._create_flow_run(connection.client), connection):
                         raise ServerLost("it does not let the flow run start")
@@ -90,6 +91,8 @@ class Driver:
 
     def _read_flow_run(self, client: SyncPrefectClient) -> FlowRun | None:
         recorded = self._ask(self._work.flow_run_id)
+        if self._hosted and recorded != self._hosted.flow_run_id:
+            self._ask(self._work.attach, recorded := self._hosted.flow_run_id)
         try:
             flow_run = client.read_flow_run(UUID(recorded or ""))
         except (ObjectNotFound, ValueError):
@@ -108,7 +111,7 @@ class Driver:
             self._outbox.add(f"/task_runs/{task_run['id']}/set_state", _forced("Crashed", "Its process died."))
 
     def _create_flow_run(self, client: SyncPrefectClient) -> FlowRun:
-        flow_run = client.create_flow_run(self._flow, name=_text(self._work.run_id), state=states.Pending())
+        flow_run = client.create_flow_run(self._flow, name=storable(self._work.run_id), state=states.Pending())
         self._ask(self._work.attach, str(flow_run.id))
         return flow_run
 
@@ -118,7 +121,7 @@ class Driver:
         connection.remember_flow(flow_run.flow_id)
         self._outbox.open(connection.post)
         try:
-            with events_into(self._outbox), suppress(Abort, Pause):
+            with events_into(self._outbox), relay.into(self._log), suppress(Abort, Pause):
                 run_flow(self._flow, flow_run, parameters={}, return_type="state")
             if self._error is not None:
                 self._say_farewell(self._error)
@@ -138,7 +141,8 @@ class Driver:
 
     def _say_farewell(self, error: BaseException) -> None:
         collect_events(_FAREWELL_SECONDS)
-        self._outbox.add(f"/flow_runs/{self._flow_run_id}/set_state", _forced("Crashed", _describe(error)))
+        if not self._hosted:
+            self._outbox.add(f"/flow_runs/{self._flow_run_id}/set_state", _forced("Crashed", _describe(error)))
         self._outbox.flush(_FAREWELL_SECONDS)
 
     def _body(self) -> State[Any]:
@@ -148,7 +152,7 @@ class Driver:
                 signal.signal(signal.SIGTERM, self._on_sigterm)  # Prefect has just put in its own
             while not self._finished and not (self._stop_when_lost and self._outbox.error):
                 self._finished = not self._take_step()
-            if self._finished:
+            if self._finished and not self._hosted:
                 return _flow_state(*self._work.standing())
         except BaseException as error:
             self._error = self._error or error
@@ -160,6 +164,8 @@ class Driver:
             return False
         self._task(step, lambda: self._perform(step))
         self.steps_taken += 1
+        if self._hosted:
+            self._hosted.after_step()
         return True
 
     def _task(self, name: str, action: Callable[[], State[Any]]) -> State[Any]:
@@ -168,10 +174,11 @@ class Driver:
                 state = self._ask(action)
             except BaseException as error:
                 state = states.Crashed(message=_describe(error))
-            self._log(state)
+            if state.message:
+                self._log(relay.PROGRESS, state.message, logging.INFO if state.is_completed() else logging.ERROR)
             return state
 
-        name = _text(name)
+        name = storable(name)
         state: State[Any] = Task(
             task,
             name=name,
@@ -187,27 +194,19 @@ class Driver:
 
     def _gate(self, step: str) -> State[Any]:
         if reasons := self._work.gate(step):
-            return states.Failed(name="Shut", message=_text("\n".join(reasons)))
+            return states.Failed(name="Shut", message=storable("\n".join(reasons)))
         return states.Completed(name="Open")
 
     def _perform(self, step: str) -> State[Any]:
         performed = self._work.perform(step)
         if performed.report:
-            with performed.report.open(encoding="utf-8-sig", errors="replace") as file:
-                self._publish(step, file.read(_REPORT_LIMIT + 1))
-        return (states.Completed if performed.ok else states.Failed)(message=_text(performed.summary))
+            for artifact in _artifacts.of_report(self._work.run_id, step, performed.report):
+                self._outbox.add("/artifacts/", artifact | self._ids())
+        return (states.Completed if performed.ok else states.Failed)(message=storable(performed.summary))
 
-    def _publish(self, step: str, report: str) -> None:
-        if len(report) > _REPORT_LIMIT:
-            report = f"{report[:_REPORT_LIMIT]}\n\n(Cut here. `passgate report` has all of it.)"
-        key = re.sub(r"[^a-z0-9]+", "-", f"{self._work.run_id}-{step}".lower())
-        self._outbox.add("/artifacts/", {"type": "markdown", "key": key, "data": report, **self._ids()})
-
-    def _log(self, state: State[Any]) -> None:
-        if state.message:
-            level = logging.INFO if state.is_completed() else logging.ERROR
-            entry = {"name": "passgate", "level": level, "message": state.message}
-            self._outbox.add("/logs/", {**entry, "timestamp": datetime.now(UTC).isoformat(), **self._ids()})
+    def _log(self, logger: str, message: str, level: int = logging.INFO) -> None:
+        entry = {"name": logger, "level": level, "message": storable(message)}
+        self._outbox.add("/logs/", {**entry, "timestamp": datetime.now(UTC).isoformat(), **self._ids()})
 
     def _ids(self) -> dict[str, str | None]:
         context = TaskRunContext.get()
@@ -217,22 +216,16 @@ class Driver:
 def _flow_state(state: str, step: str | None, message: str) -> State[Any]:
     endings = {"done": states.Completed, "failed": states.Failed, "aborted": states.Cancelled}
     if state in endings:
-        return endings[state](message=_text(message))
-    words = re.findall(r"[^\W_]+", f"awaiting {step or 'input'}" if state == "waiting" else state)
-    return states.Paused(name="".join(word.capitalize() for word in words), message=_text(message))
+        return endings[state](message=storable(message))
+    return states.Paused(name=paused_name(state, step), message=storable(message))
 
 
 def _forced(name: str, message: str) -> dict[str, Any]:
     return {"state": {"type": name.upper(), "name": name, "message": message}, "force": True}
 
 
-def _text(text: str) -> str:
-    """A file name that is not UTF-8 cannot go into JSON, nor a NUL into PostgreSQL."""
-    return text[:_MESSAGE_LIMIT].replace("\0", "?").encode(errors="replace").decode()
-
-
 def _describe(error: BaseException) -> str:
-    return "Interrupted." if isinstance(error, KeyboardInterrupt) else _text(f"{type(error).__name__}: {error}")
+    return "Interrupted." if isinstance(error, KeyboardInterrupt) else storable(f"{type(error).__name__}: {error}")
 
 
 def _cause(error: Exception | None) -> str:

@@ -7,19 +7,22 @@ from uuid import UUID
 
 from passgate.errors import PassgateError
 from passgate.runner import endpoint, server
+from passgate.runner.work import hosted
 
 _ENDINGS = {"done": "Completed", "aborted": "Cancelled"}
 
 
+def listener() -> endpoint.Endpoint | None:
+    """The chosen server, or the embedded one if it is up."""
+    target = endpoint.chosen()
+    return running.endpoint if target is None and (running := server.find()) else target
+
+
 def announce(flow_run_id: str | None, state: str, message: str) -> None:
     """Close the flow run if `state` is done or aborted. Best effort: it starts no server and raises nothing."""
-    if not flow_run_id or not (name := _ENDINGS.get(state)):
+    if not flow_run_id or hosted.get() or not (name := _ENDINGS.get(state)):
         return
-    text = message.encode(errors="replace").decode()
-    body = {"state": {"type": name.upper(), "name": name, "message": text}, "force": True}
+    body = {"state": {"type": name.upper(), "name": name, "message": endpoint.storable(message)}, "force": True}
     with suppress(*endpoint.NETWORK_ERRORS, PassgateError, ValueError):
-        target = endpoint.chosen()
-        if target is None and (running := server.find()):
-            target = running.endpoint
-        if target:
+        if target := listener():
             target.request(f"/flow_runs/{UUID(flow_run_id)}/set_state", body, timeout=2)

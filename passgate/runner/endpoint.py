@@ -6,11 +6,12 @@ import base64
 import http.client
 import json
 import os
+import re
 import ssl
 import urllib.error
 import urllib.request
 from dataclasses import dataclass, field
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from passgate.errors import InputError, ToolError
 
@@ -31,10 +32,15 @@ class Endpoint:
     def ui_url(self) -> str:
         return self.api_url.removesuffix("/api")
 
-    def request(self, path: str, body: object = None, *, timeout: float) -> None:
-        """GET, or POST when there is a body. Raises one of NETWORK_ERRORS unless the server accepts it."""
+    def page_of(self, flow_run_id: str | None) -> str:
+        """The UI's address, at a flow run if one is named. PREFECT_UI_URL is for a chosen server's UI."""
+        base = (self == chosen() and os.environ.get("PREFECT_UI_URL", "").rstrip("/")) or self.ui_url
+        return f"{base}/runs/flow-run/{quote(flow_run_id)}" if flow_run_id else base
+
+    def request(self, path: str, body: object = None, *, timeout: float, method: str | None = None) -> bytes:
+        """By default GET, or POST when there is a body. Raises one of NETWORK_ERRORS unless the server accepts it."""
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(self.api_url + path, data, {"Content-Type": "application/json"})
+        request = urllib.request.Request(self.api_url + path, data, {"Content-Type": "application/json"}, method=method)
         if self.password:
             request.add_unredirected_header(
                 "Authorization", f"Basic {base64.b64encode(self.password.encode()).decode()}"
@@ -43,7 +49,23 @@ class Endpoint:
             request.add_unredirected_header("Authorization", f"Bearer {self.key}")
         proxies = urllib.request.ProxyHandler({} if self.on_loopback else None)
         with urllib.request.build_opener(proxies).open(request, timeout=timeout) as response:
-            response.read()
+            return bytes(response.read())
+
+
+def legal_name(name: str) -> str:
+    """Prefect forbids some characters in the names of flows and deployments."""
+    return re.sub(r"[/%&<>]", "-", storable(name))
+
+
+def storable(text: str, limit: int = 10_000) -> str:
+    """A file name that is not UTF-8 cannot go into JSON, nor a NUL into PostgreSQL."""
+    return text[:limit].replace("\0", "?").encode(errors="replace").decode()
+
+
+def paused_name(state: str, step: str | None) -> str:
+    """AwaitingRootCause, Refused, Ready."""
+    words = re.findall(r"[^\W_]+", f"awaiting {step or 'input'}" if state == "waiting" else state)
+    return "".join(word.capitalize() for word in words)
 
 
 def chosen() -> Endpoint | None:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from passgate.errors import InputError, ToolError
 from passgate.runner import _settings, endpoint, server
-from passgate.runner.work import Work
+from passgate.runner.work import Work, hosted
 
 _ATTEMPTS = 3
 
@@ -35,7 +35,7 @@ def execute(work: Work, say: Callable[[str], None]) -> None:
         from passgate.runner._flow import Driver, ServerLost
 
         # The embedded server can be started again, so it is worth pausing for. Another gets its news when it is back.
-        driver = Driver(work, stop_when_lost=not chosen)
+        driver = Driver(work, stop_when_lost=not chosen, hosted=hosted.get())
         failures = 0
         while True:
             target, steps_before = chosen or server.ensure(say).endpoint, driver.steps_taken

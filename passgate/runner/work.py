@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -46,3 +48,14 @@ class Work(Protocol):
 
     def standing(self) -> tuple[str, str | None, str]:
         """The state (ready, waiting, refused, failed, done or aborted), the step it is about, and a message."""
+
+
+@dataclass(frozen=True)
+class Hosted:
+    """A worker's flow run, in which the work must execute. The worker gives it its last state."""
+
+    flow_run_id: str
+    after_step: Callable[[], None]
+
+
+hosted: ContextVar[Hosted | None] = ContextVar("hosted", default=None)
