@@ -75,27 +75,26 @@ def passgate(model, inputs, macs, folder, target="generic"):
     return cost
 
 
-def show(label, runs):
-    cost = Cost(*map(statistics.median, zip(*runs, strict=True)))
-    print(f"{label:<28}{cost.wall:>8.2f} s{cost.cpu:>8.2f} CPU-s{cost.megabytes:>8.0f} MB", flush=True)
-    return cost
+def typical(runs):
+    return Cost(*map(statistics.median, zip(*runs, strict=True)))
 
 
-def in_turns(name, model, inputs, macs, folder, args):
+def cell(cost):
+    return f"{cost.wall:.2f} s, {cost.megabytes:.0f} MB"
+
+
+def in_turns(model, inputs, macs, folder, args):
     ours, theirs = [], []
     for _ in range(1 + args.rounds):
         ours.append(passgate(model, inputs, macs, folder))
         theirs.append(measure([args.onnx_tool_python, "-c", ONNX_TOOL, model, json.dumps(inputs)], folder / "tool.txt"))
-    return show(f"passgate, {name}", ours[1:]), show(f"onnx-tool, {name}", theirs[1:])
+    return typical(ours[1:]), typical(theirs[1:])
 
 
-def large_model(folder):
+def large_model(folder, layers):
     """Every weight is read, a piece at a time, to find those that do not survive fp16."""
-    subprocess.run([sys.executable, "-c", MAKE_LARGE, str(LAYERS), str(WIDTH)], cwd=folder, check=True)
-    return [
-        show(f"passgate, 4 GiB, {target}", [passgate(folder / "large.onnx", {}, LAYERS * WIDTH**2, folder, target)])
-        for target in ("generic", "ascend")
-    ]
+    subprocess.run([sys.executable, "-c", MAKE_LARGE, str(layers), str(WIDTH)], cwd=folder, check=True)
+    return [passgate(folder / "large.onnx", {}, layers * WIDTH**2, folder, target) for target in ("generic", "ascend")]
 
 
 def main():
@@ -103,21 +102,27 @@ def main():
     parser.add_argument("--onnx-tool-python", required=True, type=lambda text: Path(text).absolute())
     parser.add_argument("--minilm", required=True, type=lambda text: Path(text).absolute())
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--layers", type=int, default=LAYERS, help="of the large model, 256 MiB each")
+    parser.add_argument("--no-limits", action="store_true", help="exit 0 on a miss, as for a run too short to judge")
     args = parser.parse_args()
     light = Path(importlib.util.find_spec("onnx").origin).parent / "backend" / "test" / "data" / "light"
     with tempfile.TemporaryDirectory(prefix="audit-") as name:
         folder = Path(name)
         # Installers differ on whether they compile, so both tools get one new bytecode cache, and a run to fill it.
         os.environ.update(PYTHONPYCACHEPREFIX=str(folder / "bytecode"), PYTHONDONTWRITEBYTECODE="")
-        resnet = in_turns("ResNet-50", light / "light_resnet50.onnx", {}, 4_089_184_256, folder, args)
-        minilm = in_turns("MiniLM", args.minilm, MINILM_INPUTS, 1_434_451_968, folder, args)
-        large = max(cost.megabytes for cost in large_model(folder))
+        resnet = in_turns(light / "light_resnet50.onnx", {}, 4_089_184_256, folder, args)
+        minilm = in_turns(args.minilm, MINILM_INPUTS, 1_434_451_968, folder, args)
+        large = Cost(*map(max, *large_model(folder, args.layers)))
     wall, cpu = minilm[0].wall / minilm[1].wall, minilm[0].cpu / minilm[1].cpu
     memory = max(ours.megabytes / theirs.megabytes for ours, theirs in (resnet, minilm))
-    print(f"MiniLM takes {wall:.2f} of onnx-tool's time by the clock, {cpu:.2f} by CPU time (target: at most 1)")
-    print(f"memory is at most {memory:.2f} of onnx-tool's (target: at most {MEMORY_RATIO})")
-    print(f"peak memory on the 4 GiB model {large:.0f} MB (target: under {LARGE_MB})")
-    return int(max(wall, cpu) > 1 or memory > MEMORY_RATIO or large >= LARGE_MB)
+    print(f"Whole processes in turns, both with compiled bytecode; medians of {args.rounds}.\n")
+    print("| Model | passgate | onnx-tool |\n|---|---|---|")
+    for label, (ours, theirs) in (("ResNet-50", resnet), ("MiniLM", minilm)):
+        print(f"| {label} | {cell(ours)} | {cell(theirs)} |")
+    print(f"| {args.layers / 4:g} GiB of external data, in a sparse file (one run) | {cell(large)} | not run |\n")
+    print(f"MiniLM takes {wall:.2f} of onnx-tool's wall time and {cpu:.2f} of its CPU time; the limit is 1.")
+    print(f"Memory is at most {memory:.2f} of onnx-tool's; the limit is {MEMORY_RATIO}, and {LARGE_MB} MB on the last.")
+    return int(not args.no_limits and (max(wall, cpu) > 1 or memory > MEMORY_RATIO or large.megabytes >= LARGE_MB))
 
 
 if __name__ == "__main__":

@@ -24,8 +24,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from passgate.cli.output import table
-
 STEPS = 20
 OTHER_FILES = 200
 LIMITS = {
@@ -33,6 +31,12 @@ LIMITS = {
     "refusal": ("dvc status", 1 / 6),
     "no-op run": ("dvc status", 1 / 6),
     "whole chain": ("dvc repro", 2),
+}
+_IN_WORDS = {
+    "status": "`status`",
+    "refusal": "a refusal",
+    "no-op run": "`run` with nothing to do",
+    "whole chain": "the whole chain, with the server up",
 }
 _SERVER_SETTLES_SECONDS = 4  # it records tasks after the command has ended, which must not slow the next one
 
@@ -159,13 +163,14 @@ def summarise(timings: dict[str, list[Timing]]) -> dict[str, dict[str, Any]]:
     return rows
 
 
-def as_text(rows: dict[str, dict[str, Any]]) -> str:
-    lines = [["", "wall s", "CPU s", "beside", "wall ratio", "CPU ratio", "limit", ""]]
-    for name, row in rows.items():
-        ratios = [f"{row[key]:.3f}" if key in row else "" for key in ("wall_ratio", "cpu_ratio", "limit")]
-        verdict = {True: "holds", False: "MISSED", None: ""}[row.get("holds")]
-        lines.append([name, f"{row['wall']:.3f}", f"{row['cpu']:.3f}", row.get("of", ""), *ratios, verdict])
-    return table(lines, "<>><>>><")
+def as_markdown(rows: dict[str, dict[str, Any]]) -> str:
+    lines = ["| | Wall time | Beside | Ratio | Limit |", "|---|--:|---|--:|--:|"]
+    for name, (peer, limit) in LIMITS.items():
+        row = rows[name]
+        ratio = f"{row['wall_ratio']:.3g}" + ("" if row["holds"] else ", **missed**")
+        beside = f"`{peer}`, {rows[peer]['wall']:.3g} s"
+        lines.append(f"| {_IN_WORDS[name]} | {row['wall']:.3g} s | {beside} | {ratio} | {limit:.3g} |")
+    return "\n".join(lines)
 
 
 def main() -> int:
@@ -173,6 +178,7 @@ def main() -> int:
     parser.add_argument("--dvc", default="dvc", metavar="PATH", help="default: the one on PATH")
     parser.add_argument("--repeats", type=int, default=7, metavar="N")
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--no-limits", action="store_true", help="exit 0 on a miss, as for a run too short to judge")
     args = parser.parse_args()
     if not (dvc := shutil.which(args.dvc)):
         parser.error(f"{args.dvc} is not found. Install DVC in an environment of its own, and name it with --dvc.")
@@ -184,10 +190,10 @@ def main() -> int:
     if args.json:
         print(json.dumps({"commands": rows, "server_cpu": server_cpu, "repeats": args.repeats, "load": load}, indent=2))
     else:
-        print(as_text(rows))
-        print(f"\nMedians of {args.repeats}, on {os.cpu_count()} cores at load {load:.1f}.")
-        print(f"The Prefect server spent a further {server_cpu:.2f} s of CPU on each whole chain.")
-    return 0 if all(rows[name]["holds"] for name in LIMITS) else 1
+        print(f"A chain of {STEPS} trivial steps in both tools, in turns. Medians of {args.repeats}.\n")
+        print(as_markdown(rows))
+        print(f"\nThe Prefect server spends a further {server_cpu:.1f} s of CPU on each chain.")
+    return 0 if args.no_limits or all(rows[name]["holds"] for name in LIMITS) else 1
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-MIB = 1 << 20
+MIB, GIB = 1 << 20, 1 << 30
 SPEED_UP, MEMORY_MB = 4, 400
 SIDES = ("golden", "actual")
 
@@ -138,7 +138,7 @@ def msprobe(python, case, pairs):
 
 
 def show(label, cost):
-    print(f"{label:<28}{cost.wall:>8.1f} s{cost.cpu:>8.1f} CPU-s{cost.megabytes:>8.0f} MB", flush=True)
+    print(f"| {label} | {cost.wall:.1f} s | {cost.cpu:.1f} s | {cost.megabytes:,.0f} MB |", flush=True)
     return cost
 
 
@@ -146,22 +146,26 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--msprobe-python", required=True, type=lambda text: Path(text).absolute())
     parser.add_argument("--folder", type=Path, help="where to put the dumps (the temporary folder)")
+    parser.add_argument("--mebibytes", type=int, default=1024, help="of both dumps together, in the first case")
+    parser.add_argument("--no-limits", action="store_true", help="exit 0 on a miss, as for a run too short to judge")
     args = parser.parse_args()
-    python = args.msprobe_python
+    python, size = args.msprobe_python, args.mebibytes * MIB
+    print("One run each, start-up included. msprobe's memory is summed over its processes.\n")
+    print("| | Wall time | CPU time | Peak memory |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory(prefix="compare-", dir=args.folder) as name:
         base, tenfold, single = (Path(name, case).absolute() for case in ("base", "tenfold", "single"))
-        sizes = {(operator, part): 16 * MIB // 4 for operator in range(16) for part in ("input", "output")}
+        sizes = {(operator, part): size // 64 // 4 for operator in range(16) for part in ("input", "output")}
         entries = make(python, base, sizes)
-        ours = [show("passgate, 1 GiB", passgate(base))]
-        theirs = show("msprobe, 1 GiB", msprobe(python, base, len(sizes)))
+        ours = [show(f"`passgate compare`, {size / GIB:g} GiB", passgate(base))]
+        theirs = show(f"`msprobe compare`, {size / GIB:g} GiB", msprobe(python, base, len(sizes)))
         repeat(base, entries, tenfold, 10)
-        ours.append(show("passgate, 10 GiB", passgate(tenfold)))
-        make(python, single, {(0, "input"): 1024, (0, "output"): 2048 * MIB // 4})
-        ours.append(show("passgate, a 2 GiB tensor", passgate(single)))
+        ours.append(show(f"`passgate compare`, {10 * size / GIB:g} GiB", passgate(tenfold)))
+        make(python, single, {(0, "input"): 1024, (0, "output"): 2 * size // 4})
+        ours.append(show(f"`passgate compare`, one {2 * size / GIB:g} GiB tensor", passgate(single)))
     wall, cpu, peak = theirs.wall / ours[0].wall, theirs.cpu / ours[0].cpu, max(cost.megabytes for cost in ours)
-    print(f"{wall:.1f} times as fast by the clock, {cpu:.1f} by CPU time (target {SPEED_UP})")
-    print(f"peak memory {peak:.0f} MB (target: under {MEMORY_MB})")
-    return int(min(wall, cpu) < SPEED_UP or peak >= MEMORY_MB)
+    print(f"\nThat is {wall:.1f} times as fast by the clock and {cpu:.1f} by CPU time, against a target of {SPEED_UP}.")
+    print(f"The limit for memory is {MEMORY_MB} MB.")
+    return int(not args.no_limits and (min(wall, cpu) < SPEED_UP or peak >= MEMORY_MB))
 
 
 if __name__ == "__main__":

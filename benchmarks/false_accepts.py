@@ -1,6 +1,7 @@
 """How often pass-perf accepts unchanged code, and how often a real 10% gain, while other work fights for the core.
 
-    python -m benchmarks.false_accepts [--trials 200] [--gain-trials 50] [--pairs 6] [--quiet-machine]
+    python -m benchmarks.false_accepts [--trials 200] [--gain-trials 50] [--quiet-trials 30] [--pairs 6]
+                                       [--quiet-machine]
 
 A real run of pass-perf on the tests' tiny compiler is taken as far as the candidate's build. Each trial then takes a
 fresh copy of that run through its `measure` and `remeasure` steps. Exits 1 if over 3% of unchanged code is accepted.
@@ -48,8 +49,8 @@ def prepare(folder: Path, work: int, pairs: int) -> Tiny:
     return tiny
 
 
-def trial(prepared: Tiny, folder: Path) -> tuple[bool, bool, float]:
-    """Whether it was accepted, whether that took a second look, and the spread of the baseline's times."""
+def trial(prepared: Tiny, folder: Path) -> tuple[bool, float]:
+    """Whether it was accepted, and the spread of the baseline's times."""
     tiny = prepared.copy(folder / "trial")
     for step in ("measure", "remeasure"):
         tiny("run", "--step", step)
@@ -57,19 +58,17 @@ def trial(prepared: Tiny, folder: Path) -> tuple[bool, bool, float]:
     times = [pair[0] for pair in tiny.facts("measure")["times_us"]]
     shutil.rmtree(tiny.root)
     accepted = states["measure"] == "done" and states["remeasure"] in ("done", "skipped")
-    return accepted, states["remeasure"] in ("done", "failed"), statistics.stdev(times) / statistics.mean(times)
+    return accepted, statistics.stdev(times) / statistics.mean(times)
 
 
 def series(name: str, work: int, trials: int, pairs: int) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["PASSGATE_MEASUREMENT_LOCK"] = f"{scratch}/lock"
         prepared = prepare(Path(scratch), work, pairs)
-        accepted, second, spread = zip(*(trial(prepared, Path(scratch)) for _ in range(trials)), strict=True)
-    print(
-        f"{name}: {sum(accepted)} of {trials} accepted ({statistics.mean(accepted):.1%}); {sum(second)} second looks; "
-        f"runs of one build varied by {statistics.median(spread):.0%}",
-        flush=True,
-    )
+        accepted, spread = zip(*(trial(prepared, Path(scratch)) for _ in range(trials)), strict=True)
+    limit = f"; the limit is {LIMIT:.0%}" if work == WORK else ""
+    share = f"{sum(accepted)} of {trials} ({statistics.mean(accepted):.1%}{limit})"
+    print(f"| {name} | {statistics.median(spread):.0%} | {share} |", flush=True)
     return statistics.mean(accepted)
 
 
@@ -77,16 +76,26 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--gain-trials", type=int, default=50)
+    parser.add_argument("--quiet-trials", type=int, default=30, help="of the gain, before the noise begins")
     parser.add_argument("--pairs", type=int, default=6)
     parser.add_argument("--quiet-machine", action="store_true", help="add no noise")
+    parser.add_argument("--no-limits", action="store_true", help="exit 0 on a miss, as for a run too short to judge")
     args = parser.parse_args()
+    print(
+        f"A candidate goes through `pass-perf`'s own `measure` and `remeasure` steps, with {args.pairs} pairs and then "
+        f"{2 * args.pairs}"
+        + ("." if args.quiet_machine else ",\nwhile a noise process fights for the same core in bursts.")
+    )
+    print("\n| Candidate | Runs of one build varied by | Accepted |\n|---|--:|--:|", flush=True)
     if not args.quiet_machine:
+        if args.quiet_trials:
+            series("10% less work, with no noise added", WORK * 9 // 10, args.quiet_trials, args.pairs)
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         multiprocessing.Process(target=make_noise, daemon=True).start()
     false_rate = series("unchanged code", WORK, args.trials, args.pairs) if args.trials else 0
     if args.gain_trials:
         series("10% less work", WORK * 9 // 10, args.gain_trials, args.pairs)
-    return int(false_rate > LIMIT)
+    return int(false_rate > LIMIT and not args.no_limits)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from passgate.cli.output import table
 from passgate.engine.process import run_process
 
 PASS = "AssignMemory"
@@ -109,30 +108,34 @@ def misses(rows: list[dict[str, Any]]) -> Iterator[str]:
                 yield f"{row['stacks']}, {row['samples']:,} samples: {what} is {value:.3g}, over {most:.3g}"
 
 
-def cells(row: dict[str, Any]) -> list[str]:
-    return [
-        row["stacks"],
-        *(f"{row[key]:,}" for key in ("samples", "in_pass")),
-        *(f"{row[key] / 1e6:,.0f}" for key in ("text_bytes", "peak_bytes")),
-        *(f"{row[key]:.1f}" for key in ("seconds", "cpu_seconds")),
-        f"{1e6 * row['cpu_seconds'] / row['samples']:.1f}",
-        f"{row['svg_bytes'] / 1e3:,.0f}",
+def as_markdown(rows: list[dict[str, Any]], counts: list[int]) -> str:
+    lines = [
+        "`passgate flamegraph --pass` on `perf script` text with 17 to 33 frames a stack. "
+        f"{counts[-1]:,} samples are {max(row['text_bytes'] for row in rows) / 1e6:,.0f} MB.\n",
+        f"| Stacks | CPU time for {'; '.join(f'{count:,}' for count in counts)} | Peak memory | SVG |",
+        "|---|---|---|--:|",
     ]
+    for kind, words in (("typical", "typical"), ("distinct", "nearly all distinct")):
+        own = [row for row in rows if row["stacks"] == kind]
+        times = ", ".join(f"{row['cpu_seconds']:.1f}" for row in own)
+        peaks = ", ".join(f"{row['peak_bytes'] / 1e6:.0f}" for row in own)
+        lines.append(f"| {words} | {times} s | {peaks} MB | {own[-1]['svg_bytes'] / 1e3:,.0f} kB |")
+    return "\n".join(lines)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--samples", type=int, nargs="+", default=[100_000, 300_000, 1_000_000])
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--no-limits", action="store_true", help="exit 0 on a miss, as for a run too short to judge")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="passgate-folding-") as scratch:
         counts = sorted(set(args.samples))
         rows = [row for kind in ("typical", "distinct") for row in measure(kind, counts, Path(scratch))]
     missed = list(misses(rows))
-    heading = ["Stacks", "Samples", "In Pass", "Text MB", "Peak MB", "Wall s", "CPU s", "µs a sample", "SVG kB"]
-    text = "\n".join([table([heading, *map(cells, rows)], "<>>>>>>>>"), *missed])
+    text = "\n\n".join([as_markdown(rows, counts), *(f"**Missed:** {miss}." for miss in missed)])
     print(json.dumps({"rows": rows, "misses": missed}, indent=2) if args.json else text)
-    return 1 if missed else 0
+    return 1 if missed and not args.no_limits else 0
 
 
 if __name__ == "__main__":

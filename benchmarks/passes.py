@@ -24,8 +24,6 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from passgate.cli.output import table
-
 MIXES = {"sparse": 200_000, "realistic": 10_000, "dense": 3_000}
 """The ops in one compile. Its 81 lines that matter stay the same, and the others grow with the ops."""
 LEAST_RATIO = 3
@@ -139,10 +137,18 @@ def run_mix(name: str, megabytes: float, repeats: int) -> dict[str, Any]:
     return result | {"ok": fast and result["peak_bytes"] < MOST_BYTES}
 
 
-def _row(result: dict[str, Any]) -> list[str]:
-    times = ["{passgate:.2f} s / {loop:.2f} s = {ratio:.1f}x".format(**result[clock]) for clock in ("wall", "cpu")]
-    sizes = [f"{result['bytes'] / 1e6:,.0f} MB", f"{result['lines']:,}"]
-    return [result["mix"], *sizes, *times, f"{result['peak_bytes'] / 1e6:.0f} MB", "ok" if result["ok"] else "MISSED"]
+def as_markdown(results: list[dict[str, Any]], megabytes: float, repeats: int) -> str:
+    lines = [
+        f"`passgate passes` on {megabytes:,.0f} MB of PyPTO logs, beside a line-by-line regex loop. "
+        f"Medians of {repeats}.\n",
+        "| Timing lines as dense as at | CPU time | The loop's | Times as fast | Peak memory |",
+        "|---|--:|--:|--:|--:|",
+    ]
+    for result in results:
+        times = "{passgate:.2f} s | {loop:.2f} s | {ratio:.1f}".format(**result["cpu"])
+        missed = "" if result["ok"] else ", **missed**"
+        lines.append(f"| {MIXES[result['mix']]:,} ops{missed} | {times} | {result['peak_bytes'] / 1e6:.0f} MB |")
+    return "\n".join(lines)
 
 
 def main() -> int:
@@ -151,11 +157,11 @@ def main() -> int:
     parser.add_argument("--mix", choices=MIXES, action="append")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--no-limits", action="store_true", help="exit 0 on a miss, as for a run too short to judge")
     args = parser.parse_args()
     results = [run_mix(name, args.megabytes, args.repeats) for name in args.mix or MIXES]
-    heading = ["Mix", "Size", "Lines", "Wall: passgate / loop", "CPU: passgate / loop", "Peak memory", ""]
-    print(json.dumps(results, indent=2) if args.json else table([heading, *map(_row, results)], "<>>>>><"))
-    return 0 if all(result["ok"] for result in results) else 1
+    print(json.dumps(results, indent=2) if args.json else as_markdown(results, args.megabytes, args.repeats))
+    return 0 if args.no_limits or all(result["ok"] for result in results) else 1
 
 
 if __name__ == "__main__":
