@@ -67,7 +67,9 @@ def test_a_client_drives_a_flow_and_is_refused_as_the_command_line_is(repo):
     anyio.run(drive)
 
 
-@pytest.mark.parametrize("ending", ["leaves", pytest.param("is killed", marks=pytest.mark.real)])
+@pytest.mark.parametrize(
+    "ending", ["leaves", *(pytest.param(how, marks=pytest.mark.real) for how in ("interrupts", "is killed"))]
+)
 def test_a_long_step_blocks_nothing_and_does_not_outlive_the_server(repo, ending):
     hold, pids = repo.write("../hold", ""), repo.root.parent / "pids"
 
@@ -85,7 +87,11 @@ def test_a_long_step_blocks_nothing_and_does_not_outlive_the_server(repo, ending
                 group.cancel_scope.cancel()
             assert "> two" in (await call("wait", None, wait_seconds=0))["progress"]
             command = parent(pids.read_text().split()[1])
-            if ending == "is killed":
+            if ending == "interrupts":
+                await call("interrupt", 130)
+                await call("wait", 2)
+                assert (await call("runs", 0))["runs"][0]["state"] == "ready"
+            elif ending == "is killed":
                 assert parent(parent(command)) == os.getpid()
                 os.kill(parent(command), signal.SIGKILL)
             return command
