@@ -9,7 +9,7 @@ import os
 import stat
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
@@ -20,6 +20,8 @@ from passgate.engine.scope import is_litter
 
 Signature = tuple[int, int, int, int]
 
+ABSENT = 0
+_UNKNOWN = -1  # which no hash is
 _TICK_NS = 20_000_000
 _WORTH_WAITING_BYTES = 8 << 20
 
@@ -31,6 +33,28 @@ def settled(status: os.stat_result, now_ns: int) -> bool:
     """Whether another write would be sure to change the ctime. File clocks tick coarsely, some in whole seconds."""
     whole_seconds = status.st_ctime_ns % 1_000_000_000 == 0
     return now_ns - status.st_ctime_ns > (2_000_000_000 if whole_seconds else _TICK_NS)
+
+
+def stamp(status: os.stat_result) -> int:
+    """The signature as one number, since tens of thousands of those load and compare quickly."""
+    return hash(signature(status))
+
+
+def stamps(folder: str | Path, names: Iterable[str | bytes], *, follow: bool = False) -> list[int]:
+    """The stamp of each name in a folder. This loop is most of what `status` costs."""
+    found = []
+    look, descriptor = os.stat if follow else os.lstat, os.open(folder, os.O_PATH)
+    try:
+        for name in names:
+            try:
+                found.append(hash(signature(look(name, dir_fd=descriptor))))
+            except (FileNotFoundError, NotADirectoryError):
+                found.append(ABSENT)
+            except OSError:
+                found.append(_UNKNOWN)
+    finally:
+        os.close(descriptor)
+    return found
 
 
 def of_value(value: Any) -> str:
@@ -58,49 +82,86 @@ def save_cache(path: Path, cache: dict[Any, Any]) -> None:
             write_atomically(path, _checksum(data) + data)
 
 
-def walk(folder: str, prefix: str = "", leave_out: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
-    """(relative name, path) of everything but folders. Links to folders are not followed."""
-    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name in leave_out:
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                yield from walk(entry.path, f"{prefix}{entry.name}/", leave_out)
-            else:
-                yield prefix + entry.name, entry.path
+def walk(
+    folder: str, prefix: str = "", leave_out: tuple[str, ...] = (), stamped: dict[str, int | None] | None = None
+) -> Iterator[tuple[str, str]]:
+    """(relative name, path) of everything but folders. Links to folders are not followed.
+
+    `stamped` is given each folder's stamp from before it was listed, or None if that is too new to be trusted.
+    """
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if stamped is not None:
+            now, status = time.time_ns(), Path(folder).stat()
+            stamped[prefix or "."] = stamp(status) if settled(status, now) else None
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name in leave_out:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    yield from walk(entry.path, f"{prefix}{entry.name}/", leave_out, stamped)
+                else:
+                    yield prefix + entry.name, entry.path
 
 
 class Digests:
     def __init__(self, cache_file: Path | None = None) -> None:
         """With no cache file, every byte is read."""
         self._file = cache_file
-        self._cache: dict[str, tuple[Signature, str]] = load_cache(cache_file) if cache_file else {}
+        cache = load_cache(cache_file) if cache_file else {}
+        self._files: dict[str, tuple[int, str]] = cache.get("files", {})
+        self._folders: dict[str, tuple[list[str], list[int | None], list[str]]] = cache.get("folders", {})
+        """Names, stamps and digests. The names go on with its folders, whose stamps show that a file was added."""
+        self._in_folders: dict[str, tuple[int, str]] = {}
+        """Like `_files`, but not saved."""
         self._changed = False
 
     def file(self, path: str | Path) -> str | None:
         """SHA-256 of the content, through links; None if there is no readable regular file."""
         key = os.fspath(path)
+        trusted, digest = self._read(key)
+        if trusted and digest and self._files.get(key) != (trusted, digest):
+            self._files[key], self._changed = (trusted, digest), True
+        return digest
+
+    def _read(self, path: str) -> tuple[int | None, str | None]:
+        """The digest, after the stamp if another write would be sure to change that."""
         try:
-            status = os.stat(key)  # noqa: PTH116 (pathlib doubles the cost of `status` on large evidence)
+            status = os.stat(path)  # noqa: PTH116 (pathlib doubles the cost on large inputs)
             if not stat.S_ISREG(status.st_mode):
-                return None
-            cached = self._cache.get(key)
-            if cached and cached[0] == signature(status):
-                return cached[1]
+                return None, None
+            for cached in (self._files.get(path), self._in_folders.get(path)):
+                if cached and cached[0] == stamp(status):
+                    return cached
             if status.st_size > _WORTH_WAITING_BYTES and not settled(status, time.time_ns()):
                 time.sleep(_TICK_NS / 1e9)
             now = time.time_ns()
-            with Path(key).open("rb") as file:
+            with Path(path).open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError:
-            return None
-        if settled(status, now):
-            self._cache[key] = signature(status), digest
-            self._changed = True
-        return digest
+            return None, None
+        return stamp(status) if settled(status, now) else None, digest
 
-    def folder(self, path: Path) -> dict[str, str]:
-        return {name: self.file(file) or _special(Path(file)) for name, file in sorted(walk(str(path)))}
+    def folder(self, path: str | Path) -> dict[str, str]:
+        key = os.fspath(path)
+        names, then, digests = self._folders.get(key, ([], [], []))
+        with suppress(OSError):
+            if names and stamps(key, names, follow=True) == then:
+                return dict(zip(names, digests, strict=False))
+        for name, trusted, digest in zip(names, then, digests, strict=False):
+            if trusted:
+                self._in_folders[f"{key}/{name}"] = trusted, digest
+        folders: dict[str, int | None] = {}
+        files: dict[str, tuple[int | None, str]] = {}
+        for name, file in sorted(walk(key, stamped=folders)):
+            trusted, read = self._read(file)
+            files[name] = trusted, read or _special(Path(file))
+            if trusted and read:
+                self._in_folders[file] = trusted, read
+        now = [*(trusted for trusted, _ in files.values()), *folders.values()]
+        record = [*files, *folders], now, [digest for _, digest in files.values()]
+        self._changed |= record != (names, then, digests)
+        self._folders[key] = record
+        return {name: digest for name, (_, digest) in files.items()}
 
     def path(self, path: Path) -> str | None:
         """One digest for an input: a file, or a folder less what git, passgate, editors and Python keep in it."""
@@ -111,7 +172,8 @@ class Digests:
 
     def save(self) -> None:
         if self._file and self._changed:
-            save_cache(self._file, self._cache)
+            folders = {key: record for key, record in self._folders.items() if os.path.lexists(key)}
+            save_cache(self._file, {"files": self._files, "folders": folders})
             self._changed = False
 
 

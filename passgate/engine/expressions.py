@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -38,7 +38,12 @@ def _environment() -> Environment:
     from jinja2 import StrictUndefined
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-    environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
+    class Sandbox(ImmutableSandboxedEnvironment):
+        def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+            """Not Jinja's ChainMap, which is copied for each condition at half of its whole cost."""
+            return {**self.globals, **(d or {})}
+
+    environment = Sandbox(undefined=StrictUndefined, keep_trailing_newline=True)
     environment.tests["mentioned_in"] = _mentioned_in
     environment.filters["percent"] = lambda fraction: f"{fraction:.1%}"
     environment.filters["some"] = some

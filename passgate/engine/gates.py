@@ -113,7 +113,7 @@ def damage(run: Run, receipt: Receipt) -> list[str]:
     """The files that differ from the receipt, each with what happened to it."""
     if receipt.dir is None:
         return []
-    then, now = receipt.files, run.workspace.digests.folder(run.folder / receipt.dir)
+    then, now = receipt.files, run.workspace.digests.folder(f"{run.folder}/{receipt.dir}")
     if now == then:
         return []
     collected = receipt.seq in run.history.collected

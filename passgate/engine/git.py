@@ -65,6 +65,15 @@ def start(folder: Path, *args: str) -> Callable[[], bytes]:
     return wait
 
 
+def git_folders(checkout: Path) -> tuple[Path, Path]:
+    """Where a checkout keeps its index, and where its objects; these differ in a linked worktree. It runs no git."""
+    own = checkout / ".git"
+    if own.is_file():
+        own = checkout / os.fsdecode(own.read_bytes().removeprefix(b"gitdir: ").rstrip(b"\r\n"))
+    link = own / "commondir"
+    return own.resolve(), (own / os.fsdecode(link.read_bytes().rstrip(b"\r\n")) if link.is_file() else own).resolve()
+
+
 def fields(output: bytes) -> list[bytes]:
     return output.split(b"\0")[:-1]
 

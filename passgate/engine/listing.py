@@ -5,13 +5,16 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
-from passgate.engine.git import SUBMODULE, fields, start
+from passgate.engine.git import SUBMODULE, fields, git_folders, start
 
 _UNTRACKED = b"?"
+_MOST_TO_SEARCH_FOR = 20
 _CONVERTING = re.compile(rb"core\.(?:autocrlf|eol|filemode|symlinks|attributesfile)\b|filter\.")
 
 
@@ -40,17 +43,23 @@ class Listing:
             output = self._output[prefix] = files()
         folder = self._root / os.fsdecode(prefix)
         self._rules.update(b"\0".join(filter(_CONVERTING.match, fields(settings))))
-        for name in (b".git/info/attributes", *map(_name, _records_with(output, b".gitattributes\0"))):
+        shared = git_folders(folder)[1]
+        attributes = (folder / os.fsdecode(_name(record)) for record in _records_with(output, b".gitattributes\0"))
+        for file in (shared / "info" / "attributes", *attributes):
             with suppress(OSError):
-                self._rules.update(prefix + name + (folder / os.fsdecode(name)).read_bytes())
+                self._rules.update(os.fsencode(file) + file.read_bytes())
         nested = (*_records_with(output, b" %s " % SUBMODULE), *_records_with(output, b"/\0"))
         for name in sorted({_name(record).rstrip(b"/") for record in nested if _is_repository(record)}):
-            if (folder / os.fsdecode(name) / ".git").exists():
+            inner = folder / os.fsdecode(name)
+            # Another worktree of the same repository is somebody else's work, wherever it lies.
+            if (inner / ".git").exists() and git_folders(inner)[1] != shared:
                 self._take(prefix + name + b"/", *self._ask(prefix + name + b"/"))
 
     @property
     def digest(self) -> bytes:
-        return b"".join(prefix + hashlib.sha256(output).digest() for prefix, output in self._output.items())
+        """Two quick checksums, since this guards against chance and not against cheating."""
+        sums = ((prefix, zlib.crc32(output), zlib.adler32(output)) for prefix, output in self._output.items())
+        return b"".join(b"%s %x %x\0" % each for each in sums)
 
     @property
     def rules(self) -> bytes:
@@ -61,6 +70,20 @@ class Listing:
         """The innermost repository that holds a path, as a prefix of it."""
         return next(prefix for prefix in reversed(self._output) if path.startswith(prefix))
 
+    def staged_among(self, paths: Sequence[bytes]) -> dict[bytes, bytes]:
+        """At least the tracked ones of these paths."""
+        if len(paths) > _MOST_TO_SEARCH_FOR:
+            return self.staged
+        staged = {}
+        for path in paths:
+            prefix = self.repository_of(path)
+            name = path.removeprefix(prefix)
+            for record in _records_with(self._output[prefix], b"\t%s\0" % name):
+                if not record.startswith(_UNTRACKED) and _name(record) == name:
+                    staged[path] = record.partition(b"\t")[0]
+        return staged
+
+    @cached_property
     def staged(self) -> dict[bytes, bytes]:
         """Each file's line in its index, `TAG MODE BLOB STAGE`; empty for an untracked file."""
         staged: dict[bytes, bytes] = {}

@@ -63,6 +63,10 @@ class Slot:
                 slots[need.step.id] = need
         return slots
 
+    @cached_property
+    def _by_alias(self) -> dict[str, Slot]:
+        return {key.replace("-", "_"): slot for key, slot in self.upstream.items()}
+
     def built_on(self) -> dict[str, str]:
         return {need.step.id: need.recipe if self.step.waits else need.identity for need in self.needs}
 
@@ -70,7 +74,7 @@ class Slot:
         """What its templates and conditions may use."""
 
         def step(name: str) -> Names:
-            slot = {key.replace("-", "_"): slot for key, slot in self.upstream.items()}[name.replace("-", "_")]
+            slot = self.upstream.get(name) or self._by_alias[name.replace("-", "_")]
             return fact_names({"dir": str(slot.dir or ""), "skipped": slot.state == "skipped"} | slot.facts)
 
         known = {"params": settings.names(), "steps": Names(step), "round": self.round, "root": str(run.workspace.root)}

@@ -20,7 +20,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from passgate.engine import digests
-from passgate.engine.git import SUBMODULE, File, Files, fields, git, list_tree, patch_tree, store_files, write_tree
+from passgate.engine.git import (
+    SUBMODULE,
+    File,
+    Files,
+    fields,
+    git,
+    git_folders,
+    list_tree,
+    patch_tree,
+    store_files,
+    write_tree,
+)
 from passgate.engine.listing import Listing
 from passgate.engine.scope import Scope
 from passgate.errors import InputError, ToolError
@@ -29,7 +40,6 @@ MAX_FILE_BYTES = 512 << 20
 _MOST_FOLDERS_TO_PATCH = 40
 _FEW_FILES = 2000
 """Up to this many, writing the whole tree takes less time than patching it."""
-_ABSENT = 0
 _SPARSE = b"S"
 
 
@@ -77,7 +87,7 @@ class Source:
     @cached_property
     def _objects(self) -> str | None:
         """For somebody who may only read the repository: an object store of this process's own, laid over it."""
-        if os.access(self.root / ".git", os.W_OK):
+        if os.access(git_folders(self.root)[1] / "objects", os.W_OK):
             return None
         import shutil
         import tempfile
@@ -108,9 +118,9 @@ class Source:
         if terms == (then.scope, then.listing, then.rules) and stamps == then.stamps:
             return then.tree
 
-        staged = listing.staged()
-        now = then if terms[:2] == (then.scope, then.listing) else self._reselect(scope, staged)
-        if now is not then:
+        now = then
+        if terms[:2] != (then.scope, then.listing):
+            now = self._reselect(scope, listing.staged)
             known = dict(zip(then.paths, stamps, strict=True))
             new = [path for path in now.paths if path not in known]
             known.update(zip(new, _stamps(self.root, new, _folders(new)), strict=True))
@@ -118,7 +128,7 @@ class Source:
         stale = range(len(stamps))
         rows = list(compress(stale, map(ne, stamps, now.stamps)) if listing.rules == then.rules else stale)
 
-        read, trusted = self._read([now.paths[row] for row in rows], staged, listing)
+        read, trusted = self._read([now.paths[row] for row in rows], listing)
         entries, kept = list(now.entries), list(now.stamps)
         for row in rows:
             file = read.get(path := now.paths[row])
@@ -176,15 +186,12 @@ class Source:
         """Put these files, as they are now, into the object store. Those that do not exist are left out."""
         if not (paths := list(paths)):
             return {}
-        listing = Listing(self.root).wait()
-        return self._read(paths, listing.staged(), listing)[0]
+        return self._read(paths, Listing(self.root).wait())[0]
 
-    def _read(
-        self, paths: list[bytes], staged: Mapping[bytes, bytes], listing: Listing
-    ) -> tuple[Files, dict[bytes, int]]:
+    def _read(self, paths: list[bytes], listing: Listing) -> tuple[Files, dict[bytes, int]]:
         """The files, and the stamps that another write would be sure to change."""
         files: Files = {}
-        trusted = {}
+        trusted, staged = {}, listing.staged_among(paths)
         by_repository = defaultdict(list)
         root, now, linked = os.fsencode(self.root) + b"/", time.time_ns(), _linked(self.root, _folders(paths))
         for path in paths:
@@ -192,13 +199,13 @@ class Source:
             with suppress(FileNotFoundError, NotADirectoryError):
                 status = None if path.startswith(linked) else os.lstat(root + path)
             if status is None:
-                trusted[path] = _ABSENT
+                trusted[path] = digests.ABSENT
                 # A file outside a sparse checkout is not deleted: the next commit will have it as it is staged.
                 if staged.get(path, b"").startswith(_SPARSE) and (file := _file(staged[path][2:]))[0] != SUBMODULE:
                     files[path] = file
                 continue
             if digests.settled(status, now):
-                trusted[path] = hash(digests.signature(status))
+                trusted[path] = digests.stamp(status)
             if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                 _check_size(root + path, status.st_size)
                 by_repository[listing.repository_of(path)].append(path)
@@ -247,7 +254,12 @@ class Source:
 
     def _flatten(self, prefix: bytes, commit: str) -> Files:
         files: Files = {}
-        for name, (mode, blob) in list_tree(self.root / os.fsdecode(prefix), commit).items():
+        folder = self.root / os.fsdecode(prefix)
+        try:
+            entries = list_tree(folder, commit)
+        except ToolError as error:
+            raise InputError(f"{folder} lacks the commit {commit}, or part of it. Fetch it there.") from error
+        for name, (mode, blob) in entries.items():
             if mode != SUBMODULE:
                 files[prefix + name] = mode, blob
             elif (self.root / os.fsdecode(prefix + name) / ".git").exists():
@@ -280,9 +292,8 @@ def _file(entry: bytes) -> File:
 
 def _laid_over(repository: Path, folder: str) -> str:
     """Make an empty folder an object store that also reads the repository's."""
-    objects = git(repository, "rev-parse", "--git-path", "objects").removesuffix(b"\n")
     Path(folder, "info").mkdir()
-    Path(folder, "info", "alternates").write_bytes(os.fsencode(repository / os.fsdecode(objects)) + b"\n")
+    Path(folder, "info", "alternates").write_bytes(os.fsencode(git_folders(repository)[1] / "objects") + b"\n")
     return folder
 
 
@@ -301,21 +312,9 @@ def _linked(root: Path, folders: Iterable[bytes]) -> tuple[bytes, ...]:
 
 
 def _stamps(root: Path, paths: Sequence[bytes], folders: Iterable[bytes]) -> list[int]:
-    """A number for each file that changes when it is written. This loop is most of what `status` costs."""
-    stamps = []
-    lstat, signature, descriptor = os.lstat, digests.signature, os.open(root, os.O_PATH)
-    try:
-        for path in paths:
-            try:
-                stamps.append(hash(signature(lstat(path, dir_fd=descriptor))))
-            except (FileNotFoundError, NotADirectoryError):
-                stamps.append(_ABSENT)
-            except OSError:  # it may be out of scope by now; if not, reading it will say what is wrong
-                stamps.append(-1)
-    finally:
-        os.close(descriptor)
+    stamps = digests.stamps(root, paths)
     if linked := _linked(root, folders):
-        return [_ABSENT if path.startswith(linked) else stamp for path, stamp in zip(paths, stamps, strict=True)]
+        return [digests.ABSENT if path.startswith(linked) else stamp for path, stamp in zip(paths, stamps, strict=True)]
     return stamps
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from passgate.engine.digests import Digests
 from passgate.engine.files import write_atomically
+from passgate.engine.git import git_folders
 from passgate.engine.source import Source
 
 _README = b"""This folder belongs to passgate.
@@ -64,5 +65,5 @@ def run_number(name: str) -> int:
 
 
 def _is_submodule(repository: Path) -> bool:
-    marker = repository / ".git"
-    return marker.is_file() and b"/modules/" in marker.read_bytes()
+    own, shared = git_folders(repository)
+    return own == shared and (repository / ".git").is_file() and "modules" in own.parts
