@@ -75,8 +75,9 @@ def _execute(standing: Standing, only: str | None) -> tuple[Standing, list[Reaso
     from passgate.cli.progress import Terminal
     from passgate.engine.driver import Driver
     from passgate.runner.execution import execute
+    from passgate.runner.relay import Relay
 
-    driver = Driver(standing, Terminal(), only)
+    driver = Driver(standing, Relay(Terminal(), standing.run), only)
     execute(driver, say)
     return driver.now, driver.setback
 
