@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from passgate.errors import InputError
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-_TOKEN = re.compile(r"(\*\*+/|\*+|\?|\[[!^]?[^][/]+\])")
+_TOKEN = re.compile(r"((?:\*\*+/)++|\*+|\?|\[[!^]?[^][/]+\])")
 
 
 def _wildcard(token: str) -> str:
     if not token.startswith("["):
-        return _WILDCARDS[re.sub(r"\*{3,}", "**", token)]
+        return _WILDCARDS["**/" if token.endswith("/") else token[:2]]
     negated = token[1] in "!^" and len(token) > 3
     members = "-".join(map(re.escape, token[1 + negated : -1].split("-")))
     return f"(?!/)[{'^' * negated}{members}]"
@@ -25,8 +25,14 @@ def _translate(glob: str) -> str:
         return "^"
     glob = glob.removeprefix(".") if glob.startswith("./") else glob
     start = "^" if "/" in glob.rstrip("/") else "(?:^|/)"
-    parts = _TOKEN.split(glob.strip("/"))
-    body = "".join(_wildcard(part) if odd % 2 else re.escape(part) for odd, part in enumerate(parts))
+    body, star = "", None
+    for index, part in enumerate(_TOKEN.split(glob.strip("/"))):
+        if part == "*" and star is not None:
+            # Between two stars the first match will do, and trying the others takes exponential time.
+            body = f"{body[:star]}(?>[^/]*?{body[star:].removeprefix('[^/]*')})"
+        if part.startswith("*"):
+            star = len(body) if part == "*" else None
+        body += _wildcard(part) if index % 2 else re.escape(part)
     return start + body + ("/" if glob.endswith("/") else r"(?:/|\Z)")
 
 

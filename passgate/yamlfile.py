@@ -8,11 +8,15 @@ from typing import Any, NoReturn
 
 import yaml
 
+from passgate.bounded import read_start
 from passgate.errors import InputError, near_miss
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
+MAX_VALUE_BYTES = 128 << 10
+"""Linux passes no longer argument or variable to a program."""
+MAX_EXPANDED_BYTES = 16 << 20
 
 _SUSPECTS = {
     "\t": "Indent with spaces, not tabs.",
@@ -57,7 +61,8 @@ def is_null(node: object) -> bool:
 def mapping(node: Node, what: str, keys: Collection[str] | None = None) -> Mapping:
     """The node as a mapping that has no key but `keys`."""
     if not isinstance(node, Mapping):
-        fail(node, f"{what} must be a mapping of 'key: value' lines.")
+        hint = next((hint for char, hint in _SUSPECTS.items() if isinstance(node, Scalar) and char in node), "")
+        fail(node, f"{what} must be a mapping of 'key: value' lines. {hint}".rstrip())
     for key in node:
         if keys is not None and key not in keys:
             hint = near_miss(key, keys) or f" Its keys are: {', '.join(keys)}."
@@ -81,12 +86,11 @@ def items(node: Node | None) -> list[Node]:
 
 def load(path: Path) -> Mapping:
     """The file's one document, which must be a mapping or empty."""
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
+    data = read_start(path, MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB. Move long commands into scripts.")
     try:
-        _check_depth(path, data)
+        _check_shape(path, data)
         root = yaml.compose(data, Loader=yaml.CSafeLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -105,27 +109,38 @@ def load(path: Path) -> Mapping:
     return mapping(_Converter(path).convert(root, 0), "the file")
 
 
-def _check_depth(path: Path, data: bytes) -> None:
-    """libyaml composes by recursion, and would overflow the C stack."""
-    depth = 0
+def _check_shape(path: Path, data: bytes) -> None:
+    """Before composing, which libyaml does by recursion: it would overflow the C stack."""
+    depth = values = 0
     for event in yaml.parse(data, Loader=yaml.CSafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        values += isinstance(event, yaml.NodeEvent)
         if depth > MAX_DEPTH:
             raise InputError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
+        if values > MAX_VALUES:
+            raise InputError(f"{path}: more than the limit of {MAX_VALUES:,} values. Keep data in other files.")
+        if isinstance(event, yaml.ScalarEvent) and len(event.value.encode()) > MAX_VALUE_BYTES:
+            raise InputError(
+                f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}: a value is longer than the limit of "
+                f"{MAX_VALUE_BYTES >> 10} KiB. Move it into a file."
+            )
 
 
 class _Converter:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._values = 0
+        self._values = self._text = 0
 
     def convert(self, node: yaml.Node, depth: int) -> Node:
         self._values += 1
+        self._text += len(node.value)
         if self._values > MAX_VALUES or depth > MAX_DEPTH:
             raise InputError(
                 f"{self._path}: its aliases expand past the limits of {MAX_VALUES:,} values and {MAX_DEPTH} levels. "
                 "Use fewer."
             )
+        if self._text > MAX_EXPANDED_BYTES:
+            raise InputError(f"{self._path}: its aliases expand past {MAX_EXPANDED_BYTES >> 20} MiB. Use fewer.")
         result: Node
         if isinstance(node, yaml.MappingNode):
             result = self._mapping(node, depth + 1)

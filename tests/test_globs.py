@@ -1,4 +1,6 @@
+import fnmatch
 import subprocess
+from itertools import product
 
 import pytest
 
@@ -17,6 +19,13 @@ def test_a_glob_matches_what_git_would_ignore(project, glob):
     command = ["git", "check-ignore", "-z", "--stdin"]
     ignored = subprocess.run(command, cwd=project.root, input="\0".join(NAMES), capture_output=True, text=True).stdout
     assert list(filter(matcher([glob]).search, NAMES)) == ignored.split("\0")[:-1]
+
+
+def test_stars_match_as_fnmatch_does_and_many_cost_little():
+    words = ["".join(letters) for size in range(1, 5) for letters in product("ab", repeat=size)]
+    for glob in filter(lambda glob: "**" not in glob, map("".join, product("ab*?", repeat=4))):
+        assert list(filter(matcher([glob]).search, words)) == fnmatch.filter(words, glob), glob
+    assert not matcher(["*a" * 30 + "b", "**/" * 30 + "b"]).search("a/" * 60 + "a" * 200)
 
 
 def test_a_wildcard_stands_for_a_character_and_not_a_byte():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sized
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from passgate.errors import InputError, PassgateError
 if TYPE_CHECKING:
     from jinja2 import Environment, Template, nodes
 
+MAX_GROWTH = 1_000_000
 _LONE = re.compile(r"\{\{((?:(?!\{\{|\}\}).)*)\}\}", re.DOTALL)
 
 
@@ -33,12 +34,30 @@ def _mentioned_in(name: str, text: str) -> bool:
     return re.search(rf"(?<![A-Za-z0-9_]){re.escape(name)}(?![A-Za-z0-9_])", text) is not None
 
 
+def _check_growth(operator: str, left: Any, right: Any) -> None:
+    """`9 ** 9 ** 9` would take for ever, and could not be interrupted."""
+    size = 0
+    if operator == "**" and isinstance(left, int) and isinstance(right, int):
+        size = (abs(left).bit_length() - 1) * right
+    elif operator == "*":
+        for items, times in ((left, right), (right, left)):
+            size += len(items) * times if isinstance(items, Sized) and isinstance(times, int) else 0
+    if size > MAX_GROWTH:
+        raise OverflowError(f"`{operator}` would make more than the limit of {MAX_GROWTH:,} bits or items")
+
+
 @cache
 def _environment() -> Environment:
     from jinja2 import StrictUndefined
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
     class Sandbox(ImmutableSandboxedEnvironment):
+        intercepted_binops = frozenset(("*", "**"))
+
+        def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+            _check_growth(operator, left, right)
+            return super().call_binop(context, operator, left, right)
+
         def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
             """Not Jinja's ChainMap, which is copied for each condition at half of its whole cost."""
             return {**self.globals, **(d or {})}
@@ -72,7 +91,7 @@ def _guarded(text: str, compute: Callable[[], Any]) -> Any:
     except PassgateError:
         raise
     except Exception as error:  # a user's expression can fail in any way that Python can
-        raise ExpressionError(f"`{text}` cannot be worked out: {error}.") from error
+        raise ExpressionError(f"`{text[:500]}{'...' * (len(text) > 500)}` cannot be worked out: {error}.") from error
 
 
 def evaluate(expression: str, names: Mapping[str, Any]) -> Any:

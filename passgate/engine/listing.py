@@ -11,10 +11,12 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from passgate.bounded import read_start
 from passgate.engine.git import SUBMODULE, fields, git_folders, start
 
 _UNTRACKED = b"?"
 _MOST_TO_SEARCH_FOR = 20
+_MOST_ATTRIBUTES_BYTES = 1 << 20
 _CONVERTING = re.compile(rb"core\.(?:autocrlf|eol|filemode|symlinks|attributesfile)\b|filter\.")
 
 
@@ -47,7 +49,7 @@ class Listing:
         attributes = (folder / os.fsdecode(_name(record)) for record in _records_with(output, b".gitattributes\0"))
         for file in (shared / "info" / "attributes", *attributes):
             with suppress(OSError):
-                self._rules.update(os.fsencode(file) + file.read_bytes())
+                self._rules.update(os.fsencode(file) + read_start(file, _MOST_ATTRIBUTES_BYTES))
         nested = (*_records_with(output, b" %s " % SUBMODULE), *_records_with(output, b"/\0"))
         for name in sorted({_name(record).rstrip(b"/") for record in nested if _is_repository(record)}):
             inner = folder / os.fsdecode(name)

@@ -61,20 +61,20 @@ def _params(root: Mapping) -> dict[str, Param]:
         declared |= yamlfile.mapping(root["params"], "'params'")
 
     params = dict(types.COMMON)
+    variables = {types.variable(key): key for key in params}
+    groups: dict[str, str] = {}
     for key, node in declared.items():
-        if not re.fullmatch(r"[A-Za-z]\w*(\.[A-Za-z]\w*)*", key, re.ASCII):
+        if not re.fullmatch(r"[A-Za-z]\w*(\.[A-Za-z]\w*){0,31}", key, re.ASCII):
             fail(key, f"'{key}' cannot name a parameter. Use letters, digits and _, with dots between groups.")
         if types.variable(key) in _RESERVED or types.variable(key).startswith("PASSGATE_STEP_"):
             fail(key, f"'{key}' is a name that passgate uses itself. Choose another.")
-        for other in params.keys() - {key}:
-            if types.variable(other) == types.variable(key) or _nested(key, other):
-                fail(key, f"'{key}' clashes with the parameter '{other}'. Rename one.")
+        its_groups = [key[: dot.start()] for dot in re.finditer(r"\.", key)]
+        rivals = [variables.setdefault(types.variable(key), key), groups.get(key), *params.keys() & its_groups]
+        if other := next((rival for rival in rivals if rival not in (None, key)), None):
+            fail(key, f"'{key}' clashes with the parameter '{other}'. Rename one.")
+        groups |= dict.fromkeys(its_groups, key)
         params[str(key)] = _param(key, node, params.get(key, Param()))
     return params
-
-
-def _nested(one: str, other: str) -> bool:
-    return one.startswith(f"{other}.") or other.startswith(f"{one}.")
 
 
 def _param(key: str, node: Node, param: Param) -> Param:

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from passgate.bounded import read_start
 from passgate.errors import InputError
 
 MAX_BYTES = 256 << 10
 
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:\s+|(?=[^\s#])(?<=##))(.*)")
 _NUMBERING = r"^[\W_]*(?:\d+(?:\.\d+)*|[一二三四五六七八九十]+)[.)）、．\s]"
@@ -44,8 +46,7 @@ def _words(line: str) -> str:
 
 
 def read_text(path: Path) -> str:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
+    data = read_start(path, MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 10} KiB for a note. Quote logs in part only.")
     try:
@@ -56,7 +57,7 @@ def read_text(path: Path) -> str:
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
     """Each line with its heading level, which is 0 for ordinary text and inside code blocks."""
-    lines = _COMMENT.sub("", text).splitlines()
+    lines = _COMMENT.sub("", _COLOUR.sub("", text)).splitlines()
     fence, underlined = "", False
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         mark = _FENCE.match(line)

@@ -6,6 +6,7 @@ import math
 import os
 import re
 import shlex
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -38,11 +39,14 @@ def _number(value: Any) -> float:
 
 def _integer(value: Any) -> int:
     typed = _text(value).strip()
-    return int(typed.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", typed) else typed)
+    number = int(typed.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", typed) else typed)
+    if abs(number) > sys.float_info.max:
+        raise ValueError
+    return number
 
 
 def _duration(value: Any) -> float:
-    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) *([a-z]*)", _text(value).strip().lower())
+    match = re.fullmatch(r"(\d+(?:\.\d*)?|\.\d+) *([a-z]*)", _text(value).strip().lower())
     if not match or not 0 < float(match[1]) < 1e12:
         raise ValueError
     return float(match[1]) * _SECONDS[match[2]]

@@ -172,6 +172,11 @@ class Run:
 
     @contextmanager
     def writer(self) -> Iterator[None]:
+        if not os.access(self.journal.path, os.W_OK):
+            raise InputError(
+                f"{self.folder} cannot be written: it is another user's, or read-only. You can look at this run and "
+                "verify it. To go on with it, work in a copy of the checkout that you own."
+            )
         with files.locked(self.folder / "lock", f"process {os.getpid()}", self._turn_away):
             self._load()  # it may have grown before the lock was ours
             self.writing = True

@@ -54,8 +54,9 @@ def _flatten(nodes: Mapping[str, Node], known: Collection[str], prefix: str = ""
     """(dotted key, the key as typed, value) for each setting."""
     for typed, node in nodes.items():
         key = prefix + typed
-        if key not in known and isinstance(node, dict):
-            yield from _flatten(node, known, f"{key}.")
+        is_group = not yamlfile.is_null(node) and any(other.startswith(f"{key}.") for other in known)
+        if key not in known and (is_group or isinstance(node, dict)):
+            yield from _flatten(yamlfile.mapping(node, f"'{key}'"), known, f"{key}.")
         elif key in known or not yamlfile.is_null(node):
             yield key, typed, node
 

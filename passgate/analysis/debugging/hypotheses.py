@@ -15,9 +15,9 @@ _STATE_OF = {word: state for state, words in STATES.items() for word in words}
 _WORDS = "|".join(sorted(_STATE_OF, key=len, reverse=True))
 # Only where it leads or has a table cell to itself: "not confirmed" and "fails to open" are no marks.
 _MARK = re.compile(rf"^[\W_]*({_WORDS})(?![a-z])|\|[\s*_`]*({_WORDS})[\s*_`]*(?=\|)", re.I)
-_LABEL = re.compile(r"[\s>*_|+•-]*(?:\d+[.)、]\s*)?[*_]*(?:H|hypothesis|假设)\s*(\d{1,4})(?![A-Za-z\d])", re.I)
+_LABEL = re.compile(r"[\s>*_|+•-]*+(?:\d+[.)、]\s*)?[*_]*(?:H|hypothesis|假设)\s*(\d{1,4})(?![A-Za-z\d])", re.I)
 _ITEM = re.compile(r"[-*+•]\s+|(\d{1,4})(?:[.)]\s+|[、）．]\s*)|(?=\*\*[^*]+\*\*$)")
-_CITATION = re.compile(r"((?:[\w.+-]+/)*[\w.+-]+\.log)(?![A-Za-z\d])`?(?:(?::|#L|,? lines? )(\d+))?", re.ASCII)
+_CITATION = re.compile(r"(?<![\w./+-])/*+([\w./+-]+\.log)(?![A-Za-z\d])`?(?:(?::|#L|,? lines? )(\d+))?", re.ASCII)
 _FILLER = " :：.。,，、|*-–—"
 
 

@@ -17,7 +17,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _ELISION = re.compile(r"\s*(?:\[\.\.\.\]|\.\.\.+|…+)\s*")
 _FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})\s*([\w+]*)")
 _PLACE = r"(?:`?[\w./-]+\.log`?(?::\d+)?`?[:：]?)"
-_WHOLE_SPAN = re.compile(rf"\s*(?:[-*+]|\d+[.)])?\s*(?:{_PLACE}\s*)?`([^`]+)`\s*(?:[(（]{_PLACE}[)）])?[.。]?\s*")
+_WHOLE_SPAN = re.compile(rf"\s*+(?:[-*+]|\d+[.)])?\s*+(?:{_PLACE}\s*+)?`([^`]+)`\s*+(?:[(（]{_PLACE}[)）])?[.。]?\s*")
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ def _figure(figure: str, node: yamlfile.Node) -> object:
         if "float16" not in types or not set(types) <= set(known):
             yamlfile.fail(node, f"cube_types must hold float16, and none but these: {', '.join(known)}.")
         return types
-    text = yamlfile.text(node, figure).strip().lower()
+    text = " ".join(yamlfile.text(node, figure).lower().split())
     if figure == "simt":
         if text not in ("true", "false", "yes", "no"):
             yamlfile.fail(node, f"simt must be true or false, not '{text}'.")
