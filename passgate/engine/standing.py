@@ -11,6 +11,7 @@ from passgate.engine.params import paths_of
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
 from passgate.engine.scope import MARKDOWN
+from passgate.engine.second_tries import second_tries
 from passgate.engine.slots import Slot, unroll
 from passgate.errors import Exit, InputError
 
@@ -244,7 +245,8 @@ class Standing:
 
     @property
     def warnings(self) -> list[Reason]:
-        return [warning for slot in self.current.values() if slot.holds for warning in slot.warnings]
+        own = [warning for slot in self.current.values() if slot.holds for warning in slot.warnings]
+        return [*own, *second_tries(self.run, self.slots)]
 
     @property
     def exit_code(self) -> Exit:
