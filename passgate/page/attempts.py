@@ -54,7 +54,7 @@ class Attempt:
 def attempts_of(standing: Standing) -> tuple[list[Attempt], int]:
     """The attempts to show, oldest first, and how many earlier ones the limit leaves out."""
     run = standing.run
-    counting = {slot.receipt.seq: slot for slot in standing.slots if _is_own(slot, run)}
+    counting = {slot.receipt.seq: slot for slot in standing.slots if slot.receipt and _is_own(slot.receipt, run)}
     begun = {entry["dir"]: entry for entry in run.journal.entries if entry["kind"] == "begin"}
     receipted = {receipt.dir for receipt in run.history.receipts}
     attempts = [_unfinished(standing, entry) for folder, entry in begun.items() if folder not in receipted]
@@ -73,9 +73,9 @@ def attempts_of(standing: Standing) -> tuple[list[Attempt], int]:
     return sorted(shown, key=lambda each: each.seq), len(attempts) - len(shown)
 
 
-def _is_own(slot: Slot, run: Run) -> bool:
+def _is_own(receipt: Receipt, run: Run) -> bool:
     """A step that a loop passed over borrows the number of the loop's receipt."""
-    return bool(slot.receipt and run.journal.entries[slot.receipt.seq - 1]["step"] == slot.step.id)
+    return bool(run.journal.entries[receipt.seq - 1]["step"] == receipt.step)
 
 
 def _unfinished(standing: Standing, entry: Entry) -> Attempt:

@@ -47,13 +47,16 @@ class Exhibits:
         self._pictures: dict[str, str] = {}
         """The id of each picture on the page, by its digest."""
         self._picture_bytes = 0
+        self._reporter: Attempt | None = None
+        self._linked: list[str] = []
+        """The pictures that the report links to, which its attempt shows if the report itself does not."""
         self._texts: dict[tuple[int, str], Exhibit | None] = {}
         self._shown: dict[int, Shown] = {}
 
-    def report(self, attempt: Attempt) -> Exhibit | None:
+    def report(self, attempt: Attempt, name: str) -> Exhibit | None:
         """To be asked for first, so that its pictures stand in it, and their steps link to them."""
-        assert attempt.receipt and attempt.receipt.report
-        return self._text(attempt, attempt.receipt.report, limits.REPORT_BYTES)
+        self._reporter = attempt
+        return self._text(attempt, posixpath.normpath(name), limits.REPORT_BYTES)
 
     def of(self, attempt: Attempt) -> Shown:
         shown = self._shown.setdefault(attempt.seq, Shown())
@@ -62,9 +65,13 @@ class Exhibits:
         for name in (*(name for group in groups for name in group[: limits.DOCUMENTS]), *_log(attempt, names)):
             self._list(attempt, name)
         drawn = [name for name in names if _suffix(name) in pictures.TYPES]
-        if attempt.receipt and attempt.receipt.report:  # those that it shows need no second mention
-            drawn = [name for name in drawn if attempt.receipt.files[name] not in self._pictures]
+        if attempt.receipt and attempt is self._reporter:  # those that it shows need no second mention
+            files = attempt.receipt.files
+            for name in dict.fromkeys(self._linked):
+                shown.pictures += [] if files[name] in self._pictures else [self._picture(attempt, name, name)]
+            drawn = [name for name in drawn if files[name] not in self._pictures]
         shown.pictures += [self._picture(attempt, name, name) for name in drawn[: limits.DOCUMENTS]]
+        shown.left_out |= any(len(group) > limits.DOCUMENTS for group in (*groups, drawn))
         return shown
 
     def _list(self, attempt: Attempt, name: str) -> Exhibit | None:
@@ -114,7 +121,9 @@ class Exhibits:
             if not _path(attempt, linked) or not attempt.receipt:
                 return None
             if _suffix(linked) in pictures.TYPES:
-                return self._pictures.get(attempt.receipt.files[linked])
+                digest = attempt.receipt.files[linked]
+                self._linked += [linked] * follow
+                return _picture_id(digest) if follow else self._pictures.get(digest)
             exhibit = self._list(attempt, linked) if follow and _suffix(linked) in _LINKABLE else None
             return exhibit.id if exhibit else None
 
@@ -123,22 +132,26 @@ class Exhibits:
     def _picture(self, attempt: Attempt, name: str, alt: str) -> Markup:
         path, label = _path(attempt, name), limits.clip(alt or name, 200)
         if not path or _suffix(name) not in pictures.TYPES:
-            return _absent(label, both("not among this step's files", "不在该步骤的文件中"))
+            return _absent(label, both("no such picture among this step's files", "该步骤的文件中没有这张图"))
         too_large = _absent(label, both("left out for its size", "因体积过大而省略"))
-        if path.stat().st_size > limits.PICTURE_BYTES:
+        if path.stat().st_size > limits.PICTURE_BYTES or self.budget.exceeded:
             return too_large
         data = path.read_bytes()
         digest = hashlib.sha256(data).hexdigest()
         if digest in self._pictures:
             return Markup('<a class="see" href="#{}">{}</a>').format(self._pictures[digest], label)
-        key = f"picture-{digest[:12]}"
+        key = _picture_id(digest)
         drawing = pictures.flame_graph(data) or pictures.image(data, _suffix(name), label)
         html = Markup('<span class="figure" id="{}">{}</span>').format(key, drawing)
-        if self.budget.exceeded or not self.budget.take(html):
+        if len(html.encode()) > self.budget.left - limits.TEXT_ROOM_BYTES or not self.budget.take(html):
             return too_large
         self._pictures[digest] = key
         self._picture_bytes += len(html.encode())
         return html
+
+
+def _picture_id(digest: str) -> str:
+    return f"picture-{digest[:12]}"
 
 
 def _absent(label: str, why: Markup) -> Markup:

@@ -14,6 +14,8 @@ TEXT_BYTES = 64 << 10
 REPORT_BYTES = 512 << 10
 PICTURE_BYTES = 2 << 20
 FILES_BYTES = 12 << 20
+TEXT_ROOM_BYTES = 3 << 20
+"""The part of that which pictures may not take, so that they cannot crowd out the report that holds them."""
 DETAILS_BYTES = 4 << 20
 
 

@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from passgate import __version__, templating
 from passgate.engine.reasons import Reason
+from passgate.engine.scope import MARKDOWN
 from passgate.engine.slots import Slot
 from passgate.engine.standing import Standing
 from passgate.page import diagram, limits, words
@@ -43,9 +44,9 @@ def render_page(standing: Standing, language: str | None = None) -> str:
     run = standing.run
     attempts, unlisted = attempts_of(standing)
     steps = _steps(standing, attempts)
-    reporter = next((each for each in reversed(attempts) if _has_report(each)), None)
+    reporter, name = _report_of(attempts)
     exhibits = Exhibits()
-    report = exhibits.report(reporter) if reporter else None
+    report = exhibits.report(reporter, name) if reporter else None
 
     def near(text: object, most: int = limits.MESSAGE_CHARACTERS) -> str:
         return limits.clip(str(text).replace(f"{run.folder}/", "").replace(f"{run.workspace.root}/", ""), most)
@@ -67,13 +68,15 @@ def render_page(standing: Standing, language: str | None = None) -> str:
 
     events = [entry for entry in run.journal.entries if entry["kind"] not in _ROUTINE]
     style, script = templating.render("page/page.css"), templating.render("page/page.js.j2")
+    damaged = any(each.counts and each.damage for each in attempts)
     chosen = language or run.settings.values.get("language")
     return SIGNATURE + templating.render(
         "page/page.html.j2",
         **shared,
         standing=standing,
         language=chosen if chosen in words.LANGUAGES else "en",
-        state=_state(standing, attempts),
+        state=_state(standing, damaged),
+        vouched=not (damaged or standing.blockers),
         attempts=attempts,
         unlisted=unlisted,
         details=details,
@@ -91,15 +94,19 @@ def render_page(standing: Standing, language: str | None = None) -> str:
     )
 
 
-def _has_report(attempt: Attempt) -> bool:
-    return attempt.fate == "done" and bool(attempt.receipt and attempt.receipt.report)
+def _report_of(attempts: list[Attempt]) -> tuple[Attempt | None, str]:
+    """The last sound report that a task wrote or, failing that, the last Markdown file among a step's `outputs`."""
+    sound = [(each, each.receipt) for each in reversed(attempts) if each.receipt and each.fate == "done"]
+    written = [(each, receipt.report) for each, receipt in sound if receipt.report]
+    named = [(each, name) for each, _ in sound for name in each.step.outputs if name.lower().endswith(MARKDOWN)]
+    return next(iter(written + named), (None, ""))
 
 
-def _state(standing: Standing, attempts: list[Attempt]) -> str:
+def _state(standing: Standing, damaged: bool) -> str:
     if standing.run.history.aborted:
         return "aborted"
-    # To the engine, such a run is merely ready to make that evidence again.
-    if standing.state == "ready" and any(each.counts and each.damage for each in attempts):
+    # To the engine, such a run is merely ready, or waiting, for that evidence to be made again.
+    if standing.state in ("ready", "waiting") and damaged:
         return "damaged"
     return standing.state
 
@@ -118,10 +125,19 @@ def _steps(standing: Standing, attempts: list[Attempt]) -> dict[str, StepView]:
         else:
             reached = all(need.holds for need in slot.upstream.values()) and (slot.holds or not standing.blockers)
             gate = "open" if reached and slot.state != "skipped" else "ahead"
-        damaged = any(each.counts and each.damage for each in by_step[name])
-        state = "damaged" if damaged else "warning" if slot.state == "done" and slot.warnings else slot.state
-        views[name] = StepView(number, slot, state, gate, shut, checks, by_step[name])
+        views[name] = StepView(number, slot, _step_state(slot, gate, by_step[name]), gate, shut, checks, by_step[name])
     return views
+
+
+def _step_state(slot: Slot, gate: str, attempts: list[Attempt]) -> str:
+    if any(each.counts and each.damage for each in attempts):
+        return "damaged"
+    if slot.state != "done":
+        return "shut" if slot.state == "pending" and gate == "shut" else slot.state
+    # A flow may let a step pass on a bad finding, for a later gate to judge. It must not look like good news.
+    if slot.facts.get("verdict") in ("fail", "inconclusive"):
+        return str(slot.facts["verdict"])
+    return "warning" if slot.warnings else "done"
 
 
 def _telling_slot(standing: Standing, name: str, attempts: list[Attempt]) -> Slot:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 from datetime import UTC, datetime
 
+import yaml
 from markupsafe import Markup, escape
 
-from passgate import yamlfile
 from passgate.page import limits
 from passgate.resources import shipped
 
@@ -26,13 +27,18 @@ def _pair(english: str, chinese: str) -> Markup:
 
 @functools.cache
 def chinese_titles() -> dict[str, str]:
-    return dict(yamlfile.load(shipped("templates", "page", "titles.yaml")))
+    return dict(yaml.safe_load(shipped("templates", "page", "titles.yaml").read_bytes()))
 
 
 def title(english: str) -> Markup:
     """A flow's description, a step's title or its reason to be skipped. One that a user wrote stays as it is."""
     chinese = chinese_titles().get(english)
     return _pair(english, chinese) if chinese else escape(limits.clip(english, 300))
+
+
+def prose(text: str) -> Markup:
+    """A message, with what it quotes in backticks as code."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def moment(seconds: float) -> str:

@@ -1,4 +1,4 @@
-# The built-in flows' descriptions and step titles in Chinese, by their English.
+# The built-in flows' descriptions, step titles and reasons to skip, in Chinese, by their English.
 
 # pass-perf
 Make one compiler Pass faster, and prove it.: 让一个编译器 Pass 更快，并加以证明。
@@ -90,3 +90,23 @@ Hand in the dump to compare: 提交待比对的 dump 数据
 3. Compare with the reference: 3. 与标杆比对
 Hand in the profiler's output: 提交性能采集结果
 4. See where the time goes: 4. 查看耗时分布
+
+# Why a step was skipped
+bisect.good is not set.: 未设置 bisect.good。
+polluter.test is not set.: 未设置 polluter.test。
+twins.pattern is not set.: 未设置 twins.pattern。
+No twins were looked for.: 未查找相似代码。
+The fix left no twin alone.: 修复已覆盖所有相似代码。
+No sizes are given, or scale.enabled is off.: 未给出规模，或未开启 scale.enabled。
+scale.gate is off.: 未开启 scale.gate。
+dry_run.enabled is off.: 未开启 dry_run.enabled。
+No conversion command is set.: 未设置转换命令。
+One operation is left already.: 已经只剩一步运算。
+Every checkpoint matches.: 所有检查点均一致。
+heap.enabled is off.: 未开启 heap.enabled。
+timers is off.: 未开启 timers。
+It was written in round 1.: 已在第 1 轮写好。
+The first measurement was conclusive.: 首次测量已有定论。
+There is no more than one round's gain to add up.: 至多只有一轮提升，无需汇总。
+This machine's is recorded.: 记录的是本机环境。
+It is run here.: 在本机运行。
