@@ -24,6 +24,7 @@ from tests.flows.tiny import Tiny
 
 WORK = 400_000
 LIMIT = 0.03
+_LEAST_NOISE = 0.02
 
 
 def make_noise() -> None:
@@ -36,8 +37,18 @@ def make_noise() -> None:
         time.sleep(chance.expovariate(1 / 0.1))
 
 
+def let_noise_in(tiny: Tiny) -> None:
+    """For the tests' sake it spins and logs by the CPU clock. Here it does fixed work, and logs wall time."""
+    tiny.replace("src/passes.h", "CLOCK_THREAD_CPUTIME_ID", "CLOCK_MONOTONIC")
+    head = "void Spin(long steps) {\n"
+    body = tiny.read("src/passes.cpp").partition(head)[2].partition("\n}\n")[0]
+    tiny.replace("src/passes.cpp", head + body, head + "    for (volatile long n = 0; n < steps; n = n + 1) continue;")
+    tiny.commit()
+
+
 def prepare(folder: Path, work: int, pairs: int) -> Tiny:
     tiny = Tiny.new(folder / "prepared")
+    let_noise_in(tiny)
     settings = ("measure.min_gain=1%", f"measure.pairs={pairs}", "workload.size=5")
     tiny("start", "pass-perf", *(word for setting in settings for word in ("--set", setting)), code=4)
     tiny.open_edit()
@@ -61,11 +72,13 @@ def trial(prepared: Tiny, folder: Path) -> tuple[bool, float]:
     return accepted, statistics.stdev(times) / statistics.mean(times)
 
 
-def series(name: str, work: int, trials: int, pairs: int) -> float:
+def series(name: str, work: int, trials: int, pairs: int, noisy: bool) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["PASSGATE_MEASUREMENT_LOCK"] = f"{scratch}/lock"
         prepared = prepare(Path(scratch), work, pairs)
         accepted, spread = zip(*(trial(prepared, Path(scratch)) for _ in range(trials)), strict=True)
+    if noisy and statistics.median(spread) < _LEAST_NOISE:
+        sys.exit(f"Runs of one build varied by under {_LEAST_NOISE:.0%}, so the noise did not reach them.")
     limit = f"; the limit is {LIMIT:.0%}" if work == WORK else ""
     share = f"{sum(accepted)} of {trials} ({statistics.mean(accepted):.1%}{limit})"
     print(f"| {name} | {statistics.median(spread):.0%} | {share} |", flush=True)
@@ -87,14 +100,14 @@ def main() -> int:
         + ("." if args.quiet_machine else ",\nwhile a noise process fights for the same core in bursts.")
     )
     print("\n| Candidate | Runs of one build varied by | Accepted |\n|---|--:|--:|", flush=True)
-    if not args.quiet_machine:
+    if noisy := not args.quiet_machine:
         if args.quiet_trials:
-            series("10% less work, with no noise added", WORK * 9 // 10, args.quiet_trials, args.pairs)
+            series("10% less work, with no noise added", WORK * 9 // 10, args.quiet_trials, args.pairs, False)
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         multiprocessing.Process(target=make_noise, daemon=True).start()
-    false_rate = series("unchanged code", WORK, args.trials, args.pairs) if args.trials else 0
+    false_rate = series("unchanged code", WORK, args.trials, args.pairs, noisy) if args.trials else 0
     if args.gain_trials:
-        series("10% less work", WORK * 9 // 10, args.gain_trials, args.pairs)
+        series("10% less work", WORK * 9 // 10, args.gain_trials, args.pairs, noisy)
     return int(false_rate > LIMIT and not args.no_limits)
 
 
