@@ -14,7 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from passgate.engine import expressions, files, inputs, probes
-from passgate.engine.git import git, list_tree
+from passgate.engine.git import git, git_folders, list_tree
 from passgate.engine.params import paths_of
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
@@ -89,13 +89,15 @@ def is_source(run: Run, path: Path) -> bool:
     name = os.fsencode("/".join(parts))
     if path.is_dir():
         prefix = os.fsencode("".join(f"{part}/" for part in parts))
-        return any(each.startswith(prefix) for each in source.files) or is_source(run, path / "new file")
-    return name in source.files or (".git" not in parts and bool(run.scope.select([name])) and not _ignored(root, path))
+        return any(each.startswith(prefix) for each in source.paths) or is_source(run, path / "new file")
+    return name in source.paths or (".git" not in parts and bool(run.scope.select([name])) and not _ignored(root, path))
 
 
 def _ignored(root: Path, path: Path) -> bool:
-    """Each repository on the way down has its own rules."""
+    """Each repository on the way down has its own rules, and another worktree of this one is no part of it."""
     inner = [folder for folder in reversed(path.parents) if root in folder.parents and (folder / ".git").exists()]
+    if any(git_folders(folder)[1] == git_folders(root)[1] for folder in inner):
+        return True
     for repository, below in pairwise([root, *inner, path]):
         with suppress(ToolError):  # git exits 1 for a path that is not ignored
             git(repository, "check-ignore", "-z", "--stdin", stdin=b"./%s\0" % bytes(below.relative_to(repository)))

@@ -174,3 +174,12 @@ def test_a_probe_is_never_committed(repo, submitted):
     repo.write("main.txt", "fixed\n")
     repo.git("add", "main.txt")
     assert staged(repo) == []
+
+
+def test_another_worktree_inside_the_checkout_is_not_this_runs_source(repo):
+    repo.git("worktree", "add", "-q", "trees/other")
+    repo.start("steps: [{id: cause, await: note}, {id: fix, await: edit}]", code=4)
+    repo("guard", "main.txt", code=3)
+    repo("guard", "trees/other/main.txt", code=0)
+    repo.write("trees/other/main.txt", "changed\n")
+    assert repo.status()["state"] == "waiting"
