@@ -55,7 +55,8 @@ def work(args: argparse.Namespace) -> int:
             if files.is_locked(lock):
                 time.sleep(0.1)
         with contextlib.suppress(_Taken), files.locked(lock, f"process {os.getpid()}", _taken):
-            _Turn(args, deployed, pin).take()
+            if not hosting.woken_for_nothing(deployed):
+                _Turn(args, deployed, pin).take()
     return Exit.OK  # the worker would call anything else a crash
 
 
@@ -240,7 +241,7 @@ class _Turn:
         deployed = self._deployed
         abort, cancelled = deployed.under("request-abort-", 1), deployed.state()["type"] in hosting.CANCELLED
         if not abort and not cancelled:
-            deployed.set_state("SCHEDULED", "AwaitingWorker", "Its worker was stopped. Finished steps are kept.")
+            deployed.set_state("SCHEDULED", hosting.SILENT, "Its worker was stopped. Finished steps are kept.")
             return
         message = "cancelled. Finished steps are kept, and `passgate run` takes the run up again."
         reply = {"code": Exit.INTERRUPTED, "data": {"error": message, "exit_code": Exit.INTERRUPTED}}

@@ -119,6 +119,7 @@ class Driver:
         """Run the flow in this flow run. False if Prefect would not let it in."""
         self._flow_run_id, self._entered = flow_run.id, False
         connection.remember_flow(flow_run.flow_id)
+        flow_run.parameters = {}  # a deployment's are in the journal by now
         self._outbox.open(connection.post)
         try:
             with events_into(self._outbox), relay.into(self._log), suppress(Abort, Pause):
@@ -200,8 +201,9 @@ class Driver:
     def _perform(self, step: str) -> State[Any]:
         performed = self._work.perform(step)
         if performed.report:
-            for artifact in _artifacts.of_report(self._work.run_id, step, performed.report):
-                self._outbox.add("/artifacts/", artifact | self._ids())
+            self._outbox.add(
+                "/artifacts/", _artifacts.of_report(self._work.run_id, step, performed.report) | self._ids()
+            )
         return (states.Completed if performed.ok else states.Failed)(message=storable(performed.summary))
 
     def _log(self, logger: str, message: str, level: int = logging.INFO) -> None:

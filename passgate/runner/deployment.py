@@ -10,7 +10,7 @@ from urllib.parse import quote
 from passgate.engine.definition import Flow
 from passgate.errors import InputError, near_miss
 from passgate.runner.endpoint import legal_name, storable
-from passgate.runner.hosting import alive_event, silence_ends
+from passgate.runner.hosting import SILENT, alive_event, silence_ends
 from passgate.runner.team import TAG, Deployed, Json, Team
 
 
@@ -93,7 +93,7 @@ def _require_automation(team: Team, patience: int) -> None:
         "within": patience,
     }
     message = "Its worker fell silent, so another on that host takes it up."
-    action = {"type": "change-flow-run-state", "state": "SCHEDULED", "name": "AwaitingWorker", "message": message}
+    action = {"type": "change-flow-run-state", "state": "SCHEDULED", "name": SILENT, "message": message}
     team.call("/automations/", {"name": name, "trigger": trigger, "actions": [action]})
 
 

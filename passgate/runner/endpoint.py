@@ -34,8 +34,12 @@ class Endpoint:
 
     def page_of(self, flow_run_id: str | None) -> str:
         """The UI's address, at a flow run if one is named. PREFECT_UI_URL is for a chosen server's UI."""
-        base = (self == chosen() and os.environ.get("PREFECT_UI_URL", "").rstrip("/")) or self.ui_url
-        return f"{base}/runs/flow-run/{quote(flow_run_id)}" if flow_run_id else base
+        embedded = self != chosen()
+        base = self.ui_url if embedded else os.environ.get("PREFECT_UI_URL", "").rstrip("/") or self.ui_url
+        if not flow_run_id:
+            return base
+        version = "/v2" if embedded else ""  # a plain link opens the older UI, which alone every server has
+        return f"{base}{version}/runs/flow-run/{quote(flow_run_id)}?tab=Logs"
 
     def request(self, path: str, body: object = None, *, timeout: float, method: str | None = None) -> bytes:
         """By default GET, or POST when there is a body. Raises one of NETWORK_ERRORS unless the server accepts it."""

@@ -19,9 +19,10 @@ from passgate import resources
 from passgate.engine.git import git
 from passgate.engine.settings import FILE_NAME
 from passgate.errors import InputError, PassgateError, ToolError
-from passgate.runner.team import QUEUED, Deployed
+from passgate.runner.team import BUSY, QUEUED, Deployed
 
 CANCELLED = ("CANCELLING", "CANCELLED")
+SILENT = "AwaitingWorker"
 _RESTED = "passgate.rested"
 _LONGEST_PAUSE = 15
 _TRIES_WITHOUT_REPOSITORY = 8
@@ -92,6 +93,18 @@ def check_out(pin: Pin, repository: Path) -> None:
     if (repository / FILE_NAME).is_file() and not os.path.lexists(pin.worktree / FILE_NAME):
         shutil.copyfile(repository / FILE_NAME, pin.worktree / FILE_NAME)
     ready.touch()
+
+
+def woken_for_nothing(run: Deployed) -> bool:
+    """A slow server may take a run for dead just as it comes to rest. Then it is put back, and no step tried again."""
+    states = sorted(run.team.call(f"/flow_run_states/?flow_run_id={run.id}"), key=lambda state: state["timestamp"])
+    waker = None
+    while states and states[-1]["type"] in QUEUED:
+        waker = states.pop()["name"]
+    if not states or states[-1]["type"] in (*BUSY, "CRASHED") or waker not in (None, SILENT):
+        return False
+    run.set_state(states[-1]["type"], states[-1]["name"], states[-1]["message"] or "")
+    return not run.under("request-", 1)
 
 
 def begin(run: Deployed) -> bool:

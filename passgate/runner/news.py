@@ -62,7 +62,8 @@ class _Teller:
             if PATCH in texts:  # indented, since a patch may hold any fence
                 texts[PATCH] = "".join(f"    {line}\n" for line in texts[PATCH].splitlines())
             if texts:
-                self._post("/artifacts/", _artifacts.markdown(run.id, receipt.step, "\n\n".join(texts.values())) | ids)
+                text, what = "\n\n".join(texts.values()), f"Handed in for `{receipt.step}`, round {receipt.round}"
+                self._post("/artifacts/", _artifacts.markdown(run.id, receipt.step, text, what) | ids)
 
     def refusal(self, step: str | None, reasons: list[str]) -> None:
         if not reasons:

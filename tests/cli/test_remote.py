@@ -134,6 +134,9 @@ def test_a_failed_step_is_reverted_or_set_right_and_a_run_aborted(bench):
     bench.queue("--set", "word=quick").turn().to_the_edit().laptop.write("a.txt", "fast\n")
     bench("submit", "fix")
     assert bench("wait", "--json", code=1).json["next"] == "check"
+    bench.run.set_state("SCHEDULED", "AwaitingWorker")  # the server took it for dead just as it failed
+    assert bench.turn().run.state()["type"] == "FAILED"
+    assert bench.worktree.taken().count("check") == 1
     bench("revert")
     assert (bench.worktree.read("a.txt"), bench.laptop.read("a.txt")) == ("slow\n", "fast\n")
     assert "no such setting" in bench("run", "--set", "wrod=fast", code=2).err
