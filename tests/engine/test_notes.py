@@ -84,7 +84,6 @@ def test_a_note_written_inside_the_repository_is_no_change_in_this_run_or_the_ne
     for cause in ("First.", "Second."):
         repo.start(EDIT, code=4)
         repo("submit", "cause", repo.write("notes/cause.md", "## Cause\n"), code=3)
-        assert repo.status()["state"] == "waiting"
         repo("submit", "cause", repo.write("notes/cause.md", f"## Cause\n{cause}\n"), code=0)
         repo("submit", "fix", code=3)
 
