@@ -178,7 +178,8 @@ def measure(small: Path, large: Path, repeats: int) -> dict[tuple[str, str, Path
         "guard": ([*passgate, "guard", _EDITED], ""),
     }
     turns = [("git status", large), *((name, root) for name in ("status", "guard") for root in (small, large))]
-    timings, order = defaultdict(list), random.Random(0)
+    timings: dict[tuple[str, str, Path], list[tuple[float, float]]] = defaultdict(list)
+    order = random.Random(0)
     for tree in ("clean", "just edited"):
         for repeat in range(repeats + 1):  # the first is a warm-up
             for name, root in order.sample(turns, len(turns)):

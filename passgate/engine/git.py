@@ -25,7 +25,8 @@ _IDENTITY = {
     for field, value in (("NAME", "passgate"), ("EMAIL", "passgate@localhost"))
 }
 _OFF = ("safecrlf", "splitIndex", "sparseCheckout", "quotePath", "ignoreStat")
-_GIT = ["git", *(word for option in _OFF for word in ("-c", f"core.{option}=false"))]
+_SETTINGS = (*(f"{option}=false" for option in _OFF), "fsmonitor=", "trustctime=true", "checkStat=default")
+_GIT = ["git", *(word for setting in _SETTINGS for word in ("-c", f"core.{setting}"))]
 
 
 def _environment(index: str | None = None, objects: str | None = None) -> dict[str, str]:

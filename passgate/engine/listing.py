@@ -15,6 +15,7 @@ from passgate.bounded import read_start
 from passgate.engine.git import SUBMODULE, fields, git_folders, start
 
 _UNTRACKED = b"?"
+_FIRST_TRACKED = re.compile(rb"\0[^?]")
 _MOST_TO_SEARCH_FOR = 20
 _MOST_ATTRIBUTES_BYTES = 1 << 20
 _CONVERTING = re.compile(rb"core\.(?:autocrlf|eol|filemode|symlinks|attributesfile)\b|filter\.")
@@ -23,27 +24,35 @@ _CONVERTING = re.compile(rb"core\.(?:autocrlf|eol|filemode|symlinks|attributesfi
 class Listing:
     """Git begins at once, so that the caller can do something else until it calls `wait`."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, tracked: bytes | None = None) -> None:
+        """`tracked` is an earlier listing's, if the root's index has not changed since."""
+        self.root, self._tracked = root, tracked
         self._output: dict[bytes, bytes] = {}
         self._rules = hashlib.sha256()
-        self._asked = self._ask(b"")
+        self._asked = self._ask(b"", staged=tracked is None)
 
-    def _ask(self, prefix: bytes) -> tuple[Callable[[], bytes], Callable[[], bytes]]:
-        folder = self._root / os.fsdecode(prefix)
-        files = start(folder, "ls-files", "-z", "--stage", "-t", "--others", "--exclude-standard")
+    def _ask(self, prefix: bytes, *, staged: bool = True) -> tuple[Callable[[], bytes], Callable[[], bytes]]:
+        folder = self.root / os.fsdecode(prefix)
+        files = start(folder, "ls-files", "-z", "-v", "--others", "--exclude-standard", *["--stage"] * staged)
         return files, start(folder, "config", "--list", "-z")
 
     def wait(self) -> Listing:
-        self._take(b"", *self._asked)
+        files, config = self._asked
+        self._take(b"", lambda: files() + (self._tracked or b""), config)
         return self
+
+    @property
+    def tracked(self) -> bytes:
+        """What the root's index gave, which git prints after the untracked files."""
+        first = _FIRST_TRACKED.search(output := b"\0" + self._output[b""])
+        return output[first.start() + 1 :] if first else b""
 
     def _take(self, prefix: bytes, files: Callable[[], bytes], config: Callable[[], bytes]) -> None:
         try:
             settings = config()
         finally:
             output = self._output[prefix] = files()
-        folder = self._root / os.fsdecode(prefix)
+        folder = self.root / os.fsdecode(prefix)
         self._rules.update(b"\0".join(filter(_CONVERTING.match, fields(settings))))
         shared = git_folders(folder)[1]
         attributes = (folder / os.fsdecode(_name(record)) for record in _records_with(output, b".gitattributes\0"))

@@ -1,20 +1,19 @@
 """Snapshots of the working tree, kept as git trees.
 
-Git's own index cannot serve: its stat check misses a same-size edit within a second. So git only lists the files and
-stores their contents. Submodules are flattened into the one tree, so that their uncommitted changes count too.
+Git's stat check alone cannot serve: it misses a same-size edit within a second of the one that it recorded. So files
+are compared by their stamps, and git's check stands in for that only where it cannot miss: see `_look_through_git`.
+Submodules are flattened into the one tree, so that their uncommitted changes count too.
 """
 
 from __future__ import annotations
 
 import os
-import stat
 import time
 import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import compress
+from itertools import compress, count
 from operator import ne
 from pathlib import Path
 from typing import NamedTuple
@@ -29,18 +28,17 @@ from passgate.engine.git import (
     git_folders,
     list_tree,
     patch_tree,
-    store_files,
     write_tree,
 )
 from passgate.engine.listing import Listing
 from passgate.engine.scope import Scope
+from passgate.engine.storing import file_of, folders_of, laid_over, linked_folders, read
 from passgate.errors import InputError, ToolError
 
 MAX_FILE_BYTES = 512 << 20
 _MOST_FOLDERS_TO_PATCH = 40
 _FEW_FILES = 2000
-"""Up to this many, writing the whole tree takes less time than patching it."""
-_SPARSE = b"S"
+"""Up to this many, a short cut costs more in calls of git than it saves."""
 
 
 class _Snapshot(NamedTuple):
@@ -58,12 +56,18 @@ class _Snapshot(NamedTuple):
     """A checksum of its line in git's index."""
     entries: Sequence[bytes] = ()
     """`MODE BLOB`; empty if there is no such file."""
+    index_stamp: int | None = None
+    """The stamp of git's index, if it was over a second old when every file was last stamped."""
+    watched: Sequence[bytes] = ()
+    """The paths that git's check says nothing about, since they are not simply what that index holds."""
 
 
 class Source:
     def __init__(self, root: Path, cache_file: Path) -> None:
         self.root = root
         self._cache_file = cache_file
+        self._tracked_file = cache_file.with_suffix(".tracked")
+        """The listing of git's index, apart since an edit does not change it."""
         self._scope = Scope()
         self._changes: dict[tuple[str, str], list[str]] = {}
 
@@ -76,7 +80,7 @@ class Source:
     def files(self) -> Files:
         """The files of the latest snapshot."""
         return {
-            path: _file(entry) for path, entry in zip(self._latest.paths, self._latest.entries, strict=True) if entry
+            path: file_of(entry) for path, entry in zip(self._latest.paths, self._latest.entries, strict=True) if entry
         }
 
     @cached_property
@@ -95,7 +99,7 @@ class Source:
 
         folder = tempfile.mkdtemp(prefix="passgate-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        return _laid_over(self.root, folder)
+        return laid_over(self.root, folder)
 
     def forget(self) -> None:
         """Have the next snapshot read every file."""
@@ -110,12 +114,43 @@ class Source:
             self.forget()
             return self._snapshot(scope)
 
-    def _snapshot(self, scope: Scope) -> str:
-        listing = Listing(self.root)
+    def _look(self) -> tuple[Listing, list[int | None], int | None]:
+        """What git lists, today's stamps for the latest snapshot's rows, and the stamp of the index."""
+        index, listing = _old_index(self.root), Listing(self.root)
         then = self._latest
-        stamps = _stamps(self.root, then.paths, then.folders)
-        terms = repr(scope), listing.wait().digest, listing.rules
-        if terms == (then.scope, then.listing, then.rules) and stamps == then.stamps:
+        stamps: list[int | None] = [*_stamps(self.root, then.paths, then.folders)]
+        listing.wait()
+        if not index or len(stamps) <= _FEW_FILES or self._objects:
+            return listing, stamps, None
+        digests.save_cache(self._tracked_file, {index: listing.tracked})
+        return listing, stamps, index
+
+    def _look_through_git(self) -> tuple[Listing, list[int | None], int | None] | None:
+        """The same, from git's threads. A file that held what the index does, over a second after the index was
+        written, cannot be written again in the second that the index has for it."""
+        then = self._latest
+        if not then.index_stamp or then.index_stamp != _old_index(self.root):
+            return None
+        if (tracked := digests.load_cache(self._tracked_file).get(then.index_stamp)) is None:
+            return None
+        listing = Listing(self.root, tracked)
+        try:
+            differing = fields(git(self.root, "diff-files", "-z", "--name-only", "--ignore-submodules"))
+        finally:
+            listing.wait()
+        if then.index_stamp != _old_index(self.root):
+            return None
+        rows = _rows(then, {*differing, *then.watched})
+        paths, stamps = [then.paths[row] for row in rows], list(then.stamps)
+        for row, stamp in zip(rows, _stamps(self.root, paths, folders_of(paths)), strict=True):
+            stamps[row] = stamp
+        return listing, stamps, then.index_stamp
+
+    def _snapshot(self, scope: Scope) -> str:
+        listing, stamps, index = self._look_through_git() or self._look()
+        then = self._latest
+        terms = repr(scope), listing.digest, listing.rules
+        if (*terms, index, stamps) == (then.scope, then.listing, then.rules, then.index_stamp, then.stamps):
             return then.tree
 
         now = then
@@ -123,19 +158,22 @@ class Source:
             now = self._reselect(scope, listing.staged)
             known = dict(zip(then.paths, stamps, strict=True))
             new = [path for path in now.paths if path not in known]
-            known.update(zip(new, _stamps(self.root, new, _folders(new)), strict=True))
+            known.update(zip(new, _stamps(self.root, new, folders_of(new)), strict=True))
             stamps = [known[path] for path in now.paths]
         stale = range(len(stamps))
         rows = list(compress(stale, map(ne, stamps, now.stamps)) if listing.rules == then.rules else stale)
 
-        read, trusted = self._read([now.paths[row] for row in rows], listing)
+        found, trusted = read(listing, [now.paths[row] for row in rows], self._objects, MAX_FILE_BYTES)
         entries, kept = list(now.entries), list(now.stamps)
         for row in rows:
-            file = read.get(path := now.paths[row])
+            file = found.get(path := now.paths[row])
             entries[row], kept[row] = b" ".join(file or ()), trusted.get(path)
         now = now._replace(scope=terms[0], listing=terms[1], rules=terms[2], stamps=kept, entries=entries)
-        changes = {now.paths[row]: read.get(now.paths[row]) for row in rows}
+        changes = {now.paths[row]: found.get(now.paths[row]) for row in rows}
         changes |= dict.fromkeys(() if now.paths is then.paths else set(then.paths).difference(now.paths))
+        watched = [path for path in then.watched if path not in changes]
+        watched += (now.paths[row] for row in rows if not _as_staged(now, row) or listing.repository_of(now.paths[row]))
+        now = now._replace(index_stamp=index, watched=watched)
         self._advance(now, changes)
         return self._latest.tree
 
@@ -153,7 +191,7 @@ class Source:
             )
         rows, sums = list(map(row_of.get, paths)), list(map(zlib.crc32, map(staged.__getitem__, paths)))
         return then._replace(
-            folders=list({*then.folders, *_folders(new)}),
+            folders=list({*then.folders, *folders_of(new)}),
             paths=paths,
             stamps=[
                 then.stamps[row] if row is not None and then.staged[row] == line else None
@@ -166,17 +204,17 @@ class Source:
     def _advance(self, now: _Snapshot, touched: Mapping[bytes, File | None]) -> None:
         """Make this the latest snapshot, and give it its tree."""
         then = self._latest
-        rows = compress(range(len(then.paths)), map(touched.__contains__, then.paths))
-        before = {then.paths[row]: _file(then.entries[row]) for row in rows if then.entries[row]}
+        rows = _rows(then, touched)
+        before = {then.paths[row]: file_of(then.entries[row]) for row in rows if then.entries[row]}
         changes = {path: file for path, file in touched.items() if file != before.get(path)}
         self.__dict__.pop("files", None)
         self.__dict__.pop("paths", None)
         if then.tree and not changes:
             tree = then.tree
-        elif then.tree and len(now.paths) > _FEW_FILES and len(_folders(changes)) <= _MOST_FOLDERS_TO_PATCH:
+        elif then.tree and len(now.paths) > _FEW_FILES and len(folders_of(changes)) <= _MOST_FOLDERS_TO_PATCH:
             tree = patch_tree(self.root, then.tree, changes, self._objects)
         else:
-            files = {path: _file(entry) for path, entry in zip(now.paths, now.entries, strict=True) if entry}
+            files = {path: file_of(entry) for path, entry in zip(now.paths, now.entries, strict=True) if entry}
             tree = write_tree(self.root, files, objects=self._objects)
         self._latest = now._replace(tree=tree)
         if not self._objects:
@@ -186,51 +224,7 @@ class Source:
         """Put these files, as they are now, into the object store. Those that do not exist are left out."""
         if not (paths := list(paths)):
             return {}
-        return self._read(paths, Listing(self.root).wait())[0]
-
-    def _read(self, paths: list[bytes], listing: Listing) -> tuple[Files, dict[bytes, int]]:
-        """The files, and the stamps that another write would be sure to change."""
-        files: Files = {}
-        trusted, staged = {}, listing.staged_among(paths)
-        by_repository = defaultdict(list)
-        root, now, linked = os.fsencode(self.root) + b"/", time.time_ns(), _linked(self.root, _folders(paths))
-        for path in paths:
-            status = None
-            with suppress(FileNotFoundError, NotADirectoryError):
-                status = None if path.startswith(linked) else os.lstat(root + path)
-            if status is None:
-                trusted[path] = digests.ABSENT
-                # A file outside a sparse checkout is not deleted: the next commit will have it as it is staged.
-                if staged.get(path, b"").startswith(_SPARSE) and (file := _file(staged[path][2:]))[0] != SUBMODULE:
-                    files[path] = file
-                continue
-            if digests.settled(status, now):
-                trusted[path] = digests.stamp(status)
-            if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-                _check_size(root + path, status.st_size)
-                by_repository[listing.repository_of(path)].append(path)
-        for prefix, members in by_repository.items():
-            lines = {path.removeprefix(prefix): staged.get(path) for path in members}
-            indexed = {name: _file(line[2:]) for name, line in lines.items() if line}
-            stored = (
-                self._store(prefix, lines, indexed) if prefix else store_files(self.root, lines, indexed, self._objects)
-            )
-            files |= {prefix + name: file for name, file in stored.items()}
-        return files, trusted
-
-    def _store(self, prefix: bytes, names: Iterable[bytes], indexed: Files) -> Files:
-        """A nested repository's files are read by its own rules, and their blobs then copied into the root's store."""
-        import tempfile
-
-        folder = self.root / os.fsdecode(prefix)
-        with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
-            stored = store_files(folder, names, indexed, _laid_over(folder, scratch))
-            blobs = b"".join(blob + b"\n" for _, blob in stored.values())
-            answers = git(self.root, "cat-file", "--batch-check", stdin=blobs, objects=self._objects).splitlines()
-            if missing := b"".join(line.split()[0] + b"\n" for line in answers if line.endswith(b" missing")):
-                pack = git(folder, "pack-objects", "-q", "--stdout", "--window=0", stdin=missing, objects=scratch)
-                git(self.root, "unpack-objects", "-q", stdin=pack, objects=self._objects)
-        return stored
+        return read(Listing(self.root).wait(), paths, self._objects, MAX_FILE_BYTES)[0]
 
     def keep(self, run_id: str, tree: str) -> None:
         """Shield the latest snapshot from `git gc`."""
@@ -285,42 +279,25 @@ class Source:
         return git(self.root, "diff-tree", "-r", "-p", "--binary", "--no-renames", old, new, objects=self._objects)
 
 
-def _file(entry: bytes) -> File:
-    mode, blob, *_ = entry.split()
-    return mode, blob
+def _rows(snapshot: _Snapshot, paths: Collection[bytes]) -> list[int]:
+    return list(compress(count(), map(paths.__contains__, snapshot.paths))) if paths else []
 
 
-def _laid_over(repository: Path, folder: str) -> str:
-    """Make an empty folder an object store that also reads the repository's."""
-    Path(folder, "info").mkdir()
-    Path(folder, "info", "alternates").write_bytes(os.fsencode(git_folders(repository)[1] / "objects") + b"\n")
-    return folder
+def _as_staged(snapshot: _Snapshot, row: int) -> bool:
+    """Whether the file is settled, and is what the index has for it, with no conflict and no flag to overlook it."""
+    return snapshot.stamps[row] is not None and snapshot.staged[row] == zlib.crc32(b"H %s 0" % snapshot.entries[row])
 
 
-def _folders(paths: Iterable[bytes]) -> set[bytes]:
-    """All that lie on the way to these paths."""
-    folders: set[bytes] = set()
-    while paths := {path.rpartition(b"/")[0] for path in paths} - folders - {b""}:
-        folders |= paths
-    return folders
-
-
-def _linked(root: Path, folders: Iterable[bytes]) -> tuple[bytes, ...]:
-    """Where a link has taken a tracked folder's place, git still lists the files that were in it."""
-    prefix = os.fsencode(root) + b"/"
-    return tuple(folder + b"/" for folder in folders if os.path.islink(prefix + folder))  # noqa: PTH114
+def _old_index(root: Path) -> int | None:
+    with suppress(OSError):
+        status = (git_folders(root)[0] / "index").stat()
+        if digests.settled(status, time.time_ns() - 1_000_000_000):
+            return digests.stamp(status)
+    return None
 
 
 def _stamps(root: Path, paths: Sequence[bytes], folders: Iterable[bytes]) -> list[int]:
     stamps = digests.stamps(root, paths)
-    if linked := _linked(root, folders):
+    if linked := linked_folders(root, folders):
         return [digests.ABSENT if path.startswith(linked) else stamp for path, stamp in zip(paths, stamps, strict=True)]
     return stamps
-
-
-def _check_size(path: bytes, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InputError(
-            f"{os.fsdecode(path)}: too large to keep as source (the limit is {MAX_FILE_BYTES >> 20} MiB a file). "
-            "Ignore it in git, or list it under 'generated' in passgate.yaml."
-        )

@@ -10,6 +10,7 @@ from passgate.engine import digests, source
 from passgate.engine.digests import Digests
 from passgate.engine.scope import Scope
 from passgate.engine.source import Source
+from tests.project import wait_for
 
 NAMES = ["a", "b", "a/a", "a/b", "a/a/a", "b/中 文", "b/a\tb", ".GIT/a"]
 
@@ -57,6 +58,41 @@ def test_a_cached_snapshot_is_the_one_that_reading_everything_gives(repo, tmp_pa
         trees.add(tree := cached.snapshot(scope))
         assert (tree, cached.paths) == (whole.snapshot(scope), whole.paths)
     assert len(trees) > 12
+
+
+def test_gits_own_check_stands_in_only_where_it_cannot_miss(repo, tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "_FEW_FILES", 0)
+    monkeypatch.setattr(digests, "_TICK_NS", 20_000_000)
+    for name in ("a/a/a", "a/b", "b/中 文", "missed", "assumed", "nested/a"):
+        os.utime(repo.write(name, "0"), (1, 1))
+    repo.git("init", "-q", "nested")
+    repo.git("add", "-A", ":!nested")
+    repo.git("update-index", "--assume-unchanged", "assumed")
+    for setting in (("core.trustctime", "false"), ("core.checkStat", "minimal")):
+        repo.git("config", *setting)
+    chance = random.Random(2)
+
+    def check():
+        cached, whole = Source(repo.root, tmp_path / "cache"), Source(repo.root, tmp_path / "absent/cache")
+        assert cached.snapshot(Scope()) == whole.snapshot(Scope())
+
+    def rewrite(name):
+        os.utime(repo.write(name, str(1 + int(repo.read(name)))), (1, 1))
+        check()
+
+    check()
+    rewrite("missed")
+    wait_for(lambda: source._old_index(repo.root))
+    check()
+    assert digests.load_cache(tmp_path / "cache")["index_stamp"] in digests.load_cache(tmp_path / "cache.tracked")
+    for name in ("a/b", "a/b", "missed", "assumed", "nested/a"):
+        rewrite(name)
+    (repo.root / "b").rename(repo.root / "away")
+    check()
+    (repo.root / "away").rename(repo.root / "b")
+    for _ in range(12):
+        check()
+        disturb(repo.root, chance)
 
 
 def test_a_cached_folder_is_the_one_that_reading_everything_gives(tmp_path):
