@@ -1,10 +1,12 @@
 import shutil
 
 import pytest
+import yaml
 
 from passgate.analysis.profile.profilers import choose
 from passgate.errors import ToolError
-from tests.flows.tiny import Tiny
+from tests.flows.tiny import Tiny, install_tiny
+from tests.project import Project
 
 
 @pytest.fixture(scope="session")
@@ -40,3 +42,18 @@ def editing(profiled):
     """A run whose edit is open."""
     profiled.open_edit()
     return profiled
+
+
+@pytest.fixture
+def beside_installed(tmp_path, toolchain):
+    """Makes a folder, with no repository, whose workload runs the compiler in tmp_path/installed."""
+
+    def make(command, **workload):
+        install_tiny(tmp_path / "installed")
+        folder = Project(tmp_path / "survey", git=False)
+        folder.write("input.txt", "10")
+        workload |= {"command": command, "env": {"LD_LIBRARY_PATH": str(tmp_path / "installed")}}
+        folder.write("passgate.yaml", yaml.safe_dump({"workload": workload}))
+        return folder
+
+    return make

@@ -151,7 +151,7 @@ def test_the_same_candidate_gets_no_new_try_and_a_near_twin_a_stricter_one(editi
 
 def test_more_memory_is_reported(fresh):
     # A larger workload, so that filling the memory takes a small part of the time saved.
-    fresh("start", "pass-perf", "--set", "workload.size=40", "--set", "timings.runs=1", code=4)
+    fresh("start", "pass-perf", "--set", "workload.size=25", "--set", "timings.runs=1", code=4)
     fresh.open_edit()
     fresh.speed_up()
     hoard = "volatile char* hoard = new char[16000000]; for (int n = 0; n < 16000000; n += 4096) hoard[n] = 1;"

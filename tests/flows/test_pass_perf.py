@@ -1,17 +1,16 @@
 import json
 import os
 import shutil
-import signal
-import time
 from pathlib import Path
 
 import pytest
 
 from tests.flows.tiny import analysis
+from tests.project import wait_for
 
 
 def test_a_gain_short_of_the_target_starts_a_round_and_the_next_ends_in_a_report(editing):
-    editing.speed_up(100000)
+    editing.speed_up(150000)
     status = editing.judge(4)
     assert (status["round"], status["next"]) == (2, "analysis")
     assert len(editing.receipts("build-debug")) == len(editing.receipts("profile")) == 2
@@ -47,7 +46,7 @@ def test_no_proven_gain_gets_a_second_look_then_reopens_the_edit_and_the_user_ma
 
 
 def test_a_slower_candidate_is_sent_back(editing):
-    editing.speed_up(1600000)
+    editing.speed_up(800000)
     assert "slower" in editing.rejection("measure")
 
 
@@ -75,7 +74,10 @@ def test_try_looks_and_records_nothing(editing):
     assert editing("log", "--json").json["entries"] == before
 
 
-def test_a_measurement_resumes_between_pairs(editing):
+def test_a_measurement_resumes_between_pairs(editing, tmp_path):
+    count = tmp_path / "count"
+    halt = f'FILE* f = fopen("{count}", "a"); fputc(0, f); fflush(f); while (ftell(f) == 4) {{ pause(); }}'
+    editing.replace("src/main.cpp", "int ops = 0;", f"int ops = 0; {halt}")
     editing.speed_up()
     editing("submit", "edit", code=0)
     journal = next(editing.root.glob(".passgate/runs/*/journal.jsonl"))
@@ -85,11 +87,12 @@ def test_a_measurement_resumes_between_pairs(editing):
         return [entry["data"] for entry in entries if "candidate_first" in str(entry.get("data"))]
 
     with editing.spawn("run") as process:
-        while len(pairs()) < 2 and process.poll() is None:
-            time.sleep(0.01)
-        os.kill(process.pid, signal.SIGKILL)
+        try:
+            wait_for(lambda: count.exists() and count.stat().st_size == 4)  # a warm-up, two pairs, and this run
+        finally:
+            process.kill()
     kept = pairs()
-    assert 2 <= len(kept) < 6
+    assert len(kept) == 2
     editing("run", code=0)
     assert len(pairs()) == 6
     assert editing.facts("measure")["times_us"][0] == [kept[0][side]["pass_us"] for side in ("baseline", "candidate")]
@@ -126,10 +129,10 @@ def test_a_cut_log_names_the_limit_to_raise(fresh):
 
 
 def test_a_timeout_after_the_compile_is_fine(fresh):
-    fresh.replace("src/main.cpp", "    fprintf(", "    for (volatile int forever = 1; forever;) {}\n    fprintf(")
+    fresh.replace("src/main.cpp", "    fprintf(", "    pause();\n    fprintf(")
     fresh.replace("passgate.yaml", "files: [checksum]", "files: []")
     fresh.replace("build.sh", "|| flags=-g", "|| exit 1")  # ends the test after the timings
-    fresh("start", "pass-perf", "--set", "workload.timeout=3", "--set", "timings.runs=1", code=1)
+    fresh("start", "pass-perf", "--set", "workload.timeout=1.5", "--set", "timings.runs=1", code=1)
     assert fresh.states()["baseline"] == "done"
     assert fresh.receipts("baseline")[0]["processes"][0]["ending"] == "timeout"
 

@@ -1,34 +1,16 @@
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from passgate.resources import shipped
-from tests.flows.tiny import FIXTURE
+from tests.flows.tiny import FIXTURE, install_tiny
 from tests.project import Project
 
 
-def install_tiny(folder, source=FIXTURE):
-    folder.mkdir(exist_ok=True)
-    env = os.environ | {"PASSGATE_BUILD_TYPE": "Release", "PASSGATE_INSTALL_DIR": str(folder)}
-    subprocess.run(["sh", "-e", "build.sh"], cwd=source, env=env, check=True)
-
-
-def test_an_installed_compiler_is_surveyed_with_no_repository(tmp_path, toolchain):
-    install_tiny(tmp_path / "installed")
-    folder = Project(tmp_path / "survey", git=False)
-    folder.write("input.txt", "10")
-    folder.write(
-        "passgate.yaml",
-        f"""
-        workload:
-          command: [{tmp_path}/installed/tiny, "{{{{ script }}}}", 10, /dev/null]
-          script: input.txt
-          env: {{LD_LIBRARY_PATH: {tmp_path}/installed}}
-        """,
-    )
+def test_an_installed_compiler_is_surveyed_with_no_repository(beside_installed, tmp_path):
+    folder = beside_installed([f"{tmp_path}/installed/tiny", "{{ script }}", 10, "/dev/null"], script="input.txt")
     status = folder("start", "pass-survey", "--json", code=0).json
     assert folder.receipts("timings")[0]["facts"]["passes"][0]["name"] == "Slow"
     assert "Slow::ScanEverything" in (folder.evidence("profile") / "flamegraph.svg").read_text()

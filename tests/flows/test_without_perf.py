@@ -4,8 +4,6 @@ import pytest
 from passgate.tasks import profile
 
 from passgate.analysis.profile import gperftools, perf
-from tests.flows.test_pass_survey import install_tiny
-from tests.project import Project
 
 
 @pytest.fixture
@@ -28,18 +26,8 @@ steps:
 """
 
 
-def test_gperftools_serves_and_the_evidence_says_so(tmp_path, toolchain, no_perf):
-    install_tiny(tmp_path / "installed")
-    folder = Project(tmp_path / "survey", git=False)
-    folder.write("input.txt", "10")
-    folder.write(
-        "passgate.yaml",
-        f"""
-        workload:
-          command: {tmp_path}/installed/tiny input.txt 40 /dev/null; true
-          env: {{LD_LIBRARY_PATH: {tmp_path}/installed}}
-        """,
-    )
+def test_gperftools_serves_and_the_evidence_says_so(beside_installed, tmp_path, no_perf):
+    folder = beside_installed(f"{tmp_path}/installed/tiny input.txt 60 /dev/null; true")
     flow = folder.write("flow.yaml", FLOW)
     assert "The profiler is gperftools" in folder("doctor", flow, code=0).out
     assert "set profile.tool to auto" in folder("doctor", flow, "--set", "profile.tool=perf", code=1).out

@@ -1,6 +1,8 @@
 """Driving pass-perf on tests/fixtures/tiny: a real C++ compiler that builds in a moment."""
 
+import os
 import shutil
+import subprocess
 from pathlib import Path
 
 from tests.project import Project
@@ -21,6 +23,12 @@ def analysis(hot="Slow::ScanEverything spins.", plan="Spin less."):
         "Plan": plan,
     }
     return "".join(f"## {heading}\n{text}\n" for heading, text in sections.items())
+
+
+def install_tiny(folder, source=FIXTURE):
+    folder.mkdir(exist_ok=True)
+    env = os.environ | {"PASSGATE_BUILD_TYPE": "Release", "PASSGATE_INSTALL_DIR": str(folder)}
+    subprocess.run(["sh", "-e", "build.sh"], cwd=source, env=env, check=True)
 
 
 class Tiny(Project):
