@@ -1,3 +1,4 @@
+import compileall
 import json
 import os
 import subprocess
@@ -7,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import yaml
 
 from passgate.analysis.profile.perf import probe
 
@@ -28,7 +30,6 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-@pytest.mark.xdist_group("demo")
 def test_the_wheel_holds_every_module_and_only_passgate(wheel):
     names = set(zipfile.ZipFile(wheel).namelist())
     assert {name.split("/")[0] for name in names if not name.startswith("passgate-")} == {"passgate"}
@@ -36,8 +37,16 @@ def test_the_wheel_holds_every_module_and_only_passgate(wheel):
     assert {str(path.relative_to(REPOSITORY)) for path in REPOSITORY.glob("passgate/**/*.py")} <= names
 
 
-@pytest.mark.xdist_group("demo")
-def test_the_demo_runs_from_the_wheel(wheel, tmp_path, prefect_home):
+def shrink(file):
+    """The same story in a fraction of the time. A gain as the goal makes it the same on a machine of any speed."""
+    settings = yaml.safe_load(file.read_text())
+    settings["workload"]["size"] = 18
+    settings["profile"]["debug_size"] = 12
+    file.write_text(yaml.safe_dump(settings | {"goal": {"gain": "80%"}, "timings": {"runs": 2}}))
+
+
+@pytest.mark.parametrize("workload", ["small", pytest.param("as shipped", marks=pytest.mark.real)])
+def test_the_demo_runs_from_the_wheel(wheel, tmp_path, prefect_home, workload):
     if not probe().usable:
         pytest.skip("needs a profiler")
     # The wheel alone is installed. Its dependencies are borrowed, by a path that does not bring the checkout along.
@@ -45,6 +54,9 @@ def test_the_demo_runs_from_the_wheel(wheel, tmp_path, prefect_home):
     site = next(tmp_path.glob("env/lib/*/site-packages"))
     zipfile.ZipFile(wheel).extractall(site)
     (site / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
+    compileall.compile_dir(site, quiet=2)  # as an installer does
+    if workload == "small":
+        shrink(site / "passgate/examples/minigraph/compiler/passgate.yaml")
     command = [tmp_path / "env/bin/python", "-m", "passgate", "demo", "--dir", "kept here", "--json"]
     env = os.environ | {"PASSGATE_HOME": str(prefect_home)}
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
@@ -53,6 +65,8 @@ def test_the_demo_runs_from_the_wheel(wheel, tmp_path, prefect_home):
     status = json.loads(done.stdout)
     assert (status["state"], status["round"], status["warnings"]) == ("done", 2, [])
     assert Path(status["report"]).is_relative_to(tmp_path / "kept here")
+    report = Path(status["report"]).read_text()
+    assert "SquaringATensorFreesIt" in report and "`IssueAll`" in report
     story = ["are prepared", "the edit is not open", "Tests fail", "round 2 begins", "meets the target"]
     positions = [done.stderr.rindex(line) for line in story]
     assert positions == sorted(positions)

@@ -10,9 +10,6 @@ import pytest
 
 from passgate.resources import shipped
 
-# One worker takes the whole file, so that the compiler is built once.
-pytestmark = pytest.mark.xdist_group("minigraph")
-
 COMPILER = shipped("examples", "minigraph", "compiler")
 PREPARED = shipped("examples", "minigraph", "prepared")
 MODEL = COMPILER / "workloads" / "model.mg"
@@ -29,28 +26,40 @@ def succeed(*command, **options):
     return result.stdout
 
 
-@pytest.fixture(scope="module")
-def builds(tmp_path_factory):
-    """Each stage of the demo: its installed program, and what its unit tests said."""
-    root = tmp_path_factory.mktemp("minigraph")
-    source, build = shutil.copytree(COMPILER, root / "source"), root / "build"
-    succeed("git", "init", source)
-    succeed("cmake", "-S", source, "-B", build, "-DCMAKE_BUILD_TYPE=Release")
+class Stages:
+    """One build folder, taken from patch to patch."""
 
-    def stage(name, *patch):
+    def __init__(self, root):
+        self.root, self.source, self.build = root, shutil.copytree(COMPILER, root / "source"), root / "build"
+        succeed("git", "init", self.source)
+        # Unoptimised and in a few large pieces, which is quickest. The demo's test builds it as a user does.
+        succeed("cmake", "-S", self.source, "-B", self.build, "-DCMAKE_BUILD_TYPE=", "-DCMAKE_UNITY_BUILD=ON")
+
+    def stage(self, name, *patch):
+        """Its installed program, and what its unit tests said."""
         if patch:
-            succeed("git", "apply", *patch, cwd=source)
-        succeed("cmake", "--build", build, "--parallel", "2", "--target", "all", "minigraph_tests")
-        succeed("cmake", "--install", build, "--prefix", root / name)
-        return SimpleNamespace(program=root / name / "bin/minigraph", tests=run("ctest", "-V", cwd=build))
+            succeed("git", "apply", *patch, cwd=self.source)
+        succeed("cmake", "--build", self.build, "--parallel", "2", "--target", "all", "minigraph_tests")
+        succeed("cmake", "--install", self.build, "--prefix", self.root / name)
+        return SimpleNamespace(program=self.root / name / "bin/minigraph", tests=run("ctest", "-V", cwd=self.build))
 
-    stages = {"base": stage("base"), "wrong": stage("wrong", PREPARED / "1-wrong.patch")}
-    succeed("git", "apply", "--reverse", PREPARED / "1-wrong.patch", cwd=source)
-    stages["first"] = stage("first", PREPARED / "2-first.patch")
-    stages["second"] = stage("second", PREPARED / "3-second.patch")
-    # An installed program must not lean on its build folder.
-    shutil.rmtree(build)
-    return stages
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    stages = Stages(tmp_path_factory.mktemp("minigraph"))
+    built = stages.stage("base")
+    shutil.rmtree(stages.build)  # an installed program must not lean on its build folder
+    return built
+
+
+@pytest.fixture(scope="module")
+def patched(tmp_path_factory):
+    """For `real` tests only: the demo's test puts the same patches through the unit tests and the output's check."""
+    stages = Stages(tmp_path_factory.mktemp("patched"))
+    wrong = stages.stage("wrong", PREPARED / "1-wrong.patch")
+    succeed("git", "apply", "--reverse", PREPARED / "1-wrong.patch", cwd=stages.source)
+    first = stages.stage("first", PREPARED / "2-first.patch")
+    return {"wrong": wrong, "first": first, "second": stages.stage("second", PREPARED / "3-second.patch")}
 
 
 def compile_model(build, folder, size, **variables):
@@ -62,29 +71,37 @@ def compile_model(build, folder, size, **variables):
     return (folder / "program.txt").read_text(), log.read_text()
 
 
-@pytest.mark.parametrize("stage", ["base", "first", "second"])
-def test_unit_tests_pass(builds, stage):
-    assert builds[stage].tests.returncode == 0
-    assert "[  PASSED  ] 21 tests." in builds[stage].tests.stdout
+def test_unit_tests_pass(base):
+    assert base.tests.returncode == 0
+    assert "[  PASSED  ] 21 tests." in base.tests.stdout
 
 
-def test_wrong_patch_fails_the_tests_of_its_pass(builds):
-    assert builds["wrong"].tests.returncode != 0
-    assert set(re.findall(r"\[  FAILED  \] (\w+\.\w+)", builds["wrong"].tests.stdout)) == {
+@pytest.mark.real
+@pytest.mark.parametrize("stage", ["first", "second"])
+def test_good_patches_pass_the_unit_tests(patched, stage):
+    assert patched[stage].tests.returncode == 0
+    assert "[  PASSED  ] 21 tests." in patched[stage].tests.stdout
+
+
+@pytest.mark.real
+def test_wrong_patch_fails_the_tests_of_its_pass(patched):
+    assert patched["wrong"].tests.returncode != 0
+    assert set(re.findall(r"\[  FAILED  \] (\w+\.\w+)", patched["wrong"].tests.stdout)) == {
         "ScheduleMemoryTest.SquaringATensorFreesIt",
         "ScheduleMemoryTest.AReaderCountsOnceHoweverManyOperandsItHas",
     }
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("size", [1, 5, 12])
-def test_good_patches_keep_the_program(builds, tmp_path, size):
-    base, first, second = (compile_model(builds[s], tmp_path / s, size)[0] for s in ("base", "first", "second"))
-    assert base.count("store") == 4 * size
-    assert base == first == second
+def test_good_patches_keep_the_program(base, patched, tmp_path, size):
+    program = compile_model(base, tmp_path / "base", size)[0]
+    assert program.count("store") == 4 * size
+    assert [compile_model(patched[s], tmp_path / s, size)[0] for s in ("first", "second")] == [program] * 2
 
 
-def test_log_has_pyptos_lines(builds, tmp_path):
-    _, log = compile_model(builds["base"], tmp_path, 2)
+def test_log_has_pyptos_lines(base, tmp_path):
+    _, log = compile_model(base, tmp_path, 2)
     assert all(re.match(PREFIX, line) for line in log.splitlines())
     assert re.findall(r"Function operation size is: (\d+) after expansion\.", log) == ["52", "26"]
     started = re.findall(r"Apply pass <(\w+)> on function: (\w+)\.", log)
@@ -94,20 +111,21 @@ def test_log_has_pyptos_lines(builds, tmp_path):
     assert " Step " not in log
 
 
-def test_last_patch_adds_step_timers(builds, tmp_path):
-    _, log = compile_model(builds["second"], tmp_path, 2)
+@pytest.mark.real
+def test_last_patch_adds_step_timers(patched, tmp_path):
+    _, log = compile_model(patched["second"], tmp_path, 2)
     assert re.findall(r"\[MemorySchedule\] Step (\w+) cost \d+ us", log) == ["IssueAll", "Reorder"] * 2
 
 
-def test_disabled_pass_is_skipped_and_still_timed(builds, tmp_path):
-    program, log = compile_model(builds["base"], tmp_path / "off", 2, MINIGRAPH_DISABLE_PASS="MemorySchedule")
+def test_disabled_pass_is_skipped_and_still_timed(base, tmp_path):
+    program, log = compile_model(base, tmp_path / "off", 2, MINIGRAPH_DISABLE_PASS="MemorySchedule")
     assert log.count("Pass [MemorySchedule] is skipped.") == log.count("The Runtime of pass MemorySchedule") == 2
-    assert program != compile_model(builds["base"], tmp_path / "on", 2)[0]
+    assert program != compile_model(base, tmp_path / "on", 2)[0]
 
 
-def test_bad_input_names_file_and_line(builds, tmp_path):
+def test_bad_input_names_file_and_line(base, tmp_path):
     (tmp_path / "bad.mg").write_text("function f\ny = exp x\n")
-    result = run(builds["base"].program, "bad.mg", "-o", "program.txt", cwd=tmp_path)
+    result = run(base.program, "bad.mg", "-o", "program.txt", cwd=tmp_path)
     assert (result.returncode, result.stderr) == (1, "minigraph: bad.mg: line 2: 'x' is not defined\n")
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.fixtures.pypto_checkout.dress import apply_patch, dress
 
-pytestmark = pytest.mark.xdist_group("pypto_checkout")
+pytestmark = pytest.mark.real  # tests/flows/test_pypto_target.py builds, patches and tests the same checkout
 
 
 def python(folder, *arguments, **variables):
