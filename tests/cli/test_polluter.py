@@ -58,9 +58,15 @@ def with_pytest(tmp_path):
     return Tests(tmp_path, "pytest")
 
 
-@pytest.mark.parametrize("runner", ["unittest", "pytest"])
-def test_two_polluters_that_are_needed_together(tmp_path, runner):
-    tests = Tests(tmp_path, runner)
+def test_pytest_names_its_polluter_and_leaves_nothing_behind(with_pytest, tmp_path):
+    with_pytest.module("test_x", a="seen.add(1)", b="pass", v="assert not seen")
+    result = with_pytest.hunt(with_pytest.id("v"))
+    assert (result["verdict"], result["polluters"]) == ("pass", [with_pytest.id("a")])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["state.py", "test_x.py"]
+    assert with_pytest.shows(result)
+
+
+def test_two_polluters_that_are_needed_together(tests, tmp_path):
     tests.module("test_x", **PAIR)
     result = tests.hunt(tests.id("v"))
     assert (result["verdict"], result["polluters"]) == ("pass", [tests.id("a"), tests.id("d")])

@@ -4,6 +4,8 @@ import json
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.engine.flows import CAUSE, EDIT, held
 from tests.project import is_alive
 
@@ -32,14 +34,25 @@ def test_a_whole_run_is_one_flow_run(repo, prefect_home):
     repo("verify", code=0)
 
 
-def test_sigterm_and_a_deleted_database_lose_nothing(repo, prefect_home, monkeypatch):
+def lose_the_flow_run(home, name):
+    with closing(sqlite3.connect(home / "server" / "prefect.db", timeout=60)) as database, database:
+        database.execute("pragma foreign_keys = on")
+        assert database.execute("delete from flow_run where name = ?", [name]).rowcount == 1
+
+
+def lose_the_database(home, _):
+    for file in (home / "server").glob("prefect.db*"):
+        file.unlink()
+
+
+@pytest.mark.parametrize("lose", [lose_the_flow_run, pytest.param(lose_the_database, marks=pytest.mark.real)])
+def test_sigterm_and_a_loss_in_prefect_lose_nothing(repo, prefect_home, monkeypatch, lose):
     monkeypatch.setenv("PREFECT_API_KEY", "not for steps")
     with held(repo, prefect=True) as (process, pids):
         process.terminate()
         assert process.wait() == 130
     assert not any(map(is_alive, pids))
-    for file in (prefect_home / "server").glob("prefect.db*"):
-        file.unlink()
+    lose(prefect_home, repo.status()["run"])
     name = run(repo, "run", code=0)["run"]
     assert repo.taken() == ["one", "two", "three"]
     assert flow_runs(prefect_home, name) == ["Completed"]
