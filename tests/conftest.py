@@ -1,3 +1,5 @@
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -7,8 +9,26 @@ from tests.project import Project
 
 pytest_plugins = ["tests.prefect_fixtures"]
 
+# The arrays here are small, and idle BLAS threads spin on the core that the other worker needs.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# A shell's background job ignores SIGINT, and the programs that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+# Each worker takes a whole file at a time. With the long ones first and the analyses last, they end together.
+_LONG_FIRST = ("tests/cli/test_demo.py", "tests/runner/", "tests/flows/", "tests/examples/", "tests/tasks/")
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        long = (index for index, start in enumerate(_LONG_FIRST) if item.nodeid.startswith(start))
+        return next(long, len(_LONG_FIRST) + item.nodeid.startswith("tests/analysis/"))
+
+    items.sort(key=place)
 
 
 @pytest.fixture(scope="session")
