@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from passgate.analysis.colours import uncoloured
+
 SHORTEST = 6
 """A quotation with fewer letters and digits could stand in any log, so it is checked but proves nothing."""
 
 _LONGEST_LINE = 1 << 20
 _CODE = {"c", "cc", "cpp", "c++", "cuda", "cu", "h", "py", "python", "rust", "go", "java", "js", "ts", "cmake", "yaml"}
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _ELISION = re.compile(r"\s*(?:\[\.\.\.\]|\.\.\.+|…+)\s*")
 _FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})\s*([\w+]*)")
 _PLACE = r"(?:`?[\w./-]+\.log`?(?::\d+)?`?[:：]?)"
@@ -37,7 +38,7 @@ class Quote:
 
 
 def _even(line: str) -> str:
-    return " ".join(_COLOUR.sub("", line).split())
+    return " ".join(uncoloured(line).split())
 
 
 def _quoted(text: str) -> Iterator[Quote]:

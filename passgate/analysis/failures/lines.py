@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from passgate.analysis.colours import uncoloured
 from passgate.errors import InputError
 
 PIECE = 1 << 16
 _OVERLAP = 1 << 10
-_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def lines(log: Path) -> Iterator[tuple[int, str]]:
@@ -24,7 +23,7 @@ def lines(log: Path) -> Iterator[tuple[int, str]]:
         with log.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             while piece := file.readline(PIECE):
                 text = carried + piece
-                yield number, (_ESCAPE.sub("", text) if "\x1b" in text else text).rstrip("\r\n").replace("\xa0", " ")
+                yield number, uncoloured(text).rstrip("\r\n").replace("\xa0", " ")
                 number += piece[-1] == "\n"
                 carried = "" if piece[-1] in "\r\n" else piece[-_OVERLAP:]
     except OSError as error:

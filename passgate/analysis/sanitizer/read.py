@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from passgate.analysis.colours import uncoloured
 from passgate.analysis.sanitizer._asan import AddressSanitizer
 from passgate.analysis.sanitizer._evidence import ASAN, MSSANITIZER, Evidence, wording
 from passgate.analysis.sanitizer._invocation import inspect, words_of
@@ -18,7 +18,6 @@ from passgate.errors import InputError, near_miss
 __all__ = ["acceptable", "describe", "read_sanitizer"]
 
 _LONGEST_LINE = 1 << 14
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # Every line that a reader needs holds one of these, so the program's own output costs little.
 _MARKS = ("==", "0x", "sanitizer", "leak of", "here:", "mindstudio", "valgrind", "runtime error")
 
@@ -80,7 +79,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as log:
             while piece := log.readline(_LONGEST_LINE):
-                text = " ".join(_COLOUR.sub("", piece).split())
+                text = " ".join(uncoloured(piece).split())
                 if any(map(text.lower().__contains__, _MARKS)):
                     yield number, text
                 number += piece.endswith("\n")

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from passgate.analysis.colours import uncoloured
 from passgate.analysis.timings.model import Ending, Problem, Timings
 
 LINE_CHARS = 4096
-_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 RUN_AGAIN = "If a time limit stopped the workload, raise it; then run the workload again."
 
 
@@ -28,7 +27,7 @@ def lines(path: Path) -> Iterator[str]:
     """Each line with its newline, if it has one. A very long line comes in pieces, which bounds memory and regexes."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         while line := file.readline(LINE_CHARS):
-            yield _COLOUR.sub("", line).replace("\xa0", " ")  # as a terminal or a web page leaves them
+            yield uncoloured(line).replace("\xa0", " ")  # as a terminal or a web page leaves them
 
 
 def empty(paths: Sequence[Path], wanted: str, way_on: str) -> Problem:

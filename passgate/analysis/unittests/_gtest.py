@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from passgate.analysis.colours import uncoloured
 from passgate.analysis.unittests._tally import Outcome, Tally, fixture_id
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # Not anchored: runners prefix the lines, and a test's own output may lack its newline.
 _TEST = re.compile(r"\[( RUN      |       OK |  FAILED  |  SKIPPED | DISABLED )\] ([\w/]++\.[\w/]+)")
 _FIXTURE = re.compile(r"\[  FAILED  \] ([\w/]+): SetUpTestSuite or TearDownTestSuite")
@@ -36,7 +36,7 @@ def read_console(lines: Iterable[str]) -> Console:
     console = Console()
     for line in lines:
         if "[ " in line or "[==" in line:
-            _read_line(console, _COLOUR.sub("", line))
+            _read_line(console, uncoloured(line))
     return console
 
 
