@@ -136,10 +136,11 @@ class _Reading:
     def close(self) -> tuple[list[Error], int]:
         for found in self._scanner.close():
             self._add(found)
-        # A runner's list of failed tests repeats its reports, where it gave any.
-        repeats = "failed" if self._kept["test"] else None
-        errors = [replace(e, count=self._counts[key]) for key, e in self._errors.items() if e.kind != repeats]
-        return errors, sum(count for kind, count in self._dropped.items() if kind != repeats)
+        # A runner's list of failed tests repeats its reports, and its last word repeats any error.
+        repeats = {"failed"} if self._kept["test"] else set()
+        repeats |= {"ending"} if self._kept.total() > self._kept["ending"] else set()
+        errors = [replace(e, count=self._counts[key]) for key, e in self._errors.items() if e.kind not in repeats]
+        return errors, sum(count for kind, count in self._dropped.items() if kind not in repeats)
 
     def _add(self, found: Found) -> None:
         at = max(0, len(self._recent) - 1 - (self._position - found.line))

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-Kind = Literal["test", "failed", "fatal", "exception", "compiler", "nonfinite", "message", "crash"]
+Kind = Literal["test", "failed", "fatal", "exception", "compiler", "nonfinite", "message", "crash", "ending"]
 """`test` is why a test failed, and `failed` its name in a runner's list. `fatal` ends a native program. `message` only
-calls itself an error. `crash` is a shell's word on a signal."""
+calls itself an error. `crash` is a shell's word on a signal. `ending` is a runner's or a build's word that something
+before it failed."""
 
 _LONGEST = 2000
 PATIENCE = 200
@@ -19,15 +20,18 @@ PATIENCE = 200
 _MARKS = (
     *("error", "fail", "fatal", "exception", "assert", "traceback", "panic", "sanitizer", "terminat", "mismatch"),
     *("fault", "abort", "killed", "illegal", "free", "corrupt", "smashing", "undefined ref", "not found", "___"),
-    *("critical", "cuda", "invalid", "misaligned", "captur"),
+    *("critical", "cuda", "invalid", "aligned", "captur", "***", "denied", "symbol"),
 )
+_STARTS = ("[ RUN", "==", "E")
 _PREFIX = re.compile(r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z )?(?:\d+: )?(?:\[rank\d+\]: ?)?")
 _GLOG = re.compile(r"\b([IWEF])\d{4,8} [\d:.]+ +\w+ [\w.+-]+:\d+\] (.*)")
 _TRACEBACK = re.compile(r"( *\+ Exception Group |)Traceback \(most recent call last\):$")
 _FRAME = re.compile(r'\s*File "(.*)", line \d+(?:,? in (.*))?')
 _CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
 _RAISED = re.compile(r"[A-Za-z_][\w.<>]*(?::|$)")
-_EXCEPTION = re.compile(r'(?:Exception in thread ".*" |Uncaught )?((?:[\w$]+\.)*[A-Z]\w*(?:Error|Exception)\b: .*)')
+_EXCEPTION = re.compile(
+    r'(?:Exception in thread ".*" |Uncaught )?((?:[\w$]+\.)*(?:[A-Z]\w*Error|(?:[A-Z]\w*)?Exception): .*)'
+)
 _ASSERTS = re.compile(r"\bassert")
 _PYTEST_SECTION = re.compile(r"_+ (?!_ )(\S.*?) _+$")
 _PYTEST_PART = re.compile(r"=+ (FAILURES|ERRORS) =+$")
@@ -39,8 +43,14 @@ _FAILED = re.compile(
     r"|\[  FAILED  \] ([\w/]+\.[\w/]+)|\s*--- FAIL: (\S+)|test (\S+) \.\.\. FAILED$"
     r"|\s*\d+ - (\S+ \((?:Failed|SEGFAULT|Timeout|Subprocess aborted)\))"
 )
-# A runner's totals, and Paddle's gloss on the error above.
-_NO_NEWS = re.compile(r"FAILED \(\w+=\d|\[  FAILED  \] \d+ test| *\d+ FAILED TESTS?$|\s*\[Hint: ")
+_ENDING = re.compile(
+    r"FAILED \(\w+=\d|\[  FAILED  \] \d+ test| *\d+ FAILED TESTS?$|\d+% tests passed, [1-9]\d* tests failed"
+    r"|(?:=+ )?(?:\d+ \w+, )*[1-9]\d* (?:failed|errors?)(?:, \d+ \w+)* in [\d.]+s"
+    r"|g?make(?:\[\d+\])?: \*\*\* |ninja: build stopped"
+)
+_NONE_FAILED = re.compile(
+    r"ERROR SUMMARY: 0 errors|\b(?:ERROR|FAIL(?:ED|URE)?): +0(?= *(?:[,;|]|[A-Z]+:))|(?:^|[,;|] *)0 FAILED\b"
+)
 _SANITIZER = re.compile(
     r"(?:ERROR|WARNING): (\w+Sanitizer: .+?)(?: on (?:unknown )?(?:address|0x).*| \(pid=.*|:? \(?0x.*|: .*)?$"
 )
@@ -72,12 +82,20 @@ _FORMS: list[tuple[Kind, re.Pattern[str]]] = [
         "message",
         re.compile(r"(\b(?:cudaError[A-Z]|CUDA_ERROR_[A-Z]).*|runtime error: .*|(?<!\S)\S+: (?:command )?not found$)"),
     ),
+    ("message", re.compile(r"((?:error while loading shared libraries|symbol lookup error): .*|^CMake Error\b.*)")),
+    ("message", re.compile(r"^((?:\S*/)?(?:ba|da|z)?sh: .*: Permission denied$|E[A-Z\d]\d{4}: .*)|(\[error\] .*)")),
     # In capitals it is a log's level; otherwise it needs its colon, and more than a measured error after that.
     (
         "message",
         re.compile(r"(?<![\w/.=-])(?<!\w\[)((?:ERROR|FATAL|CRITICAL|FAIL(?:ED|URE)?)\b(?![=/_.]|:? +[-+\d.e]+$).*)"),
     ),
-    ("message", re.compile(r"(?i)(?:^|[:\]] )((?:error|fatal|fail(?:ed|ure)?|mismatch): (?![-+.\d]|none$)\S.*)")),
+    (
+        "message",
+        re.compile(
+            r"(?i)(?:^|[:\]] )((?:error|fatal|fail(?:ed|ure)?|mismatch): "
+            r"(?:[1-9]\d* [a-z]+\b(?![:=])|(?![-+]?\.?\d|none$|-$)\S).*)"
+        ),
+    ),
 ]
 
 
@@ -118,7 +136,7 @@ class Scanner:
         previous, self._previous = self._previous, line
         lower = line.lower()
         self.marked = _is_marked(lower)
-        if not (self.marked or self._reader or self._test or self._in_pytest or line.startswith(("[ RUN", "=="))):
+        if not (self.marked or self._reader or self._test or self._in_pytest or line.startswith(_STARTS)):
             return []
         if len(line) > _LONGEST:
             start = min((at for mark in _MARKS if (at := lower.find(mark)) >= 0), default=0)
@@ -141,7 +159,7 @@ class Scanner:
         return [reader.found] if reader else []
 
     def _start(self, number: int, line: str, previous: str) -> Iterator[Found]:
-        if self._follow_tests(line):
+        if self._follow_tests(line, previous):
             return
         if line.startswith(_CHAIN):
             self._caused = True
@@ -172,15 +190,16 @@ class Scanner:
         elif found := _single(number, line):
             yield found
 
-    def _follow_tests(self, line: str) -> bool:
+    def _follow_tests(self, line: str, previous: str) -> bool:
         """Whether the line only says whose report begins or ends."""
         if line.startswith("[ RUN      ] "):
             self._gtest = line[13:]
         elif line.startswith("=") and line.endswith("=") and " " in line:
             self._in_pytest, self._test = bool(_PYTEST_PART.match(line)), ""
+            return False  # a program's own banner may hold an error
         elif self._in_pytest and (match := _PYTEST_SECTION.match(line)):
             self._test, self._source = match[1], ""
-        elif match := _UNITTEST_SECTION.match(line):
+        elif previous.rstrip().endswith("=====") and (match := _UNITTEST_SECTION.match(line)):
             self._test = match[1]
         elif self._test and re.match(r"-+ Captured |Ran \d+ tests? in ", line):
             self._test = ""
@@ -207,12 +226,15 @@ def _is_marked(lower: str) -> bool:
 
 
 def _single(number: int, line: str) -> Found | None:
-    if _NO_NEWS.match(line):
+    if _ENDING.match(line):
+        return Found("ending", number, line.strip("= "))
+    if line.lstrip().startswith("[Hint: "):  # Paddle's gloss on the error above
         return None
     if glog := _GLOG.search(line):
         if glog[1] in "IW":
             return None
         return Found("fatal" if glog[1] == "F" else "message", number, glog[2])
+    line = _NONE_FAILED.sub("", line)
     raised = _EXCEPTION.match(line)
     for kind, form in _FORMS:
         if raised and kind == "message":

@@ -56,7 +56,7 @@ def test_a_flood_does_not_hide_the_exception(of):
 
 def test_a_runners_lists_and_totals_do_not_repeat_its_reports(of):
     verbose = "test_a (m.T.test_a) ... FAIL\n"
-    report = f"\nFAIL: test_a (m.T.test_a)\n---\n{TRACEBACK}KeyError: 1\n\nRan 1 test in 0.1s\n\nFAILED (failures=1)\n"
+    report = f"=====\nFAIL: test_a (m.T.test_a)\n---\n{TRACEBACK}KeyError: 1\n\nRan 1 test in 0.1s\nFAILED (errors=1)\n"
     assert [(e.test, e.text) for e in of(verbose + report).errors] == [("test_a (m.T.test_a)", "KeyError: 1")]
     assert of("t.py::test_a FAILED   [ 50%]\n").summary == "line 1: t.py::test_a: failed"
 
@@ -161,3 +161,52 @@ def test_the_command(project):
     assert "empty" in project("digest", project.write("empty.log", ""), code=3).out
     assert "No such file" in project("digest", "absent.log", code=2).err
     assert "directory" in project("digest", ".", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("ERROR: timeout (30s)", "message"),
+        ("FAIL: conv2d (fp16) differs", "message"),
+        ("=== FATAL ERROR: out of memory ===", "message"),
+        ("Error: 3 tensors differ", "message"),
+        ("error: -fPIC is needed", "message"),
+        ("error: ./a.out is missing", "message"),
+        ("[2024-01-01 10:00:00.123] [error] cannot open", "message"),
+        ("EZ1001: self not implemented for DT_DOUBLE", "message"),
+        ("CMake Error at CMakeLists.txt:3 (find_package):", "message"),
+        ("./a: error while loading shared libraries: libf.so: cannot open shared object file", "message"),
+        ("./a: symbol lookup error: ./a: undefined symbol: f", "message"),
+        ("sh: 1: ./a: Permission denied", "message"),
+        ("========= ERROR SUMMARY: 2 errors", "message"),
+        ("ERROR: 0, FAILED: 2, SKIPPED: 1", "message"),
+        ("rank 0 FAILED", "message"),
+        ("Exception: boom", "exception"),
+        ("malloc(): unaligned tcache chunk detected", "fatal"),
+        ("===== 1 failed, 2 passed in 0.10s =====", "ending"),
+        ("2 passed, 1 error in 0.10s", "ending"),
+        ("FAILED (failures=1)", "ending"),
+        ("50% tests passed, 1 tests failed out of 2", "ending"),
+        ("make[1]: *** No rule to make target 'a'.  Stop.", "ending"),
+        ("ninja: build stopped: subcommand failed.", "ending"),
+    ],
+)
+def test_one_such_line_fails_a_log(of, line, kind):
+    assert [error.kind for error in of(f"begin\n{line}\n").errors] == [kind]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "==1== ERROR SUMMARY: 0 errors from 0 contexts (suppressed: 0 from 0)",
+        "========= ERROR SUMMARY: 0 errors",
+        "PASSED: 10, FAILED: 0, SKIPPED: 1",
+        "10 PASSED, 0 FAILED",
+        "===== 2 passed, 1 xfailed in 0.10s =====",
+        "100% tests passed, 0 tests failed out of 2",
+        "error: -1e-5 (within 1e-3)",
+        "mismatch: 0 elements",
+    ],
+)
+def test_a_count_of_none_or_a_measured_error_passes(of, line):
+    assert of(f"{line}\n").verdict == "pass"
