@@ -12,9 +12,11 @@ STATES = {
     "open": ("open", "still open", "undecided", "待定", "未定", "待验证", "存疑"),
 }
 _STATE_OF = {word: state for state, words in STATES.items() for word in words}
-_WORDS = "|".join(sorted(_STATE_OF, key=len, reverse=True))
+_WORDS = f"(?a:{'|'.join(sorted(_STATE_OF, key=len, reverse=True))})"
+_TAKEN_BACK = r"[*_`]*(?:\s*[?？]|/|\(\)| (?:false|wrong|not (?:to|the)\b)|了?(?:不|并非|与否|吗))"
+"""As in "confirmed?", "open()" and 排除不了."""
 # Only where it leads or has a table cell to itself: "not confirmed" and "fails to open" are no marks.
-_MARK = re.compile(rf"^[\W_]*({_WORDS})(?![a-z])|\|[\s*_`]*({_WORDS})[\s*_`]*(?=\|)", re.I)
+_MARK = re.compile(rf"^[\W_]*({_WORDS})(?![a-z]|{_TAKEN_BACK})|\|[\s*_`]*({_WORDS})[\s*_`]*(?=\|)", re.I)
 _LABEL = re.compile(r"[\s>*_|+•-]*+(?:\d+[.)、]\s*)?[*_]*(?:H|hypothesis|假设)\s*(\d{1,4})(?![A-Za-z\d])", re.I)
 _ITEM = re.compile(r"[-*+•]\s+|(\d{1,4})(?:[.)]\s+|[、）．]\s*)|(?=\*\*[^*]+\*\*$)")
 _CITATION = re.compile(r"(?<![\w./+-])/*+([\w./+-]+\.log)(?![A-Za-z\d])`?(?:(?::|#L|,? lines? )(\d+))?", re.ASCII)
@@ -83,6 +85,7 @@ def read_marks(text: str) -> list[Mark]:
     for number, words in _entries(text, unlabelled=False):
         if not _essence(words):
             continue
+        words = re.sub(r"~~[^~]*~~", "", words)  # struck out
         found = _MARK.search(words)
         state = _STATE_OF[(found[1] or found[2]).lower()] if found else None
         reason = _trimmed(words[: found.start()] + words[found.end() :] if found else words)

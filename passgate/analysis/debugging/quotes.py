@@ -15,7 +15,7 @@ SHORTEST = 6
 
 _LONGEST_LINE = 1 << 20
 _CODE = {"c", "cc", "cpp", "c++", "cuda", "cu", "h", "py", "python", "rust", "go", "java", "js", "ts", "cmake", "yaml"}
-_ELISION = re.compile(r"\s*(?:\[\.\.\.\]|\.\.\.+|…+)\s*")
+_ELISION = re.compile(r"\[\.\.\.\]|\.\.\.+|…+")
 _FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})\s*([\w+]*)")
 _PLACE = r"(?:`?[\w./-]+\.log`?(?::\d+)?`?[:：]?)"
 _WHOLE_SPAN = re.compile(rf"\s*+(?:[-*+]|\d+[.)])?\s*+(?:{_PLACE}\s*+)?`([^`]+)`\s*+(?:[(（]{_PLACE}[)）])?[.。]?\s*")
@@ -34,7 +34,7 @@ class Quote:
     @property
     def parts(self) -> list[str]:
         """What must stand in one line, in this order. Dots stand for text that is left out."""
-        return [part for part in _ELISION.split(_even(self.text)) if part]
+        return [part.strip() for part in _ELISION.split(_even(self.text)) if part.strip()]
 
 
 def _even(line: str) -> str:
@@ -63,13 +63,27 @@ def read_quotes(text: str) -> list[Quote]:
     return list(dict.fromkeys(quote for quote in quotes if quote.parts and not re.fullmatch(_PLACE, quote.text)))
 
 
-def stands_in(parts: Sequence[str], line: str) -> bool:
-    """A number may not be cut short: `loss=1` does not stand in `loss=10`."""
+def _patterns(quote: Quote) -> list[re.Pattern[str]]:
+    """One for each part. Only dots that touch it may cut a number short, or take the start off a word."""
+    patterns = []
+    pieces = _ELISION.split(f" {_even(quote.text)} ")
+    for piece in filter(str.strip, pieces):
+        part = piece.strip()
+        start = end = ""
+        if piece[0] == " " and part[0].isdigit():
+            start = r"(?<![\d.])(?<!(?<![\w-])-)"
+        elif piece[0] == " " and part[0].islower():  # `finite` is not in `nonfinite`, but it is after a printed \n
+            start = r"(?<!(?<!\\)[A-Za-z])"
+        if piece[-1] == " " and part[-1].isdigit():
+            end = r"(?!\.?\d|[eE][-+]?\d)"
+        patterns.append(re.compile(start + re.escape(part) + end))
+    return patterns
+
+
+def _stands_in(patterns: Sequence[re.Pattern[str]], line: str) -> bool:
     at = 0
-    for index, part in enumerate(parts):
-        start = r"(?<![\d.])" if index == 0 and part[0].isdigit() else ""
-        end = r"(?!\.?\d)" if index == len(parts) - 1 and part[-1].isdigit() else ""
-        if not (found := re.compile(start + re.escape(part) + end).search(line, at)):
+    for pattern in patterns:
+        if not (found := pattern.search(line, at)):
             return False
         at = found.end()
     return True
@@ -86,14 +100,14 @@ def lines_of(log: Path) -> Iterator[tuple[int, str]]:
 
 def locate(quotes: Sequence[Quote], logs: Mapping[str, Path]) -> dict[Quote, str]:
     """Where each first stands, as NAME:LINE. Those that stand nowhere are left out."""
-    wanted = {quote: (max(quote.parts, key=len), quote.parts) for quote in quotes}
+    wanted = {quote: (max(quote.parts, key=len), _patterns(quote)) for quote in quotes}
     places: dict[Quote, str] = {}
     for name, log in logs.items():
         for number, raw in lines_of(log):
             if not wanted:
                 return places
             line = _even(raw)
-            for quote in [quote for quote, (key, parts) in wanted.items() if key in line and stands_in(parts, line)]:
+            for quote in [quote for quote, (key, parts) in wanted.items() if key in line and _stands_in(parts, line)]:
                 places[quote] = f"{name}:{number}"
                 del wanted[quote]
     return places
