@@ -54,6 +54,7 @@ class Evidence:
     finished: int = 0
     reports: int = 0
     elsewhere: int = 0
+    asan_errors: int = 0  # in any kernel
     program_failure: str | None = None
     killed: bool = False
     instrumented: bool = False
@@ -70,6 +71,7 @@ class Evidence:
 
     def add(self, finding: Finding, order: tuple[int, ...]) -> None:
         self.tools.add(finding.tool)
+        self.asan_errors += finding.tool == ASAN and finding.severity == "error"
         names = [finding.kernel or ""] if finding.tool == MSSANITIZER else ["", *finding.stack]
         if not any(map(self.wants, names)):
             self.elsewhere += 1

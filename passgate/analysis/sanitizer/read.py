@@ -7,7 +7,7 @@ from pathlib import Path
 
 from passgate.analysis.colours import uncoloured
 from passgate.analysis.sanitizer._asan import AddressSanitizer
-from passgate.analysis.sanitizer._evidence import ASAN, MSSANITIZER, Evidence, wording
+from passgate.analysis.sanitizer._evidence import MSSANITIZER, Evidence, wording
 from passgate.analysis.sanitizer._invocation import inspect, words_of
 from passgate.analysis.sanitizer._judge import describe, judge
 from passgate.analysis.sanitizer._mssanitizer import MsSanitizer
@@ -59,7 +59,7 @@ def _record_exit(evidence: Evidence, code: int | None, words: list[str]) -> None
             evidence.doubts["exit-code"] = ""
         return
     reported = evidence.reports or evidence.elsewhere
-    the_tools_own = reported and (ASAN in evidence.tools or f"--error-exitcode={code}" in words)
+    the_tools_own = evidence.asan_errors or (reported and f"--error-exitcode={code}" in words)
     if code and not the_tools_own and not evidence.program_failure:
         # Python gives a signal as its negative, a shell as 128 more.
         evidence.fail(f"exit code {code}", killed=code < 0 or 128 < code <= 128 + 64)

@@ -136,3 +136,13 @@ def test_valgrind_runs_that_check_nothing(run, ordinary):
     assert run("valgrind", "--tool=none", ordinary, "overrun").gaps == ["no-memcheck-banner"]
     assert run("valgrind", "--leak-check=no", "sh", "-c", f"{ordinary} overrun; true").gaps == ["children", "leaks"]
     assert "tool-error" in run("valgrind", "./absent").gaps
+
+
+@pytest.mark.parametrize(("code", "verdict"), [(0, "warning"), (1, "inconclusive")])
+def test_a_mere_warning_does_not_explain_the_programs_failure(tmp_path, code, verdict):
+    (tmp_path / "log").write_text(
+        "==7==Added Global[0x1]: name=g\n==7==AddressSanitizer Init done\n"
+        "a.c:3:5: runtime error: signed integer overflow\n==7==AddressSanitizer exit stats:\n"
+    )
+    result = read_sanitizer([tmp_path / "log"], exit_code=code)
+    assert (result.verdict, result.program_failure) == (verdict, "exit code 1" if code else None)
