@@ -5,12 +5,16 @@ from __future__ import annotations
 import ast
 import difflib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 from passgate.analysis.unittests._tree import cpp_name, without_comments
 
 _TOKEN = re.compile(r'^[ \t]*#(?:.*\\\n)*.*|R"(\w*)\((?s:.*?)\)\1"|"(?:\\.|[^"\\\n])*"|\'\\?.\'|\w+|\S', re.MULTILINE)
+_DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_SWITCHES = {"pytestmark", "__test__", "__unittest_skip__", "load_tests"}
+"""Names that decide whether the tests beside them run."""
 
 
 def only_added_to(name: str, old: str, new: str) -> bool:
@@ -22,10 +26,9 @@ def only_added_to(name: str, old: str, new: str) -> bool:
         return before <= after and not any(directives)
     if name.endswith(".py"):
         try:
-            before, after = Counter(_statements(ast.parse(old))), Counter(_statements(ast.parse(new)))
-        except (SyntaxError, ValueError):
+            return _only_added(ast.parse(old), ast.parse(new))
+        except (SyntaxError, ValueError, RecursionError):
             return False
-        return before <= after
     lines = ([line.rstrip() for line in text.splitlines() if line.strip()] for text in (old, new))
     edits = difflib.SequenceMatcher(None, next(lines), next(lines)).get_opcodes()
     return all(kind in ("equal", "insert") for kind, *_ in edits)
@@ -51,9 +54,52 @@ def _declarations(text: str) -> Iterator[str]:
         yield " ".join(tokens)
 
 
-def _statements(scope: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[str]:
-    for node in scope.body:
-        if isinstance(node, ast.ClassDef):
-            yield from _statements(node, prefix + node.name + "".join(map(ast.dump, node.decorator_list)))
-        else:
-            yield prefix + ast.dump(node)
+def _only_added(old: ast.Module | ast.ClassDef, new: ast.Module | ast.ClassDef) -> bool:
+    """In Python a later definition replaces an earlier one, so an addition can undo a test."""
+    unmatched = defaultdict(list)
+    for node in reversed(new.body):
+        unmatched[_heading(node)].append(node)
+    for node in old.body:
+        if not (same := unmatched[_heading(node)]):
+            return False
+        now = same.pop()
+        if isinstance(node, ast.ClassDef) and not (isinstance(now, ast.ClassDef) and _only_added(node, now)):
+            return False
+    taken = _SWITCHES | {name for node in old.body for name in _bound(node) if name != "_"}
+    for node in chain.from_iterable(unmatched.values()):
+        if not taken.isdisjoint(_bound(node)) or any(map(_skips, _run_at_import(node))):
+            return False
+    return True
+
+
+def _heading(node: ast.stmt) -> str:
+    """A statement, less a class's body."""
+    if isinstance(node, ast.ClassDef):
+        return repr([node.name, *map(ast.dump, [*node.decorator_list, *node.bases, *node.keywords])])
+    return ast.dump(node)
+
+
+def _run_at_import(node: ast.AST) -> Iterator[ast.AST]:
+    """A statement's parts, less those that have a scope of their own."""
+    todo = [node]
+    while todo:
+        yield (node := todo.pop())
+        if not isinstance(node, _DEFINITIONS | ast.Lambda | ast.comprehension):
+            todo += ast.iter_child_nodes(node)
+
+
+def _bound(statement: ast.stmt) -> Iterator[str]:
+    """The names that it gives a value, deletes, or sets a part of."""
+    for node in _run_at_import(statement):
+        if isinstance(node, _DEFINITIONS):
+            yield node.name
+        elif isinstance(node, ast.alias):
+            yield node.asname or node.name
+        elif isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            while isinstance(node, ast.Attribute | ast.Subscript):
+                node = node.value
+            yield ast.unparse(node)
+
+
+def _skips(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("skip", "SkipTest"))

@@ -41,3 +41,29 @@ def test_python():
 def test_other_files_may_gain_lines():
     assert only_added_to("CMakeLists.txt", "a.cpp\nc.cpp\n", "a.cpp\nb.cpp\nc.cpp\n")
     assert not only_added_to("golden.txt", "1\n2\n", "1\n3\n")
+
+
+OLDER = "import os\nLIMIT = 1\nclass Sum(TestCase):\n    def test_one(self):\n        assert error() < LIMIT\n"
+
+
+@pytest.mark.parametrize(
+    ("new", "harmless"),
+    [
+        (OLDER + "def test_one():\n    assert 1\nclass More(Sum):\n    def test_one(self): pass\n", True),
+        (OLDER + "import os.path\nfrom a import b\nOTHER: int = 2\n", True),
+        (OLDER + "if __name__ == '__main__':\n    main()\n", True),
+        (OLDER + "    def test_one(self): pass\n", False),
+        (OLDER + "class Sum: pass\n", False),
+        (OLDER + "LIMIT = 100\n", False),
+        (OLDER + "LIMIT *= 100\n", False),
+        (OLDER + "from a import b as LIMIT\n", False),
+        (OLDER + "Sum.test_one = print\n", False),
+        (OLDER + "if True:\n    del Sum\n", False),
+        (OLDER + "pytestmark = pytest.mark.xfail\n", False),
+        (OLDER + "    __test__ = False\n", False),
+        (OLDER + "pytest.skip(allow_module_level=True)\n", False),
+        (OLDER.replace("(TestCase)", ""), False),
+    ],
+)
+def test_an_addition_that_undoes_a_python_test_is_a_change(new, harmless):
+    assert only_added_to("test.py", OLDER, new) is harmless
