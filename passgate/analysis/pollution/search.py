@@ -118,7 +118,8 @@ class _Search:
         found = self._narrow(group)
         self.result.verdict, self.result.polluters = "pass", list(found)
         each = " Each of them is needed." * (len(found) > 1)
-        self.result.reasons.insert(0, f"{self.victim} passes alone, and fails after {self._name(found)}.{each}")
+        alone = "is skipped" if self.seen[()][0].state == "skipped" else "passes"
+        self.result.reasons.insert(0, f"{self.victim} {alone} alone, and fails after {self._name(found)}.{each}")
         others = (
             seen for runs in self.seen.values() for seen in runs if seen.failure not in (None, self.sought.failure)
         )

@@ -120,3 +120,8 @@ def test_the_limit_on_runs_holds():
     result = search(suite(100), lambda items: sum(item.startswith("t") for item in items) > 50, most_runs=30)
     assert (result.verdict, result.runs) == ("inconclusive", 30)
     assert "limit of 30 runs" in result.reasons[0]
+
+
+def test_a_test_that_is_skipped_alone_is_not_said_to_pass():
+    result = find_polluters(suite(5), "victim", lambda items: FAILED if "t2" in items else Observation("skipped"))
+    assert result.reasons[0] == "victim is skipped alone, and fails after t2."
