@@ -252,3 +252,9 @@ def test_the_release_that_broke_humanize(tmp_path, monkeypatch):
     found = bisect(project, "--bad", ids["4.12.2"], "--", sys.executable, "-S", "-c", check, good=ids["4.10.0"])
     assert (found["verdict"], found["culprits"]) == ("pass", [ids["4.12.0"]])
     assert [trial["id"] for trial in found["trials"] if trial["state"] == "skipped"] == [ids["4.10.0"]]
+
+
+def test_a_longer_build_limit_is_tried_afresh(repo):
+    words = ["--max-runs", "3", *script("test $n -lt 9")]
+    first, second = (bisect(repo, "--build-timeout", limit, *words, code=3) for limit in ("1m", "2m"))
+    assert first["logs"] != second["logs"]

@@ -17,7 +17,8 @@ def key_of(job: Job, *more: Any) -> str:
     """What the answers depend on, apart from the files that the commands name."""
     workspace, history = job.workspace, job.history
     carried = {name: workspace.digests.path(workspace.root / name) for name in job.carry}
-    return of_value([history.good, history.bad, job.command, job.builds, job.timeout, job.subfolder, carried, *more])
+    limits = job.timeout, job.build_timeout
+    return of_value([history.good, history.bad, job.command, job.builds, *limits, job.subfolder, carried, *more])
 
 
 class Record:
