@@ -83,6 +83,7 @@ def test_spaces_quotes_and_chinese_names(tmp_path):
     play(project, f"{ODD}/-{ODD}.c")
 
 
+@pytest.mark.real
 def test_a_linked_worktree_keeps_its_own_runs(repo):
     repo.start(FLOW, code=4)
     repo.git("worktree", "add", "-q", "../modules/linked")
@@ -106,6 +107,7 @@ def test_a_linked_worktree_inside_the_checkout_is_not_its_source(repo):
     assert repo.status()["state"] == "waiting"
 
 
+@pytest.mark.real
 def test_a_shallow_clone(repo):
     repo.commit()
     play(clone(repo, "shallow", "--depth=1"))
@@ -116,6 +118,7 @@ def test_a_repository_with_no_commit(project):
     play(project)
 
 
+@pytest.mark.real
 def test_sha256(tmp_path):
     project = Project(tmp_path / "repo", git=False)
     project.git("init", "-q", "--object-format=sha256")
@@ -141,7 +144,7 @@ def test_nested_and_uninitialised_submodules(repo, tmp_path):
     play(project, "vendor/lib.c", "vendor/内 层/lib.c", commit=commit)
 
 
-@pytest.mark.parametrize("options", [[], ["--sparse-index"]])
+@pytest.mark.parametrize("options", [[], pytest.param(["--sparse-index"], marks=pytest.mark.real)])
 def test_a_sparse_checkout_speaks_for_the_whole_commit(repo, options):
     repo.write("in/a.c", "a\n")
     repo.write("out/b.c", "b\n")
@@ -173,11 +176,12 @@ def test_where_git_ignores_modes_and_links_so_does_the_snapshot(repo):
     play(project, "tool.sh")
 
 
+@pytest.mark.real
 def test_autocrlf(repo):
     play(clone(repo, "clone", "-c", "core.autocrlf=true"), line=b"\r\n")
 
 
-@pytest.mark.parametrize("setting", ["true", "input"])
+@pytest.mark.parametrize("setting", [pytest.param("true", marks=pytest.mark.real), "input"])
 def test_autocrlf_keeps_a_file_that_was_committed_with_crlf(repo, setting):
     (repo.root / "main.txt").write_bytes(b"base\r\n")
     repo.commit()
@@ -185,7 +189,9 @@ def test_autocrlf_keeps_a_file_that_was_committed_with_crlf(repo, setting):
     play(repo, line=b"\r\n")
 
 
-@pytest.mark.parametrize("how", [shutil.move, shutil.copytree], ids=["moved", "copied"])
+@pytest.mark.parametrize(
+    "how", [shutil.move, pytest.param(shutil.copytree, marks=pytest.mark.real)], ids=["moved", "copied"]
+)
 def test_a_checkout_that_goes_elsewhere_in_mid_run(repo, how):
     def elsewhere(project):
         return Project(how(project.root, project.root.with_name("新 place")), git=False)
@@ -194,6 +200,22 @@ def test_a_checkout_that_goes_elsewhere_in_mid_run(repo, how):
     assert not repo.root.exists() or repo.status()["next"] == "cause"
 
 
+def test_somebody_who_may_only_read_gets_the_same_answers(repo, monkeypatch):
+    repo.start(FLOW, code=4)
+    repo.write("main.txt", "timer\n")
+    repo("submit", "probe", code=0)
+    repo("run", code=4)
+    repo.write("new.txt", "never stored\n")
+    objects = sorted((repo.root / ".git/objects").rglob("*"))
+    with monkeypatch.context() as patch:  # root may write anything, whatever its mode
+        patch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+        seen = repo.status()
+        assert "work in a copy of the checkout that you own" in repo("shelve", code=2).err
+    assert sorted((repo.root / ".git/objects").rglob("*")) == objects
+    assert seen == repo.status() and seen["reasons"][0]["files"] == ["new.txt"]
+
+
+@pytest.mark.real
 def test_an_ascii_locale_and_no_home(tmp_path):
     project = Project(tmp_path / "仓库")
     project.write("主.txt", "base\n")
