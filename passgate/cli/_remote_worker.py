@@ -19,6 +19,7 @@ from passgate.cli._remote_view import command, look
 from passgate.cli.output import say
 from passgate.cli.writing import tell_prefect
 from passgate.engine import files
+from passgate.engine.digests import of_value
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
 from passgate.engine.standing import Standing
@@ -79,6 +80,7 @@ def _fail(deployed: Deployed, reply: Json) -> None:
     for key in deployed.under("request-"):
         _answer(deployed, key, reply)
     deployed.set_state("FAILED", "Failed", reply["data"]["error"])
+    deployed.wake_if_asked()
 
 
 class _Turn:
@@ -152,7 +154,8 @@ class _Turn:
         finally:
             self._taking_steps = False
         mistyped = words and reply["code"] == Exit.USAGE and "status" in self._view  # that fails no run
-        self._publish(self._view["outcome"] if mistyped else reply)
+        one_step = "error" not in reply["data"] and any(word.startswith("--step=") for word in words)
+        self._publish(self._view["outcome"] if mistyped else None if one_step else reply)
         return reply
 
     def _publish(self, outcome: Json | None) -> None:
@@ -210,11 +213,22 @@ class _Turn:
         if verb == "abort":
             return command(verb, reason)
         step = run.flow.step(request["step"]).id
-        if request["round"] not in (None, now := Standing(run).slot(step).round):
-            message = f"This was sent for round {request['round']}, and the run is in round {now}."
+        slot = Standing(run).slot(step)
+        if request["round"] not in (None, slot.round):
+            message = f"This was sent for round {request['round']}, and the run is in round {slot.round}."
             raise Refusal([Reason("fresh", message, step, command=run.command("next"))])
         if verb == "skip":
             return command(verb, step, reason)
+        # Somebody who never saw the answer sends the same again, perhaps after the run has gone on.
+        accepted = Path(self._pin.folder, "accepted", of_value(request | {"after": None})[:24])
+        if slot.holds and slot.receipt and accepted.exists() and accepted.read_text() == str(slot.receipt.seq):
+            return {"code": Exit.OK, "data": command("status")["data"]}
+        reply = self._submit(run, step, request)
+        if reply["code"] == Exit.OK:
+            files.write_atomically(accepted, b"%d" % Run.find(run.workspace).history.receipts[-1].seq)
+        return reply
+
+    def _submit(self, run: Run, step: str, request: Json) -> Json:
         if "patch" in request:
             with run.writer():
                 commit = self._pin.commit if request["against_commit"] else None
@@ -222,7 +236,7 @@ class _Turn:
         with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
             for name, content in request["files"].items():
                 parcels.place(Path(scratch), name, parcels.decode(content))
-            reply = command("submit", step, *map(str, sorted(Path(scratch).iterdir())), reason)
+            reply = command("submit", step, *map(str, sorted(Path(scratch).iterdir())), f"--reason={request['reason']}")
             return dict(json.loads(json.dumps(reply).replace(json.dumps(f"{scratch}/")[1:-1], "")))
 
     def _rest(self) -> None:
@@ -234,8 +248,7 @@ class _Turn:
         if deployed.state()["type"] in hosting.CANCELLED:
             name = name or "Cancelled"
         deployed.set_state(name.upper() if name else "PAUSED", name or paused_name(state, data["next"]), message)
-        if deployed.under("request-", 1):
-            deployed.wake()
+        deployed.wake_if_asked()
 
     def _after_interrupt(self) -> None:
         deployed = self._deployed

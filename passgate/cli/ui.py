@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from passgate.cli import common
 from passgate.cli.output import emit, say
-from passgate.errors import Exit, InputError
+from passgate.errors import Exit, PassgateError
 from passgate.runner import endpoint, server
 from passgate.runner.team import Team
 
@@ -41,7 +41,7 @@ def _flow_run(args: argparse.Namespace) -> str | None:
     """That of the named run, here or deployed; by default that of the latest run here, if there is one."""
     try:
         return common.find_run(args).history.flow_run_id
-    except InputError:
+    except PassgateError:
         if args.run and not endpoint.chosen():
             raise
     return Team().find(args.run, to_change=False).id if args.run else None

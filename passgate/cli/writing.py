@@ -6,7 +6,6 @@ import argparse
 import json
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,13 +30,17 @@ def change(args: argparse.Namespace, run: Run, action: Callable[[], int]) -> int
     new = run.history.receipts[known:]
     handed_in = [each.seq for each in new if each.outcome == "skipped" or run.flow.by_id[each.step].waits]
     refused = code == Exit.REFUSED and not new  # the runner has told of any step that it took
-    if run.history.flow_run_id and (handed_in or refused):
+    if handed_in or refused:
         tell_prefect(run, handed_in, refused=refused, step=getattr(args, "step", None), reasons=reasons)
     return code
 
 
 def tell_prefect(run: Run, receipts: list[int], *, refused: bool, step: str | None, reasons: list[Reason]) -> None:
     """In the background, so that a slow server costs the command nothing."""
+    if not run.history.flow_run_id:
+        return
+    import tempfile
+
     news = {"receipts": receipts, "refused": refused, "step": step, "reasons": list(map(str, reasons))}
     where = {"root": str(run.workspace.root), "folder": str(run.folder), "time": time.time()}
     with suppress(OSError), tempfile.TemporaryFile() as file:

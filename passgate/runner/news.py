@@ -19,26 +19,22 @@ from passgate.engine.standing import Standing
 from passgate.engine.submit import NOTE, PATCH
 from passgate.engine.workspace import Workspace
 from passgate.errors import PassgateError
-from passgate.runner import _artifacts, announce, endpoint, relay
+from passgate.runner import _artifacts, announce, relay
 from passgate.runner.endpoint import Endpoint, storable
-
-_SECONDS = 10
+from passgate.runner.team import Team
 
 
 class _Teller:
     def __init__(self, target: Endpoint, run: Run, when: float) -> None:
-        self._target, self._run = target, run
+        self._post, self._run = Team(server=target).call, run
         self._when = datetime.fromtimestamp(when, UTC).isoformat()
-
-    def _post(self, path: str, body: Any) -> bytes:
-        return self._target.request(path, body, timeout=_SECONDS)
 
     def task(self, name: str, state: str, message: str, *, ok: bool) -> dict[str, Any]:
         """A task that has ended, with its message in its log. Returns the ids by which to attach more."""
         name, message = storable(name), storable(message)
         ids = {"flow_run_id": self._run.history.flow_run_id}
         task = {"name": name, "task_key": name, "dynamic_key": self._when, "state": {"type": "RUNNING"}}
-        ids["task_run_id"] = json.loads(self._post("/task_runs/", task | ids))["id"]
+        ids["task_run_id"] = self._post("/task_runs/", task | ids)["id"]
         ending = {"type": "COMPLETED" if ok else "FAILED", "name": state, "message": message}
         self._post(f"/task_runs/{ids['task_run_id']}/set_state", {"state": ending, "force": True})
         level = logging.INFO if ok else logging.ERROR
@@ -76,7 +72,7 @@ class _Teller:
 
 def tell(news: Mapping[str, Any]) -> None:
     """Best effort: it starts no server and raises nothing."""
-    with suppress(*endpoint.NETWORK_ERRORS, PassgateError, ValueError):
+    with suppress(OSError, PassgateError):
         if target := announce.listener():
             teller = _Teller(target, Run(Workspace(Path(news["root"])), Path(news["folder"])), news["time"])
             teller.receipts(news["receipts"])

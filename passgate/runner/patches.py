@@ -38,6 +38,10 @@ def of_working_tree(root: Path, base: Mapping[str, Any], notes: Sequence[Path]) 
             f"this working tree lacks what earlier rounds changed in {some(missing)}, and would undo it. "
             "`passgate remote fetch` brings that as base-*.diff for `git apply`; or name a patch with --patch FILE."
         )
+    for name in changed if (root / ".gitmodules").exists() else ():
+        holder = next(folder for folder in (root / name).parents if (folder / ".git").exists())
+        if holder != root and (before := known.get(os.fsencode(name))):  # only the submodule has that version
+            git(root, "hash-object", "-w", "--stdin", stdin=git(holder, "cat-file", "blob", before[1].decode()))
     return source.diff(old, new), changed
 
 

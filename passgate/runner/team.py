@@ -33,23 +33,26 @@ Json = dict[str, Any]
 
 
 class Team:
-    def __init__(self, retry_seconds: float = 3) -> None:
-        chosen = endpoint.chosen()
+    def __init__(self, retry_seconds: float = 3, server: endpoint.Endpoint | None = None) -> None:
+        chosen = server or endpoint.chosen()
         if chosen is None:
             raise InputError("PREFECT_API_URL is not set. Set it to your team's server, as in https://HOST:4200/api.")
         self.endpoint, self._retry_seconds = chosen, retry_seconds
 
     def call(self, path: str, body: object = None, *, method: str | None = None, unless: int = 0) -> Any:
         """The server's answer; None if its status is `unless`. It is asked again, so a call must bear repeating."""
-        deadline = time.monotonic() + self._retry_seconds
+        began, pause = time.monotonic(), 0.1
         while True:
+            patience = self._retry_seconds
             try:
                 return json.loads(self.endpoint.request(path, body, method=method, timeout=120) or "null")
             except urllib.error.HTTPError as error:
                 if error.code == unless:
                     return None
                 cause = f"{path} answers {error.code} {error.read(1000).decode(errors='replace')}"
-                if error.code < 500:
+                if error.code in (429, 503):  # as it answers while SQLite is busy
+                    patience *= 20
+                elif error.code < 500:
                     login = error.code in (401, 403)
                     way_on = "Check PREFECT_API_AUTH_STRING or PREFECT_API_KEY." if login else "Put that right."
                     raise InputError(f"the Prefect server at {self.endpoint.api_url}: {cause}. {way_on}") from error
@@ -57,12 +60,12 @@ class Team:
                 cause = str(getattr(error, "reason", error))
             except ValueError:
                 cause = f"{path} does not answer in JSON"
-            if time.monotonic() > deadline:
+            if time.monotonic() - began >= patience:
                 raise ToolError(
                     f"the Prefect server at {self.endpoint.api_url} failed: {cause}. "
                     "Check PREFECT_API_URL and the server, then run the command again."
                 )
-            time.sleep(1)
+            time.sleep(pause := min(2 * pause, 2))
 
     def runs(self, **wanted: Json) -> list[Json]:
         """Deployed runs that are due or have begun, the latest first."""
@@ -112,6 +115,10 @@ class Deployed:
 
     def wake(self) -> None:
         self.set_state("SCHEDULED", "Resuming")
+
+    def wake_if_asked(self) -> None:
+        if self.under("request-", 1):
+            self.wake()
 
     def add_tag(self, tag: str) -> None:
         if tag not in self.record["tags"]:

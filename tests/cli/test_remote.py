@@ -91,6 +91,8 @@ def bench(prefect_home, tmp_path, monkeypatch):
 
 def test_two_rounds_from_another_machine(bench):
     laptop = bench.queue().turn().laptop
+    bench("run", "--step", "check", code=3)
+    assert bench("status", "--json").json["state"] == "waiting"
     laptop.write("a.txt", "fast\n")
     early = bench("submit", "fix", "--json", code=3)
     assert early.json["state"] == "refused"
@@ -105,6 +107,8 @@ def test_two_rounds_from_another_machine(bench):
     assert bench("next", "--json").json["form"] == shown["form"]
     laptop.follow(f"{shown['command']} --no-wait", code=0)
     assert bench.turn()("status", "--json").json["prefect_state"] == "AwaitingFix"
+    bench("submit", "cause")
+    assert bench.worktree.taken().count("cause") == 1
 
     for path in ("passgate.yaml", ".passgate/runs/1-forged/journal.jsonl", "x.o"):
         patch = laptop.write("../p.diff", f"--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n")
@@ -144,6 +148,36 @@ def test_a_failed_step_is_reverted_or_set_right_and_a_run_aborted(bench):
     assert bench("run", "--set", "word=fast", "--json", code=4).json["next"] == "fix"
     assert bench("abort", "--json").json["aborted"]
     assert bench.run.state()["type"] == "CANCELLED"
+
+
+@pytest.mark.real
+def test_a_probe_and_a_binary_change_inside_a_submodule(bench, tmp_path, monkeypatch):
+    for name, value in {"COUNT": "1", "KEY_0": "protocol.file.allow", "VALUE_0": "always"}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+    library, host, laptop = Project(tmp_path / "library"), bench.host, bench.laptop
+    library.write("lib.txt", "old\n")
+    library.commit()
+    host.git("submodule", "-q", "add", library.root, "lib")
+    host.write(
+        "tune.yaml",
+        """
+        steps:
+          - {id: probe, await: probe}
+          - {id: look, with_probe: true, run: cp a.txt "$PASSGATE_OUT/seen.md"}
+          - {id: fix, await: edit}
+        """,
+    )
+    host.commit()
+    laptop.git("pull", "-q")
+    laptop.git("submodule", "-q", "update", "--init")
+    laptop.write("a.txt", "timers\n")
+    bench.queue().turn()("submit", "probe")
+    assert (bench.worktree.evidence("look") / "seen.md").read_text() == "timers\n"
+    assert "never counts as a fix" in bench("submit", "fix", code=3).out
+    laptop.write("a.txt", "slow\n")
+    laptop.write("lib/lib.txt", "new\0")
+    assert bench("submit", "fix", "--json").json["state"] == "done"
+    assert (bench.worktree.read("lib/lib.txt"), host.read("lib/lib.txt")) == ("new\0", "old\n")
 
 
 @pytest.mark.parametrize("where", ["_answer", "look"])
