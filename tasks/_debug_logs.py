@@ -12,6 +12,7 @@ from passgate.engine.slots import Slot
 from passgate.templating import render
 
 DIGEST = "digest.md"
+BUILD_LOG = "build.log"
 
 
 def recorded_logs(slots: list[Slot], before: Slot) -> dict[str, Path]:
@@ -19,7 +20,8 @@ def recorded_logs(slots: list[Slot], before: Slot) -> dict[str, Path]:
     logs: dict[str, Path] = {}
     for slot in reversed(slots[: slots.index(before)]):
         if slot.state == "done" and slot.dir and slot.receipt and not slot.step.waits:
-            for name in (name for name in slot.receipt.files if name.endswith(".log")):
+            names = (name for name in slot.receipt.files if name.endswith(".log"))
+            for name in sorted(names, key=lambda name: name == BUILD_LOG):
                 logs.setdefault(name if name.startswith(slot.step.id) else f"{slot.step.id}/{name}", slot.dir / name)
     return logs
 

@@ -31,7 +31,8 @@ def examine(submission: Submission) -> dict[str, Any]:
     known = {each["id"]: Hypothesis(**each) for each in hypotheses_before(submission.slots, submission.slot)}
     marks = read_marks(submission.section(0))
     marked = [mark.id for mark in marks]
-    problems = [f"{name} has no word." for name, each in known.items() if each.state == "open" and name not in marked]
+    unmarked = (name for name, each in known.items() if each.state == "open" and name not in marked)
+    problems = [f"{name} is still open, and needs a line." for name in unmarked]
     problems += [f"{name} is marked twice." for name in dict.fromkeys(marked) if marked.count(name) > 1]
     for mark in marks:
         problems += _problems(mark, logs)
@@ -56,7 +57,7 @@ def _problems(mark: Mark, logs: Mapping[str, Path]) -> Iterator[str]:
     elif not says_why(mark):
         yield f"{mark.id} does not say why it is {mark.state}."
     if not mark.citations:
-        yield f"{mark.id} cites no log, such as {next(iter(logs), 'NAME.log')}:1."
+        yield f"{mark.id} cites no log. Name one, such as {next(iter(logs), 'NAME.log')}."
     for cited, line in mark.citations:
         if (name := _name(cited, logs)) not in logs:
             yield f"{mark.id} cites {cited}, which this run has not recorded. There are: {some(list(logs))}."

@@ -17,7 +17,7 @@ MAX_QUOTES = 200
 def examine(submission: Submission) -> dict[str, Any]:
     quotes = read_quotes(submission.section(-1))
     if len(quotes) > MAX_QUOTES:
-        return {"quoted": len(quotes), "most": MAX_QUOTES, "quotes": [], "invented": []}
+        return {"quoted": len(quotes), "most": MAX_QUOTES, "quotes": [], "short": [], "invented": []}
     places = locate(quotes, recorded_logs(submission.slots, submission.slot))
     missing = [quote for quote in quotes if quote not in places]
     return {
@@ -26,6 +26,7 @@ def examine(submission: Submission) -> dict[str, Any]:
         "quotes": [
             {"text": quote.text, "place": places[quote]} for quote in quotes if quote in places and quote.is_telling
         ],
+        "short": [f"'{quote.text}'" for quote in quotes if quote in places and not quote.is_telling],
         "invented": [f"'{quote.text[:120]}'" for quote in missing if not _in_source(submission, quote)],
     }
 

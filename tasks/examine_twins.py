@@ -8,17 +8,29 @@ from typing import Any
 from passgate.engine.submit import Submission
 
 
+def _short_names(places: list[str]) -> dict[str, str]:
+    """Each place by its path, and by each end of its path that no other place has."""
+    owners: dict[str, set[str]] = {}
+    for place in places:
+        parts = place.split("/")
+        for start in range(1, len(parts)):
+            owners.setdefault("/".join(parts[start:]), set()).add(place)
+    return {end: own.pop() for end, own in owners.items() if len(own) == 1} | {place: place for place in places}
+
+
 def examine(submission: Submission) -> dict[str, Any]:
     places = [site["place"] for need in submission.slot.needs for site in need.facts.get("left_alone", [])]
     if not places:
         return {"words": {}, "unanswered": []}
-    names = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
-    _, *pieces = re.split(rf"`?(?<![\w/.-])({names})(?!\d)`?", submission.section(0))
+    meant = _short_names(places)
+    names = "|".join(map(re.escape, sorted(meant, key=len, reverse=True)))
+    note = re.sub(r"(?<=[A-Za-z])：(?=\d)", ":", submission.section(0))
+    _, *pieces = re.split(rf"`?(?<![A-Za-z\d_/.-])({names})(?!\d)`?", note)
     words: dict[str, str] = {}
     waiting: list[str] = []
     for place, after in zip(pieces[::2], pieces[1::2], strict=True):
         text = " ".join(after.split()).strip(" :：,，、|*-–—")
-        waiting.append(place)
+        waiting.append(meant[place])
         # Places that are listed on one line share the words after the last.
         if len(re.sub(r"[\W_]+|\b(?:and|todo|tbd)\b", "", text, flags=re.I)) > 2:
             words |= {each: text for each in waiting if each not in words}
