@@ -70,6 +70,7 @@ steps:
   - id: probe
     title: Add prints or assertions that tell the hypotheses apart
     why: >-
+      Print to stderr, since a crash loses buffered output, and set debug.build if the source must be compiled.
       If switches are enough, set them with `passgate run --set debug.switches=NAME=VALUE` and submit with no change.
     await: probe
     may_be_empty: true
@@ -83,7 +84,7 @@ steps:
 
   - id: findings
     title: Mark each hypothesis confirmed, refuted or open
-    why: Each mark cites the log that it rests on.
+    why: Each mark cites the log that it rests on. `passgate log --step observe` shows the newest.
     await: note
     form: debug-findings
     sections: [[Findings, 观察结论]]
@@ -120,7 +121,9 @@ steps:
           Evidence is quoted as it was printed, with ... for what is left out. Source goes in a block that names its
           language.
       - that: facts.quotes or facts.invented or facts.quoted > facts.most or steps.reproduce.silent
-        message: The evidence quotes no line of a log. Put the lines that show the cause in a code block.
+        message: >-
+          {% if facts.short %}The evidence quotes too little to tell anything: {{ facts.short | some }}. Quote more of the
+          line.{% else %}The evidence quotes no line of a log. Put the lines that show the cause in a code block.{% endif %}
 
   - id: fix
     title: Make the smallest fix, and add a regression test
@@ -130,11 +133,17 @@ steps:
       - [Remedy, 修复方案]
       - [Conclusion, 结论]
       - [Probes kept, 保留的探针]
+      - [Checks changed, 改动的检查]
     examine: examine_fix
     expect:
       - that: not facts.leftovers or 'Probes kept' in facts.sections
         message: "The fix holds lines of a probe: {{ facts.leftovers | some }}"
         why: No probe may ship by accident. To keep them on purpose, say why under '## Probes kept' in the fix's note.
+      - that: not facts.lost_checks or 'Checks changed' in facts.sections
+        message: "The fix removes or rewrites a check: {{ facts.lost_checks | some }}"
+        why: >-
+          Without it the command may pass while the fault is still there. If the check itself was wrong, say why under
+          '## Checks changed' in the fix's note.
       - that: not facts.scripts
         message: "The fix changes what the reproduction runs: {{ facts.scripts | some }}. Check that it still tests for the failure."
         otherwise: warn
@@ -155,7 +164,15 @@ steps:
         message: >-
           Run {{ facts.passed + 1 }} of {{ facts.needed }} {{ 'fails as before' if facts.same else 'fails in another way' }},
           with {{ facts.how }} (see {{ facts.log }})
+        why: >-
+          {{ 'Nothing was built first. If the source must be compiled, set debug.build.'
+          if facts.same and not params.debug.build else '' }}
         otherwise: reopen
+      - that: not facts.rewritten
+        message: >-
+          A script that is no part of the source has changed since the failure was reproduced: {{ facts.rewritten | some }}.
+          Check that it still tests for the failure.
+        otherwise: warn
       - *libraries_were_loaded
 
   - id: twins
@@ -195,6 +212,9 @@ steps:
         fix: "`passgate run --set debug.job=COMMAND`; or, if there is no larger job, `passgate skip job --reason WHY`"
     expect:
       - *fresh_libraries
+      - that: not facts.cannot_start
+        message: "The full job could not be started: {{ facts.how }}"
+        fix: passgate run --set debug.job=COMMAND
       - that: not facts.failure
         message: "The full job fails, with {{ facts.how }} (see `passgate log --step job`)"
         otherwise: reopen
@@ -207,10 +227,13 @@ steps:
     require:
       - that: params.debug.test
         message: debug.test is not set.
-        why: Without a test, the fault can come back unseen.
+        why: Without a test, the fault can come back unseen. The reproduction will do, if it is kept in the repository.
         fix: passgate run --set debug.test=COMMAND
     expect:
       - *fresh_libraries
+      - that: not facts.cannot_start
+        message: "The regression test could not be started: {{ facts.how }}"
+        fix: passgate run --set debug.test=COMMAND
       - that: not facts.failure
         message: "The regression test fails with the fix, with {{ facts.how }} (see `passgate log --step test`)"
         otherwise: reopen
@@ -224,6 +247,10 @@ steps:
     expect:
       - that: not facts.has_fix
         message: Every changed file matches debug.test_files, so there is no fix to leave out.
+        fix: "`passgate run --set debug.test_files=GLOBS`; or, if a test was at fault, `passgate skip test-without-fix --reason WHY`"
+      - that: not facts.absent
+        message: "The test's own file was left out with the fix, since it does not match debug.test_files: {{ facts.absent | some }}"
+        why: A test that is not there fails whatever the code does.
         fix: passgate run --set debug.test_files=GLOBS
       - *fresh_libraries
       - that: facts.failure

@@ -1,18 +1,22 @@
-"""What the end of a debug run does not show. From the journal alone: nothing vouches for a superseded step's files."""
+"""What the end of a debug run does not show. From the journal and git; nothing vouches for a replaced step's files."""
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
+from passgate.analysis.report.diffs import describe
 from passgate.engine.context import Context
 from passgate.engine.history import Receipt
+from passgate.engine.scope import matcher
 from passgate.engine.slots import Slot
+from passgate.errors import ToolError
 
 _MUST_PASS = ("recheck", "job", "test")
 
 
 def not_kept(context: Context, fix: Slot) -> list[dict[str, Any]]:
-    """Each other fix that was handed in, with the last thing that spoke against it."""
+    """Each other fix that was handed in, with the last thing that spoke against it. Not one that was only added to."""
     receipts = context.run.history.receipts
     others = {each.source: each for each in receipts if each.step == fix.step.id and each.outcome == "done"}
     faults = {each.source: fault for each in receipts if (fault := _fault(each))}
@@ -21,7 +25,24 @@ def not_kept(context: Context, fix: Slot) -> list[dict[str, Any]]:
         {"files": each.facts["files"], "size": each.facts["size"], "fault": faults.get(source)}
         for source, each in others.items()
         if source != fix.receipt.source
+        if source in faults or not _lives_on(context, each, fix.receipt)
     ]
+
+
+def _lives_on(context: Context, earlier: Receipt, final: Receipt) -> bool:
+    """Whether the final fix makes every change that the earlier one made, apart from its tests."""
+    is_test = matcher(context.params["debug.test_files"]).search
+
+    def lines(receipt: Receipt) -> Counter[tuple[str, str]]:
+        assert context.run.workspace.source and receipt.source
+        changes = describe(context.run.workspace.source.diff(receipt.facts["base"], receipt.source), lambda _: ("", ""))
+        changes = [change for change in changes if not is_test(change.path)]
+        return Counter((change.path, line) for change in changes for line in change.text if line[:1] in ("+", "-"))
+
+    try:
+        return lines(earlier) <= lines(final)
+    except ToolError:  # git no longer has that source
+        return False
 
 
 def second_tries(context: Context) -> list[dict[str, Any]]:
@@ -45,6 +66,8 @@ def stale_libraries(context: Context) -> list[tuple[str, str]]:
 def _fault(receipt: Receipt) -> dict[str, Any] | None:
     facts, where = receipt.facts, {"step": receipt.step}
     if receipt.step not in (*_MUST_PASS, "test-without-fix") or facts.get("stale"):
+        return None
+    if receipt.step in _MUST_PASS and facts.get("cannot_start"):  # a mistyped command says nothing of the fix
         return None
     if receipt.outcome == "failed":
         return where | {"kind": "broken", "text": receipt.message.partition("\n")[0].partition(" The end of ")[0]}

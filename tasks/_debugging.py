@@ -18,6 +18,9 @@ from passgate.engine.settings import from_root
 from passgate.engine.slots import Slot
 from passgate.errors import InputError, ToolError
 
+from ._debug_logs import BUILD_LOG
+from ._debug_scripts import scripts
+
 Facts = dict[str, Any]
 REPRODUCTION = Param("step", required=True, help="The step that reproduced the failure.")
 
@@ -86,7 +89,7 @@ class Bench:
 def _make(context: Context) -> None:
     for key in ("debug.build", "debug.install"):
         if command := context.params[key]:
-            log, limit = context.out / "build.log", context.params["debug.job_timeout"]
+            log, limit = context.out / BUILD_LOG, context.params["debug.job_timeout"]
             outcome = context.execute(context.argv(command), env=context.variables(command), log=log, limit=limit)
             if not outcome.ok:
                 raise context.failure(key, outcome, log)
@@ -132,6 +135,18 @@ def describe(failure: Failure | None) -> dict[str, Any]:
     if not failure:
         return {"failure": None, "signature": None, "how": ""}
     return {"failure": asdict(failure), "signature": failure.id, "how": failure.describe()}
+
+
+def cannot_start(failure: Failure | None) -> bool:
+    """A shell's codes for a program that is missing, or not executable."""
+    return bool(failure and failure.kind == "exit" and failure.detail in ("126", "127"))
+
+
+def script_digests(context: Context) -> dict[str, str]:
+    """Of the scripts that the failing command names."""
+    workspace = context.run.workspace
+    paths = scripts(context.params["debug.command"], workspace.root)
+    return {name: digest for name, path in paths.items() if (digest := workspace.digests.file(path.resolve()))}
 
 
 def passes_for(context: Context, reproduction: Slot) -> int:

@@ -28,6 +28,7 @@ from .examine_findings import hypotheses_before
 
 REPORT = "debug_report.md"
 _OPENING = 500
+_INTERPRETER = re.compile(r"(?<!\S)/[\w./+@-]*/bin/(python[\d.]*)(?!\S)")
 _COMMANDS = ("command", "build", "install", "job", "test")
 
 
@@ -98,7 +99,8 @@ def _without_secrets(page: Page, text: str) -> str:
 
 def _command(page: Page, command: Command | None) -> str:
     line = command.strip() if isinstance(command, str) else shlex.join(page.context.argv(command) if command else [])
-    return _without_secrets(page, line)
+    # Where an interpreter lies means nothing on another machine, and its version is in the environment.
+    return _INTERPRETER.sub(r"\1", _without_secrets(page, line))
 
 
 def _variables(page: Page, variables: dict[str, str]) -> list[str]:

@@ -1,28 +1,33 @@
-"""Measure a fix, and look in it for lines of the probes."""
+"""Measure a fix, and look in it for lines of the probes and for checks that it takes away."""
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from passgate.analysis.debugging.leftovers import leftovers
 from passgate.analysis.report.diffs import FileChange, describe
-from passgate.engine.params import as_variable
 from passgate.engine.scope import matcher
 from passgate.engine.submit import PATCH, Submission
+
+from ._debug_checks import lost_checks
+from ._debug_scripts import named
 
 
 def examine(submission: Submission) -> dict[str, Any]:
     settings, changes = submission.run.settings.values, _changes(submission.patch)
     is_test = matcher(settings["debug.test_files"]).search
-    named = {
-        word.removeprefix("./") for word in re.split(r"""[\s"';&|<>=]+|::""", as_variable(settings["debug.command"]))
-    }
+    scripts = named(settings["debug.command"], submission.run.workspace.root, (change.path for change in changes))
+    failure = next((slot.facts["failure"]["text"] for slot in submission.slots if slot.facts.get("failed")), "")
     return {
         "size": _size([change for change in changes if not is_test(change.path)]),
         "test_size": _size([change for change in changes if is_test(change.path)]),
         "leftovers": leftovers(_probes_that_only_watched(submission), changes),
-        "scripts": [change.path for change in changes if change.path in named],
+        "scripts": scripts,
+        "lost_checks": [
+            line
+            for change in changes
+            for line in lost_checks(change, failure, judges=change.path in scripts or bool(is_test(change.path)))
+        ],
     }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from passgate.engine.context import LOG, Context
 
-from ._debugging import Bench, describe, on_bench
+from ._debugging import Bench, cannot_start, describe, on_bench
 
 
 @on_bench
@@ -16,4 +16,4 @@ def run(context: Context, bench: Bench) -> dict[str, Any]:
     failure = bench.run("debug.job", context.out / LOG, limit=limit, pattern=pattern)
     seconds = context.processes[-1]["seconds"]
     context.summary = f"it passed in {seconds:.1f} s"
-    return {"seconds": seconds, **describe(failure)}
+    return {"seconds": seconds, "cannot_start": cannot_start(failure), **describe(failure)}

@@ -7,8 +7,9 @@ from typing import Any
 from passgate.analysis.failures.repeats import chance_of_passes
 from passgate.engine.context import Context
 from passgate.engine.digests import of_value
+from passgate.engine.slots import Slot
 
-from ._debugging import REPRODUCTION, Bench, describe, on_bench, passes_for
+from ._debugging import REPRODUCTION, Bench, describe, on_bench, passes_for, script_digests
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
 
@@ -34,6 +35,14 @@ def run(context: Context, bench: Bench) -> dict[str, Any]:
         "needed": needed,
         "chance": chance_of_passes(passed, reproduction.facts["failed"], reproduction.facts["runs"]),
         "same": facts["failure"] == reproduction.facts["failure"],
+        "rewritten": _rewritten(context, reproduction),
         "remembered": bool(earlier),
         "log": str(log.relative_to(context.run.workspace.root)) if log.exists() else None,
     }
+
+
+def _rewritten(context: Context, reproduction: Slot) -> list[str]:
+    """The command's scripts that have changed, and that the fix's diff does not show."""
+    now, in_the_fix = script_digests(context), context.run.changed(reproduction.source, context.slot.source)
+    then = reproduction.facts.get("scripts", {})
+    return [name for name, digest in then.items() if now.get(name) != digest and name not in in_the_fix]

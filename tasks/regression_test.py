@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from passgate.analysis.failures.signature import Failure
-from passgate.engine.context import LOG, Context
+from passgate.engine.context import LOG, Context, tail
 
-from ._debugging import REPRODUCTION, Bench, describe, on_bench, tries_for
+from ._debug_scripts import named
+from ._debugging import REPRODUCTION, Bench, cannot_start, describe, on_bench, tries_for
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
 
 _NEVER_RAN = ("ImportError", "ModuleNotFoundError", "NameError", "undefined symbol", "SyntaxError")
+_NOTHING_TO_RUN = ("No rule to make target", "No tests were found", "no tests ran", "NO TESTS RAN")
 
 
 @on_bench
@@ -22,7 +25,16 @@ def run(context: Context, bench: Bench) -> dict[str, Any]:
     while not failure and not bench.stale and runs < tries_for(context, context.args["reproduction"]):
         runs, failure = runs + 1, bench.run("debug.test", context.out / LOG, limit=limit)
     context.summary = f"it fails, with {failure.describe()}" if failure else "it passes"
-    facts = {"runs": runs, "has_fix": has_fix, **describe(failure)}
+    left_out = named(
+        context.params["debug.test"], context.run.workspace.root, context.run.changed(context.tree, context.slot.source)
+    )
+    facts = {
+        "runs": runs,
+        "has_fix": has_fix,
+        "cannot_start": cannot_start(failure),
+        "absent": [path for path in left_out if not (context.cwd / path).exists()],
+        **describe(failure),
+    }
     if has_fix or not failure:
         return facts | {"control": None, "never_ran": False}
 
@@ -31,7 +43,13 @@ def run(context: Context, bench: Bench) -> dict[str, Any]:
     bench.build()
     control = bench.run("debug.test", context.out / "with-fix.log", limit=limit)
     never_ran = _never_ran(failure) and not _never_ran(Failure(**context.args["reproduction"].facts["failure"]))
+    never_ran = never_ran or cannot_start(failure) or _had_nothing_to_run(context.out / LOG)
     return facts | {"control": control and control.describe(), "never_ran": never_ran}
+
+
+def _had_nothing_to_run(log: Path) -> bool:
+    end = tail(log)
+    return any(sign in end for sign in _NOTHING_TO_RUN)
 
 
 def _never_ran(failure: Failure) -> bool:

@@ -9,7 +9,7 @@ from passgate.analysis.failures.signature import Failure
 from passgate.engine.context import Context
 
 from ._debug_logs import write_digest
-from ._debugging import Bench, check_settings, describe, on_bench
+from ._debugging import Bench, cannot_start, check_settings, describe, on_bench, script_digests
 
 check = check_settings
 
@@ -34,7 +34,8 @@ def run(context: Context, bench: Bench) -> dict[str, Any]:
         "failed": failed,
         "others": [{"how": other.describe(), "count": count} for other, count in counts.most_common(10)],
         "silent": not log.stat().st_size,
-        "cannot_start": bool(failure and failure.kind == "exit" and failure.detail in ("126", "127")),
+        "cannot_start": cannot_start(failure),
+        "scripts": script_digests(context),
         **describe(failure),
         **write_digest(context, log),
     }

@@ -2,8 +2,15 @@
 
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
+from passgate.tasks._debug_checks import lost_checks
+from passgate.tasks._debug_scripts import named
+from passgate.tasks.examine_twins import _short_names
+
+from passgate.analysis.report.diffs import FileChange
 
 MEAN = """\
 mean() {
@@ -77,9 +84,9 @@ def test_the_gates_hold_from_the_hypotheses_to_the_fix(bug):
     assert "- H2:" in (bug("run", code=4) and bug("next", "--json").json["form_text"])
     wrong = "## Findings\n- H1: not confirmed, see observe-1.log:40\n- H3: open, a guess, nosuch.log\n"
     assert bug.note("findings", wrong, code=3).reason["message"] == (
-        "H2 has no word. H1 must begin with confirmed, refuted or open. H1 cites line 40 of observe-1.log, which has "
-        "no such line. H3 cites nosuch.log, which this run has not recorded. There are: observe-1.log, "
-        "reproduce-1.log, reproduce-2.log."
+        "H2 is still open, and needs a line. H1 must begin with confirmed, refuted or open. H1 cites line 40 of "
+        "observe-1.log, which has no such line. H3 cites nosuch.log, which this run has not recorded. There are: "
+        "observe-1.log, reproduce-1.log, reproduce-2.log."
     )
     bug.note(
         "findings", "## 观察结论\nH1：排除。报错是除零（observe-1.log）\nH2：待定，还看不到个数 reproduce-1.log:1\n"
@@ -98,6 +105,7 @@ def test_the_gates_hold_from_the_hypotheses_to_the_fix(bug):
     invented = bug.note("analysis", ANALYSIS.format("probe: mean was given 7 values"), code=3)
     assert invented.reason["message"] == "These lines stand in no log of this run: 'probe: mean was given 7 values'."
     assert "quotes no line" in bug.note("analysis", ANALYSIS.replace("```\n", "").format("I saw it."), code=3).out
+    assert "too little to tell anything: '0'" in bug.note("analysis", ANALYSIS.format("0"), code=3).text
     assert bug.status()["next"] == "analysis"
     bug.note("analysis", ANALYSIS.format("probe: mean ... 0 values\n```\n```c\necho $((total / $#))"))
     assert facts(bug, "analysis")["quotes"] == [{"text": "probe: mean ... 0 values", "place": "observe-2.log:1"}]
@@ -111,7 +119,8 @@ def test_a_fix_is_verified_by_the_reproduction_the_job_and_a_test_that_fails_wit
     reach_the_fix(bug)
     bug.write("mean.sh", MEAN.replace("total=0", "total=1"))
     bug("submit", "fix", code=0)
-    assert "Run 1 of 7 fails as before" in bug("run", code=4).text
+    again = bug("run", code=4).text
+    assert "Run 1 of 7 fails as before" in again and "set debug.build" in again
     bug.write("mean.sh", "mean() { [ $# -eq 0 ]; }\n")
     bug("submit", "fix", code=0)
     assert "The full job fails" in bug("run", code=4).text
@@ -207,5 +216,70 @@ def test_each_twin_that_the_fix_left_alone_needs_a_word(bug):
     form = bug("next", "--json").json["form_text"]
     partial = form.replace("- `sizes.py:6`:", "- `sizes.py:6`: b is never given zero.")
     assert bug.note("twin-notes", partial, code=3).reason["message"] == "There is no word on sizes.py:9."
-    bug.note("twin-notes", "## Twins\n`sizes.py:6`, sizes.py:9: `n` is never zero.\n")
+    bug.note("twin-notes", "## Twins\n`sizes.py:6`和sizes.py：9: `n` is never zero.\n")
     assert set(facts(bug, "twin-notes")["words"].values()) == {"`n` is never zero."}
+
+
+def test_a_twin_may_be_named_by_an_end_of_its_path_that_is_its_own():
+    names = _short_names(["src/a/x.py:1", "src/b/x.py:1", "src/y.py:2"])
+    assert (names["a/x.py:1"], names["y.py:2"], names.get("x.py:1")) == ("src/a/x.py:1", "src/y.py:2", None)
+
+
+def test_a_fix_that_weakens_the_reproduction_or_lacks_its_test_is_not_taken_at_its_word(bug):
+    outside = bug.root.parent / "outer.sh"
+    outside.write_text("sh repro.sh\n")
+    bug.write("repro.sh", ". ./mean.sh\n(mean) || exit 1\n")
+    reach_the_fix(bug, "--set", f"debug.command=sh {outside} ./repro.sh", "--set", "debug.confidence=0.9")
+    bug.write("repro.sh", ". ./mean.sh\n(mean) || true\n")
+    assert "removes or rewrites a check: repro.sh: (mean) || exit 1" in bug("submit", "fix", code=3).text
+    bug.write("mean.sh", FIXED)
+    bug.note("fix", "## 改动的检查\nIt was too strict.\n")
+    outside.write_text("true\n")
+    typo = bug("run", "--set", "debug.job=./nosuch", code=3).text
+    assert "The full job could not be started" in typo
+    assert f"has changed since the failure was reproduced: {outside}" in typo
+
+    bug.write("check.sh", ". ./mean.sh\nmean\n")
+    bug.note("fix", "## 改动的检查\nIt was too strict.\n")
+    absent = bug("run", "--set", f"debug.job={sys.executable} -V", "--set", "debug.test=sh check.sh", code=3)
+    assert "does not match debug.test_files: check.sh" in absent.text
+    bug("run", "--set", "debug.test_files=check.sh", code=0)
+    report = Path(bug("report", "--json", code=0).json["report"]).read_text()
+    assert "**removes or rewrites checks**" in report.partition("## Reproduction")[0]
+    assert "Earlier attempts" not in report  # the first fix was only added to
+    assert f"`{Path(sys.executable).name} -V`" in report
+
+
+@pytest.mark.parametrize(
+    ("lines", "failure", "judges", "lost"),
+    [
+        (["-assert n > 0, n", "+# assert n > 0, n"], "AssertionError: 0 [assert n > 0, n]", False, True),
+        (["-assert n > 0", "+assert n >= 0"], "AssertionError [assert n > 0]", False, True),
+        (["-  assert(p != NULL);"], "a: a.c: f: Assertion `p != NULL' failed.", False, True),
+        (["-assert n > 0", "+if n:", "+    assert n > 0"], "AssertionError [assert n > 0]", False, False),
+        (["-assert m"], "AssertionError [assert n > 0]", False, False),
+        (["-raise ValueError"], "ValueError [raise ValueError]", False, False),
+        (["-self.assertEqual(a, b)"], "", True, True),
+        (["-EXPECT_EQ(a, b);"], "", True, True),
+        (["-sys.exit(1)", "+pass"], "", True, True),
+        (["-assert old(1)", "+assert new(1)"], "", True, False),
+        (["-assertions = []", "-checked(1)"], "", True, False),
+    ],
+)
+def test_which_changes_lose_a_check(lines, failure, judges, lost):
+    assert bool(lost_checks(FileChange("a", text=lines), failure, judges=judges)) == lost
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python ./a/b.py",
+        "pytest a/b.py::t",
+        "python /r/a/b.py",
+        'sh "$PASSGATE_ROOT"/a/b.py',
+        "cd a && ./b.py",
+        "python -m a.b",
+    ],
+)
+def test_the_ways_in_which_a_command_names_a_file(command):
+    assert named(command, Path("/r"), ["a/b.py", "c/b.py", "a/c.py"]) == ["a/b.py"]
