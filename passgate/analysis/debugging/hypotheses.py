@@ -13,13 +13,15 @@ STATES = {
 }
 _STATE_OF = {word: state for state, words in STATES.items() for word in words}
 _WORDS = f"(?a:{'|'.join(sorted(_STATE_OF, key=len, reverse=True))})"
-_TAKEN_BACK = r"[*_`]*(?:\s*[?？]|/|\(\)| (?:false|wrong|not (?:to|the)\b)|了?(?:不|并非|与否|吗))"
-"""As in "confirmed?", "open()" and 排除不了."""
+_TAKEN_BACK = r"[*_`]*(?:\s*[?？]|/|\(\)| (?:false|wrong|not (?:to|the)\b)|(?:了)?+[\u4e00-\u9fff])"
+"""As in "confirmed?", "open()" and a Chinese word that runs on: 排除不了, 确认一下."""
 # Only where it leads or has a table cell to itself: "not confirmed" and "fails to open" are no marks.
 _MARK = re.compile(rf"^[\W_]*({_WORDS})(?![a-z]|{_TAKEN_BACK})|\|[\s*_`]*({_WORDS})[\s*_`]*(?=\|)", re.I)
 _LABEL = re.compile(r"[\s>*_|+•-]*+(?:\d+[.)、]\s*)?[*_]*(?:H|hypothesis|假设)\s*(\d{1,4})(?![A-Za-z\d])", re.I)
 _ITEM = re.compile(r"[-*+•]\s+|(\d{1,4})(?:[.)]\s+|[、）．]\s*)|(?=\*\*[^*]+\*\*$)")
-_CITATION = re.compile(r"(?<![\w./+-])/*+([\w./+-]+\.log)(?![A-Za-z\d])`?(?:(?::|#L|,? lines? )(\d+))?", re.ASCII)
+_CITATION = re.compile(
+    r"(?<![\w./+-])/*+([\w./+-]+\.log)(?![A-Za-z\d])`?(?:(?:[:：]|#L|,? lines? | ?第 ?)(\d+))?", re.ASCII
+)
 _FILLER = " :：.。,，、|*-–—"
 
 

@@ -34,6 +34,8 @@ def test_prose_details_and_code_are_no_second_hypothesis(text):
         ("| H1 | bad data | refuted | a-1.log line 3 |", "refuted"),
         ("H1：不成立（见a-1.log:3）", "refuted"),
         ("- H1:\n  open; `a-1.log`:3 is silent", "open"),
+        ("H1：确认了，见a-1.log第3行", "confirmed"),
+        ("H1：确认一下 a-1.log：3", None),
         ("- H1: not confirmed by a-1.log:3", None),
         ("- H1: ~~confirmed~~ refuted by a-1.log:3", "refuted"),
         ("- H1: confirmed. Not the data, a-1.log:3", "confirmed"),
