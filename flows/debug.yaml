@@ -98,6 +98,7 @@ steps:
     loop:
       back_to: probe
       until: steps.findings.confirmed
+      unmet: no hypothesis is confirmed
       at_most: "{{ params.debug.rounds }}"
 
   # 4. Analysis

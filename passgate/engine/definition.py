@@ -42,6 +42,8 @@ class Loop:
     back_to: str
     until: str
     at_most: str
+    unmet: str = ""
+    """Words for a false `until`."""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ def judge(run: Run, slot: Slot) -> None:
     receipt = slot.receipt
     if slot.step.loop and slot.holds and not slot.facts.get("met") and not slot.facts.get("again"):
         ending = "was stopped" if slot.state == "skipped" else "reached its limit"
-        message = f"The loop {ending} in round {slot.round}, with its goal not met."
+        unmet = f"and {slot.step.loop.unmet}" if slot.step.loop.unmet else "with its goal not met"
+        message = f"The loop {ending} in round {slot.round}, {unmet}."
         slot.warnings.append(Reason("sufficient", message, slot.step.id))
     if slot.state == "skipped":
         slot.identity = of_value([need.identity for need in slot.needs])

@@ -92,6 +92,7 @@ def test_the_gates_hold_from_the_hypotheses_to_the_fix(bug):
         "findings", "## 观察结论\nH1：排除。报错是除零（observe-1.log）\nH2：待定，还看不到个数 reproduce-1.log:1\n"
     )
     bug("run", code=4)
+    assert bug.receipts("narrow")[-1]["message"] == "no hypothesis is confirmed; round 2 begins at 'probe'"
     bug.write("mean.sh", PROBED)
     bug("submit", "probe", code=0)
     bug("run", code=4)
