@@ -9,6 +9,7 @@ from typing import Any
 from passgate.analysis.report import charts, checklist, contributions, figures
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
+from passgate.engine.second_tries import second_tries
 from passgate.engine.slots import Slot
 from passgate.engine.submit import PATCH
 
@@ -100,6 +101,7 @@ def _contents(page: Page, baseline: Slot, optimisations: list[Optimisation], hea
         "slots": context.slots,
         "min_gain": context.params["measure.min_gain"],
         "rejected": list(_report_history.rejected(page, optimisations)),
+        "second_tries": list(second_tries(context.run, context.slots)),
         "events": list(_report_history.events(page)),
         "trees": [baseline.source, final or baseline.source],
         "commits": _report_history.commits(
