@@ -170,7 +170,7 @@ class Player(RuleBasedStateMachine):
     def _folder(self, step, number):
         return self.run_folder / [each for each in self.project.receipts(step) if each["round"] == number][-1]["dir"]
 
-    @rule(choice=st.integers(0, 1), really=st.sampled_from([False, False, True]))
+    @rule(choice=st.integers(0, 1), really=st.sampled_from([False] * 5 + [True]))
     def the_ways_on_lead_to_the_end(self, choice, really):
         if really:
             for move in range(_FURTHEST):

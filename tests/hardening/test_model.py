@@ -11,9 +11,14 @@ from passgate.engine.slots import Slot
 from passgate.engine.standing import Standing
 from tests.hardening.player import Player
 
+SEEDS = range(2, 14)
+
 
 def play(games, moves, number=1):
-    """Shrinking would take minutes, and a game is short enough to read."""
+    """Keep to under ten games a seed: past that, Hypothesis mostly replays the same ones with small changes.
+
+    Shrinking would take minutes, and a game is short enough to read.
+    """
     limits = settings(
         max_examples=games, stateful_step_count=moves, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
     )
@@ -25,8 +30,9 @@ def test_a_few_games_agree_with_the_model():
 
 
 @pytest.mark.real
-def test_many_games_agree_with_the_model():
-    play(100, 30, number=2)
+@pytest.mark.parametrize("number", SEEDS)
+def test_many_games_agree_with_the_model(number):
+    play(8, 30, number)
 
 
 def damage_goes_unseen(patch):
@@ -75,4 +81,5 @@ def a_way_on_leads_nowhere(patch):
 def test_the_model_finds_a_planted_fault(plant, monkeypatch):
     plant(monkeypatch)
     with pytest.raises(AssertionError):
-        play(100, 30, number=2)
+        for number in SEEDS:
+            play(8, 30, number)
