@@ -190,7 +190,7 @@ class _Turn:
         except Refusal as refusal:
             refused = {"state": "refused", "reasons": list(map(asdict, refusal.reasons))}
             reply = {"code": Exit.REFUSED, "data": command("status")["data"] | refused}
-            tell_prefect(run, [], refused=True, step=request["step"], reasons=refusal.reasons)
+            tell_prefect(run, [], request.get("step"), refusal.reasons)
         except PassgateError as error:
             reply = _error(error)
         self._publish(None if reply["code"] == Exit.OK else self._view.get("outcome"))

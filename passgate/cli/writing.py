@@ -14,7 +14,7 @@ from passgate.cli import view
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
 from passgate.engine.standing import Standing
-from passgate.errors import Exit
+from passgate.errors import Exit, PassgateError
 
 
 def change(args: argparse.Namespace, run: Run, action: Callable[[], int]) -> int:
@@ -29,19 +29,23 @@ def change(args: argparse.Namespace, run: Run, action: Callable[[], int]) -> int
         code = view.show_refusal(args, Standing(run), reasons)
     new = run.history.receipts[known:]
     handed_in = [each.seq for each in new if each.outcome == "skipped" or run.flow.by_id[each.step].waits]
-    refused = code == Exit.REFUSED and not new  # the runner has told of any step that it took
-    if handed_in or refused:
-        tell_prefect(run, handed_in, refused=refused, step=getattr(args, "step", None), reasons=reasons)
+    step = getattr(args, "step", None)
+    if code == Exit.REFUSED and run.history.flow_run_id and not reasons and not new:  # it never reached the runner
+        with suppress(PassgateError):
+            standing = Standing(run)
+            reasons = (standing.shut(standing.slot(step)) if step else []) or standing.reasons
+    if handed_in or reasons:
+        tell_prefect(run, handed_in, step, reasons)
     return code
 
 
-def tell_prefect(run: Run, receipts: list[int], *, refused: bool, step: str | None, reasons: list[Reason]) -> None:
+def tell_prefect(run: Run, receipts: list[int], step: str | None, reasons: list[Reason]) -> None:
     """In the background, so that a slow server costs the command nothing."""
     if not run.history.flow_run_id:
         return
     import tempfile
 
-    news = {"receipts": receipts, "refused": refused, "step": step, "reasons": list(map(str, reasons))}
+    news = {"receipts": receipts, "step": step, "reasons": list(map(str, reasons))}
     where = {"root": str(run.workspace.root), "folder": str(run.folder), "time": time.time()}
     with suppress(OSError), tempfile.TemporaryFile() as file:
         file.write(json.dumps(news | where).encode())

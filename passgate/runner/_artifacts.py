@@ -38,5 +38,5 @@ def of_report(run_id: str, step: str, report: Path) -> dict[str, Any]:
         return f"({match[1]}: this picture is only in the run's folder.)"
 
     with report.open(encoding="utf-8-sig", errors="replace") as text:
-        artifact = markdown(run_id, step, text.read(_TEXT_LIMIT + 1), f"The report of `{step}`")
+        artifact = markdown(run_id, step, text.read(_TEXT_LIMIT + 1), f"Written by the step `{step}`")
     return artifact | {"data": _PICTURE.sub(inline, artifact["data"])}

@@ -68,7 +68,7 @@ def _schema(flow: Flow, defaults: Json) -> Json:
     settings: Json = {
         "type": "array",
         "items": {"type": "string"},
-        "description": f"Each is KEY=VALUE, as after `--set`. The keys: `{'`, `'.join(['target', *flow.params])}`.",
+        "description": f"Each is KEY=VALUE, as after --set. The keys: {', '.join(['target', *flow.params])}.",
     }
     properties = {
         key: shape | {"title": key, "default": defaults[key], "position": position}

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 from passgate.engine.run import Run
-from passgate.engine.standing import Standing
 from passgate.engine.submit import NOTE, PATCH
 from passgate.engine.workspace import Workspace
 from passgate.errors import PassgateError
@@ -61,14 +60,6 @@ class _Teller:
                 text, what = "\n\n".join(texts.values()), f"Handed in for `{receipt.step}`, round {receipt.round}"
                 self._post("/artifacts/", _artifacts.markdown(run.id, receipt.step, text, what) | ids)
 
-    def refusal(self, step: str | None, reasons: list[str]) -> None:
-        if not reasons:
-            standing = Standing(self._run)
-            reasons = list(map(str, (step and standing.shut(standing.slot(step))) or standing.reasons))
-            step = step or (standing.next.step.id if standing.next else None)
-        if reasons:
-            self.task(f"gate: {step or 'run'}", "Shut", "\n".join(reasons), ok=False)
-
 
 def tell(news: Mapping[str, Any]) -> None:
     """Best effort: it starts no server and raises nothing."""
@@ -76,8 +67,8 @@ def tell(news: Mapping[str, Any]) -> None:
         if target := announce.listener():
             teller = _Teller(target, Run(Workspace(Path(news["root"])), Path(news["folder"])), news["time"])
             teller.receipts(news["receipts"])
-            if news["refused"]:
-                teller.refusal(news["step"], news["reasons"])
+            if news["reasons"]:
+                teller.task(f"gate: {news['step'] or 'run'}", "Shut", "\n".join(news["reasons"]), ok=False)
 
 
 if __name__ == "__main__":

@@ -173,11 +173,17 @@ def _idle_seconds() -> float:
 
 def _make_folder() -> Path:
     where = folder()
-    where.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    where.mkdir(mode=0o700, exist_ok=True)
-    where.chmod(0o700)
-    if not (where / "README").exists():
-        (where / "README").write_text(_README)
+    try:
+        where.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        where.mkdir(mode=0o700, exist_ok=True)
+        where.chmod(0o700)
+        if not (where / "README").exists():
+            (where / "README").write_text(_README)
+    except OSError as error:
+        raise InputError(
+            f"{where}, the folder of Prefect's server, cannot be made: {error.strerror}. "
+            "Set PASSGATE_HOME to a folder that you can write. Then `passgate run` resumes the run."
+        ) from error
     return where
 
 

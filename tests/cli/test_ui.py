@@ -106,3 +106,8 @@ def test_a_browser_shows_a_demo_run_under_its_own_names(prefect_home, tmp_path):
             lambda: browser.js("[...document.images].some(each => each.src.startsWith('data:') && each.naturalWidth)")
         )
         assert all(url.startswith((origin, "blob:")) for url in browser.requests)
+
+
+def test_a_home_that_cannot_be_made_names_the_way_on(project, monkeypatch):
+    monkeypatch.setenv("PASSGATE_HOME", str(project.write("file", "") / "home"))
+    assert "Set PASSGATE_HOME" in project("ui", code=2).err
