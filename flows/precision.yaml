@@ -17,6 +17,7 @@ steps:
         fix: *again
       - that: facts.first or facts.verdict in ['pass', 'warning']
         message: "{{ facts.reasons | join(' ') }}"
+        why: Only pass_verify_save's files under $PASSGATE_DUMPS, and goldens under $PASSGATE_GOLDENS, are read.
         fix: *again
       - that: facts.first or not facts.reasons
         message: "{{ facts.reasons | join(' ') }}"
@@ -47,8 +48,9 @@ steps:
         message: "The golden's values have changed: {{ facts.changed_goldens | some }}. If its inputs are random, seed them."
         why: Rounds can be compared only on the same inputs.
         fix: *mend
-      - that: not facts.flipped
-        message: "The probe changed the result of {{ facts.flipped | some }}, or the fault comes and goes."
+      - that: not facts.flipped and not facts.loosened
+        message: >-
+          The probe changed the result of {{ (facts.flipped + facts.loosened) | some }}, or the fault comes and goes.
         why: A probe only watches. The fix comes later.
         fix: *mend
       - that: not facts.zero_inputs
@@ -92,8 +94,16 @@ steps:
           if the golden was the wrong side, `passgate run --restart` takes it as a new base.
         why: A golden that is changed to fit proves nothing.
         otherwise: reopen
+      - that: not facts.loosened
+        message: >-
+          Saved in a coarser type, these match only by that type's looser limit: {{ facts.loosened | some }}.
+          If that type is the right one, `passgate run --restart` takes it as a new base.
+        why: The fixed kernel must meet the limit that the base was judged by.
+        otherwise: reopen
       - that: facts.verdict in ['pass', 'warning']
-        message: "{{ facts.reasons | join(' ') }}"
+        message: >-
+          {{ facts.reasons | join(' ') }}{{ ' If that is a second fault, `passgate run --restart` keeps your change
+          and narrows again.' if facts.first else '' }}
         otherwise: reopen
       - that: not facts.reasons
         message: "{{ facts.reasons | join(' ') }}"
@@ -105,4 +115,7 @@ steps:
     expect:
       - that: facts.single or not facts.first
         message: The fault was not narrowed to one operation.
+        otherwise: warn
+      - that: facts.first or not facts.wrong_earlier
+        message: "{{ facts.wrong_earlier }} did not match earlier in this run, and no fix of it was confirmed."
         otherwise: warn

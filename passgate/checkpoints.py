@@ -50,6 +50,9 @@ def compare(
 
     The evidence goes into `folder`, which must be new or empty, and under the precision flow into the flow's folders.
     """
+    for argument, given in (("kernel", kernel), ("golden", golden), ("tolerances", tolerances or {})):
+        if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+            raise InputError(f"{argument} must be a dict whose keys are names, such as {{'2_exp': ...}}.")
     dumps, goldens = list(_take(kernel)), list(_take(golden))
     limits = {name: str(limit) for name, limit in (tolerances or {}).items()}
     result = judge([each.saved for each in goldens], [each.saved for each in dumps], limits)
@@ -77,7 +80,7 @@ def check(
 def _take(side: Mapping[str, Any]) -> Iterator[_Taken]:
     """Iteration by iteration, which is the order in which a loop computed them."""
     for name in side:
-        if not isinstance(name, str) or not re.fullmatch(r"(?!golden_)\w[\w.+-]{0,99}", name, re.IGNORECASE):
+        if not re.fullmatch(r"(?!golden_)\w[\w.+-]{0,99}", name, re.IGNORECASE):
             raise InputError(f"{name!r} cannot name a checkpoint's file. Use a name such as 2_exp or 2.5_sub.")
     series = {name: value if isinstance(value, list | tuple) else [value] for name, value in side.items()}
     for iteration in range(max(map(len, series.values()), default=0)):

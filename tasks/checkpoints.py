@@ -5,17 +5,19 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from typing import Any
 
+from passgate.analysis.checkpoints.changes import changes
 from passgate.analysis.checkpoints.model import Checkpoints
-from passgate.analysis.checkpoints.operations import Span, find_span
+from passgate.analysis.checkpoints.operations import Operation, Span, find_span
 from passgate.analysis.checkpoints.pairing import compare_checkpoints
 from passgate.analysis.compare.tolerance import Tolerances
 from passgate.analysis.report.quoting import span as code_span
 from passgate.analysis.verdicts import plain
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
-from passgate.engine.git import list_tree
+from passgate.engine.git import git, list_tree
 from passgate.engine.preflight import Finding, Setup
 from passgate.engine.process import Outcome
 from passgate.engine.slots import Slot
@@ -38,26 +40,27 @@ def check(setup: Setup) -> Iterator[Finding]:
 
 def run(context: Context) -> dict[str, Any]:
     result = _compare(context)
-    span = Span([])
+    baseline: Slot | None = context.args["baseline"]
+    span, base_line = Span([]), None
     if result.first and not result.zero_inputs:
-        span = find_span(_sources(context, result.first), result, context.params["precision.function"])
-    whole = plain(result)
+        sources = _sources(context, result.first)
+        span = find_span(sources, result, context.params["precision.function"])
+        if span.single and baseline and context.slot.step.with_probe:
+            base_line = _line_in_base(context, baseline, span.operations[0], sources)
+    whole, described = plain(result), _describe(span, base_line)
     (context.out / RESULT).write_text(json.dumps(whole, indent=1), encoding="utf-8")
-    _write_page(context, whole, span)
+    _write_page(context, whole, span, described)
     facts = {key: value for key, value in whole.items() if key != "tensors"} | {
         "no_dump": [row.name for row in result.tensors if row.status == "no dump"][:_LISTED],
         "operations": plain(span.operations[:_LISTED]),
         "count": None if span.unknown else len(span.operations),
         "single": span.single,
+        "base_line": base_line,
         "opaque": any(operation.opaque for operation in span.operations),
         "unknown": span.unknown,
     }
-    context.summary = f"{result.summary} {_describe(span)}".strip()
-    if baseline := context.args["baseline"]:
-        before = _previous_round(context) or baseline
-        facts |= _against(read_result(before)["tensors"], whole["tensors"])
-        facts["narrowed"] = _is_narrower(before.facts, facts)
-    return facts
+    context.summary = f"{result.summary} {described}".strip()
+    return facts | (_against_earlier(context, baseline, whole["tensors"], facts) if baseline else {})
 
 
 def read_result(slot: Slot) -> dict[str, Any]:
@@ -80,12 +83,19 @@ def _compare(context: Context) -> Checkpoints:
     if context.params["precision.golden"] and not (outcome := execute("precision.golden", str(goldens))).ok:
         raise context.failure("The golden's command", outcome)
     outcome = execute("precision.kernel", str(dumps))
-    # A test that calls passgate.checkpoints.check fails because of the very mismatch that is being looked for.
-    if not outcome.ok and not (dumps / RESULT).exists():
-        raise context.failure("The kernel's command", outcome)
-    result = compare_checkpoints(goldens, dumps, context.params["precision.tolerances"], one_run=True)
-    if not outcome.ok and result.verdict in ("pass", "warning"):
+    failure = None if outcome.ok else context.failure("The kernel's command", outcome)
+    if failure and outcome.ending != "finished":
+        raise failure
+    try:
+        result = compare_checkpoints(goldens, dumps, context.params["precision.tolerances"], one_run=True)
+    except InputError as error:
+        raise failure or error from None
+    if failure and result.verdict in ("pass", "warning"):
         raise context.failure("The checkpoints match, but the kernel's command", outcome)
+    # A test fails because of the very mismatch that is being looked for. One that broke off has left dumps out.
+    ran_through = result.first and not any(row.lacks_dumps for row in result.tensors)
+    if failure and not ran_through and not (dumps / RESULT).exists():
+        raise failure
     return result
 
 
@@ -100,45 +110,50 @@ def _sources(context: Context, first: str) -> dict[str, bytes]:
     return {name: text for name in files if stem.encode() in (text := (context.cwd / name).read_bytes())}
 
 
-def _describe(span: Span) -> str:
+def _line_in_base(context: Context, baseline: Slot, operation: Operation, sources: dict[str, bytes]) -> int | None:
+    """Where it will stand once the added checkpoints are set aside."""
+    root = context.run.workspace.root
+    if not baseline.source or not (entry := list_tree(root, baseline.source).get(os.fsencode(operation.file))):
+        return None
+    base = git(root, "cat-file", "blob", entry[1].decode())
+    blocks = SequenceMatcher(None, base.splitlines(), sources[operation.file].splitlines()).get_matching_blocks()
+    return next((operation.line - new + old for old, new, size in blocks if new < operation.line <= new + size), None)
+
+
+def _describe(span: Span, base_line: int | None) -> str:
     if span.unknown or not span.operations:
         return span.unknown and f"The operations cannot be counted. {span.unknown}"
     first, last = span.operations[0], span.operations[-1]
     if len(span.operations) > 1:
         return f"{len(span.operations)} operations are suspect, from {first.file}:{first.line} to line {last.line}."
     lead = "One operation is left" if span.single else "One call is left, which may hold many operations"
-    return f"{lead}: `{first.code}` at {first.file}:{first.line}."
+    moved = f" (line {base_line} without the added checkpoints)" if base_line not in (None, first.line) else ""
+    return f"{lead}: `{first.code}` at {first.file}:{first.line}{moved}."
 
 
-def _write_page(context: Context, result: dict[str, Any], span: Span) -> None:
+def _write_page(context: Context, result: dict[str, Any], span: Span, described: str) -> None:
     """What `next` points to while the run waits for checkpoints."""
     suspects = [f"- {cell(each.file)}:{each.line} {code_span(each.code)}" for each in span.operations[:_LISTED]]
-    parts = [render("findings/checkpoints.md.j2", result=result, zh=False).strip(), cell(_describe(span))]
-    parts += ["\n".join(suspects), *map(cell, result["advice"])]
+    parts = [render("findings/checkpoints.md.j2", result=result, zh=False).strip(), cell(described)]
+    advice = result["advice"][1:] if span.single else result["advice"]  # the first is to add a checkpoint
+    parts += ["\n".join(suspects), *map(cell, advice)]
     (context.out / "checkpoints.md").write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
 
 
-def _previous_round(context: Context) -> Slot | None:
-    earlier = reversed(context.slots[: context.slots.index(context.slot)])
-    return next((slot for slot in earlier if slot.step.id == context.slot.step.id and slot.state == "done"), None)
-
-
-def _against(before: list[dict[str, Any]], after: list[dict[str, Any]]) -> dict[str, list[str]]:
-    """What became of the checkpoints that were compared before."""
-    now = {row["name"]: row for row in after}
-    found: dict[str, list[str]] = {"lost": [], "changed_goldens": [], "flipped": []}
-    for old in (row for row in before if row["compared"]):
-        new = now.get(old["name"])
-        if not new or new["compared"] < old["compared"]:
-            found["lost"].append(old["name"])
-        elif new["golden_digest"] != old["golden_digest"]:
-            found["changed_goldens"].append(old["name"])
-        elif new["compared"] == old["compared"] and (new["status"], new["iteration"]) != (
-            old["status"],
-            old["iteration"],
-        ):
-            found["flipped"].append(old["name"])
-    return {key: names[:_LISTED] for key, names in found.items()}
+def _against_earlier(
+    context: Context, baseline: Slot, rows: list[dict[str, Any]], facts: dict[str, Any]
+) -> dict[str, Any]:
+    """The base's checkpoints must be kept. An added one may be corrected, which undoes the rounds that rested on it."""
+    found = {key: names[:_LISTED] for key, names in changes(read_result(baseline)["tensors"], rows).items()}
+    before = baseline
+    corrected: set[str] = set()
+    for slot in reversed(context.slots[: context.slots.index(context.slot)]):
+        if slot.step.id == context.slot.step.id and slot.state == "done":
+            if not (changed := set().union(*changes(read_result(slot)["tensors"], rows).values())):
+                before = slot
+                break
+            corrected = corrected or changed
+    return found | {"corrected": sorted(corrected)[:_LISTED], "narrowed": _is_narrower(before.facts, facts)}
 
 
 def _is_narrower(before: dict[str, Any], after: dict[str, Any]) -> bool:

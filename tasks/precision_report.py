@@ -24,6 +24,7 @@ def run(context: Context) -> dict[str, Any]:
     last, probe = looks[-1].facts, page.slot("probe")
     outcome = "matched" if not last["first"] else "fixed"
     stopped = probe.skipped_because if probe and probe.receipt and probe.receipt.outcome == "skipped" else ""
+    wrong_earlier = _wrong_earlier(context, baseline)
     links = [
         page.attach(looks[-1], RESULT, "before.json"),
         page.attach(looks[-1].upstream.get("probe"), PATCH, "checkpoints.diff"),
@@ -40,6 +41,7 @@ def run(context: Context) -> dict[str, Any]:
         outcome=outcome,
         looks=[slot.facts for slot in looks],
         stopped=stopped,
+        wrong_earlier=wrong_earlier,
         before=_findings(page, looks[-1]),
         after=confirm and _findings(page, confirm),
         sections=fix.facts["sections"] if fix else {},
@@ -51,10 +53,21 @@ def run(context: Context) -> dict[str, Any]:
     (context.out / REPORT).write_text(text.rstrip() + "\n", encoding="utf-8")
     context.report = REPORT
     context.summary = {
-        "matched": "every checkpoint matched from the start",
+        "matched": f"every checkpoint matched {'on a new base' if wrong_earlier else 'from the start'}",
         "fixed": f"the fault before {last['first']} is fixed",
     }[outcome]
-    return {"outcome": outcome} | {key: last[key] for key in ("first", "last_good", "single", "operations")}
+    found = {key: last[key] for key in ("first", "last_good", "single", "operations")}
+    return {"outcome": outcome, "wrong_earlier": wrong_earlier} | found
+
+
+def _wrong_earlier(context: Context, baseline: Slot) -> str | None:
+    """A mismatch that a restart or a changed setting has put out of sight."""
+    for receipt in reversed(context.run.history.receipts):
+        if receipt.step != "baseline" or not (first := receipt.facts.get("first")) or receipt.facts["zero_inputs"]:
+            continue
+        if (receipt.source, first) != (baseline.source, baseline.facts["first"]):
+            return str(first)
+    return None
 
 
 def _findings(page: Page, slot: Slot) -> str:

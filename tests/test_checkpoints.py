@@ -5,7 +5,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from passgate.analysis.checkpoints.pairing import compare_checkpoints
+from passgate.analysis.checkpoints.pairing import compare_checkpoints, is_checkpoints
 from passgate.checkpoints import check, compare
 from passgate.errors import InputError
 
@@ -71,6 +71,20 @@ def test_under_the_flow_each_call_adds_its_iterations(tmp_path, monkeypatch):
     assert (row.compared, row.mismatched, row.iteration) == (4, 1, 3)
 
 
+def test_swapped_folders_are_named(tmp_path):
+    compare({"1_x": X}, {"1_x": X}, folder=tmp_path)
+    assert is_checkpoints(tmp_path / "dumps", tmp_path / "golden")
+    result = compare_checkpoints(tmp_path / "dumps", tmp_path / "golden")
+    assert result.verdict == "inconclusive"
+    assert "Name the goldens first" in result.reasons[-1]
+
+
+@pytest.mark.parametrize("tolerances", [0.01, {np.float32: 0.01}])
+def test_bad_tolerances(tolerances):
+    with pytest.raises(InputError, match="tolerances must be a dict"):
+        compare({"1_x": X}, {"1_x": X}, tolerances=tolerances)
+
+
 def test_check_raises_unless_a_match_is_shown():
     assert check({"1_x": X * 1.01}, {"1_x": X}, tolerances={"1_x": 0.02}).verdict == "pass"
     with pytest.raises(AssertionError, match="first bad checkpoint is 1_x"):
@@ -79,7 +93,7 @@ def test_check_raises_unless_a_match_is_shown():
         check({"1_x": []}, {"1_x": X})
 
 
-@pytest.mark.parametrize("side", [{"../x": X}, {"golden_x": X}, {1: X}, {"1_x": None}])
+@pytest.mark.parametrize("side", [{"../x": X}, {"golden_x": X}, {1: X}, {"1_x": None}, X])
 def test_bad_input(side):
     with pytest.raises(InputError):
         compare(side, side)

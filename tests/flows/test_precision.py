@@ -68,6 +68,8 @@ def test_the_demo_narrows_to_one_operation_and_fixes_it(kernel):
     assert counts == [8, 6, 1]
     text = report(kernel)
     assert "**问题已修复。** 误差最早出现在 `squares / WIDTH`" in text
+    assert "位于 `kernel.py:18`" in text
+    assert "Add a checkpoint" not in (kernel.evidence("observe") / "checkpoints.md").read_text()
     assert "改动了 `2_norm`、`3_output` 的 golden" in text
     assert "1.4_squares" not in kernel.read("kernel.py")
     kernel("verify", "--commit", "HEAD", code=0)
@@ -100,6 +102,35 @@ def test_a_kernel_that_matches_needs_no_fix(kernel):
     assert "matched from the start" in report(kernel)
 
 
+def test_a_restart_does_not_hide_that_the_kernel_was_wrong(kernel):
+    kernel(*START, code=4)
+    kernel.git("apply", PREPARED / "3-bend-the-golden.patch")
+    kernel("run", "--restart", "--strict", code=1)
+    assert "Earlier in this run, `2_norm` did not match" in report(kernel)
+    assert "from the start" not in report(kernel)
+
+
+def test_a_test_may_fail_on_the_mismatch_but_may_not_break_off(kernel):
+    change(kernel, "kernel.py", "    return out", "    raise AssertionError('not close')")
+    kernel(*START, code=4)
+    change(kernel, "kernel.py", "        result =", "        raise KeyError\n        result =")
+    assert "KeyError" in kernel("run", "--restart", "--json", code=1).reason["message"]
+
+
+def test_an_added_checkpoint_may_be_corrected(kernel):
+    kernel(*START, code=4)
+    change(kernel, "kernel.py", "        squares =", '        pass_verify_save(centred, "1.2_c")\n        squares =')
+    change(kernel, "golden.py", "    variance =", '    save(-centred, "1.2_c")\n    variance =')
+    hand_in(kernel, "probe", 4)
+    change(kernel, "golden.py", "save(-centred", "save(centred")
+    hand_in(kernel, "probe", 4)
+    kernel("skip", "probe", "--reason", "I can see it", code=0)
+    kernel("run", code=4)
+    kernel.git("apply", PREPARED / "4-fix.patch")
+    hand_in(kernel, "fix", 0)
+    assert "Round 2 corrected or removed `1.2_c`" in report(kernel)
+
+
 def test_zero_inputs_are_refused(kernel):
     change(kernel, "kernel.py", "kernel(*make_inputs())", "kernel(*(each * 0 for each in make_inputs()))")
     assert "all-zero inputs" in kernel(*START, code=3).reason["message"]
@@ -111,7 +142,9 @@ def test_in_memory_with_one_operation_from_the_start(project):
     assert project(*START, code=4).json["next"] == "fix"
     change(project, "test_kernel.py", "0.51", "0.52")
     assert "2_scale" in hand_in(project, "fix", 4).reason["message"]
-    change(project, "test_kernel.py", "0.52", "0.5")
+    change(project, "test_kernel.py", "e * 0.52", "(e * 0.501).astype(np.float16)")
+    assert "coarser type" in hand_in(project, "fix", 4).reason["message"]
+    change(project, "test_kernel.py", "(e * 0.501).astype(np.float16)", "e * 0.5")
     hand_in(project, "fix", 0)
     assert "first showed in `e * 0.51`" in report(project)
     assert "`2_scale` was still wrong" in report(project)

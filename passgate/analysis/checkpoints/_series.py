@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from passgate.analysis.checkpoints.iterations import golden_parts
@@ -30,7 +31,8 @@ def measure_series(name: str, goldens: list[Saved], dumps: list[Saved], toleranc
     row = Checkpoint(name, "no golden", sample.dtype, list(sample.tensor.shape), len(dumps))
     if not goldens:
         return Series(row, dumps)
-    row = replace(row, golden_digest=_digest(goldens))
+    *shorter, digest = _digests(goldens)
+    row = replace(row, golden_digest=digest, shorter_digests=shorter)
     if not dumps:
         return Series(replace(row, status="no dump", lacks_dumps=True), dumps)
 
@@ -55,11 +57,11 @@ def _judged(row: Checkpoint, measured: list[Metrics]) -> Checkpoint:
     return replace(row, status="match", metrics=max(measured, key=lambda each: each.rel_l2))
 
 
-def _digest(goldens: list[Saved]) -> str:
-    """Of the values, since a file's name and bytes may differ from one run to the next."""
+def _digests(goldens: list[Saved]) -> Iterator[str]:
+    """Of the values so far, since a file's name and bytes may differ from one run to the next."""
     digest = hashlib.sha256()
     for golden in goldens:
         digest.update(f"{golden.dtype}{list(golden.tensor.shape)}".encode())
         for chunk in golden.tensor.chunks():
             digest.update(chunk.tobytes())
-    return digest.hexdigest()[:24]
+        yield digest.hexdigest()[:24]

@@ -45,6 +45,8 @@ class Checkpoint:
     metrics: Metrics | None = None
     """Of that iteration, or else of the one with the largest error."""
     golden_digest: str | None = None
+    shorter_digests: list[str] = field(default_factory=list)
+    """What `golden_digest` would be with only the golden's first file, its first two, and so on."""
 
 
 @dataclass(frozen=True)

@@ -60,20 +60,21 @@ def find_span(sources: Mapping[str, bytes], result: Checkpoints, function: str |
     first, last_good = result.first, result.last_good
     if not first:
         return Span([])
-    traces = []
+    traces, unread = [], ""
     for file, text in sources.items():
         try:
             traces += [trace for trace in _traces(file, ast.parse(text), function) if trace.saved(first)]
-        except (SyntaxError, ValueError, RecursionError) as error:
-            return Span([], f"{file} cannot be followed as Python: {error}.")
+        except (SyntaxError, ValueError, RecursionError) as error:  # it may have nothing to do with the kernel
+            unread = unread or f"{file} cannot be followed as Python: {error}."
     # A golden in the same file may fill a dict under the same names.
     traces = [trace for trace in traces if trace.dumps] or traces
     if len(traces) > 1:
-        return Span(
-            [], f"Several functions save {first}. Name the kernel's with precision.source and precision.function."
-        )
+        places = ", ".join(trace.place for trace in traces[:5])
+        way = "Name the kernel's with precision.source or precision.function."
+        return Span([], f"Several functions save {first}: {places}. {way}")
     if not traces:
-        return Span([], f"No Python function was found that saves {first} under a literal name.")
+        named = f" named {function}" if function else ""
+        return Span([], unread or f"No Python function{named} was found that saves {first} under a literal name.")
     trace = traces[0]
     if last_good and not trace.saved(last_good):
         return Span([], f"{last_good} and {first} are not saved by the same function, or one that it calls.")
@@ -167,6 +168,7 @@ class _Trace:
         self._file, self._functions, self._libraries = file, functions, libraries
         self._saved: dict[str, list[_Value]] = {}
         self._stack, self._steps = [entry.name], 0
+        self.place = f"{entry.name} in {file}"
         self.called: set[str] = set()
         self.dumps = False
         """Whether it calls pass_verify_save."""

@@ -16,10 +16,15 @@ def is_checkpoints(golden: Path, actual: Path) -> bool:
     """Whether these are a kernel's checkpoints, and not a model's dumps or two plain tensors."""
     if golden.is_file() and actual.is_file():
         return False
-    if files.dump_files(actual):
+    if files.dump_files(actual) or _are_swapped(golden, actual):
         return True
     # Goldens whose kernel saved nothing are still checkpoints, and inconclusive ones.
     return actual.is_dir() and bool(files.golden_files(golden)) and not files.holds_tensors(actual)
+
+
+def _are_swapped(golden: Path, actual: Path) -> bool:
+    has_goldens = bool(files.golden_files(actual)) and not files.golden_files(golden)
+    return has_goldens and bool(files.dump_files(golden)) and not files.dump_files(actual)
 
 
 def compare_checkpoints(
@@ -34,6 +39,8 @@ def compare_checkpoints(
             raise InputError(f"{path} does not exist. Check its name.")
     dump_files = files.dump_files(actual)
     dump_files, warnings = (dump_files, []) if one_run else files.newest_run(actual, dump_files)
+    if _are_swapped(golden, actual):
+        warnings.append(f"{actual} holds goldens, and {golden} holds dumps. Name the goldens first.")
     golden_files = files.golden_files(golden)
     if not golden_files:
         golden_files, more = files.newest_run(golden, files.dump_files(golden))

@@ -34,7 +34,7 @@ def read_tensors(path: Path | str, dtype: str | None = None, shape: Sequence[int
     except (ValueError, RecursionError, csv.Error, *DAMAGE) as error:
         raise InputError(f"{path} is not a sound {path.suffix} file: {error}. {AGAIN}") from error
     except InputError as error:
-        if str(error).startswith(str(path.with_suffix(""))):
+        if str(error).startswith(str(path).removesuffix(path.suffix)):
             raise
         raise InputError(f"{path}: {error}") from error
     if not tensors:

@@ -84,8 +84,15 @@ def test_what_cannot_be_counted_says_why(body, why):
 
 def test_a_golden_that_saves_the_same_names():
     body, golden = "y['1_a'] = x\ny['2_b'] = y['1_a'] * 3", "def golden(x, d): d['2_b'] = x * 2"
+    assert "golden in k.py, kernel in k.py" in span(body, above=golden).unknown
+    assert "named kernal" in span(body, above=golden, function="kernal").unknown
     assert "precision.function" in span(body, above=golden).unknown
     assert codes(span(body, above=golden, function="kernel")) == ["y['1_a'] * 3"]
+
+
+def test_another_file_that_is_not_python_does_not_stop_the_count():
+    sources = {"old.py": b"print '2_b'", "k.py": b"def kernel(x, d): d['2_b'] = x * 3"}
+    assert find_span(sources, compare({"2_b": X + 1}, {"2_b": X})).single
 
 
 def test_a_real_pypto_kernel(samples):

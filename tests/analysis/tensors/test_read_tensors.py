@@ -176,3 +176,8 @@ def test_arrays_need_numpy_alone():
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"ml_dtypes", "yaml", "torch", "jinja2"} & set(loaded)
+
+
+def test_a_folder_with_no_name_is_refused():
+    with pytest.raises(InputError, match="not a tensor file"):
+        read_tensors(".")
