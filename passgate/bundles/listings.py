@@ -6,10 +6,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from passgate.engine.git import Files, git, list_tree
+from passgate.engine.git import Files, list_tree
 from passgate.engine.run import Run
 from passgate.engine.scope import Scope
-from passgate.errors import InputError, ToolError
+from passgate.errors import ToolError
 
 Listing = dict[str, str]
 """Path -> its mode and its blob's id."""
@@ -25,13 +25,6 @@ class Listings:
     last: Listing | None = None
     uncovered: Listing | None = None
     """What was not source, in the commit on which the run began."""
-
-
-def resolve(root: Path, revision: str) -> str:
-    try:
-        return git(root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").decode().strip()
-    except ToolError as error:
-        raise InputError(f"'{revision}' is not a commit of {root}. Fetch it, or check its name.") from error
 
 
 def spelt(files: Files) -> Listing:
@@ -71,8 +64,6 @@ def of_run(run: Run) -> Listings:
         except ToolError:  # the run was copied from another repository
             return None
 
-    began = max(entry["time"] for entry in run.journal.entries if entry["kind"] in ("start", "restart"))
-    commit = git(root, "rev-list", "-1", "--first-parent", "--ignore-missing", f"--min-age={int(began)}", "HEAD", "--")
-    base, then = if_here(history.base), if_here(commit.decode().strip()) if commit else None
+    base, then = if_here(history.base), if_here(history.commit) if history.commit else None
     uncovered = None if base is None or then is None else split(then, run.scope)[1]
     return Listings(base, if_here(history.finished["source"]), uncovered)

@@ -9,13 +9,14 @@ from typing import Any
 
 from passgate.bundles import layout
 from passgate.bundles.bundle import Bundle, well_formed
-from passgate.bundles.listings import SUBMODULE, Listing, differing, listing, resolve, spelt, split
+from passgate.bundles.listings import SUBMODULE, Listing, differing, listing, spelt, split
 from passgate.engine import verify
 from passgate.engine.definition import Flow
 from passgate.engine.gates import show
 from passgate.engine.git import git
 from passgate.engine.reasons import Reason
 from passgate.engine.scope import Scope
+from passgate.engine.second_tries import second_tries
 from passgate.engine.settings import parse_overrides
 from passgate.engine.source import Source
 from passgate.engine.standing import Standing
@@ -125,6 +126,7 @@ def _describe(standing: Standing, found: Findings) -> None:
             if value != run.settings.values[key] and value not in found.earlier_settings.setdefault(key, []):
                 found.earlier_settings[key].append(value)
     found.warnings = [warning for slot in standing.slots for warning in slot.warnings]
+    found.warnings += second_tries(run, standing.slots)
     chosen = {(each.step, each.round) for each in run.history.receipts if each.outcome == "skipped"}
     found.skipped = [
         Skip(slot.step.id, slot.round, slot.skipped_because, (slot.step.id, slot.round) in chosen)
@@ -173,7 +175,7 @@ def _compare_source(bundle: Bundle, workspace: Workspace, scope: Scope, terms: T
     now = compare(terms.commit, found.source, listings.last, "ended")
     then = listings.uncovered if terms.base is None else compare(terms.base, found.base, listings.base, "began")
     if terms.commit is not None:
-        found.commit = resolve(source.root, terms.commit)
+        found.commit = source.commit(terms.commit)
         # A bundle may travel in the commit that it speaks for.
         blob = git(source.root, "hash-object", "--no-filters", os.fspath(bundle.path.absolute())).decode().strip()
         itself = {name for name, entry in now.items() if entry.endswith(blob)}
@@ -189,7 +191,7 @@ def _look(source: Source, scope: Scope, revision: str | None) -> tuple[str, List
         source.forget()
         tree = source.snapshot(scope)
         return tree, spelt(source.files), {}
-    commit = resolve(source.root, revision)
+    commit = source.commit(revision)
     return source.of_commit(commit, scope), *split(listing(source.root, commit), scope)
 
 

@@ -51,6 +51,8 @@ class History:
         self.flow = Flow.thaw(self.start["flow"])
         self.overrides: dict[str, Any] = dict(self.start["overrides"])
         self.base: str | None = self.start["source"]
+        self.commit: str | None = self.start.get("commit")
+        """HEAD as the run began or was last restarted, if that is on record."""
         self.own_files: list[str] = list(self.start["own_files"])
         self.receipts: list[Receipt] = []
         """Every attempt, rejected ones too."""
@@ -90,7 +92,7 @@ class History:
                 self.shelf = [parked for parked in self.shelf if parked["ref"] != entry["ref"]]
             case "restart":
                 self.base, self.latest, self.opened, self.finished = entry["source"], {}, None, None
-                self.rounds = dict.fromkeys(self.rounds, 1)
+                self.commit, self.rounds = entry.get("commit"), dict.fromkeys(self.rounds, 1)
                 self.overrides |= entry.get("overrides", {})
             case "finish":
                 self.finished = entry

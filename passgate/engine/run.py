@@ -96,6 +96,7 @@ class Run:
                 origin=origin and {"path": origin, "digest": workspace.digests.file(flow_file)},
                 overrides=overrides,
                 source=tree,
+                commit=workspace.source.head() if workspace.source else None,
                 own_files=own,
             )
             return cls(workspace, draft.rename(workspace.runs / run_id))

@@ -236,13 +236,23 @@ class Source:
             self._snapshot(self._scope)
             git(self.root, *arguments)
 
-    def of_commit(self, revision: str, scope: Scope) -> str:
-        """The id that a snapshot of this commit's checkout would have."""
+    def commit(self, revision: str) -> str:
+        """The full id of the commit that a user has named."""
         try:
             commit = git(self.root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         except ToolError as error:
             raise InputError(f"'{revision}' is not a commit of {self.root}. Fetch it, or check its name.") from error
-        files = self._flatten(b"", commit.decode().strip())
+        return commit.decode().strip()
+
+    def head(self) -> str | None:
+        """The commit that is checked out; None before the first."""
+        with suppress(InputError):
+            return self.commit("HEAD")
+        return None
+
+    def of_commit(self, revision: str, scope: Scope) -> str:
+        """The id that a snapshot of this commit's checkout would have."""
+        files = self._flatten(b"", self.commit(revision))
         chosen = {path: files[path] for path in scope.select(files)}
         return write_tree(self.root, chosen, "--missing-ok", objects=self._objects)
 

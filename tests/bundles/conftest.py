@@ -1,6 +1,6 @@
 import pytest
 
-from tests.bundles.reviewing import Review, begin, clone, commit, export, key_pair, mend
+from tests.bundles.reviewing import Review, begin, clone, export, key_pair, mend
 from tests.project import Project
 
 
@@ -15,7 +15,7 @@ def review(tmp_path_factory):
     folder = tmp_path_factory.mktemp("review")
     author = begin(Project(folder / "author"))
     mend(author, "--set", "word=fix")
-    commit(author)
+    author.commit()
     private, public = key_pair(folder, "team")
     signed = export(author, "--key", private, "-o", folder / "signed.zip")
     unsigned = export(author, "-o", folder / "unsigned.zip")

@@ -1,11 +1,9 @@
 """What the tests of bundles share: a flow, keys, and an author with a reviewer."""
 
 import json
-import os
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -37,18 +35,10 @@ def key_pair(folder, name, key=None, passphrase=None):
 
 
 def begin(project):
-    """A first commit, made well before any run."""
     project.write("main.txt", "base\n")
     project.write("docs/guide.txt", "old\n")
-    with mock.patch.dict(os.environ, GIT_COMMITTER_DATE="2020-01-01T00:00:00Z"):
-        project.commit()
+    project.commit()
     return project
-
-
-def commit(project):
-    """Commit times are in whole seconds, and a test is quicker than that."""
-    with mock.patch.dict(os.environ, GIT_COMMITTER_DATE="2090-01-01T00:00:00Z"):
-        project.commit()
 
 
 def mend(project, *args, flow=FLOW, code=0):

@@ -14,7 +14,7 @@ from passgate.bundles import archive, layout, seal
 from passgate.bundles import bundle as reader
 from passgate.engine.journal import Journal
 from passgate.engine.reasons import Refusal
-from tests.bundles.reviewing import clone, commit, export, key_pair, members_of, repack, seal_of, with_seal
+from tests.bundles.reviewing import clone, export, key_pair, members_of, repack, seal_of, with_seal
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "bundle-v1"
 APP = "run/steps/001-build/app"
@@ -32,7 +32,7 @@ def refused(path, content, keys):
 
 def test_a_stored_bundle_of_format_1_verifies(repo):
     repo.write("main.txt", "fixed\n")
-    commit(repo)
+    repo.commit()
     terms = ("--key", FIXTURE / "key.pub", "--flow", FIXTURE / "flow.yaml", "--base", "HEAD~", "--strict")
     repo("verify", FIXTURE / "run.zip", "--commit", "HEAD", *terms, code=0)
 
@@ -200,7 +200,7 @@ def test_a_journal_with_fields_of_any_type_never_ends_in_a_traceback(review, tmp
 def test_no_step_is_run_and_nothing_is_written_in_a_shallow_clone(repo, tmp_path):
     repo.start("steps: [{id: a, run: touch ../ran}]", code=0)
     (tmp_path / "ran").unlink()
-    commit(repo)
+    repo.commit()
     reviewer = clone(repo, tmp_path / "shallow", "--depth=1")
     reviewer.write("passgate.yaml", "not: [even YAML")
     for against in ([], ["--commit", "HEAD"]):

@@ -1,11 +1,13 @@
 """What a merge check must not be fooled by."""
 
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
-from tests.bundles.reviewing import FLOW, begin, clone, commit, export, mend
+from tests.bundles.reviewing import FLOW, begin, clone, export, mend
 from tests.engine.flows import CHAIN, ROUNDS, play_round
 from tests.project import Project
 
@@ -33,7 +35,7 @@ def test_another_commit_or_base_fails_and_names_the_files(review, tmp_path):
     later.write("new 文件", "")
     (later.root / "main.txt").chmod(0o755)
     (later.root / "docs" / "guide.txt").unlink()
-    commit(later)
+    later.commit()
     for against in ([], ["--commit", "HEAD"]):
         reason = later("verify", review.unsigned, *against, "--json", code=3).reason
         assert reason["files"] == ["docs/guide.txt", "main.txt", "new 文件"]
@@ -83,7 +85,7 @@ def test_a_file_with_a_runs_number_does_not_hide_the_run(repo):
 
 def test_changes_outside_the_source_are_named_and_fail_when_strict(repo):
     mend(repo, "--set", "generated=docs/")
-    commit(repo)
+    repo.commit()
     early = export(repo)
     said = repo("verify", early, *STRICT, code=0).json
     assert (said["uncovered"], said["uncovered_changed"]) == (["docs/guide.txt"], [])
@@ -91,17 +93,25 @@ def test_changes_outside_the_source_are_named_and_fail_when_strict(repo):
     repo.write("docs/guide.txt", "slipped in\n")
     repo.write("passgate.yaml", "")
     repo.write("main.txt.orig", "")
-    commit(repo)
+    repo.commit()
     for bundle, base in ((early, []), (export(repo, "-o", "../late.zip"), []), (early, ["--base", "HEAD~2"])):
         assert "Changed unseen" in repo("verify", bundle, "--commit", "HEAD", *base, code=0).out
         reason = repo("verify", bundle, *STRICT, *base, code=3).reason
         assert reason["files"] == ["docs/guide.txt", "main.txt.orig", "passgate.yaml"]
 
 
+def test_a_commits_date_does_not_hide_its_change_outside_the_source(repo):
+    mend(repo, "--set", "generated=docs/")
+    repo.write("docs/guide.txt", "slipped in\n")
+    with mock.patch.dict(os.environ, GIT_COMMITTER_DATE="2021-01-01T00:00:00Z"):
+        repo.commit()
+    assert repo("verify", export(repo), *STRICT, code=3).reason["files"] == ["docs/guide.txt"]
+
+
 def test_a_deleted_file_outside_the_source_is_a_change(repo):
     mend(repo, "--set", "source=main.txt")
     repo.git("rm", "-q", "docs/guide.txt")
-    commit(repo)
+    repo.commit()
     assert repo("verify", export(repo), *STRICT, code=3).reason["files"] == ["docs/guide.txt"]
 
 
@@ -110,7 +120,7 @@ def test_with_no_commit_from_before_the_run_strict_asks_for_a_base(project):
     project.write("passgate.yaml", "")
     project.start(CHAIN, code=0)
     bundle = export(project)
-    commit(project)
+    project.commit()
     assert project("verify", bundle, *STRICT, code=3).reason["command"] == "add --base REV"
     project("verify", bundle, *STRICT, "--base", "HEAD", code=0)
 
@@ -120,7 +130,7 @@ def test_submodules_count_whether_or_not_the_clone_has_them(repo, tmp_path):
     repo.start(CHAIN, code=0)
     without = export(repo)
     repo.git("submodule", "add", "-q", f"file://{library.root}", "lib")
-    commit(repo)
+    repo.commit()
     repo.start(CHAIN, code=0)
     reviewer, bundle = clone(repo, tmp_path / "clone"), export(repo)
     assert reviewer("verify", without, *STRICT, code=3).json["uncovered_changed"] == ["lib"]
@@ -138,12 +148,21 @@ def test_warnings_and_steps_skipped_by_hand_fail_when_strict(repo):
 """
     mend(repo, flow=FLOW + more, code=4)
     repo("skip", "sign", "--reason", "no time\nSigner  the boss", code=0)
-    commit(repo)
+    repo.commit()
     bundle = export(repo)
     text = repo("verify", bundle, "--commit", "HEAD", code=0).out
     for words in ("slow: It is slow.", "needless, by the flow: Not needed.", "sign, by hand: no time Signer the boss"):
         assert words in text
     assert [reason["step"] for reason in repo("verify", bundle, *STRICT, code=3).json["reasons"]] == ["slow", "sign"]
+
+
+def test_a_check_that_passed_on_a_second_try_fails_when_strict(repo):
+    mend(repo, flow=FLOW + "  - {id: flaky, run: test -e ../lucky, on_failure: reopen}", code=4)
+    repo.write("../lucky", "")
+    repo("submit", "fix", code=0)
+    repo("run", code=0)
+    repo.commit()
+    assert "then passed it unchanged" in repo("verify", export(repo), *STRICT, code=3).reason["message"]
 
 
 def test_a_run_made_outside_a_repository_speaks_for_no_commit(repo, tmp_path):
