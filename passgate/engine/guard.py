@@ -21,7 +21,7 @@ from passgate.engine.run import Run
 from passgate.engine.scope import MARKDOWN, is_litter
 from passgate.engine.settings import FILE_NAME
 from passgate.engine.slots import Slot
-from passgate.engine.standing import Standing
+from passgate.engine.standing import WHY_FROZEN, WHY_LOCKED, Standing
 from passgate.engine.workspace import Workspace
 from passgate.errors import InputError, ToolError
 
@@ -112,15 +112,9 @@ def may_change(standing: Standing) -> bool:
 
 def too_early(standing: Standing, names: list[str]) -> list[Reason]:
     """The refusal of a change to these source files, and then what `status` says."""
-    run = standing.run
-    why = "The earlier steps must speak for the code as it was before your change."
-    if standing.stopped:
-        why = "The loop was stopped, so no step would check this change."
-    elif run.flow.edit and run.flow.edit.needs:
-        why += f" The edit opens after '{run.flow.edit.needs[0]}'."
-    way_on = run.command("run" if standing.state == "ready" else "next")
+    way_on = standing.run.command("run" if standing.state == "ready" else "next")
     message = "The edit is not open, so the source may not change:"
-    return [Reason("source", message, None, why, way_on, names), *standing.reasons]
+    return [Reason("source", message, None, standing.why_edit_is_shut(), way_on, names), *standing.reasons]
 
 
 def _records(paths: list[Path]) -> Iterator[Reason]:
@@ -179,28 +173,26 @@ def _locked(standing: Standing, paths: list[Path]) -> Iterator[Reason]:
     run, opened = standing.run, standing.run.history.opened
     if not opened:
         return
-    why = "Baseline and candidate must be judged on the same terms."
     unchanged = list(opened["files"].keys() - inputs.changed(run.workspace, opened["files"]))
     if named := [path for path in paths if _within(run, path, unchanged)]:
         message = "Files that the settings name are locked since the edit opened:"
         way_on = f"leave them; or `{run.command('abort')}`, change them, and `{run.command_to_start()}`"
-        yield Reason("settings", message, None, why, way_on, _names(run, named))
+        yield Reason("settings", message, None, WHY_LOCKED, way_on, _names(run, named))
     keys = [key for key in opened["settings"] if key not in run.history.overrides]
     holders = [Path(FILE_NAME), *filter(None, [run.settings.target_file])]
     intact = not run.settings.missing() and all(run.settings.values[key] == opened["settings"][key] for key in keys)
     if keys and intact and (named := [path for path in paths if _within(run, path, holders)]):
         message = f"The settings {expressions.some(keys)} are locked since the edit opened, and are read from:"
         way_on = f"`{run.command('run', '--set', 'KEY=VALUE')}` changes a setting; for a locked one, add --restart"
-        yield Reason("settings", message, None, why, way_on, _names(run, named))
+        yield Reason("settings", message, None, WHY_LOCKED, way_on, _names(run, named))
 
 
 def _flow_file(run: Run, paths: list[Path]) -> Iterator[Reason]:
     origin, workspace = run.history.start["origin"], run.workspace
     file = origin and real(workspace.root / origin["path"])
     if file in paths and workspace.digests.file(file) == origin["digest"]:
-        why = "A run keeps the flow that it began with."
         way_on = f"`{run.command('abort')}`, change the flow, and begin again with `{run.command_to_start()}`"
-        yield Reason("settings", "The run's flow may not change:", None, why, way_on, [origin["path"]])
+        yield Reason("settings", "The run's flow may not change:", None, WHY_FROZEN, way_on, [origin["path"]])
 
 
 def _within(run: Run, path: Path, names: Sequence[str | Path]) -> bool:

@@ -17,6 +17,9 @@ from passgate.errors import Exit, InputError
 
 RunState = Literal["ready", "running", "waiting", "refused", "failed", "done"]
 
+WHY_LOCKED = "Baseline and candidate must be judged on the same terms."
+WHY_FROZEN = "A run keeps the flow that it began with."
+
 _WAITING_FOR = {
     "note": "Waiting for a note.",
     "files": "Waiting for files that were made elsewhere.",
@@ -136,7 +139,7 @@ class Standing:
         if run.frozen_flow_changed():
             message = f"The frozen flow, {run.folder / 'flow.json'}, has been changed."
             way_on = f"delete it; `{run.command('run')}` writes it again from the journal"
-            yield Reason("intact", message, why="A run keeps the flow that it began with.", command=way_on)
+            yield Reason("intact", message, why=WHY_FROZEN, command=way_on)
 
     def _changes(self) -> Iterator[Reason]:
         run = self.run
@@ -155,14 +158,16 @@ class Standing:
         if self.edit and not may_change and self.source != self.edit.source:
             yield self._untimely_change(run.changed(self.edit.source, self.source))
 
+    def why_edit_is_shut(self) -> str:
+        if self.stopped:
+            return "The loop was stopped, so no step would check this change."
+        why, edit = "The earlier steps must speak for the code as it was before your change.", self.run.flow.edit
+        return f"{why} The edit opens after '{edit.needs[0]}'." if edit and edit.needs else why
+
     def _untimely_change(self, changed: list[str]) -> Reason:
-        run = self.run
-        why = "The earlier steps must speak for the code as it was before your change."
-        if run.flow.edit and run.flow.edit.needs:
-            why += f" The edit opens after '{run.flow.edit.needs[0]}'."
+        run, why = self.run, self.why_edit_is_shut()
         put_aside = f"`{run.command('shelve')}` parks the change until the edit opens"
         if self.stopped:
-            why = "The loop was stopped, so no step would check this change."
             put_aside = f"`{run.command('revert')}` keeps the change under a git ref"
         way_on = f"{put_aside}; `{run.command('run', '--restart')}` takes it as a new base"
         if any(name.lower().endswith(MARKDOWN) for name in changed):
@@ -181,7 +186,7 @@ class Standing:
                 return None
         except InputError:
             pass
-        why = "A run keeps the flow that it began with."
+        why = WHY_FROZEN
         way_on = f"undo that change, or begin again with `{self.run.command_to_start()}`"
         return Reason("settings", f"The flow {origin['path']} has changed since this run began.", None, why, way_on)
 
@@ -196,7 +201,7 @@ class Standing:
         run, opened = self.run, self.run.history.opened
         if not opened:
             return
-        why = "Baseline and candidate must be judged on the same terms."
+        why = WHY_LOCKED
         way_on = f"put it back; or `{run.command('run', '--restart')}` measures a new baseline on today's source"
         for key, then in opened["settings"].items():
             if (now := run.settings.values[key]) != then:
