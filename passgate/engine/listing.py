@@ -15,6 +15,7 @@ from passgate.bounded import read_start
 from passgate.engine.git import SUBMODULE, fields, git_folders, start
 
 _UNTRACKED = b"?"
+_SHA256 = b"extensions.objectformat\nsha256\0"
 _FIRST_TRACKED = re.compile(rb"\0[^?]")
 _MOST_TO_SEARCH_FOR = 20
 _MOST_ATTRIBUTES_BYTES = 1 << 20
@@ -28,6 +29,7 @@ class Listing:
         """`tracked` is an earlier listing's, if the root's index has not changed since."""
         self.root, self._tracked = root, tracked
         self._output: dict[bytes, bytes] = {}
+        self._uses_sha256: dict[bytes, bool] = {}
         self._rules = hashlib.sha256()
         self._asked = self._ask(b"", staged=tracked is None)
 
@@ -52,6 +54,9 @@ class Listing:
             settings = config()
         finally:
             output = self._output[prefix] = files()
+        self._uses_sha256[prefix] = _SHA256 in settings
+        if self._is_foreign(prefix):
+            self._output[prefix] = b"".join(b"? %s\0" % _name(record) for record in fields(output))
         folder = self.root / os.fsdecode(prefix)
         self._rules.update(b"\0".join(filter(_CONVERTING.match, fields(settings))))
         shared = git_folders(folder)[1]
@@ -66,6 +71,10 @@ class Listing:
             if (inner / ".git").exists() and git_folders(inner)[1] != shared:
                 self._take(prefix + name + b"/", *self._ask(prefix + name + b"/"))
 
+    def _is_foreign(self, prefix: bytes) -> bool:
+        """Its blobs have ids of another kind than the root's, so its files count as untracked ones of the outer."""
+        return self._uses_sha256[prefix] != self._uses_sha256[b""]
+
     @property
     def digest(self) -> bytes:
         """Two quick checksums, since this guards against chance and not against cheating."""
@@ -79,7 +88,7 @@ class Listing:
 
     def repository_of(self, path: bytes) -> bytes:
         """The innermost repository that holds a path, as a prefix of it."""
-        return next(prefix for prefix in reversed(self._output) if path.startswith(prefix))
+        return next(each for each in reversed(self._output) if path.startswith(each) and not self._is_foreign(each))
 
     def staged_among(self, paths: Sequence[bytes]) -> dict[bytes, bytes]:
         """At least the tracked ones of these paths."""

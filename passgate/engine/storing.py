@@ -22,7 +22,7 @@ def read(listing: Listing, paths: list[bytes], objects: str | None, most_bytes: 
     """The files, and the stamps that another write would be sure to change."""
     files: Files = {}
     trusted, staged = {}, listing.staged_among(paths)
-    by_repository = defaultdict(list)
+    by_repository, sparse = defaultdict(list), defaultdict(list)
     root, now, linked = (
         os.fsencode(listing.root) + b"/",
         time.time_ns(),
@@ -37,6 +37,7 @@ def read(listing: Listing, paths: list[bytes], objects: str | None, most_bytes: 
             # A file outside a sparse checkout is not deleted: the next commit will have it as it is staged.
             if staged.get(path, b"").startswith(_SPARSE) and (file := file_of(staged[path][2:]))[0] != SUBMODULE:
                 files[path] = file
+                sparse[listing.repository_of(path)].append(file)
             continue
         if digests.settled(status, now):
             trusted[path] = digests.stamp(status)
@@ -52,6 +53,8 @@ def read(listing: Listing, paths: list[bytes], objects: str | None, most_bytes: 
             else store_files(listing.root, lines, indexed, objects)
         )
         files |= {prefix + name: file for name, file in stored.items()}
+    for prefix in filter(None, sparse):
+        _copy_blobs(listing.root, prefix, sparse[prefix], None, objects)
     return files, trusted
 
 
@@ -62,12 +65,18 @@ def _store_nested(root: Path, prefix: bytes, names: Iterable[bytes], indexed: Fi
     folder = root / os.fsdecode(prefix)
     with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
         stored = store_files(folder, names, indexed, laid_over(folder, scratch))
-        blobs = b"".join(blob + b"\n" for _, blob in stored.values())
-        answers = git(root, "cat-file", "--batch-check", stdin=blobs, objects=objects).splitlines()
-        if missing := b"".join(line.split()[0] + b"\n" for line in answers if line.endswith(b" missing")):
-            pack = git(folder, "pack-objects", "-q", "--stdout", "--window=0", stdin=missing, objects=scratch)
-            git(root, "unpack-objects", "-q", stdin=pack, objects=objects)
+        _copy_blobs(root, prefix, stored.values(), scratch, objects)
     return stored
+
+
+def _copy_blobs(root: Path, prefix: bytes, files: Iterable[File], theirs: str | None, objects: str | None) -> None:
+    """From a nested repository's store, or the one laid over it, into the root's."""
+    blobs = b"".join(blob + b"\n" for _, blob in files)
+    answers = git(root, "cat-file", "--batch-check", stdin=blobs, objects=objects).splitlines()
+    if missing := b"".join(line.split()[0] + b"\n" for line in answers if line.endswith(b" missing")):
+        folder = root / os.fsdecode(prefix)
+        pack = git(folder, "pack-objects", "-q", "--stdout", "--window=0", stdin=missing, objects=theirs)
+        git(root, "unpack-objects", "-q", stdin=pack, objects=objects)
 
 
 def file_of(entry: bytes) -> File:
