@@ -24,9 +24,11 @@ ABSENT = 0
 _UNKNOWN = -1  # which no hash is
 _TICK_NS = 20_000_000
 _WORTH_WAITING_BYTES = 8 << 20
+_signature: Callable[[os.stat_result], Signature] = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 
 
-signature: Callable[[os.stat_result], Signature] = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
+def signature(status: os.stat_result) -> Signature:
+    return _signature(status)
 
 
 def settled(status: os.stat_result, now_ns: int) -> bool:
@@ -37,7 +39,7 @@ def settled(status: os.stat_result, now_ns: int) -> bool:
 
 def stamp(status: os.stat_result) -> int:
     """The signature as one number, since tens of thousands of those load and compare quickly."""
-    return hash(signature(status))
+    return hash(_signature(status))
 
 
 def stamps(folder: str | Path, names: Iterable[str | bytes], *, follow: bool = False) -> list[int]:
@@ -47,7 +49,7 @@ def stamps(folder: str | Path, names: Iterable[str | bytes], *, follow: bool = F
     try:
         for name in names:
             try:
-                found.append(hash(signature(look(name, dir_fd=descriptor))))
+                found.append(hash(_signature(look(name, dir_fd=descriptor))))
             except (FileNotFoundError, NotADirectoryError):
                 found.append(ABSENT)
             except OSError:
