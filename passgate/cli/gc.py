@@ -31,7 +31,7 @@ def main(args: argparse.Namespace) -> int:
         if not args.dry_run:
             cleanup.remove(workspace.work)
     for folder in workspace.run_folders():
-        with suppress(Refusal):  # a busy or unreadable run is left alone
+        with suppress(Refusal, InputError):  # a busy, read-only or unreadable run is left alone
             run = Run(workspace, folder)
             with run.writer():
                 freed |= cleanup.collect(run, dry_run=args.dry_run)
