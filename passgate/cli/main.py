@@ -14,7 +14,8 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from itertools import takewhile
 from types import ModuleType
 from typing import NoReturn
@@ -85,6 +86,8 @@ COMMANDS = {
     },
 }
 _SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
+_BRIEF = ("status", "guard")
+"""These end before their garbage could matter, so it is not searched for."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -100,15 +103,23 @@ def _usage() -> str:
     return "usage: passgate COMMAND [--json] [--help] ...\n\n" + "\n\n".join(groups)
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _import(name: str) -> ModuleType:
     """Imports make no garbage. Searching them for it, now and again at exit, is a tenth of what `status` costs."""
     if name not in sys.modules and gc.isenabled():
-        gc.disable()
-        try:
+        with _uncollected():
             importlib.import_module(name)
-        finally:
             gc.freeze()
-            gc.enable()
     return importlib.import_module(name)
 
 
@@ -128,7 +139,8 @@ def _dispatch(argv: Sequence[str]) -> int:
     command.configure(parser)
     # Intermixed parsing drops a `--` that no positional precedes, and then takes the options after it for ours.
     parse = parser.parse_args if getattr(command, "ONLY_A_COMMAND", False) else parser.parse_intermixed_args
-    return int(command.main(parse(rest)))
+    with _uncollected() if name in _BRIEF else nullcontext():
+        return int(command.main(parse(rest)))
 
 
 def _save_traceback(argv: Sequence[str]) -> str:
