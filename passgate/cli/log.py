@@ -7,6 +7,7 @@ from datetime import datetime
 
 from passgate.cli import common
 from passgate.cli.output import emit, say, table
+from passgate.colours import uncoloured
 from passgate.engine.context import LOG
 from passgate.engine.expressions import some
 from passgate.engine.journal import Entry
@@ -70,5 +71,6 @@ def _output(args: argparse.Namespace, run: Run) -> int:
             if file.seek(max(0, log.stat().st_size - _MOST_BYTES)):
                 say(f"This is the last {_MOST_BYTES >> 20} MiB of {log}")
             text = file.read().decode(errors="replace").replace("\r", "")
-    emit(args, {"run": run.id, "dir": str(folder), "output": text}, text.rstrip() or f"No output. See {folder}")
+    shown = uncoloured(text).rstrip() or f"No output. See {folder}"
+    emit(args, {"run": run.id, "dir": str(folder), "output": text}, shown)
     return Exit.OK

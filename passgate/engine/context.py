@@ -11,6 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Protocol
 
+from passgate.colours import uncoloured
 from passgate.engine import expressions, inputs, machine, params, worktree
 from passgate.engine.definition import Command, Param
 from passgate.engine.process import Outcome, run_process
@@ -45,7 +46,7 @@ def tail(log: Path, lines: int = 15) -> str:
     """The end of a log, however long the log is."""
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - 4096))
-        text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", file.read().decode(errors="replace"))
+        text = uncoloured(file.read().decode(errors="replace"))
     return "\n".join([line.rstrip() for line in text.splitlines() if line.strip()][-lines:])
 
 

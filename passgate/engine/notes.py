@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passgate.bounded import read_start
+from passgate.colours import uncoloured
 from passgate.errors import InputError
 
 MAX_BYTES = 256 << 10
 
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:\s+|(?=[^\s#])(?<=##))(.*)")
 _NUMBERING = r"^[\W_]*(?:\d+(?:\.\d+)*|[一二三四五六七八九十]+)[.)）、．\s]"
@@ -57,7 +57,7 @@ def read_text(path: Path) -> str:
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
     """Each line with its heading level, which is 0 for ordinary text and inside code blocks."""
-    lines = _COMMENT.sub("", _COLOUR.sub("", text)).splitlines()
+    lines = _COMMENT.sub("", uncoloured(text)).splitlines()
     fence, underlined = "", False
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         mark = _FENCE.match(line)

@@ -10,6 +10,7 @@ from typing import Literal
 
 from markupsafe import Markup
 
+from passgate.colours import uncoloured
 from passgate.engine.context import LOG
 from passgate.engine.digests import walk
 from passgate.engine.scope import MARKDOWN
@@ -100,7 +101,7 @@ class Exhibits:
             kind, html = "diff", markdown.diff_html(text)
         else:
             if is_log:
-                lines = text.splitlines()
+                lines = uncoloured(text).splitlines()
                 text, cut = "\n".join(lines[-limits.LOG_LINES :]), cut or len(lines) > limits.LOG_LINES
             kind, html = "log" if is_log else "text", Markup("<pre><code>{}</code></pre>").format(text)
         # Its pictures were paid for one by one, and are now paid for as part of it.

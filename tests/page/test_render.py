@@ -97,6 +97,13 @@ def test_a_failed_step_shows_only_the_end_of_its_log(project, page):
     assert "199950 199951" in shown.text and "150000" not in shown.text and "Only the end is shown" in shown.text
 
 
+def test_a_log_is_shown_without_its_colours(project, page):
+    project.write("../coloured", "a.c:1: \x1b[01;31m\x1b[Kerror:\x1b[m\x1b[K no x\n")
+    project.start(ONE % "cat ../coloured", code=0)
+    assert "a.c:1: error: no x" in page().text
+    assert project("log", "--step", project.taken()[0]).out == "a.c:1: error: no x\n"
+
+
 def test_damaged_evidence_is_named_and_not_shown(finished, page):
     (finished.evidence("cause") / "note.md").write_text("## Cause\nForged words.")
     shown = page()
