@@ -29,7 +29,7 @@ def main(args: argparse.Namespace) -> int:
 
     form = forms.hand_out(run, slot)
     form_text = form and form.read_text("utf-8-sig", "replace")
-    evidence = _evidence(slot)
+    evidence = _evidence(slot, standing)
     command = run.command_to_submit(slot.step)
     paragraphs = [view.headline(standing), *(str(reason) for reason in standing.reasons if reason.rule != "waiting")]
     paragraphs.append("\n".join(filter(None, [slot.step.title, slot.step.why])))
@@ -55,11 +55,14 @@ def main(args: argparse.Namespace) -> int:
     return Exit.OK
 
 
-def _evidence(slot: Slot) -> list[Path]:
+def _evidence(slot: Slot, standing: Standing) -> list[Path]:
     """The earlier steps' declared outputs, and their files that are meant for people."""
+    needs = list(slot.upstream.values())
+    if slot.step.kind == "probe":  # what the last round's probe showed says where to put the next
+        needs += [each for each in standing.slots if each.step.with_probe and each.round == slot.round - 1]
     return [
         need.dir / name
-        for need in slot.upstream.values()
+        for need in needs
         if need.state == "done" and need.dir and need.receipt
         for name in need.receipt.files
         if name in need.step.outputs or ("/" not in name and name.endswith(_READABLE))

@@ -29,6 +29,10 @@ def try_out(standing: Standing, progress: Progress) -> Iterator[Slot]:
     if edit.closed or standing.stopped:
         raise Refusal([Reason("recorded", "This run takes no more edits.", command=run.command("status"))])
     standing.insist(edit)
+    slots = list(takewhile(lambda each: _is_plain(each, edit), standing.slots[standing.slots.index(edit) + 1 :]))
+    if not slots:
+        message = "No step after the edit can be tried: there is none, or the first waits or may be skipped."
+        raise Refusal([Reason("sufficient", message, command=run.command("submit", edit.step.id))])
 
     source = run.keep_snapshot()
     folder = run.workspace.work / "try" / run.id
@@ -38,7 +42,7 @@ def try_out(standing: Standing, progress: Progress) -> Iterator[Slot]:
     facts: dict[str, Any] = {"base": edit.source, "files": run.changed(edit.source, source), "sections": sections}
     edit.state, edit.dir = "done", None
     edit.receipt = Receipt(0, time.time(), edit.step.id, edit.round, "done", source=source, facts=facts)
-    for slot in takewhile(_is_plain, standing.slots[standing.slots.index(edit) + 1 :]):
+    for slot in slots:
         slot.source, slot.dir = source, folder / slot.step.id
         slot.dir.mkdir(parents=True)
         progress.began(slot.step.id, slot.step.title)
@@ -49,9 +53,11 @@ def try_out(standing: Standing, progress: Progress) -> Iterator[Slot]:
             return
 
 
-def _is_plain(slot: Slot) -> bool:
+def _is_plain(slot: Slot, edit: Slot) -> bool:
     step = slot.step
-    return step.kind in ("run", "task") and not step.when and not step.optional and step.on_base is None
+    # The edit is open, so a condition that it shares holds.
+    taken = not step.when or bool(edit.step.when and edit.step.when.that == step.when.that)
+    return step.kind in ("run", "task") and taken and not step.optional and step.on_base is None
 
 
 def _take(standing: Standing, slot: Slot, progress: Progress) -> None:

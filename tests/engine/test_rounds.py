@@ -138,3 +138,8 @@ def test_a_closed_round_without_an_edit_keeps_its_own_source(no_edit):
     shutil.rmtree(no_edit.run_folder / no_edit.receipts("check")[0]["dir"])
     no_edit("run", code=4)
     assert (no_edit.run_folder / no_edit.receipts("check")[1]["dir"] / "main.txt").read_text() == "base\n"
+
+
+def test_a_try_that_could_take_no_step_is_no_pass(repo):
+    repo.start("steps: [{id: fix, await: edit}, {id: check, run: 'false', optional: true}]", code=4)
+    assert "No step after the edit can be tried" in repo("try", code=3).out

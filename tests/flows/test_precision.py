@@ -122,6 +122,7 @@ def test_an_added_checkpoint_may_be_corrected(kernel):
     change(kernel, "kernel.py", "        squares =", '        pass_verify_save(centred, "1.2_c")\n        squares =')
     change(kernel, "golden.py", "    variance =", '    save(-centred, "1.2_c")\n    variance =')
     hand_in(kernel, "probe", 4)
+    assert kernel("next", "--json", code=0).json["evidence"][-1].endswith("observe/checkpoints.md")
     change(kernel, "golden.py", "save(-centred", "save(centred")
     hand_in(kernel, "probe", 4)
     kernel("skip", "probe", "--reason", "I can see it", code=0)
@@ -140,6 +141,7 @@ def test_in_memory_with_one_operation_from_the_start(project):
     project.write("test_kernel.py", IN_MEMORY)
     project.write("passgate.yaml", 'precision.kernel: ["{{ params.python }}", test_kernel.py]')
     assert project(*START, code=4).json["next"] == "fix"
+    assert "2_scale" in project("try", code=1).out
     change(project, "test_kernel.py", "0.51", "0.52")
     assert "2_scale" in hand_in(project, "fix", 4).reason["message"]
     change(project, "test_kernel.py", "e * 0.52", "(e * 0.501).astype(np.float16)")
