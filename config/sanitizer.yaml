@@ -5,8 +5,9 @@ gaps:
   no-tool:
     what: The logs hold nothing from msSanitizer, AddressSanitizer or valgrind.
     do: >-
-      Give stdout, stderr and any log file, as plain UTF-8 text (not UTF-16, XML or compressed). A clean
-      AddressSanitizer run is silent unless ASAN_OPTIONS holds verbosity=1:atexit=1, and so is valgrind with -q.
+      Give stdout, stderr and any log file, as plain UTF-8 text (not UTF-16, XML or compressed). AddressSanitizer
+      needs a program built with -fsanitize=address. Its clean run is silent unless ASAN_OPTIONS holds
+      verbosity=1:atexit=1, and so is valgrind's with -q.
   tool-error:
     what: "The checker itself failed: {}."
     do: Mend that, and run it again.

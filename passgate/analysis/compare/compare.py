@@ -37,6 +37,9 @@ def compare(
         evidence = compare_files(golden, actual, limits, final, dtype, shape)
     _add_cautions(evidence, limits)
     result = _conclude(evidence)
+    if result.verdict in ("pass", "warning") and (given := limits.used()):
+        patterns = ", ".join(f"'{pattern}'" for pattern in given[:_MOST_SHOWN]) + ", ..." * (len(given) > _MOST_SHOWN)
+        result = replace(result, summary=f"{result.summary} Tolerances were given for {patterns}.")
     return replace(result, summary=f"{result.summary} Both sides are one path.") if golden.samefile(actual) else result
 
 
@@ -64,7 +67,11 @@ def _add_cautions(evidence: Evidence, limits: Tolerances) -> None:
         and not evidence.refusals
     ):
         evidence.warnings.append(f"{row.name} differs ({row.note}). Check that the difference is meant.")
-    evidence.warnings += [f"The tolerance for '{name}' fits no tensor. Check its spelling." for name in limits.unused()]
+    evidence.warnings += [
+        f"The tolerance for '{name}' fits no tensor. Give a dtype's full name, such as float16, "
+        "or a glob on a whole name, such as '*softmax*'."
+        for name in limits.unused()
+    ]
 
 
 def _say(finding: Finding) -> str:

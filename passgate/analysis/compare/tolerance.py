@@ -88,5 +88,8 @@ class Tolerances:
         self._used.update(fitting)
         return self._given[fitting[-1]] if fitting else None
 
+    def used(self) -> list[str]:
+        return [pattern for pattern in self._given if pattern in self._used]
+
     def unused(self) -> list[str]:
         return [pattern for pattern in self._given if pattern not in self._used]

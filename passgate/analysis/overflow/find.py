@@ -24,6 +24,7 @@ _DUMP_AGAIN = "Check that `rank`, `step` and `list` in msprobe's config match th
 class _Survey:
     origins: list[list[Origin]] = field(default_factory=list)  # of each dump that has any
     empty: list[str] = field(default_factory=list)
+    fitting: set[str] = field(default_factory=set)  # the globs to accept that name an operator
     dumps: int = 0
     operators: int = 0
     judged: int = 0
@@ -38,7 +39,7 @@ def find_overflow(
 
     An overflow in an operator that a glob of `accept` matches is only a warning.
     """
-    survey = _survey(Path(path))
+    survey = _survey(Path(path), accept)
     if not survey.judged:
         what = "no tensor statistics" if survey.operators else "no operator"
         reason = f"{path} records {what}, so there is no evidence. {_DUMP_AGAIN}"
@@ -56,6 +57,11 @@ def find_overflow(
     if not origins:
         return result
     lead = _examine(origins[0], replay_command)
+    gaps += [
+        f"'{glob}' is to be accepted, but fits no operator. Give a glob on a whole name, such as 'Torch.pow.*'."
+        for glob in accept
+        if glob not in survey.fitting
+    ]
     return replace(
         result,
         verdict="fail" if lead.certain else "warning",
@@ -67,7 +73,7 @@ def find_overflow(
     )
 
 
-def _survey(path: Path) -> _Survey:
+def _survey(path: Path, accept: Sequence[str]) -> _Survey:
     """One dump is in memory at a time."""
     survey = _Survey()
     for dump in map(read_dump, find_dumps(path)):
@@ -77,6 +83,7 @@ def _survey(path: Path) -> _Survey:
         survey.judged += scan.judged
         survey.unjudged += scan.unjudged
         survey.masks += scan.masks
+        survey.fitting.update(glob for glob in accept if any(fnmatchcase(op.key, glob) for op in dump.operators))
         if scan.origins:
             survey.origins.append(scan.origins)
         if not dump.operators:

@@ -15,7 +15,7 @@ from passgate.analysis.sanitizer._valgrind import Valgrind
 from passgate.analysis.sanitizer.model import Sanitized
 from passgate.errors import InputError, near_miss
 
-__all__ = ["acceptable", "describe", "read_sanitizer"]
+__all__ = ["acceptable", "check_acceptable", "describe", "read_sanitizer"]
 
 _LONGEST_LINE = 1 << 14
 # Every line that a reader needs holds one of these, so the program's own output costs little.
@@ -27,6 +27,13 @@ def acceptable() -> list[str]:
     return [name for name, gap in wording()["gaps"].items() if gap.get("acceptable")]
 
 
+def check_acceptable(names: Collection[str]) -> None:
+    known = acceptable()
+    for name in names:
+        if name not in known:
+            raise InputError(f"'{name}' cannot be accepted.{near_miss(name, known)} These can: {', '.join(known)}.")
+
+
 def read_sanitizer(
     paths: Sequence[Path],
     kernel: str | None = None,
@@ -36,10 +43,7 @@ def read_sanitizer(
     accept: Collection[str] = (),
 ) -> Sanitized:
     """`command`, `env` and `exit_code` are the checked run's. A gap named in `accept` only warns."""
-    for name in accept:
-        if name not in acceptable():
-            known = ", ".join(acceptable())
-            raise InputError(f"'{name}' cannot be accepted.{near_miss(name, acceptable())} These can: {known}.")
+    check_acceptable(accept)
     words = words_of(command or [])
     evidence = Evidence(kernel or None)
     for index, path in enumerate(_files(paths)):
