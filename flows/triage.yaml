@@ -33,7 +33,7 @@ steps:
         message: "{{ facts.lead }}"
         why: A check that checked nothing is no pass.
       - that: facts.verdict != 'warning'
-        message: "{{ facts.summary }}"
+        message: "{{ facts.reason }}"
         otherwise: warn
 
   - id: import-overflow
@@ -63,6 +63,9 @@ steps:
     task: golden
     when: {that: "params.until in ['compare', 'profile']", message: *ended}
     with: {files: import-golden}
+    expect:
+      - that: not facts.lack
+        message: "{{ facts.lack }}"
 
   - id: import-compare
     title: Hand in the dump to compare
@@ -95,6 +98,9 @@ steps:
     title: Write the report
     task: triage_report
     expect:
+      - that: not facts.left_open
+        message: "These stages did not pass, and the run was then cut short of them: {{ facts.left_open | some }}."
+        otherwise: warn
       - that: not facts.several_changes
         message: "Several things changed at once before these attempts, so which one mattered is not known: {{ facts.several_changes | some }}."
         otherwise: warn

@@ -28,6 +28,12 @@ _NAMES = ("stage", "dump", "profile", "msprobe_config")
 _IMPORTABLE = ("environment", "sanitize", "overflow", "golden", "compare", "profile")
 _PROGRAM = "{{ params.program }}"
 _MOST_LINES = 4
+# The analyses word their ways on for their own commands.
+_AS_SETTINGS = {
+    r"accept '([\w-]+)'\.": r"use: --set sanitize.accept=\1",
+    r"with --final\b": "with --set compare.final=NAME",
+    r"give it a tolerance,": "give it a tolerance in compare.tolerances,",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,8 @@ class Raw:
     argv: list[str] | None = None
     env: dict[str, str] | None = None
     outcome: Outcome | None = None
+    lack: str | None = None
+    """What to tell the user, if the command wrote nothing."""
 
 
 def check(setup: Setup, stage: str) -> Iterator[Finding]:
@@ -53,12 +61,15 @@ def check(setup: Setup, stage: str) -> Iterator[Finding]:
         )
         return
     command = _with_program(setup, params[f"{stage}.command"])
-    yield from replace(setup, params=params.reader({f"{stage}.command": command})).command(f"{stage}.command", *_NAMES)
+    spliced = replace(setup, params=params.reader({f"{stage}.command": command}))
+    for finding in spliced.command(f"{stage}.command", *_NAMES):
+        elsewhere = f" If the stage runs on another host, add {stage} to 'imported'."
+        yield replace(finding, message=finding.message + elsewhere * (" is not found." in finding.message))
     yield from setup.templates(f"{stage}.env", *_NAMES)
 
 
-def obtain(context: Context, stage: str) -> Raw:
-    """The stage's files. Only a sanitized program may fail, since its failure is part of what is judged."""
+def obtain(context: Context, stage: str, may_fail: bool = False) -> Raw:
+    """The stage's files. `may_fail` is for a stage whose finding may be what makes the program fail."""
     files = context.args["files"]
     if files.state == "done":
         return Raw(files.dir / FOLDER, imported=files)
@@ -78,10 +89,18 @@ def obtain(context: Context, stage: str) -> Raw:
     argv = context.argv(_with_program(context, command), **names)
     env = context.variables(command, **names) | chosen
     outcome = context.execute(argv, env=env, limit=context.params["timeout"])
-    if not outcome.ok and (stage != "sanitize" or outcome.ending in ("timeout", "killed")):
+    if not outcome.ok and (not may_fail or outcome.ending in ("timeout", "killed")):
         raise context.failure(f"{stage}.command", outcome)
     path = context.out / LOG if stage == "sanitize" else folder
-    return Raw(path, None, argv, {**context.env, **env}, outcome)
+    lack = None
+    if stage != "sanitize" and not any(folder.iterdir()):
+        wanted = (
+            "$PASSGATE_PROFILE. Have it write its profile there"
+            if stage == "profile"
+            else "$PASSGATE_DUMP. Have it dump there, as msprobe does when given $PASSGATE_MSPROBE_CONFIG"
+        )
+        lack = f"{stage}.command wrote nothing into {wanted}; docs/triage.md has the layout."
+    return Raw(path, None, argv, {**context.env, **env}, outcome, lack)
 
 
 def _with_program(context: Context | Setup, command: Command) -> Command:
@@ -123,12 +142,14 @@ def conclude(context: Context, raw: Raw, result: Judged, subject: str) -> dict[s
     data = plain(result)
     (context.out / RESULT).write_text(json.dumps({"subject": subject, "result": data}, indent=1))
     (context.out / FINDING).write_text(render(f"findings/{subject}.md.j2", result=data, zh=False), "utf-8")
-    lines = data["reasons"][:_MOST_LINES] or [data["summary"]]
+    lines = [raw.lack] if raw.lack else data["reasons"][:_MOST_LINES] or [data["summary"]]
     lines += [f"advice: {advice}" for advice in data["advice"][:_MOST_LINES]]
-    lines = [re.sub(r"accept '([\w-]+)'\.", r"use: --set sanitize.accept=\1", line) for line in lines]
+    for option, setting in _AS_SETTINGS.items():
+        lines = [re.sub(option, setting, line) for line in lines]
     finding = context.out / FINDING
     root = context.run.workspace.root
     lines.append(f"details: {finding.relative_to(root) if finding.is_relative_to(root) else finding}")
     context.summary = data["summary"]
     facts = {key: data[key] for key in ("verdict", "summary", "advice")}
-    return facts | {"first": data.get("first"), "lead": "\n  ".join(lines)} | provenance(context, raw)
+    facts |= {"first": data.get("first"), "reason": lines[0], "lead": "\n  ".join(lines)}
+    return facts | provenance(context, raw)

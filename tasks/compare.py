@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from passgate.analysis.compare.chart import draw
 from passgate.analysis.compare.compare import compare
+from passgate.analysis.compare.model import Comparison
+from passgate.analysis.compare.tolerance import Tolerance, Tolerances, parse_tolerance
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.preflight import Finding, Setup
+from passgate.errors import InputError
 
 from . import _stages
 
@@ -21,7 +25,11 @@ ARGUMENTS = {
 
 
 def check(setup: Setup) -> Iterator[Finding]:
-    return _stages.check(setup, "compare")
+    try:
+        Tolerances(setup.params["compare.tolerances"])
+    except InputError as error:
+        yield Finding("error", f"compare.tolerances: {error}")
+    yield from _stages.check(setup, "compare")
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -34,6 +42,20 @@ def run(context: Context) -> dict[str, Any]:
         raw = _stages.Raw(folder / dump.facts["raw"], imported=files if files.state == "done" else None)
     reference = context.input(golden["path"]) if golden["path"] else folder / golden["raw"]
     result = compare(reference, raw.path, params["compare.tolerances"], params["compare.final"])
+    if Tolerance() not in map(parse_tolerance, params["compare.tolerances"].values()):
+        result = _doubt_identical(result)
     if result.tensors:
         draw(result, context.out / "error.svg")
     return _stages.conclude(context, raw, result, "compare") | {"golden_imported": golden["imported"]}
+
+
+def _doubt_identical(result: Comparison) -> Comparison:
+    """Two devices or precisions hardly ever round alike, so this is more often the program against itself."""
+    floats = [row for row in result.tensors if row.compared and not row.discrete]
+    if result.verdict not in ("pass", "warning") or not floats or any(row.max_abs for row in floats):
+        return result
+    doubt = (
+        "The two sides are identical, so the golden side may be the program itself. "
+        "If they are meant to be, set compare.tolerances to '*=exact'."
+    )
+    return replace(result, verdict="warning", summary=doubt, reasons=[doubt, *result.reasons])

@@ -23,5 +23,6 @@ def run(context: Context) -> dict[str, Any]:
     if context.args["files"].state != "done" and (path := context.params["golden.path"]):
         context.input(path)
         context.summary = f"the dump in {path}"
-        return {"path": path, "raw": None, "imported": None}
-    return _stages.provenance(context, _stages.obtain(context, "golden")) | {"path": None}
+        return {"path": path, "raw": None, "imported": None, "lack": None}
+    raw = _stages.obtain(context, "golden")
+    return _stages.provenance(context, raw) | {"path": None, "lack": raw.lack}

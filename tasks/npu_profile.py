@@ -11,6 +11,7 @@ from passgate.analysis.npu.snapshot import write_snapshot
 from passgate.analysis.npu.timeline import draw
 from passgate.engine.context import Context
 from passgate.engine.preflight import Finding, Setup
+from passgate.errors import ToolError
 
 from . import _stages
 
@@ -18,12 +19,17 @@ ARGUMENTS = {"files": _stages.FILES}
 
 
 def check(setup: Setup) -> Iterator[Finding]:
-    return _stages.check(setup, "profile")
+    if (limit := setup.params["profile.max_slowdown"]) >= 1:
+        way_on = f"For {limit:g}%, give {limit / 100:g}."
+        yield Finding("warning", f"profile.max_slowdown is a fraction, so {limit:g} allows {limit:.0%}. {way_on}")
+    yield from _stages.check(setup, "profile")
 
 
 def run(context: Context) -> dict[str, Any]:
     with nullcontext() if context.args["files"].state == "done" else context.alone():
         raw = _stages.obtain(context, "profile")
+    if raw.lack:
+        raise ToolError(raw.lack)
     baseline = context.params["profile.baseline"]
     result = analyse(raw.path, baseline and context.input(baseline), context.params["profile.max_slowdown"])
     if result.pace:

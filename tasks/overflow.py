@@ -8,6 +8,7 @@ from typing import Any
 from passgate.analysis.overflow.find import find_overflow
 from passgate.engine.context import Context
 from passgate.engine.preflight import Finding, Setup
+from passgate.errors import InputError
 
 from . import _stages
 
@@ -19,6 +20,13 @@ def check(setup: Setup) -> Iterator[Finding]:
 
 
 def run(context: Context) -> dict[str, Any]:
-    raw = _stages.obtain(context, "overflow")
-    result = find_overflow(raw.path, context.params["overflow.replay"] or None, context.params["overflow.accept"])
+    # Many programs stop at a NaN loss, and then their dump says why. It cannot clear them, since it may be cut short.
+    raw = _stages.obtain(context, "overflow", may_fail=True)
+    failure = context.failure("overflow.command", raw.outcome) if raw.outcome and not raw.outcome.ok else None
+    try:
+        result = find_overflow(raw.path, context.params["overflow.replay"] or None, context.params["overflow.accept"])
+    except InputError as error:
+        raise failure or error from None
+    if failure and result.verdict != "fail":
+        raise failure
     return _stages.conclude(context, raw, result, "overflow")

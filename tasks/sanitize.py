@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from passgate.analysis.sanitizer.read import read_sanitizer
+from passgate.analysis.sanitizer.read import check_acceptable, read_sanitizer
 from passgate.engine.context import Context
 from passgate.engine.preflight import Finding, Setup
+from passgate.errors import InputError
 
 from . import _stages
 
@@ -15,11 +16,15 @@ ARGUMENTS = {"files": _stages.FILES}
 
 
 def check(setup: Setup) -> Iterator[Finding]:
-    return _stages.check(setup, "sanitize")
+    try:
+        check_acceptable(setup.params["sanitize.accept"])
+    except InputError as error:
+        yield Finding("error", f"sanitize.accept: {error}")
+    yield from _stages.check(setup, "sanitize")
 
 
 def run(context: Context) -> dict[str, Any]:
-    raw = _stages.obtain(context, "sanitize")
+    raw = _stages.obtain(context, "sanitize", may_fail=True)
     logs = sorted(path for path in raw.path.rglob("*") if path.is_file()) if raw.imported else [raw.path]
     code = None if not raw.outcome else -1 if raw.outcome.signal else raw.outcome.exit_code
     params = context.params

@@ -28,9 +28,12 @@ def run(context: Context) -> dict[str, Any]:
     story = attempts(context.run, [slot.step.id for slot in stages])
     findings = [attempt for attempt in story if attempt.verdict == "fail"]
     environments = {slot.step.id: slot.facts["environment"] for slot in taken if slot.facts["environment"]}
+    latest = {attempt.receipt.step: attempt.verdict for attempt in story}
+    left_open = [stage for stage, verdict in latest.items() if verdict not in ("pass", "warning")]
     last = list(environments.values())[-1:]
     facts = {
         "findings": len(findings),
+        "left_open": left_open,
         "several_changes": [f"{each.number} ({each.receipt.step})" for each in story if each.is_muddled],
         "unexplained": [each.receipt.step for each in story if each.is_unexplained],
         "other_environment": [stage for stage, values in environments.items() if [values] != last],
@@ -55,6 +58,10 @@ def run(context: Context) -> dict[str, Any]:
     context.report = REPORT
     names = ", ".join(slot.step.id for slot in taken)
     context.summary = f"passed {names}, after {len(findings)} finding{'s' * (len(findings) != 1)}"
+    if warned := [slot.step.id for slot in taken if slot.facts["verdict"] == "warning"]:
+        context.summary += f"; warnings from {', '.join(warned)}"
+    if left_open:
+        context.summary += f"; {', '.join(left_open)} did not pass, and was then left out"
     return facts
 
 

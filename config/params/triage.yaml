@@ -78,7 +78,7 @@ compare.env:
   help: Variables for it, templated.
 compare.tolerances:
   type: map
-  help: Tolerances by a pattern of tensors' names.
+  help: Tolerances by dtype or by a glob on names, as in --set 'compare.tolerances=*softmax*=0.01'.
 compare.final:
   help: The final output, which must be among those compared.
 
@@ -95,4 +95,4 @@ profile.max_slowdown:
   type: float
   default: 0.05
   min: 0
-  help: The slow-down that is allowed.
+  help: The slow-down that is allowed, as a fraction; 0.05 is 5%.

@@ -13,6 +13,10 @@ from tests.project import Project
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 PATCHES = sorted(_demo_triage.PREPARED.glob("*.patch"))
+CLEAN = (
+    "[mssanitizer] Start memcheck sanitizer on kernel k\n"
+    "[mssanitizer] Sanitizer finished on kernel k. No error detected.\n"
+)
 
 
 @pytest.fixture
@@ -93,11 +97,7 @@ def test_imported_evidence_is_judged_and_marked(model):
     model("run", code=4)
     model("submit", "import-sanitize", model.write("../empty.log", "the program printed this\n"), code=0)
     model("run", code=3)
-    clean = (
-        "[mssanitizer] Start memcheck sanitizer on kernel k\n"
-        "[mssanitizer] Sanitizer finished on kernel k. No error detected.\n"
-    )
-    model("submit", "import-sanitize", model.write("../clean.log", clean), code=0)
+    model("submit", "import-sanitize", model.write("../clean.log", CLEAN), code=0)
     assert "**imported**: `clean.log`" in Path(model("run", "--json", code=0).json["report"]).read_text()
 
 
@@ -107,7 +107,8 @@ def test_the_ascend_target_gives_the_vendors_command_line(model, tmp_path, monke
         script = f"#!{sys.executable}\nimport json, sys\njson.dump(sys.argv[1:], open('{tmp_path}/called', 'w'))\n"
         model.write(f"../bin/{tool}", script).chmod(0o755)
     settings = ("target=ascend", "program=true --flag", "sanitize.kernel=gather")
-    assert "mssanitizer is not found" in start(model, *settings, code=2)["error"]
+    error = start(model, *settings, code=2)["error"]
+    assert "mssanitizer is not found" in error and "add sanitize to 'imported'" in error
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
     assert start(model, *settings, code=3)["next"] == "sanitize"
     called = json.loads((tmp_path / "called").read_text())
@@ -128,4 +129,61 @@ def test_a_program_that_fails_its_own_check_can_go_on_with_a_warning(model):
     model.git("apply", PATCHES[0])
     model.write("model.py", model.read("model.py") + "raise SystemExit('wrong answer')\n")
     assert "--set sanitize.accept=program-exit" in lead(start(model, "until=sanitize", code=3))[1]
-    assert model("run", "--set", "sanitize.accept=program-exit", "--json", code=0).json["warnings"]
+    assert "This was accepted" in warnings(model("run", "--set", "sanitize.accept=program-exit", "--json", code=0).json)
+
+
+EXP = """\
+import sys
+import numpy as np
+from recorder import Recorder
+
+record = Recorder()
+record("exp", np.exp, np.linspace(0, int(sys.argv[1]), 8, dtype="f2").astype(sys.argv[2]))
+record.close()
+sys.exit(int(sys.argv[3]))
+"""
+
+
+def exp(model, actual, golden="1 f4 0", *settings, code):
+    """One operator, given its largest input, its type and the program's exit code, and no compiler."""
+    model.write("exp.py", EXP)
+    log = model.write("../clean.log", CLEAN)
+    program, reference = (f"{sys.executable} exp.py {words}" for words in (actual, golden))
+    quick = (f"sanitize.command=cat {log}", f"program={program}", f"golden.command={reference}", "until=compare")
+    return start(model, *quick, *settings, code=code)
+
+
+def warnings(status):
+    return " ".join(warning["message"] for warning in status["warnings"])
+
+
+def test_a_program_that_stops_at_its_overflow_is_judged_but_never_cleared(model):
+    assert "Torch.exp.0.forward makes +Inf" in lead(exp(model, "20 f2 1", code=1))[1]
+    assert "overflow.command" in lead(exp(model, "1 f2 1", code=1))[1]
+
+
+def test_a_finding_that_until_leaves_behind_stays_in_sight(model):
+    assert "'exp' is to be accepted, but fits no" in lead(exp(model, "20 f2 0", "", "overflow.accept=exp", code=1))[1]
+    status = model("run", "--set", "until=sanitize", "--json", code=0).json
+    assert "cut short of them: overflow" in warnings(status)
+    assert "cut short of them: Overflow\n\n" in Path(status["report"]).read_text()
+    assert "overflow did not pass" in model("verify", code=0).out
+
+
+def test_a_program_against_itself_is_doubted(model):
+    assert "may be the program itself" in warnings(exp(model, "1 f4 0", code=0))
+    status = exp(model, "1 f4 0", "1 f4 0", "compare.tolerances=*=exact", code=0)
+    assert not status["warnings"] and "Tolerances were given for '\\*'" in Path(status["report"]).read_text()
+
+
+def test_a_command_that_writes_nothing_is_named(model):
+    step, message = lead(exp(model, "1 f2 0", "", "golden.command=true", code=3))
+    assert step == "golden" and "golden.command wrote nothing into $PASSGATE_DUMP" in message
+    assert "overflow.command wrote nothing" in lead(model("run", "--set", "program=true", "--json", code=3).json)[1]
+
+
+def test_wrong_settings_are_found_before_the_first_stage(model):
+    error = start(model, "sanitize.accept=program_exit", "compare.tolerances=*=loose", code=2)["error"]
+    assert "Did you mean 'program-exit'?" in error and "'loose' is not a tolerance" in error
+    words = ("--set", "imported=environment", "--set", "profile.max_slowdown=5")
+    assert "5 allows 500%" in model("start", "triage", *words, code=4).text
