@@ -54,6 +54,7 @@ def test_the_model_is_never_overwritten(folder, words):
     [
         (["--soc", "Ascend910B"], "910B1, 910B2"),
         (["--budget", "big"], "512MiB"),
+        (["--input-shape", "N=0"], "every input empty"),
         (["--target", "generic", "--soc", "910B4"], "has no chip"),
     ],
 )
@@ -71,3 +72,13 @@ def test_htf_inspect(folder, words, code, tag):
     assert (done.returncode, done.stdout.split()[0]) == (code, tag)
     assert ("Weight Type" in done.stdout) == ("--audit" in words)
     assert json.loads(folder.read("report.json"))["chip"]["name"] == "910B4"
+
+
+@pytest.mark.parametrize(("op", "verdict", "macs"), [("BatchMatMul", "warning", None), ("AscendDequant", "pass", 0)])
+def test_an_operator_of_atcs_own_is_not_taken_to_cost_nothing(folder, op, verdict, macs):
+    model = onnx.load(folder.root / "m.onnx")
+    model.graph.node[0].op_type = op
+    model.graph.output[0].type.CopyFrom(model.graph.input[0].type)
+    onnx.save(model, folder.root / "m.onnx")
+    result = folder("audit", "m.onnx", "--soc", "910B4", "--input-shape", "N=4", "--json", code=0).json
+    assert (result["verdict"], result["macs"]) == (verdict, macs)

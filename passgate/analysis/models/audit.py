@@ -24,7 +24,6 @@ __all__ = ["TARGETS", "Audit", "Finding", "audit", "audit_model"]
 
 TARGETS = ("generic", "ascend")
 _LEVELS = ("fail", "inconclusive", "warning", "info")
-_SELECTIVE = ("Gather", "GatherElements", "GatherND", "Slice")
 _CAVEAT = "This is a prediction from the file, which no NPU has checked. It says nothing of accuracy."
 
 
@@ -128,8 +127,6 @@ def _operator(model: Model, cost: NodeCost, ascend: bool) -> Operator:
         read = written = 0  # a view moves nothing, and a subgraph's nodes are listed themselves
     elif any(value.nbytes is None for value in (*node.inputs, *node.outputs[:1]) if value):
         read = written = None
-    elif node.op in _SELECTIVE:  # what is not selected is not read
-        read = _total([written, *(runs * (value.nbytes or 0) for value in node.inputs[1:] if value)])
     traffic = _total([read, written])
     arithmetic = [f"MACs: {cost.arithmetic}"] if cost.macs != 0 and cost.arithmetic else []
     if traffic:

@@ -76,6 +76,9 @@ def bind(
             None if shape is None else [symbols.get(size, size) if isinstance(size, str) else size for size in shape]
         )
         inputs[name] = tensor(code_of(inputs[name]), bound)
+    # One input may well be empty, as a decoder's cache is at first.
+    if (input_shapes or dims) and declared and all(0 in (shape_of(inputs[name]) or ()) for name in declared):
+        raise InputError(f"{label}: these sizes leave every input empty. Give the largest that you will use.")
     shapeless = [name for name, shape in declared.items() if shape is None]
     return Bound(inputs, symbols, [name for name in names if name not in symbols] + shapeless)
 

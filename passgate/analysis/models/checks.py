@@ -54,18 +54,21 @@ def _is_unsized(value: Value | None) -> bool:
     return value is not None and value.nbytes is None
 
 
-def _unbound(model: Model) -> Finding:
-    open_ = [value for value in model.graph.inputs if value.sizes is None]
-    ids = set(map(id, open_))
-    nodes = [node.name for node in model.graph.walk() if any(id(value) in ids for value in node.inputs)]
+def missing_bindings(model: Model) -> list[str]:
+    """As for --input-shape, with SIZE for the user to fill in."""
     if all(name.isidentifier() for name in model.unbound):
-        words = [f"{name}=SIZE" for name in model.unbound]
-    else:
-        words = [
-            f"{value.name}:" + ",".join(str(n) if isinstance(n, int) else "SIZE" for n in value.shape or ["SIZE"])
-            for value in open_
-        ]
-    flags = " ".join(f"--input-shape {shlex.quote(word)}" for word in words)
+        return [f"{name}=SIZE" for name in model.unbound]
+    return [
+        f"{value.name}:" + ",".join(str(n) if isinstance(n, int) else "SIZE" for n in value.shape or ["SIZE"])
+        for value in model.graph.inputs
+        if value.sizes is None
+    ]
+
+
+def _unbound(model: Model) -> Finding:
+    ids = {id(value) for value in model.graph.inputs if value.sizes is None}
+    nodes = [node.name for node in model.graph.walk() if any(id(value) in ids for value in node.inputs)]
+    flags = " ".join(f"--input-shape {shlex.quote(word)}" for word in missing_bindings(model))
     message = f"the inputs have no size for {', '.join(model.unbound)}, so memory cannot be checked."
     return Finding.of("inconclusive", "Unknown Shape", nodes[:1], message, f"Bind the largest you will use: {flags}")
 
@@ -100,7 +103,8 @@ def memory_findings(cost: Costs, chip: Chip | None, budget: int | None, peak_nod
         findings.append(Finding("fail", "Memory Limit Exceeded", peak_node, message, remedy))
     if chip and limit is None:
         message = f"no figure was found for the memory of {chip.name}, so the model's total is not checked."
-        findings.append(Finding("info", "Memory Unchecked", peak_node, message, "Give your card's with --budget."))
+        remedy = "Give your card's with --budget, or in a flow with budget_mib."
+        findings.append(Finding("info", "Memory Unchecked", peak_node, message, remedy))
     if chip and chip.l2 and peak and peak > chip.l2:
         message = f"the peak activation of {size(peak)} is more than the {size(chip.l2)} of L2, so it goes to DRAM."
         findings.append(Finding("info", "Cache Spill", peak_node, message, "A smaller batch may be faster per sample."))

@@ -57,6 +57,10 @@ def find_chip(soc: str | None = None, chips_file: Path | None = None) -> Chip:
     return chips[_key(name)]
 
 
+def same_chip(one: str, other: str) -> bool:
+    return _key(one) == _key(other)
+
+
 def _key(name: str) -> str:
     return name.strip().lower().removeprefix("ascend").lstrip(" _-")
 
@@ -70,7 +74,7 @@ def _not_a_chip(name: str, chips: dict[str, Chip]) -> str:
     names = [chip.name for chip in chips.values()]
     return (
         f"'{name}' is not a known chip.{near_miss(_key(name), names)} "
-        f"The chips are: {', '.join(names)}. Add another with --chips FILE."
+        f"The chips are: {', '.join(names)}. Add another with --chips FILE, or in a flow with `chips`."
     )
 
 

@@ -10,7 +10,7 @@ import json
 import tempfile
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,7 @@ class DryRun:
     reasons: list[str]
     advice: list[str] = field(default_factory=list)
     first: str | None = None
-    """The first node whose fp16 result is infinite or NaN where its fp32 result is finite."""
+    """The first node whose fp16 result is infinite or NaN where its fp32 result is finite, or an input that is."""
     first_nan: str | None = None
     outputs: dict[str, Metrics] = field(default_factory=dict)
     seeded: list[str] = field(default_factory=list)
@@ -57,7 +57,18 @@ def dry_run(model: Model, inputs: Path | None = None, seed: int = 0, tolerance: 
         wide, half = _evaluate(proto, feed, "float32"), _evaluate(proto, feed, "float16")
     except Inconclusive as error:
         return DryRun("inconclusive", "the model could not be run", [str(error)])
-    return _judge(proto.graph, wide, half, tolerance, seeded)
+    result = _judge(proto.graph, list(feed), wide, half, tolerance, seeded)
+    if result.verdict == "pass" and (zeros := _all_zeros(feed, result)):
+        reason = f"Its {zeros} are all zeros, which any precision gets right. Give real inputs."
+        return replace(result, verdict="inconclusive", summary=f"the {zeros} are all zeros", reasons=[reason])
+    return result
+
+
+def _all_zeros(feed: Tensors, result: DryRun) -> str | None:
+    if feed and not result.seeded and not any(array.any() for array in feed.values()):
+        return "inputs"
+    # An integer 0, such as a class, is a result like any other.
+    return None if any(each.golden_norm or each.discrete for each in result.outputs.values()) else "outputs"
 
 
 def _check_size(path: Path, model: Model) -> None:
@@ -81,10 +92,17 @@ def _feed(model: Model, inputs: Path | None, seed: int) -> tuple[dict[str, NDArr
         if name not in wanted:
             raise InputError(f"{inputs}: the model has no input '{name}'.{near_miss(name, wanted) or ' Remove it.'}")
         if wanted[name].sizes not in (None, array.shape):
-            raise InputError(f"{inputs}: '{name}' is {list(array.shape)}, and the model takes {wanted[name].shape}.")
+            raise InputError(
+                f"{inputs}: '{name}' is {list(array.shape)}, and the model takes {list(wanted[name].shape or ())}. "
+                "Save it in that shape, or bind its own in input_shapes."
+            )
     chance = numpy.random.default_rng(seed)
     seeded = [name for name in wanted if name not in given]
-    feed = {name: array.astype(wanted[name].dtype) for name, array in given.items()}
+    with numpy.errstate(all="ignore"):
+        feed = {name: array.astype(wanted[name].dtype) for name, array in given.items()}
+    for name, array in feed.items():
+        if array.dtype.kind in "iu" and (array != given[name]).any():
+            raise InputError(f"{inputs}: '{name}' has values that the model's {array.dtype} cannot hold. Mend them.")
     return feed | {name: _made_up(model, wanted[name], chance) for name in seeded}, seeded
 
 
@@ -127,14 +145,17 @@ def _spoilt(name: str, wide: Tensors, half: Tensors) -> NDArray[Any]:
     return numpy.atleast_1d(half[name][~numpy.isfinite(half[name]) & numpy.isfinite(wide[name])])
 
 
-def _judge(graph: onnx.GraphProto, wide: Tensors, half: Tensors, tolerance: float, seeded: list[str]) -> DryRun:
+def _judge(
+    graph: onnx.GraphProto, inputs: list[str], wide: Tensors, half: Tensors, tolerance: float, seeded: list[str]
+) -> DryRun:
     names = [output.name for output in graph.output if output.name in wide and output.name in half]
     outputs = {name: measure(Tensor.of(wide[name]), Tensor.of(half[name]), tolerance) for name in names}
     if not any(each.elements for each in outputs.values()) or any(each.golden_bad for each in outputs.values()):
         reason = "Even in fp32, its outputs are empty, infinite or NaN on these inputs. Give real ones."
         return DryRun("inconclusive", "there is no sound fp32 result to compare with", [reason], seeded=seeded)
 
-    spoilt = {
+    too_large = {f"the input '{name}'": values for name in inputs if (values := _spoilt(name, wide, half)).size}
+    spoilt = too_large | {
         node.name or f"{node.op_type}_{index}": values
         for index, node in enumerate(graph.node)
         if (values := numpy.concatenate([_spoilt(name, wide, half) for name in node.output or [""]])).size
@@ -153,6 +174,8 @@ def _judge(graph: onnx.GraphProto, wide: Tensors, half: Tensors, tolerance: floa
         reasons.insert(0, f"The first value that leaves fp16's range is made by {first}{nan}.")
     verdict: Verdict = "fail" if failed or (wrong and suspect) else "warning" if reasons else "pass"
     advice = _advice(graph, half) if suspect else []
+    if suspect and too_large:
+        advice = ["Scale the input to within ±65,504 before it reaches the model."]
     if reasons and not advice:
         advice = ["Clamp constants to ±65,504, or keep the sensitive nodes in fp32 with ATC's precision modes."]
     return DryRun(verdict, reasons[0] if reasons else summary, reasons, advice, first, first_nan, outputs, seeded)

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import onnx.defs
+
 from passgate.analysis.models.graph import Node, Value
 
 
@@ -48,7 +50,8 @@ def operand(node: Node, index: int) -> Value | None:
 
 
 def _has_no_products(node: Node) -> bool:
-    return not node.domain or node.op in _WITHOUT_PRODUCTS.get(node.domain, "").split()
+    is_standard = not node.domain and onnx.defs.has(node.op)
+    return is_standard or node.op in _WITHOUT_PRODUCTS.get(node.domain, "").split()
 
 
 def _sizes(value: Value | None) -> tuple[int, ...]:
@@ -275,6 +278,10 @@ _RULES: dict[tuple[str, str], Callable[[Node], Count]] = {
     (_MICROSOFT, "GroupQueryAttention"): _group_query_attention,
 }
 _WITHOUT_PRODUCTS = {
+    # ATC and onnxruntime put some operators of their own in the standard domain.
+    "": """AdaCast AdaptiveAvgPool2d AdaptiveMaxPool2d AscendAntiQuant AscendDequant AscendDequantS16 AscendQuant
+        AscendRequant AscendRequantS16 BatchMultiClassNMS BoundingBoxDecode Bucketize GroupNormRelu Int8Dequantize
+        Int8Quantize Int8Transpose NMSRotated PhonyConcat PhonySplit SimplifiedLayerNormalization""",
     _MICROSOFT: """BiasAdd BiasDropout BiasGelu BiasSoftmax BiasSplitGelu DequantizeLinear EmbedLayerNormalization
         FastGelu Gelu GroupNorm NhwcMaxPool QLinearAdd QLinearAveragePool QLinearConcat QLinearGlobalAveragePool
         QLinearLeakyRelu QLinearMul QLinearSigmoid QLinearSoftmax QuantizeLinear QuickGelu RotaryEmbedding

@@ -98,3 +98,29 @@ def test_a_model_that_is_stored_in_fp16_is_widened_for_the_reference(tmp_path):
     model_of(tmp_path, [("Mul", ["x", "k"], "big"), ("Div", ["big", "k"], "y")], k=1000)
     onnx.save(retyped(onnx.load(tmp_path / "model.onnx"), "float16"), tmp_path / "half.onnx")
     assert dry_run(read_model(tmp_path / "half.onnx"), given(tmp_path, 1, 2, 3, 300)).first == "Mul_0"
+
+
+def test_zeros_prove_nothing(tmp_path):
+    shifted = model_of(tmp_path, [("Add", ["x", "k"], "y")], k=1)
+    assert dry_run(shifted, given(tmp_path, 0, 0, 0, 0)).summary == "the inputs are all zeros"
+    dead = model_of(tmp_path, [("Relu", ["x"], "y")])
+    assert dry_run(dead, given(tmp_path, -1, -2, -3, -4)).verdict == "inconclusive"
+    assert dry_run(dead, given(tmp_path, -1, -2, -3, 4)).verdict == "pass"
+
+
+def test_an_input_beyond_fp16_is_not_blamed_on_its_reader(tmp_path):
+    result = dry_run(model_of(tmp_path, [("Sqrt", ["x"], "y")]), given(tmp_path, 1, 2, 3, 1e6))
+    assert (result.verdict, result.first) == ("fail", "the input 'x'")
+    assert "Scale the input" in result.advice[0]
+
+
+def test_fractions_are_not_cut_to_fit_an_integer_input(tmp_path):
+    model_of(tmp_path, [("Abs", ["x"], "y")])
+    proto = onnx.load(tmp_path / "model.onnx")
+    for value in (*proto.graph.input, *proto.graph.output):
+        value.type.tensor_type.elem_type = TensorProto.INT64
+    onnx.save(proto, tmp_path / "model.onnx")
+    model = read_model(tmp_path / "model.onnx")
+    assert dry_run(model, given(tmp_path, 1, 2, 3, 4)).verdict == "pass"
+    with pytest.raises(InputError, match="int64 cannot hold"):
+        dry_run(model, given(tmp_path, 1, 2, 3, 0.5))
