@@ -17,10 +17,14 @@ steps:
     task: model_audit
     with: {target: generic}
     expect:
-      - that: facts.verdict != 'inconclusive'
+      - that: facts.verdict != 'inconclusive' or not facts.bind
         message: "{{ facts.lead }}"
+        why: A model with unknown shapes never passes. Bind the largest that you will use.
+        fix: passgate run --set {{ facts.bind }}
+      - that: facts.verdict != 'inconclusive' or facts.bind
+        message: "{{ facts.lead }} {{ facts.advice | join }}"
         why: A model with unknown shapes never passes.
-        fix: passgate run --set input_shapes=NAME=SIZE
+        fix: mend the model, then `passgate run`
 
   - id: ascend
     title: Audit it for the chip
@@ -37,7 +41,8 @@ steps:
     optional: true
     when: {that: params.dry_run.enabled, message: dry_run.enabled is off.}
     expect:
-      - that: facts.verdict != 'inconclusive'
+      # A model that has failed already goes on to its report.
+      - that: facts.verdict != 'inconclusive' or steps.ascend.verdict == 'fail'
         message: "{{ facts.lead }}"
         fix: put that right, then `passgate run`; or `passgate skip dry-run --reason WHY`
       - that: facts.verdict != 'warning'
@@ -63,3 +68,10 @@ steps:
     title: Convert it
     task: model_convert
     when: {that: params.convert, message: No conversion command is set.}
+    expect:
+      - that: not facts.other_chip
+        message: It converts for {{ facts.other_chip }}, which is not the chip that was audited. Set soc to that.
+        otherwise: warn
+      - that: facts.files
+        message: The conversion left nothing under $PASSGATE_OUT, so there is no evidence of its result.
+        otherwise: warn

@@ -29,4 +29,4 @@ def conclude(context: Context, result: Judged) -> dict[str, Any]:
     (context.out / RESULT).write_text(json.dumps(data, indent=1))
     context.summary = f"{data['verdict']}: {data['summary']}"
     lead = " ".join(data["reasons"][:_MOST_REASONS]) or data["summary"]
-    return {"verdict": data["verdict"], "summary": data["summary"], "lead": lead}
+    return {"verdict": data["verdict"], "summary": data["summary"], "lead": lead, "advice": data["advice"][:1]}

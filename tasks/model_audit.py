@@ -2,25 +2,43 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from passgate.analysis.models.audit import audit
+from passgate.analysis.models.audit import audit_model
 from passgate.analysis.models.chart import draw
+from passgate.analysis.models.checks import missing_bindings
+from passgate.analysis.models.chips import find_chip
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
+from passgate.engine.preflight import Finding, Setup
+from passgate.errors import InputError
 
 from . import _models
 
 ARGUMENTS = {"target": Param(choices=["generic", "ascend"], required=True)}
 
 
+def check(setup: Setup) -> Iterator[Finding]:
+    chips = setup.params["chips"] and setup.root / Path(setup.params["chips"]).expanduser()
+    if setup.step.args.get("target") == "ascend" and (not chips or chips.exists()):
+        try:
+            find_chip(setup.params["soc"], chips)
+        except InputError as error:
+            yield Finding("error", str(error))
+
+
 def run(context: Context) -> dict[str, Any]:
     params, target = context.params, context.args["target"]
     soc, chips = (params["soc"], params["chips"]) if target == "ascend" else (None, None)
     budget = params["budget_mib"] and params["budget_mib"] << 20
-    result = audit(
-        _models.model_path(context), target, soc, params["input_shapes"], budget, chips and context.input(chips)
-    )
+    model = _models.read(context)
+    result = audit_model(model, target, soc, budget, chips and context.input(chips))
     if result.peak_activation_bytes is not None:
         draw(result, context.out / "memory.svg")
-    return _models.conclude(context, result)
+    # --set replaces the whole list, so it must repeat what is bound already.
+    bindings = " ".join(map(shlex.quote, [*params["input_shapes"], *missing_bindings(model)]))
+    bind = shlex.quote(f"input_shapes={bindings}") if model.unbound else None
+    return _models.conclude(context, result) | {"bind": bind}

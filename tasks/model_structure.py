@@ -19,6 +19,8 @@ def check(setup: Setup) -> Iterator[Finding]:
         parse_input_shapes(setup.params["input_shapes"])
     except InputError as error:
         yield Finding("error", f"input_shapes: {error}")
+    if setup.params["dry_run.inputs"] and not setup.params["dry_run.enabled"]:
+        yield Finding("warning", "dry_run.inputs is set, but there is no dry run without dry_run.enabled.")
 
 
 def run(context: Context) -> dict[str, Any]:

@@ -11,7 +11,7 @@ input_shapes:
   type: list
   help: Bindings for dimensions that are not fixed, such as x:1,3,224,224 or N=3.
 soc:
-  help: The chip, as `passgate audit --help` names them.
+  help: The chip, such as 310P3 or 910B1. The default is 910B4.
 chips:
   type: path
   help: A file with chips of your own.

@@ -3,8 +3,10 @@ import shutil
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
+from onnx import helper, numpy_helper
 
 from passgate.resources import shipped
 
@@ -50,3 +52,66 @@ def test_unbound_shapes_are_refused_until_they_are_bound(models):
     weights = models.root / "weights.bin"
     weights.write_bytes(weights.read_bytes()[::-1])
     assert "weights.bin" in models("verify", code=3).out
+
+
+def save(project, op, inputs=("x", "w"), shape=(4,), weight=1.0):
+    """One node, with its weights in a file of their own. Neither is in the current folder."""
+    graph = helper.make_graph(
+        [helper.make_node(op, inputs, ["y"])],
+        "g",
+        [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)],
+        [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [None, None] if op == "NonZero" else shape)],
+        [numpy_helper.from_array(np.full(4, weight, np.float32), "w")],
+    )
+    project.write(".gitignore", "nets/\n")
+    shutil.rmtree(project.root / "nets", ignore_errors=True)
+    (project.root / "nets").mkdir()
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(model, project.root / "nets/m.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
+    return "model=nets/m.onnx"
+
+
+def test_a_failed_dry_run_that_is_turned_off_stays_on_the_record(project):
+    start(project, save(project, "Mul", weight=1e6), "dry_run.enabled=true", code=1)
+    project("run", "--set", "dry_run.enabled=false", code=0)
+    assert "dry-run: failed, and was then left out" in project("verify", code=0).out
+    assert "**the check was left out**" in project("report").out
+
+
+def test_a_looser_limit_is_shown_and_mended_weights_are_run_again(project):
+    start(project, save(project, "Mul", weight=1e6), "dry_run.enabled=true", "dry_run.tolerance=0", code=1)
+    save(project, "Mul", weight=1.1)
+    assert "relative L2" in project("run", code=1).text
+    project("run", "--set", "dry_run.tolerance=0.5", code=0)
+    assert "dry_run.tolerance: 0.0 → 0.5" in project("report").out
+
+
+def test_the_way_on_from_an_unknown_shape_fits_its_cause(project):
+    start(project, save(project, "Relu", ["x"], ["a", "b"]), "input_shapes=a=2", code=3)
+    command = project("next").out.partition("next: ")[2].strip()
+    project.follow(command.replace("SIZE", "3"), code=0)
+    assert "[2, 3]" in project("report").out.replace("\\", "")
+    (reason,) = start(project, save(project, "NonZero", ["x"]), code=3)["reasons"]
+    assert "cut the model" in reason["message"]
+    assert "input_shapes" not in str(reason)
+
+
+def test_an_invalid_model_reaches_its_report_though_it_cannot_be_run(project):
+    status = start(project, save(project, "Mul", shape=[3]), "dry_run.enabled=true", code=1)
+    assert status["reasons"][0]["message"].count("Invalid Model") == 1
+    assert "Invalid Model" in Path(status["report"]).read_text()
+
+
+def test_the_checker_lets_atcs_own_operators_by_and_no_others(project):
+    start(project, save(project, "AscendDequant"), code=0)
+    assert "checker" in start(project, save(project, "AscendDequant", ["x", "none"]), code=1)["reasons"][0]["message"]
+    assert "checker" in start(project, save(project, "Unheard"), code=1)["reasons"][0]["message"]
+
+
+def test_settings_that_do_not_agree(project):
+    words = ["start", "model-audit", "--set", save(project, "Mul"), "--set"]
+    assert "not a known chip" in project(*words, "soc=910X", code=2).err
+    shown = project(*words, "dry_run.inputs=.gitignore", "--set", "convert=: --soc_version=Ascend310P3", code=0).text
+    for warning in ("without dry_run.enabled", "converts for Ascend310P3", "left nothing"):
+        assert warning in shown
+    project(*words, 'convert=echo --soc_version=Ascend910B4 > "$PASSGATE_OUT/m.om"', "--strict", code=0)
