@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
+from passgate.analysis.tensors.dtypes import spells
 from passgate.errors import InputError
 
 # Relative L2 error. Three or four steps of rounding for the half types; more for the wide ones, where the order of
@@ -77,7 +78,7 @@ class Tolerances:
     def chosen(self, names: Iterable[str], *dtypes: str) -> Tolerance | None:
         """The override for a tensor that goes by any of the names, if there is one."""
         names = list(names)
-        fitting = [pattern for pattern in self._given if pattern.lower() == coarser(*dtypes)]
+        fitting = [pattern for pattern in self._given if spells(pattern, coarser(*dtypes))]
         fitting += [p for p in self._given if any(name == p or fnmatchcase(name, p) for name in names)]
         self._used.update(fitting)
         return self._given[fitting[-1]] if fitting else None

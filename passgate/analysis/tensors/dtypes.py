@@ -49,6 +49,11 @@ def canonical(name: str) -> str:
     return _KNOWN[word]
 
 
+def spells(word: str, dtype: str) -> bool:
+    """Whether a word, which may be anything, is one of that type's names."""
+    return _KNOWN.get(word.lower(), word.lower()) == dtype
+
+
 def numpy_dtype(name: str) -> np.dtype[Any]:
     name = canonical(name)
     if name not in _NARROW:
