@@ -105,5 +105,8 @@ def _recognise(root: Path) -> str:
     fitting = [name for name, files in signs.items() if files and all((root / str(file)).exists() for file in files)]
     if not fitting:
         wanted = "; ".join(f"{name} has {' and '.join(map(str, files))}" for name, files in signs.items() if files)
-        raise InputError(f"no built-in target fits {root} ({wanted}). Choose the nearest with --target, and adapt it.")
+        raise InputError(
+            f"no built-in target fits {root} ({wanted}). Choose the nearest with --target, and adapt it. The other "
+            "flows need no init: `passgate flows FLOW` lists their settings, and triage's targets are ascend and host."
+        )
     return max(fitting, key=lambda name: len(signs[name]))

@@ -89,7 +89,7 @@ TYPES: dict[str, tuple[Callable[[Any], Any], str]] = {
     "paths": (lambda value: [_path(item) for item in _list(value)], "a list of paths"),
     "list": (_list, "a list"),
     "ints": (_integers, "a list of whole numbers with no thousands separators"),
-    "map": (_map, "a mapping of names to text"),
+    "map": (_map, "a mapping of names to text, or A=1 B=2"),
     "command": (
         lambda value: _list(value) if isinstance(value, list) else _text(value),
         "a shell line or an argv list",
