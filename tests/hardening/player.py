@@ -131,6 +131,17 @@ class Player(RuleBasedStateMachine):
         for name, text in zip(FILES, self.model.tree, strict=True):
             (self.project.root / name).unlink(missing_ok=True) if text is None else self.project.write(name, text)
 
+    @rule(choice=st.integers(0, 1))
+    def edit_at_any_time_and_go_on(self, choice):
+        """Chance alone seldom strings these together: an early change, its way on, and the edit's opening."""
+        self.edit(next(self.new_texts), None)
+        self.command(["run"], choice)
+        for _ in range(4):
+            self.agrees()
+            if self.model.state == "done" or self.model.next.step == "fix":
+                return
+            self.go_on()
+
     @rule(size=st.sampled_from([1, 2]), goal=st.sampled_from([4, 4, 2]))
     def configure(self, size, goal):
         self.model.settings |= {"size": size, "goal": goal}
