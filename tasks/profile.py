@@ -44,6 +44,7 @@ _FREQUENCIES = (19, 4999)
 _LISTED = 20
 _LONG_SECONDS = 10
 _MOST_RUNS = 16
+_MOST_LONG_RUNS = 3
 
 _probe = functools.cache(perf.probe)
 _probe_gperftools = functools.cache(gperftools.failure)
@@ -63,9 +64,7 @@ def run(context: Context) -> dict[str, Any]:
     profile = inside.profile
     problems = trial.problems(name)
     logged = trial.timings.total_us(name) / 1e6
-    # A Pass that has become too quick to sample is a success, not a poor profile.
-    too_quick = before and logged * frequency < 3 * context.params["profile.min_samples"]
-    if not problems and not too_quick:
+    if not problems and not _became_too_quick(context, trial, name, frequency):
         problems = inside.problems(context.params["profile.min_samples"], _cpu_share(trial) * logged)
         if problems and profiler.name == "gperftools":
             problems += profile.notes  # they say what it lost
@@ -108,6 +107,12 @@ def _cpu_share(trial: Trial) -> float:
     return min(1.0, trial.outcome.cpu_seconds / max(trial.outcome.seconds, 1e-6))
 
 
+def _became_too_quick(context: Context, trial: Trial, name: str, frequency: int) -> bool:
+    """A Pass that an edit has made too quick to sample is a success, not a poor profile."""
+    expected = trial.timings.total_us(name) / 1e6 * frequency
+    return bool(context.args["before"] and expected < 3 * context.params["profile.min_samples"])
+
+
 def _frequency(pass_seconds: float, whole_seconds: float, counters: bool) -> int:
     most = _MOST_SAMPLES / (1 + len(COUNTERS) * counters)  # each counter is sampled as often as the clock
     wanted = min(_SAMPLES_WANTED / max(pass_seconds, 1e-6), most / max(whole_seconds, 1e-6))
@@ -131,7 +136,10 @@ def _record_once(context: Context, profiler: Profiler, number: int, frequency: i
 
 
 def _at_a_fitting_rate(context: Context, name: str, profiler: Profiler) -> tuple[Trial, Focus, int]:
-    """This build's times are not known beforehand, so a thin first recording is made again at a better rate."""
+    """This build's times are not known beforehand, so a thin first recording is made again at a better rate.
+
+    If that is still short of samples, further runs are pooled with it.
+    """
     known = context.args["timings"].facts["average"]
     chosen = context.params["profile.frequency"]
     frequency = chosen or _frequency(known["total_us"] / 1e6, known["cpu_us"] / 1e6, profiler.counters)
@@ -139,11 +147,23 @@ def _at_a_fitting_rate(context: Context, name: str, profiler: Profiler) -> tuple
         trial, whole = _record_once(context, profiler, number, frequency)
         inside = focus(whole, name, context.params["profile.frame"])
         in_pass = _cpu_share(trial) * trial.timings.total_us(name) / 1e6
+        # A busy machine stretches the logged time unevenly, so the samples are the better witness, if there are any.
+        in_pass = min(in_pass, inside.profile.samples / frequency or in_pass)
         better = _frequency(in_pass, trial.outcome.cpu_seconds, profiler.counters)
         thin = inside.profile.samples < _SAMPLES_WANTED / 4 and better > 2 * frequency
         if chosen or not thin or number == 2 or trial.problems(name):
             break
         frequency = better
+
+    least, runs = context.params["profile.min_samples"], [whole]
+    most = _MOST_RUNS if trial.outcome.seconds < _LONG_SECONDS else _MOST_LONG_RUNS
+    while least * len(runs) / most <= inside.profile.samples < least:  # short, but within reach
+        if inside.flaws or trial.problems(name) or _became_too_quick(context, trial, name, frequency):
+            break
+        context.progress.say(f"{inside.profile.samples} of the {least} samples needed are in the Pass: one more run.")
+        trial, whole = _record_once(context, profiler, number + len(runs), frequency)
+        runs.append(whole)
+        inside = focus(pooled(runs), name, context.params["profile.frame"])
     return trial, inside, frequency
 
 

@@ -41,18 +41,24 @@ class Profile:
 
 
 def pooled(runs: Sequence[Profile]) -> Profile:
-    """The samples of several runs of one workload. Their times add up to one mean run."""
+    """The samples of several runs of one workload. Their times and counters add up to one mean run."""
     if len(runs) == 1:
         return runs[0]
     stacks: Counter[Stack] = Counter()
+    counters: dict[str, Counter[Stack]] = {}
     for run in runs:
         stacks.update(run.stacks)
+        for event, counts in run.counter_stacks.items():
+            counters.setdefault(event, Counter()).update(counts)
     seconds = sum(run.seconds or 0 for run in runs) / len(runs)
     return Profile(
         stacks,
         event=runs[0].event,
         seconds_per_sample=seconds / stacks.total() if seconds else None,
         modules={name: module for run in runs for name, module in run.modules.items()},
+        counter_stacks={
+            event: {stack: count // len(runs) for stack, count in counts.items()} for event, counts in counters.items()
+        },
         notes=(f"The samples are from {len(runs)} runs; times are those of one.", *runs[-1].notes),
     )
 

@@ -176,6 +176,8 @@ def test_damage_is_never_a_traceback(tmp_path_factory, at, junk):
 def test_pooled_runs_take_the_time_of_one():
     both = pooled([Profile({("a",): 10}, "e", 0.01), Profile({("a",): 20, ("b",): 10}, "e", 0.01)])
     assert (both.stacks, both.seconds) == ({("a",): 30, ("b",): 10}, pytest.approx(0.2))
+    counted = [Profile({("a",): 1}, counter_stacks={"cycles": {("a",): cycles}}) for cycles in (100, 300)]
+    assert pooled(counted).counters == {"cycles": 200}
 
 
 def test_the_choice():
