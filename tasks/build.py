@@ -48,11 +48,20 @@ def run(context: Context) -> dict[str, Any]:
     with build_folder(context, context.args["type"]) as variables:
         variables["install_dir"] = install
         before = _products(context)
-        context.shell(context.params["build.command"], "The build", **variables)
+        _compile(context, variables)
         variables["product"] = _new_product(context, before)
         if command := context.params["build.install"]:
             context.shell(command, "The installation", **variables)
         return _describe(context, variables["build_dir"]) | {"key": key, "reused_from": None}
+
+
+def _compile(context: Context, variables: dict[str, Any]) -> None:
+    command = context.params["build.command"]
+    # With no build type, CMake gives neither -O nor -g, and only its list of commands shows that.
+    env = {"CMAKE_EXPORT_COMPILE_COMMANDS": "ON", **context.variables(command, **variables)}
+    outcome = context.execute(context.argv(command, **variables), env=env)
+    if not outcome.ok:
+        raise context.failure("The build", outcome)
 
 
 def _key(context: Context) -> str:
@@ -127,10 +136,10 @@ def _describe(context: Context, build_dir: Path) -> dict[str, Any]:
             f"The build installed nothing. Have build.install write into $PASSGATE_INSTALL_DIR ({install})."
         )
     binaries = _binaries(context.params["build.binaries"], install, files)
-    optimised, because = optimisation([install / name for name in binaries], build_dir)
+    optimised, because = optimisation([install / name for name in binaries], build_dir, context.cwd)
     # pip's records name the wheel's path and time, which differ between builds of the same code.
     content = {name: digest for name, digest in files.items() if ".dist-info/" not in name and not is_litter(name)}
-    context.summary = f"{len(files):,} files installed"
+    context.summary = f"{len(files):,} file{'s' * (len(files) > 1)} installed"
     return {
         "type": context.args["type"],
         "digest": digests.of_value(content),

@@ -51,3 +51,11 @@ def test_a_run_completes(fresh):
     fresh.open_edit()
     fresh.speed_up()
     fresh.judge(0)
+
+
+def test_a_build_with_no_build_type_is_not_timed(fresh):
+    fresh.write("CMakeLists.txt", CMAKE.partition("if(")[0])
+    build = 'cmake -S . -B "$PASSGATE_BUILD_DIR" && cmake --build "$PASSGATE_BUILD_DIR"'
+    fresh.write("passgate.yaml", "{target: cmake, pass: Slow, workload: {command: [tiny, input.txt, 10, /dev/null]}}")
+    status = fresh("start", "pass-perf", "--set", f"build.command={build}", "--json", code=3).json
+    assert "3 of 3 source files compiled without -O" in status["reasons"][0]["message"]

@@ -3,15 +3,27 @@
 from __future__ import annotations
 
 import mmap
+import os
 import re
+import shutil
 import struct
+import subprocess
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 _EXECUTABLE, _SHARED = 2, 3
 _PT_DYNAMIC, _PT_NOTE = 2, 4
 _BUILD_ID = re.compile(rb"\x04\0{3}([\x08-\x40])\0{3}\x03\0{3}GNU\0", re.DOTALL)
 _PRODUCER = re.compile(rb"GNU C\+\+\d* \d[^\0]{0,4096}")
+_ATTRIBUTE = re.compile(r"DW_AT_(producer|name|comp_dir) *: (?:\([^)\n]*\):? )*(.*)")
+
+
+class Unit(NamedTuple):
+    """One source file, if its name is known, and the flags that it was compiled with."""
+
+    file: Path | None
+    flags: str
 
 
 def _header(path: Path) -> bytes:
@@ -63,3 +75,19 @@ def recorded_flags(paths: Iterable[Path]) -> set[str]:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             found.update(match.decode(errors="replace") for match in _PRODUCER.findall(data) if b" -" in match)
     return found
+
+
+def compiled_units(paths: Iterable[Path]) -> list[Unit]:
+    """The units that g++ recorded in these files. Without readelf, there is one for each distinct command line."""
+    if not shutil.which("readelf"):
+        return [Unit(None, flags) for flags in sorted(recorded_flags(paths))]
+    env = os.environ | {"DEBUGINFOD_URLS": "", "LC_ALL": "C"}
+    units = []
+    for path in paths:
+        command = ["readelf", "--debug-dump=info", "--dwarf-depth=1", str(path.absolute())]
+        text = subprocess.run(command, env=env, capture_output=True, check=False).stdout
+        for entry in os.fsdecode(text).split("Compilation Unit @"):
+            found = dict(_ATTRIBUTE.findall(entry))
+            if (flags := found.get("producer", "")).startswith("GNU C++") and " -" in flags:
+                units.append(Unit(Path(found.get("comp_dir", ""), found.get("name", "")), flags))
+    return list(dict.fromkeys(units))

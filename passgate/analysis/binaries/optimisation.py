@@ -2,25 +2,56 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from passgate.analysis.binaries.elf import optimises, recorded_flags
+from passgate.analysis.binaries.elf import Unit, compiled_units, optimises
+
+_TEST = re.compile(r"(?<![a-z])(?:unit)?tests?(?![a-z])", re.IGNORECASE)
 
 
-def optimisation(binaries: Sequence[Path], build_dir: Path) -> tuple[bool | None, str]:
-    """Yes, no or unknown, and for a no the reason."""
-    if flags := recorded_flags(binaries):
-        if any(map(optimises, flags)):
-            return True, ""
-        return False, "Its debug information shows that it was compiled without -O."
+def optimisation(binaries: Sequence[Path], build_dir: Path, root: Path | None = None) -> tuple[bool | None, str]:
+    """Yes, no or unknown, and for a no the reason.
+
+    Half or more of the units must have -O. Those of the source under `root` speak first, since a dependency keeps
+    its own flags whatever the build type.
+    """
     commands = build_dir / "compile_commands.json"
-    if commands.is_file():
-        lines = re.findall(r'"command":\s*"(.*)"', commands.read_text("utf-8", "replace"))
-        if lines:
-            return (True, "") if any(map(optimises, lines)) else (False, f"No command in {commands} has -O.")
+    accounts = {"Its debug information": compiled_units(binaries), str(commands): _commands(commands)}
+    own = {
+        name: [unit for unit in units if root and _is_own(unit, root, build_dir)] for name, units in accounts.items()
+    }
+    for name, units in [*own.items(), *accounts.items()]:
+        if units:
+            plain = [unit for unit in units if not optimises(unit.flags)]
+            if 2 * len(plain) <= len(units):
+                return True, ""
+            example = f", such as {plain[0].file.name}" if plain[0].file else ""
+            return False, f"{name} shows {len(plain)} of {len(units)} source files compiled without -O{example}."
     cache = build_dir / "CMakeCache.txt"
     if cache.is_file() and re.search(r"^CMAKE_BUILD_TYPE:\w+=Debug$", cache.read_text("utf-8", "replace"), re.I | re.M):
         return False, f"{cache} has the build type Debug."
     return None, ""
+
+
+def _commands(path: Path) -> list[Unit]:
+    try:
+        return [
+            Unit(Path(entry["directory"], entry["file"]), entry.get("command") or " ".join(entry["arguments"]))
+            for entry in json.loads(path.read_text("utf-8", "replace"))
+        ]
+    except (OSError, ValueError, KeyError, TypeError):  # absent or torn, so it says nothing
+        return []
+
+
+def _is_own(unit: Unit, root: Path, build_dir: Path) -> bool:
+    """Tests are often built without -O to save time, and what lies in the build folder was fetched or generated."""
+    if not unit.file:
+        return False
+    file, root, build_dir = (Path(os.path.realpath(path)) for path in (root / unit.file, root, build_dir))
+    if not file.is_relative_to(root) or (build_dir != root and file.is_relative_to(build_dir)):
+        return False
+    return not _TEST.search(str(file.relative_to(root)))

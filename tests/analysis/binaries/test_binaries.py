@@ -1,4 +1,5 @@
 import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -34,8 +35,42 @@ def test_optimisation_is_read_from_debug_information(tmp_path, flags, answer):
 def test_without_debug_information_the_build_folder_is_asked(tmp_path):
     (tmp_path / "CMakeCache.txt").write_text("CMAKE_BUILD_TYPE:STRING=Debug\n")
     assert optimisation([], tmp_path)[0] is False
-    (tmp_path / "compile_commands.json").write_text('[{\n"command": "c++ -O3 -c a.cpp"\n}]')
+    (tmp_path / "compile_commands.json").write_text('[{"directory": "/", "file": "a", "command": "c++ -O3 -c a"}]')
     assert optimisation([], tmp_path)[0] is True
+
+
+@pytest.mark.parametrize(
+    ("units", "answer"),
+    [
+        ({"repo/a": "-g", "repo/b": "-g", "repo/c": "-g -O2"}, False),
+        ({"repo/a": "-g", "repo/b": "-g -O2", "repo/c": "-g -O2"}, True),
+        ({"repo/a": "-g -gz", "other/b": "-g -O2", "repo/build/c": "-g -O2"}, False),
+        ({"repo/a": "", "other/b": "-g -O2"}, False),
+        ({"repo/a": "-O2", "other/b": "-g"}, True),
+        ({"repo/latest": "-O2", "repo/tests/b": "", "repo/c_test": ""}, True),
+        ({"repo/latest": "", "repo/tests/b": "-O2"}, False),
+    ],
+)
+def test_most_of_the_projects_own_units_decide(tmp_path, units, answer):
+    build, commands = tmp_path / "repo/build", []
+    build.mkdir(parents=True)
+    for number, (name, flags) in enumerate(units.items()):
+        source = tmp_path / f"{name}.cpp"
+        source.parent.mkdir(exist_ok=True)
+        source.write_text(f"int f{number}() {{ return 0; }}")
+        argv = ["c++", *flags.split(), "-fPIC", "-c", os.path.relpath(source, build)]
+        subprocess.run(argv, cwd=build, check=True)
+        commands.append({"directory": str(build), "file": argv[-1], "arguments": argv})
+    subprocess.run(["c++", "-shared", "-o", "lib.so", *build.glob("*.o")], cwd=build, check=True)
+    if not all("-g" in flags for flags in units.values()):
+        (build / "compile_commands.json").write_text(json.dumps(commands))
+    assert optimisation([build / "lib.so"], build, tmp_path / "repo")[0] is answer
+
+
+def test_without_readelf_the_flags_are_still_seen(tmp_path, monkeypatch):
+    program = compile_to(tmp_path / "a", "int main() {}", "-g")
+    monkeypatch.setenv("PATH", "")
+    assert optimisation([program], tmp_path, tmp_path)[0] is False
 
 
 def test_kinds_of_file(tmp_path):
