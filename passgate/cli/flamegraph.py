@@ -9,6 +9,7 @@ from passgate.analysis.profile.flamegraph import differential, flamegraph
 from passgate.analysis.profile.folded import sidecar, write_folded
 from passgate.analysis.profile.selection import Selection, select
 from passgate.cli.output import emit
+from passgate.cli.verdicts import add_strict
 from passgate.errors import Exit, InputError
 
 
@@ -23,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="default: a new flamegraph*.svg here")
     parser.add_argument("--title", metavar="T")
     parser.add_argument("--folded", type=Path, metavar="OUT", help="also write folded stacks, and OUT.json beside them")
+    add_strict(parser)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -60,7 +62,7 @@ def main(args: argparse.Namespace) -> int:
     }
     lines = {"Wrote": [str(path) for path in written], "Note:": notes, "Warning:": warnings, "Inconclusive:": reasons}
     emit(args, data, "\n".join(f"{label} {text}" for label, texts in lines.items() for text in texts))
-    return Exit.REFUSED if reasons else Exit.OK
+    return Exit.REFUSED if reasons else Exit.FAILED if warnings and args.strict else Exit.OK
 
 
 def _draw(args: argparse.Namespace, chosen: Selection, before: Selection | None) -> str:

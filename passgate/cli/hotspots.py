@@ -13,6 +13,7 @@ from passgate.analysis.profile.model import percent
 from passgate.analysis.profile.names import short_name
 from passgate.analysis.profile.selection import Selection, select
 from passgate.cli.output import emit, table
+from passgate.cli.verdicts import add_strict
 from passgate.errors import Exit, InputError
 
 _EXPLAINED = 5
@@ -31,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="RE",
         help="charge these functions or modules to their callers",
     )
+    add_strict(parser)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -62,7 +64,7 @@ def main(args: argparse.Namespace) -> int:
         parts += [_charged_table(top), *map(_explain, top[:_EXPLAINED]), _self_table(sampled, args.top)]
     parts.append(_remarks(chosen, limit))
     emit(args, data, "\n\n".join(parts))
-    return Exit.REFUSED if chosen.reasons else Exit.OK
+    return Exit.REFUSED if chosen.reasons else Exit.FAILED if chosen.warnings and args.strict else Exit.OK
 
 
 def _headline(chosen: Selection, name: str | None) -> str:

@@ -36,3 +36,9 @@ def test_never_overwrites_its_input(words):
 def test_no_samples_no_picture():
     assert main(["flamegraph", "in", "--pass", "Q"]) == 3
     assert not list(Path().glob("*.svg"))
+
+
+@pytest.mark.parametrize(("samples", "code"), [(5, 1), (50, 0), (0, 3)])
+def test_strict_fails_on_a_warning(samples, code):
+    Path("in").write_text(f"main;P::RunOnFunction {samples}\nmain;other 9\n")
+    assert main(["flamegraph", "in", "--pass", "P", "--strict"]) == code

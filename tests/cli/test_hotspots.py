@@ -52,4 +52,5 @@ def test_verdicts(hotspots, tmp_path, text, words, code, verdict):
     (tmp_path / "p").write_text(text)
     got, data = hotspots(tmp_path / "p", *words)
     assert (got, data["verdict"]) == (code, verdict)
+    assert hotspots(tmp_path / "p", *words, "--strict")[0] == (1 if verdict == "warning" else code)
     assert main(["hotspots", str(tmp_path / "p"), *words]) == code
