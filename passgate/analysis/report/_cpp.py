@@ -19,6 +19,11 @@ _NOT_CODE = re.compile(
 )
 _TYPE = re.compile(r"\b(?:class|struct|union|enum)\s+(?:class\s+)?([\w:]+)(?:\s+final)?\s*(?::[^()]*)?$")
 _MACRO = re.compile(r"[A-Z][A-Z_0-9]+\([\w, ]*\)")
+# These come before a name, and their brackets are not the parameters'.
+_ATTRIBUTE = re.compile(
+    r"\[\[[^][]*+\]\] ?|\b(?:__attribute__|__declspec|__launch_bounds__|alignas|decltype) ?"
+    r"\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\) ?"
+)
 _TO_PARAMETERS = re.compile(r"(?:operator\(\)|<[^<>]*>|[^(])*+\(")
 
 
@@ -31,6 +36,7 @@ class _Block:
 
 def _open(head: str, first: int, outer: str) -> _Block:
     prefix = f"{outer}::" if outer else ""
+    head = _ATTRIBUTE.sub("", head).strip()
     if re.match(r"(?:inline )?namespace\b|extern$", head):
         return _Block("", first, True)
     if found := _TYPE.search(head):

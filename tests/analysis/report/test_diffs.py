@@ -29,6 +29,9 @@ int global = 0;
 TEST_F(TrackerTest, Counts) {
     Check();
 }
+__attribute__((noinline, aligned(8))) bool Tracker::Seen() { Scan(); }
+[[deprecated("old")]] decltype(auto) Find() { Search(); }
+struct alignas(64) Line { int cells; };
 """
 
 
@@ -59,6 +62,9 @@ def changes(project, before, after):
         ("Release", ["Tracker::~Tracker"], 20),
         ("global", [], 22),
         ("Check", ["TEST_F(TrackerTest, Counts)"], 25),
+        ("Scan", ["Tracker::Seen"], 27),
+        ("Search", ["Find"], 28),
+        ("cells", ["Line"], 29),
     ],
 )
 def test_a_hunk_names_the_function_that_changed(project, word, functions, line, ending):
