@@ -26,6 +26,7 @@ steps:
       - that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         why: Only a complete log of this very build says how long the Pass takes.
+        fix: put that right, then `passgate run`
       - that: facts.goal.target_us is not none
         message: The log gives no op count, so the Pass has no target.
         fix: passgate run --set goal.gain=50%, or --set goal.time=2s
@@ -51,6 +52,7 @@ steps:
         that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         why: Only a complete log of this very build is a point on the curve.
+        fix: put that right, then `passgate run`
       - that: not (params.scale.gate and facts.no_verdict)
         message: scale.gate has nothing to judge. {{ facts.no_verdict }}
         fix: set those, or `passgate run --set scale.gate=false`
@@ -64,7 +66,9 @@ steps:
       - &some_tests
         that: facts.ran > 0
         message: No test ran with the filter {{ facts.filter }}.
-        why: A filter that matches nothing exits 0, and proves nothing.
+        why: >-
+          A filter that matches nothing exits 0, and proves nothing. Only gtest's text and JUnit XML in
+          $PASSGATE_RESULTS are counted.
         fix: mend tests.filter or tests.command, then `passgate run`
       - &whole_results
         that: not facts.problems
@@ -96,6 +100,7 @@ steps:
       - that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         why: Samples that cannot be traced to the Pass say nothing about it.
+        fix: put that right, then `passgate run`
 
   - id: build-base
     title: Take the Release build of this round's base
@@ -177,7 +182,7 @@ steps:
       - that: (steps.profile.names + steps.profile_release.names) | select('mentioned_in', note.text) | list
         message: Your own text names no function of this round's profile, such as {{ steps.profile_release.hotspots[0].short }}.
         why: The analysis must come from the profile, and not from reading alone.
-        fix: name the hot functions, then `passgate submit analysis`
+        fix: name the hot functions as the form does, then `passgate submit analysis`
       - that: not note.repeated
         message: This is the last round's analysis, and the profile has changed since.
         fix: passgate next

@@ -14,6 +14,7 @@ steps:
       - that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         why: Only a complete log says how long the Passes take.
+        fix: put that right, then `passgate run`
       - that: not facts.missing_target
         message: "These Passes miss their target: {{ facts.missing_target | some }}."
         otherwise: warn
@@ -32,6 +33,7 @@ steps:
       - that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         why: Only a complete log is a point on the curve.
+        fix: put that right, then `passgate run`
       - that: not facts.warning
         message: "{{ facts.warning }}"
         otherwise: warn

@@ -87,7 +87,8 @@ def _judge(context: Context, pairs: list[hollow.Pair], confidence: float) -> dic
     result = (
         f"{duration(before.mean_us)} to {duration(after.mean_us)} an execution, {_in_words(judgement, confidence)}."
     )
-    context.summary = f"{result} It {_goal.describe(goal)}."
+    # One pair has no lower bound, so it would miss a goal.gain however large its gain.
+    context.summary = result if len(pairs) == 1 and goal["kind"] == "gain" else f"{result} It {_goal.describe(goal)}."
     rows = [
         {"pair": number, "side": side, **{key: value for key, value in asdict(sample).items() if key != "steps"}}
         for number, pair in enumerate(pairs, 1)

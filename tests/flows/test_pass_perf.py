@@ -70,7 +70,7 @@ def test_try_looks_and_records_nothing(editing):
     before = editing("log", "--json").json["entries"]
     result = editing("try", "--json", code=0).json
     assert [step["id"] for step in result["steps"]] == ["tests", "build-candidate", "measure"]
-    assert "proves nothing" in result["steps"][-1]["summary"]
+    assert result["steps"][-1]["summary"].endswith("in one pair, which proves nothing.")
     assert editing("log", "--json").json["entries"] == before
 
 

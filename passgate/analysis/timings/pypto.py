@@ -54,7 +54,8 @@ def _empty(paths: Sequence[Path], files: Sequence[Path]) -> Problem:
         "empty",
         f"{', '.join(map(str, paths))}: {found}. Run a workload that compiles something, with "
         "ASCEND_GLOBAL_LOG_LEVEL=1 and ASCEND_PROCESS_LOG_PATH set, and ASCEND_MODULE_LOG_LEVEL unset "
-        "(before PyPTO 0.2: set GLOBAL_LOG_LEVEL=1 and save stdout).",
+        "(before PyPTO 0.2: set GLOBAL_LOG_LEVEL=1 and save stdout). "
+        "If the compiler is not PyPTO, name its log's format with timings.reader (--reader).",
     )
 
 
