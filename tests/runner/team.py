@@ -41,7 +41,6 @@ class Site:
             *("server", "start", "--host", "127.0.0.1", "--port", str(self.port), "--no-ui"),
             PREFECT_SERVER_API_AUTH_STRING=PASSWORD,
             PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
-            PREFECT_SERVER_DATABASE_TIMEOUT="60",
             PREFECT_SERVER_EVENTS_PROACTIVE_GRANULARITY="PT1S",
             PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS="1",
         )
@@ -56,7 +55,8 @@ class Site:
     def start_worker(self, name):
         """One run at a time, so that two runs are on two workers."""
         words = ("worker", "start", "--pool", "bench", "--type", "process", "--name", name, "--limit", "1")
-        return self._prefect(name, *words, "--install-policy", "never", PREFECT_WORKER_QUERY_SECONDS="1")
+        patient = {"PREFECT_CLIENT_MAX_RETRIES": "10"}  # on a busy machine SQLite turns requests away for a while
+        return self._prefect(name, *words, "--install-policy", "never", PREFECT_WORKER_QUERY_SECONDS="1", **patient)
 
     def has_pool(self):
         with suppress(*NETWORK_ERRORS):
