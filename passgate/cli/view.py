@@ -14,6 +14,7 @@ from passgate.engine import machine
 from passgate.engine.reasons import Reason
 from passgate.engine.slots import Slot
 from passgate.engine.standing import Standing
+from passgate.engine.verify import changed_inputs
 from passgate.errors import Exit
 
 
@@ -102,6 +103,8 @@ def advice(standing: Standing) -> list[str]:
     if standing.state == "done":
         if standing.source != standing.last_source:
             paragraphs.append("The source has changed since. This run stays a record of its own; start a new one.")
+        else:
+            paragraphs += map(str, changed_inputs(standing, run.workspace, None))
         if report := report_of(standing):
             paragraphs.append(f"Report: {near(report)}")
     return paragraphs

@@ -69,3 +69,11 @@ def test_a_journal_cut_back_to_an_earlier_line_does_not_verify(repo):
     journal = repo.run_folder / "journal.jsonl"
     journal.write_bytes(b"".join(journal.read_bytes().splitlines(keepends=True)[:-2]))
     repo("verify", code=3)
+
+
+def test_a_finished_run_says_that_its_inputs_have_changed(repo):
+    model = repo.write("../model.txt", "one")
+    repo.start(f"steps: [{{id: read, run: 'true', inputs: [{model}]}}]", code=0)
+    assert "Inputs have changed" not in repo("status").out
+    model.write_text("another")
+    assert "Inputs have changed since run" in repo("run", code=0).out
