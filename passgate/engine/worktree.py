@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from passgate.engine.git import Files, git, list_tree, scratch_index, write_tree
+from passgate.engine.git import File, Files, git, git_folders, list_tree, scratch_index, write_tree
+from passgate.engine.listing import Listing
 from passgate.engine.scope import matcher
 from passgate.engine.source import Source
 from passgate.errors import InputError, ToolError
 
-_File = tuple[bytes, bytes]
 _DRAFT = ".passgate~"  # a backup's name, so that it is never source
 
 
@@ -42,8 +43,16 @@ def _write(source: Source, folder: Path, wanted: Files, paths: list[bytes]) -> N
 
 
 def _check_out(source: Source, files: Files, folder: Path) -> None:
-    with scratch_index(source.root, files) as index:
-        git(source.root, "checkout-index", "--all", "--force", f"--prefix={folder}/", index=index)
+    """Each file by the line endings and filters of the repository that holds it, as a snapshot reads it."""
+    listing, objects = Listing(source.root).wait(), str(git_folders(source.root)[1] / "objects")
+    by_repository: dict[bytes, Files] = defaultdict(dict)
+    for path, file in files.items():
+        prefix = listing.repository_of(path)
+        by_repository[prefix][path.removeprefix(prefix)] = file
+    for prefix, members in by_repository.items():
+        repository, to = source.root / os.fsdecode(prefix), folder / os.fsdecode(prefix)
+        with scratch_index(repository, members) as index:
+            git(repository, "checkout-index", "--all", "--force", f"--prefix={to}/", index=index, objects=objects)
 
 
 def _swap_in(source: Source, files: Files) -> None:
@@ -113,7 +122,7 @@ def reapply(source: Source, old: str, new: str) -> bool:
     return True
 
 
-def _merge(source: Source, ours: _File | None, base: _File | None, theirs: _File | None) -> _File | None:
+def _merge(source: Source, ours: File | None, base: File | None, theirs: File | None) -> File | None:
     if not ours or not base or not theirs or any(not mode.startswith(b"100") for mode, _ in (ours, base, theirs)):
         return None
     import tempfile

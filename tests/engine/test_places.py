@@ -144,6 +144,36 @@ def test_nested_and_uninitialised_submodules(repo, tmp_path):
     play(project, "vendor/lib.c", "vendor/内 层/lib.c", commit=commit)
 
 
+def test_a_submodules_file_is_put_back_by_its_own_rules(repo, tmp_path):
+    repo.write(".gitattributes", "*.c text eol=crlf\n")
+    repo.git("submodule", "add", "-q", str(library(tmp_path / "library").root), "vendor")
+    repo.start("steps: [{id: fix, await: edit}]", code=4)
+    repo.write("vendor/lib.c", "int b;\n")
+    repo("revert", code=0)
+    assert contents(repo)["vendor/lib.c"] == b"int a;\n"
+
+
+def test_a_sparse_submodule(repo, tmp_path):
+    vendor = library(tmp_path / "library")
+    vendor.write("out/b.c", "b\n")
+    vendor.commit()
+    repo.git("submodule", "add", "-q", str(vendor.root), "vendor")
+    repo.commit()
+    repo.git("-C", "vendor", "sparse-checkout", "set", "in")
+    repo.start("steps: [{id: a, run: 'true'}]", code=0)
+    repo("verify", "--commit", "HEAD", code=0)
+
+
+def test_a_nested_repository_with_another_kind_of_id(repo):
+    repo.git("init", "-q", "--object-format=sha256", "inner")
+    repo.write("inner/a.c", "a\n")
+    repo.git("-C", "inner", "add", "a.c")
+    repo.start("steps: [{id: fix, await: edit}]", code=4)
+    repo.write("inner/a.c", "b\n")
+    assert repo("revert", "--json", code=0).json["files"] == ["inner/a.c"]
+    assert repo.read("inner/a.c") == "a\n"
+
+
 @pytest.mark.parametrize("options", [[], pytest.param(["--sparse-index"], marks=pytest.mark.real)])
 def test_a_sparse_checkout_speaks_for_the_whole_commit(repo, options):
     repo.write("in/a.c", "a\n")
