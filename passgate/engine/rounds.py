@@ -143,4 +143,5 @@ def restart(run: Run, overrides: Mapping[str, Any]) -> None:
     source = run.keep_snapshot()
     damaged = run.journal.set_damage_aside().name if run.journal.damaged_line else None
     changed = run.changed(run.history.base, source)
-    run.record("restart", source=source, changed=changed, overrides=overrides, damaged_journal=damaged)
+    commit = run.workspace.source.head() if run.workspace.source else None
+    run.record("restart", source=source, commit=commit, changed=changed, overrides=overrides, damaged_journal=damaged)

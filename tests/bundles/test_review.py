@@ -108,6 +108,18 @@ def test_a_commits_date_does_not_hide_its_change_outside_the_source(repo):
     assert repo("verify", export(repo), *STRICT, code=3).reason["files"] == ["docs/guide.txt"]
 
 
+def test_a_restart_begins_on_the_commit_of_that_time(repo):
+    repo.start(FLOW, "--set", "generated=docs/", "--set", "word=new", code=4)
+    repo.write("docs/guide.txt", "rebased\n")
+    repo.commit()
+    repo("run", "--restart", code=4)
+    repo.write("main.txt", "new\n")
+    repo("submit", "fix", code=0)
+    repo("run", code=0)
+    repo.commit()
+    assert repo("verify", export(repo), *STRICT, code=0).json["uncovered_changed"] == []
+
+
 def test_a_deleted_file_outside_the_source_is_a_change(repo):
     mend(repo, "--set", "source=main.txt")
     repo.git("rm", "-q", "docs/guide.txt")
