@@ -9,13 +9,15 @@ from typing import Any
 
 from passgate.engine import forms, gates, notes
 from passgate.engine.definition import Step
-from passgate.engine.intake import Accepted, hand_in
+from passgate.engine.intake import Accepted, check_may_submit, hand_in
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.registry import find_task
 from passgate.engine.run import Run
 from passgate.engine.scope import MARKDOWN
 from passgate.engine.slots import Slot, fact_names
 from passgate.engine.standing import Standing
+
+__all__ = ["NOTE", "PATCH", "Submission", "check_may_submit", "submit"]
 
 NOTE, PATCH = "note.md", "change.diff"
 
