@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from passgate.analysis.colours import uncoloured
 from passgate.analysis.sanitizer._asan import AddressSanitizer
 from passgate.analysis.sanitizer._evidence import MSSANITIZER, Evidence, wording
 from passgate.analysis.sanitizer._invocation import inspect, words_of
@@ -13,6 +12,7 @@ from passgate.analysis.sanitizer._judge import describe, judge
 from passgate.analysis.sanitizer._mssanitizer import MsSanitizer
 from passgate.analysis.sanitizer._valgrind import Valgrind
 from passgate.analysis.sanitizer.model import Sanitized
+from passgate.colours import uncoloured
 from passgate.errors import InputError, near_miss
 
 __all__ = ["acceptable", "check_acceptable", "describe", "read_sanitizer"]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from passgate.analysis.colours import uncoloured
 from passgate.analysis.timings.model import Ending, Problem, Timings
+from passgate.colours import uncoloured
 
 LINE_CHARS = 4096
 RUN_AGAIN = "If a time limit stopped the workload, raise it; then run the workload again."

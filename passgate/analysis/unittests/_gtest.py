@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from passgate.analysis.colours import uncoloured
 from passgate.analysis.unittests._tally import Outcome, Tally, fixture_id
+from passgate.colours import uncoloured
 
 # Not anchored: runners prefix the lines, and a test's own output may lack its newline.
 _TEST = re.compile(r"\[( RUN      |       OK |  FAILED  |  SKIPPED | DISABLED )\] ([\w/]++\.[\w/]+)")

@@ -1,6 +1,6 @@
 import pytest
 
-from passgate.analysis.colours import uncoloured
+from passgate.colours import uncoloured
 
 
 @pytest.mark.parametrize(
