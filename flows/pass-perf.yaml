@@ -97,10 +97,13 @@ steps:
       stacks: "{{ params.profile.debug_stacks }}"
       size: "{{ params.profile.debug_size }}"
     expect: &attributable
-      - that: not facts.problems
+      - &traced
+        that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         why: Samples that cannot be traced to the Pass say nothing about it.
-        fix: put that right, then `passgate run`
+        fix: >-
+          put that right, then `passgate run`{% if round > 1 %};
+          or `passgate skip iterate --reason WHY` ends with the gains so far{% endif %}
 
   - id: build-base
     title: Take the Release build of this round's base
@@ -284,7 +287,8 @@ steps:
     task: profile
     needs: [remeasure]
     with: {build: build-candidate, timings: baseline, before: profile-release}
-    expect: *attributable
+    expect:
+      - {<<: *traced, fix: "put that right, then `passgate run`"}
 
   - id: iterate
     title: 22. Go round again if the target is missed

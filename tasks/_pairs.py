@@ -63,9 +63,8 @@ class Pairs:
         context.bulk.append("runs")
         seconds = self._reference["average"]["wall_us"] / 1e6
         resumed = f", of which {done} are on the record already" if done else ""
-        context.progress.say(
-            f"{planned} pair{'s' * (planned > 1)}{resumed}: up to about {2 * seconds * (planned - done):.0f} s."
-        )
+        expected = max(1, 2 * seconds * (planned - done))
+        context.progress.say(f"{planned} pair{'s' * (planned > 1)}{resumed}: up to about {expected:.0f} s.")
         self._compare_further_output()
         if seconds < _WARM_UP_BELOW_SECONDS and context.is_evidence:
             for side in ("baseline", "candidate"):

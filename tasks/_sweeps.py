@@ -62,7 +62,7 @@ def _forecast(context: Context, done: list[SizedRun], order: list[int]) -> str:
     seen = {run.size: run.seconds for run in done}
     known, seconds = working_size(context.params), context.args["timings"].facts["average"]["wall_us"] / 1e6
     left = order[len(done) :]
-    expected = sum(seen.get(size, seconds * size / (known or max(order))) for size in left)
+    expected = max(1, sum(seen.get(size, seconds * size / (known or max(order))) for size in left))
     proviso = "" if seen.keys() >= set(left) else ", if time is in proportion to size"
     if done:
         return f"{len(done)} of {len(order)} runs are on the record: about {expected:,.0f} s more{proviso}."

@@ -54,3 +54,10 @@ def test_verdicts(hotspots, tmp_path, text, words, code, verdict):
     assert (got, data["verdict"]) == (code, verdict)
     assert hotspots(tmp_path / "p", *words, "--strict")[0] == (1 if verdict == "warning" else code)
     assert main(["hotspots", str(tmp_path / "p"), *words]) == code
+
+
+@pytest.mark.parametrize(("samples", "flat"), [(2, False), (50, True)])
+def test_a_moment_in_the_loader_is_not_blamed_on_frame_pointers(hotspots, tmp_path, samples, flat):
+    (tmp_path / "p").write_text(f"_dl_start;_dl_relocate_object {samples}")
+    code, data = hotspots(tmp_path / "p", "--pass", "P")
+    assert (code, "flat" in data["reasons"][0]) == (3, flat)

@@ -52,3 +52,9 @@ def test_try_does_not_ask_for_the_note(paper):
     paper.write("tests/run.sh", paper.read("tests/run.sh").replace("name=Other", "name=Else"))
     assert "in one pair" in paper("try", code=0).out
     assert "no reason is given" in paper.hand_in("edit", {}).out
+
+
+def test_a_pass_too_quick_for_another_round_has_a_way_on(paper):
+    refusal = paper.begin("goal.time=0.001s").edit(FindUsers=3000, CopyState=3000, EmitOps=3000)
+    assert "Too few samples" in refusal.out and "passgate skip iterate" in refusal.out
+    paper("skip", "iterate", "--reason", "quick enough", code=0)

@@ -21,6 +21,8 @@ _FRAMEWORK = re.compile(
 )
 # Sampling misses waits and lost stacks, and CPU time trails the log's wall time on a busy machine.
 _LEAST_COVERAGE = 0.2
+# Fewer samples than this may all be from the loader, whose stacks are flat in any build.
+_A_MOMENT = 10
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,8 @@ def focus(profile: Profile, pass_name: str, frame: str | None = None, *, drain: 
     entries = {entry for stack in profile.stacks if (entry := _entry(stack, decided))}
     total, flaws = profile.samples, [quality.flat_stacks(profile, entries)]
     if not entries:
-        flaws += [quality.no_symbols(profile), _absent(profile, pass_name, frame)]
+        flaws = [*flaws, quality.no_symbols(profile)] if total >= _A_MOMENT else []
+        flaws.append(_absent(profile, pass_name, frame))
     inside = replace(
         profile,
         stacks=_cut(profile.stacks, decided, drain),
