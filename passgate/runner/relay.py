@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from passgate.colours import uncoloured
 from passgate.engine.context import LOG, Progress
 from passgate.engine.run import Run
 
@@ -72,5 +72,5 @@ class Relay:
             start = file.seek(max(sent, log.stat().st_size - _PIECE_BYTES))
             data = file.read(_PIECE_BYTES)
             self._sent[log] = start + len(data)
-            if text := re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", data.decode(errors="replace")).strip("\n"):
+            if text := uncoloured(data.decode(errors="replace")).strip("\n"):
                 _send(OUTPUT, f"({start - sent:,} bytes left out; {log} has all)\n{text}" if start > sent else text)
