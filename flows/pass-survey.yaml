@@ -18,6 +18,9 @@ steps:
       - that: not facts.missing_target
         message: "These Passes miss their target: {{ facts.missing_target | some }}."
         otherwise: warn
+      - that: facts.goal.kind != 'time' or facts.goal.met
+        message: "{{ facts.pass }} takes longer than goal.time."
+        otherwise: warn
 
   - id: growth
     title: Time the Passes at several sizes, and project them

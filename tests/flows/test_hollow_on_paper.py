@@ -58,3 +58,10 @@ def test_a_pass_too_quick_for_another_round_has_a_way_on(paper):
     refusal = paper.begin("goal.time=0.001s").edit(FindUsers=3000, CopyState=3000, EmitOps=3000)
     assert "Too few samples" in refusal.out and "passgate skip iterate" in refusal.out
     paper("skip", "iterate", "--reason", "quick enough", code=0)
+
+
+@pytest.mark.parametrize(("goal", "code"), [("0.1s", 1), ("100s", 0)])
+def test_a_survey_warns_of_a_missed_goal_time(tmp_path, goal, code):
+    paper = Paper.new(tmp_path / "repo")
+    out = paper("start", "pass-survey", "--set", f"goal.time={goal}", "--strict", code=code).out
+    assert ("Slow takes longer than goal.time" in out) == bool(code)
