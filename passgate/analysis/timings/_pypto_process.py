@@ -155,7 +155,7 @@ class Process:
         self.finished += 1
 
     def _step(self, match: re.Match[str]) -> None:
-        self.steps.append(StepTimer(intern(match[1]), intern(match[2]), round(float(match[3]))))
+        self.steps.append(StepTimer.of(match))
 
     def _fail(self, match: re.Match[str]) -> None:
         self.failed[match[1]] = None
@@ -179,7 +179,7 @@ _LINES: list[tuple[str, re.Pattern[str], Callable[[Process, re.Match[str]], None
         ("Runtime of", r"Runtime of pass (\S+) for program(?>.*? function )(.+?) is (\d{1,18}) us", Process._end),
         ("queue size", r"Stashed function queue size: ?(\d{1,18}), push function: (.*?) ?\.\s*$", Process._queue),
         ("finish compile", r"Stashed function idx: ?\d+ finish compile", Process._finish),
-        ("] Step ", r"\[([^\[\]\s]+)\] Step (.+?) cost (\d{1,18}(?:\.\d+)?) ?us", Process._step),
+        ("] Step ", StepTimer.LINE, Process._step),
         ("size is:", r"Function(?:\[(.+)\])? operation size is: (\d{1,18}) after expansion", Process._op_count),
         ("Run pass <", r"Run pass <([^>]+)> failed", Process._fail),
         ("not exist", r"Pass \[([^\]]+)\] does not exist\.", Process._fail),

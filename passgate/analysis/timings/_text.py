@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from passgate.analysis.timings.model import Ending, Problem, Timings
+from passgate.analysis.timings.model import Ending, Problem, StepTimer, Timings
 from passgate.colours import uncoloured
 
 LINE_CHARS = 4096
@@ -23,11 +24,17 @@ def _visible(folder: Path) -> list[Path]:
     return sorted(file for file in folder.rglob("[!.]*") if file.is_file() and not file.name.endswith("~"))
 
 
-def lines(path: Path) -> Iterator[str]:
-    """Each line with its newline, if it has one. A very long line comes in pieces, which bounds memory and regexes."""
+def lines(path: Path, steps: list[StepTimer]) -> Iterator[str]:
+    """Each line with its newline, if it has one. A very long line comes in pieces, which bounds memory and regexes.
+
+    Step timers look the same in every format, and are added to `steps` on the way, since a pipe is read only once.
+    """
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         while line := file.readline(LINE_CHARS):
-            yield uncoloured(line).replace("\xa0", " ")  # as a terminal or a web page leaves them
+            line = uncoloured(line).replace("\xa0", " ")  # as a terminal or a web page leaves them
+            if "] Step " in line and (timer := re.search(StepTimer.LINE, line)):
+                steps.append(StepTimer.of(timer))
+            yield line
 
 
 def empty(paths: Sequence[Path], wanted: str, way_on: str) -> Problem:

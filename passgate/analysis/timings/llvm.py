@@ -68,7 +68,7 @@ def read(paths: Sequence[Path], ending: Ending) -> Timings:
     timings = Timings(files=_text.files(paths), resolution_us=_RESOLUTION_US)
     modules = 0
     for path in timings.files:
-        for table in _tables(path, ending, timings.problems):
+        for table in _tables(path, ending, timings):
             if problem := _damage(path, table):
                 timings.problems.append(problem)
             if _TITLE.search(table.title):  # the other tables time parsing, or parts of these Passes
@@ -81,11 +81,11 @@ def read(paths: Sequence[Path], ending: Ending) -> Timings:
     return timings
 
 
-def _tables(path: Path, ending: Ending, problems: list[Problem]) -> Iterator[_Table]:
+def _tables(path: Path, ending: Ending, timings: Timings) -> Iterator[_Table]:
     table: _Table | None = None
     rules = 0  # a title stands between two
     found: dict[str, Problem] = {}  # the first of each kind
-    for number, line in enumerate(_text.lines(path), 1):
+    for number, line in enumerate(_text.lines(path, timings.steps), 1):
         text = line.strip()
         if _RULE.search(text):
             if table and rules == 1 and not table.row_pattern:
@@ -107,7 +107,7 @@ def _tables(path: Path, ending: Ending, problems: list[Problem]) -> Iterator[_Ta
             found.setdefault("lost", Problem("lost", f"{path}:{number}: {message}"))
     if table:
         yield table
-    problems.extend(found.values())
+    timings.problems.extend(found.values())
 
 
 def _damage(path: Path, table: _Table) -> Problem | None:

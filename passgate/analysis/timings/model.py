@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from sys import intern
 from typing import Literal
 
 from passgate.errors import near_miss
@@ -32,6 +34,12 @@ class StepTimer:
     pass_name: str
     step: str
     us: int
+
+    LINE = r"\[([^\[\]\s]+)\] Step (.+?) cost (\d{1,18}(?:\.\d+)?) ?us"
+
+    @classmethod
+    def of(cls, line: re.Match[str]) -> StepTimer:
+        return cls(intern(line[1]), intern(line[2]), round(float(line[3])))
 
 
 @dataclass(frozen=True, slots=True)

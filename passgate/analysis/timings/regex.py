@@ -13,7 +13,7 @@ from sys import intern
 from typing import NamedTuple
 
 from passgate.analysis.timings import _text
-from passgate.analysis.timings.model import Ending, Execution, Problem, Timings
+from passgate.analysis.timings.model import Ending, Execution, Problem, StepTimer, Timings
 from passgate.errors import InputError, near_miss
 
 UNITS = ("ns", "us", "ms", "s", "min")
@@ -92,6 +92,7 @@ class _File:
     """The first count of each named function: later ones are of what the Passes made of it."""
     counts: list[tuple[int, int]] = field(default_factory=list)
     """For each count that names no function: how many rows came before it, and the count."""
+    timers: list[StepTimer] = field(default_factory=list)
     step_us: Decimal | None = None
     torn: bool = False
 
@@ -107,6 +108,7 @@ def read(paths: Sequence[Path], ending: Ending, wanted: Patterns) -> Timings:
             timings.functions.setdefault(function, ops)
         executions, modules = _place(file, modules, timings.functions)
         timings.executions.extend(executions)
+        timings.steps.extend(file.timers)
         if file.torn and not ending.clean_exit:
             message = "the log is cut: its last time has nothing after it, and may lack digits."
             timings.problems.append(Problem("cut", f"{path}: {message} {_text.RUN_AGAIN}"))
@@ -125,7 +127,7 @@ def read(paths: Sequence[Path], ending: Ending, wanted: Patterns) -> Timings:
 
 def _scan(path: Path, wanted: Patterns) -> _File:
     file = _File()
-    for number, line in enumerate(_text.lines(path), 1):
+    for number, line in enumerate(_text.lines(path, file.timers), 1):
         text = line.rstrip("\n")
         try:
             if wanted.ops and (match := wanted.ops.search(text)) and match["ops"]:

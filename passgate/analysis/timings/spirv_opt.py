@@ -24,7 +24,7 @@ def read(paths: Sequence[Path], ending: Ending) -> Timings:
     modules = 0
     for path in timings.files:
         known = len(timings.problems)
-        tables = _tables(path, timings.problems)
+        tables = _tables(path, timings)
         for rows in tables:
             modules += 1
             timings.executions.extend(Execution(name, _text.numbered("module", modules), us) for name, us in rows)
@@ -36,10 +36,10 @@ def read(paths: Sequence[Path], ending: Ending) -> Timings:
     return timings
 
 
-def _tables(path: Path, problems: list[Problem]) -> list[list[tuple[str, int]]]:
+def _tables(path: Path, timings: Timings) -> list[list[tuple[str, int]]]:
     tables: list[list[tuple[str, int]]] = []
     found: dict[str, Problem] = {}  # the first of each kind
-    for number, line in enumerate(_text.lines(path), 1):
+    for number, line in enumerate(_text.lines(path, timings.steps), 1):
         where = f"{path}:{number}"
         if _HEADING.search(line):
             tables.append([])
@@ -58,5 +58,5 @@ def _tables(path: Path, problems: list[Problem]) -> list[list[tuple[str, int]]]:
         elif tables and _ROW_BEGUN.match(line):
             message = "the log is cut: this row stops short, or other output broke into it."
             found.setdefault("cut", Problem("cut", f"{where}: {message} {_text.RUN_AGAIN}"))
-    problems.extend(found.values())
+    timings.problems.extend(found.values())
     return tables
