@@ -79,9 +79,7 @@ class Source:
     @cached_property
     def files(self) -> Files:
         """The files of the latest snapshot."""
-        return {
-            path: file_of(entry) for path, entry in zip(self._latest.paths, self._latest.entries, strict=True) if entry
-        }
+        return _files(self._latest)
 
     @cached_property
     def paths(self) -> frozenset[bytes]:
@@ -211,11 +209,10 @@ class Source:
         self.__dict__.pop("paths", None)
         if then.tree and not changes:
             tree = then.tree
-        elif then.tree and len(now.paths) > _FEW_FILES and len(folders_of(changes)) <= _MOST_FOLDERS_TO_PATCH:
+        elif then.tree and len(now.paths) > _FEW_FILES and _can_patch(now, changes):
             tree = patch_tree(self.root, then.tree, changes, self._objects)
         else:
-            files = {path: file_of(entry) for path, entry in zip(now.paths, now.entries, strict=True) if entry}
-            tree = write_tree(self.root, files, objects=self._objects)
+            tree = write_tree(self.root, _files(now), objects=self._objects)
         self._latest = now._replace(tree=tree)
         if not self._objects:
             digests.save_cache(self._cache_file, self._latest._asdict())
@@ -287,6 +284,24 @@ class Source:
     def diff(self, old: str, new: str) -> bytes:
         """A patch that `git apply` takes."""
         return git(self.root, "diff-tree", "-r", "-p", "--binary", "--no-renames", old, new, objects=self._objects)
+
+
+def _files(snapshot: _Snapshot) -> Files:
+    """A file or link on disk displaces a folder of that name outside a sparse checkout, as it does for `git add`."""
+    files = {path: file_of(entry) for path, entry in zip(snapshot.paths, snapshot.entries, strict=True) if entry}
+    if displaced := tuple(folder + b"/" for folder in snapshot.folders if folder in files):
+        return {path: file for path, file in files.items() if not path.startswith(displaced)}
+    return files
+
+
+def _can_patch(snapshot: _Snapshot, changes: Mapping[bytes, File | None]) -> bool:
+    """Whether few folders change, and none of them displaces a file or is displaced by one."""
+    folders = folders_of(changes)
+    return (
+        len(folders) <= _MOST_FOLDERS_TO_PATCH
+        and changes.keys().isdisjoint(snapshot.folders)
+        and folders.isdisjoint(compress(snapshot.paths, snapshot.entries))
+    )
 
 
 def _rows(snapshot: _Snapshot, paths: Collection[bytes]) -> list[int]:

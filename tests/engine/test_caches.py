@@ -135,3 +135,16 @@ def test_files_are_read_again_when_git_would_read_them_otherwise(repo, tmp_path,
     change(repo)
     after = Source(repo.root, tmp_path / "cache").snapshot(scope)
     assert before != after == Source(repo.root, tmp_path / "other").snapshot(scope)
+
+
+@pytest.mark.parametrize("few_files", [0, 2000], ids=["patched", "written whole"])
+def test_a_link_in_the_place_of_a_sparse_folder_is_source(repo, monkeypatch, few_files):
+    monkeypatch.setattr("passgate.engine.source._FEW_FILES", few_files)
+    repo.write("out/b.c", "b\n")
+    repo.commit()
+    repo.git("sparse-checkout", "set", "in")
+    repo.start("steps: [{id: cause, await: note}, {id: fix, await: edit}]", code=4)
+    (repo.root / "out").symlink_to("../elsewhere")
+    assert repo.status()["reasons"][0]["files"] == ["out", "out/b.c"]
+    (repo.root / "out").unlink()
+    assert repo.status()["state"] == "waiting"
