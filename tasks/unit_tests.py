@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from passgate.analysis.unittests.changes import only_added_to
+from passgate.analysis.unittests.changes import declares_the_same_tests, is_cmake, only_added_to
 from passgate.analysis.unittests.results import Results, read_results
 from passgate.analysis.unittests.suites import find_suites
 from passgate.engine.context import LOG, Context
@@ -90,17 +90,20 @@ def _filter(context: Context, earlier: list[Slot]) -> tuple[str, str]:
 
 
 def _changed_tests(context: Context, base: Slot) -> list[str]:
-    """The test files that the base had, and that have been more than added to."""
+    """The base's test files that have been more than added to, and its CMake files that now run a test otherwise."""
     is_test = matcher(context.params["tests.files"]).search
     source = context.run.workspace.source
     assert source and base.source
     had = list_tree(source.root, base.source)
     changed = []
-    for name in filter(is_test, context.run.changed(base.source, context.slot.source)):
-        if entry := had.get(os.fsencode(name)):
+    for name in context.run.changed(base.source, context.slot.source):
+        if (is_test(name) or is_cmake(name)) and (entry := had.get(os.fsencode(name))):
             old = git(source.root, "cat-file", "--filters", f"--path={name}", entry[1].decode())
             new = (context.cwd / name).read_bytes() if (context.cwd / name).is_file() else b""
-            if not only_added_to(name, old.decode("utf-8-sig", "replace"), new.decode("utf-8-sig", "replace")):
+            texts = old.decode("utf-8-sig", "replace"), new.decode("utf-8-sig", "replace")
+            if (is_test(name) and not only_added_to(name, *texts)) or (
+                is_cmake(name) and not declares_the_same_tests(*texts)
+            ):
                 changed.append(name)
     return changed[:_MOST_LISTED]
 

@@ -12,6 +12,7 @@ from itertools import chain
 from passgate.analysis.unittests._tree import cpp_name, without_comments
 
 _TOKEN = re.compile(r'^[ \t]*#(?:.*\\\n)*.*|R"(\w*)\((?s:.*?)\)\1"|"(?:\\.|[^"\\\n])*"|\'\\?.\'|\w+|\S', re.MULTILINE)
+_TEST_CALL = re.compile(r'\b(add_test|gtest_\w+_tests|set_tests_properties)\s*\(((?:"[^"]*+"|[^()"])*+)\)', re.I)
 _DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _SWITCHES = {"pytestmark", "__test__", "__unittest_skip__", "load_tests"}
 """Names that decide whether the tests beside them run."""
@@ -32,6 +33,21 @@ def only_added_to(name: str, old: str, new: str) -> bool:
     lines = ([line.rstrip() for line in text.splitlines() if line.strip()] for text in (old, new))
     edits = difflib.SequenceMatcher(None, next(lines), next(lines)).get_opcodes()
     return all(kind in ("equal", "insert") for kind, *_ in edits)
+
+
+def is_cmake(name: str) -> bool:
+    return name.rpartition("/")[2] == "CMakeLists.txt" or name.endswith(".cmake")
+
+
+def declares_the_same_tests(old: str, new: str) -> bool:
+    """Whether a CMake file still runs its tests as it did. A new property counts, since WILL_FAIL is one."""
+    before, after = (Counter(_test_calls(text)) for text in (old, new))
+    return before <= after and not any(call[0] == "set_tests_properties" for call in after - before)
+
+
+def _test_calls(text: str) -> Iterator[tuple[str, ...]]:
+    code = re.sub(r"#\[\[.*?(?:\]\]|\Z)|(?<!\S)#[^\n]*", "", text, flags=re.DOTALL)
+    return ((name.lower(), *words.split()) for name, words in _TEST_CALL.findall(code))
 
 
 def _declarations(text: str) -> Iterator[str]:

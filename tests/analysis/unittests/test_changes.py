@@ -1,6 +1,6 @@
 import pytest
 
-from passgate.analysis.unittests.changes import only_added_to
+from passgate.analysis.unittests.changes import declares_the_same_tests, only_added_to
 
 CPP = """#include "pass.h"
 namespace a::b {
@@ -67,3 +67,16 @@ OLDER = "import os\nLIMIT = 1\nclass Sum(TestCase):\n    def test_one(self):\n  
 )
 def test_an_addition_that_undoes_a_python_test_is_a_change(new, harmless):
     assert only_added_to("test.py", OLDER, new) is harmless
+
+
+@pytest.mark.parametrize(
+    ("new", "same"),
+    [
+        ("add_library(x y.cpp)\r\nADD_TEST( NAME a\r\n  COMMAND check )\r\nadd_test(NAME b COMMAND other)", True),
+        ("add_test(NAME a COMMAND true)", False),
+        ("# add_test(NAME a COMMAND check)", False),
+        ("add_test(NAME a COMMAND check)\nset_tests_properties(a PROPERTIES WILL_FAIL ON)", False),
+    ],
+)
+def test_a_cmake_file_may_add_tests_but_not_run_one_otherwise(new, same):
+    assert declares_the_same_tests("add_test(NAME a COMMAND check)", new) == same
