@@ -77,7 +77,9 @@ class Driver:
         self._halted = not after.holds or bool(self._only)
         summary = after.receipt.message if after.holds else "\n".join(reason.message for reason in after.reasons)
         self.setback = [] if after.holds else after.reasons
-        self._progress.ended("refused" if after.inconclusive and not after.holds else after.state, summary if after.holds else "")
+        self._progress.ended(
+            "refused" if after.inconclusive and not after.holds else after.state, summary if after.holds else ""
+        )
         report = after.dir / after.receipt.report if after.holds and after.dir and after.receipt.report else None
         return Performed(after.holds, summary, report)
 

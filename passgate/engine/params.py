@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 import re
@@ -62,6 +63,13 @@ def _list(value: Any) -> list[str]:
     return shlex.split(re.sub(r"\{\{\s*([\w.]+)\s*\}\}", r"{{\1}}", line))  # {{ size }} is one word
 
 
+def _command(value: Any) -> str | list[str]:
+    """After --set, a list comes as JSON text. The shell's own `[` is followed by a space."""
+    if isinstance(value, str) and value.startswith('["'):
+        value = json.loads(value)
+    return _list(value) if isinstance(value, list) else _text(value)
+
+
 def _path(value: Any) -> str:
     return os.path.expanduser(_text(value))  # noqa: PTH111 (pathlib would normalise it, and fail on an unknown user)
 
@@ -90,10 +98,7 @@ TYPES: dict[str, tuple[Callable[[Any], Any], str]] = {
     "list": (_list, "a list"),
     "ints": (_integers, "a list of whole numbers with no thousands separators"),
     "map": (_map, "a mapping of names to text, or A=1 B=2"),
-    "command": (
-        lambda value: _list(value) if isinstance(value, list) else _text(value),
-        "a shell line or an argv list",
-    ),
+    "command": (_command, "a shell line or an argv list"),
 }
 
 

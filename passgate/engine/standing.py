@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
 from passgate.engine import gates, inputs, probes
-from passgate.engine.params import paths_of
+from passgate.engine.params import as_variable, paths_of
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
 from passgate.engine.scope import MARKDOWN
@@ -202,13 +203,17 @@ class Standing:
         if not opened:
             return
         why = WHY_LOCKED
-        way_on = f"put it back; or `{run.command('run', '--restart')}` measures a new baseline on today's source"
+        restart = f"or `{run.command('run', '--restart')}` measures a new baseline on today's source"
+        way_on = f"put it back; {restart}"
         for key, then in opened["settings"].items():
             if (now := run.settings.values[key]) != then:
                 message = (
                     f"The setting {key} was {gates.show(then)} when the edit opened, and is now {gates.show(now)}."
                 )
-                yield Reason("settings", message, None, why, way_on)
+                back = "put it back"
+                if key in run.history.overrides and not isinstance(then, list | dict):  # no file has it to put back
+                    back += f" with `{run.command('run', '--set', shlex.quote(f'{key}={as_variable(then)}'))}`"
+                yield Reason("settings", message, None, why, f"{back}; {restart}")
         if changed := inputs.changed(run.workspace, opened["files"]):
             yield Reason(
                 "settings",

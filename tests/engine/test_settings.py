@@ -166,3 +166,15 @@ def test_a_task_gets_the_default_of_a_setting_that_its_flow_is_too_old_to_declar
 
 def test_a_template_in_a_line_of_words_stays_one_word():
     assert coerce(Param("list"), "--ops {{ size }}") == ["--ops", "{{size}}"]
+
+
+def test_a_locked_setting_that_was_set_is_put_back_by_the_printed_command(repo):
+    repo.start("params: {size: {default: a b, locked: true}}\nsteps: [{id: fix, await: edit}]", code=4)
+    way_on = repo("run", "--set", "size=c", "--json", code=3).reason["command"]
+    repo.follow(way_on.split("`")[1], code=4)
+
+
+@pytest.mark.parametrize(("typed", "value"), [('["echo", "a, b"]', ["echo", "a, b"]), ("[ -f a ]", "[ -f a ]")])
+def test_a_command_may_be_set_to_a_list(repo, typed, value):
+    repo.start("params: {go: {type: command}}\nsteps: [{id: fix, await: edit}]", "--set", f"go={typed}", code=4)
+    assert repo("log", "--json").json["entries"][0]["overrides"] == {"go": value}
