@@ -80,7 +80,7 @@ class Player(RuleBasedStateMachine):
         if told["state"] == "failed":
             refusal = self.do("run", "--set", "fuel=1")
         else:
-            if told["state"] == "waiting" and told["next"] != "cause":
+            if told["state"] == "waiting" and told["next"] != "cause" and told["reasons"][0]["rule"] != "intact":
                 self.edit(next(self.new_texts) + "long" * (choice % 2), None)
             refusal = self.follow(told["command"], choice)
         if refusal:
