@@ -19,6 +19,7 @@ from passgate.engine.expressions import some
 from passgate.engine.workspace import Workspace
 from passgate.errors import Exit, InputError, ToolError
 from passgate.runner import parcels, relay
+from passgate.runner.hosting import Pin
 from passgate.runner.team import BUSY, QUEUED, Deployed, Json, Team
 
 _CODES = {"waiting": Exit.WAITING, "refused": Exit.REFUSED, "failed": Exit.FAILED, "cancelled": Exit.INTERRUPTED}
@@ -38,6 +39,7 @@ def about(run: Deployed) -> Json:
         "prefect_state": run.record["state"]["name"],
         "host": pin.get("host"),
         "commit": pin.get("commit"),
+        "worktree": str(Pin(**pin).worktree) if pin else None,
         "url": run.team.endpoint.page_of(run.id),
     }
 
@@ -108,7 +110,7 @@ def wait(args: argparse.Namespace) -> int:
 def status(args: argparse.Namespace) -> int:
     run = find(args)
     data, _ = standing(run)
-    where = f"On {data['host']}, from commit {data['commit'][:12]}.\n" if data["host"] else ""
+    where = f"From commit {data['commit'][:12]}, on {data['host']} in {data['worktree']}\n" if data["host"] else ""
     paragraphs = [text.headline(data, run.name), text.steps_table(data), data.get("latest")]
     emit(args, data, "\n\n".join(filter(None, [*paragraphs, *text.advice(data, run.name), where + data["url"]])))
     return Exit.OK
@@ -168,13 +170,19 @@ def fetch(args: argparse.Namespace) -> int:
             if hashlib.sha256(content).hexdigest() != digest:
                 raise ToolError(f"the server's copy of {name} is damaged. Copy it from {view['folder']} on its host.")
             parcels.place(folder, name, content)
-    report = paths.get(data.get("report") or "")
+    review = view.get("review", {})
+    names = {"report": data.get("report"), "page": review.get("page"), "bundle": review.get("export")}
+    chief = {what: paths[name] for what, name in names.items() if name in paths}
+    warnings = [text.commands(each, run.name) for each in view.get("unmade", [])]
+    if data["state"] in ("queued", "running"):
+        warnings.append(f"The run is {data['state']}, and these files are from when it last stopped.")
     lines = [f"Fetched {len(paths):,} file{'s' * (len(paths) > 1)} into {near(folder)}"]
     if view["left_out"]:
         lines.append(f"Too large to travel, and in {view['folder']} on {data['host']}: {some(view['left_out'])}")
-    fetched = {"folder": str(folder), "files": list(paths), "left_out": view["left_out"]}
-    result = about(run) | fetched | {"run": data["run"], "report": report and str(report)}
-    emit(args, result, "\n".join([*lines, *([f"Report: {near(report)}"] if report else [])]))
+    lines += [f"{what.capitalize()}: {near(path)}" for what, path in chief.items()]
+    fetched = {"folder": str(folder), "files": list(paths), "left_out": view["left_out"], "warnings": warnings}
+    fetched |= dict.fromkeys(names) | {what: str(path) for what, path in chief.items()}
+    emit(args, about(run) | fetched | {"run": data["run"]}, "\n".join([*lines, *(f"warning: {w}" for w in warnings)]))
     return Exit.OK
 
 

@@ -12,10 +12,12 @@ from passgate.engine.reasons import Reason
 from passgate.runner.team import Json
 
 _COMMAND = re.compile(r"\bpassgate (status|next|submit|skip|run|revert|abort)\b")
+_START = re.compile(r"\bpassgate start (?:'[^']*'|[\w@%+=:,./-])+")  # one word, as shlex quotes it
 _AS_WRITTEN = ("form_text", "title", "summary")
 
 
 def commands(text: str, name: str) -> str:
+    text = _START.sub("passgate remote start DEPLOYMENT", text)
     return _COMMAND.sub(lambda match: f"passgate remote {match[1]} --run {shlex.quote(name)}", text)
 
 

@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 
-from passgate.cli import view
+from passgate.cli import _remote_text, view
 from passgate.cli.main import main
 from passgate.engine.context import LOG
 from passgate.engine.run import Run
@@ -33,8 +33,8 @@ def command(verb: str, *words: str) -> Json:
     return {"code": int(code), "data": json.loads(out.getvalue())}
 
 
-def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json) -> Json:
-    """The view, after sending those of its files that the earlier view did not have."""
+def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json, key: Path | None) -> Json:
+    """The view, after sending those of its files that the earlier view did not have. `key` signs the bundle."""
     standing, shown = Standing(run), command("next")["data"]
     source, changing = run.workspace.source, standing.edit or standing.next
     assert source
@@ -59,6 +59,12 @@ def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json) -> Json:
                 room -= size
     if base and base != first:
         send(f"base-{base[:12]}.diff", source.diff(first, base))
+    made, unmade = _for_review(pin, run, key)
+    for file in made.values():
+        if file.stat().st_size > parcels.MAX_BYTES:
+            unmade.append(f"{file} on {pin.host} is too large to travel. Copy it from there.")
+        else:
+            send(file.name, file.read_bytes())
     slots = {step.id: standing.slot(step.id) for step in run.flow.steps if step.waits}
     return {
         "folder": str(run.folder),
@@ -67,7 +73,30 @@ def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json) -> Json:
         "base": {"commit": pin.commit, "scope": asdict(run.scope), "changed": run.changed(first, base)},
         "files": files,
         "left_out": left_out[: parcels.MAX_FILES],
+        "review": {verb: file.name for verb, file in made.items()},
+        "unmade": unmade,
     }
+
+
+def _for_review(pin: Pin, run: Run, key: Path | None) -> tuple[dict[str, Path], list[str]]:
+    """An ended run's page and a finished one's bundle, by the command that writes each; and why one is missing.
+
+    Each is made once, since `fetch` writes over no file that differs.
+    """
+    wanted: dict[str, tuple[str, list[str]]] = {}
+    if run.history.finished or run.history.aborted:
+        wanted["page"] = ("page.html", [])
+    if run.history.finished:
+        wanted["export"] = ("review.zip", [f"--key={key}"]) if key else ("unsigned.zip", [])
+    made, unmade = {}, []
+    for verb, (name, words) in wanted.items():
+        file = Path(pin.folder, "review", name)
+        if not file.exists() and (reply := command(verb, f"--output={file}", *words))["code"] != Exit.OK:
+            cause = _remote_text.summary(reply["data"])
+            unmade.append(f"{pin.host} could not write {name}: {cause}\n`passgate run` tries again.")
+        else:
+            made[verb] = file
+    return made, unmade
 
 
 def _for_people(standing: Standing, evidence: list[str]) -> Iterator[Path]:

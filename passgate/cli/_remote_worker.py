@@ -74,11 +74,15 @@ def _answer(deployed: Deployed, key: str, reply: Json) -> None:
     deployed.drop(key)
 
 
+def _answer_all(deployed: Deployed, reply: Json) -> None:
+    for key in deployed.under("request-"):
+        _answer(deployed, key, reply)
+
+
 def _fail(deployed: Deployed, reply: Json) -> None:
     """No command can be tried, so each gets the same answer."""
     deployed.publish(deployed.view() | {"outcome": reply})
-    for key in deployed.under("request-"):
-        _answer(deployed, key, reply)
+    _answer_all(deployed, reply)
     deployed.set_state("FAILED", "Failed", reply["data"]["error"])
     deployed.wake_if_asked()
 
@@ -97,9 +101,13 @@ class _Turn:
             with hosting.alive(deployed, self._args.patience, lambda: self._taking_steps):
                 if not hosting.begin(deployed):
                     raise KeyboardInterrupt
-                self._prepare()
-                with contextlib.chdir(self._pin.worktree):
-                    self._serve()
+                if self._was_cleared_away():
+                    gone = f"the run has ended, and its worktree on {self._pin.host} was removed."
+                    _answer_all(deployed, _error(InputError(f"{gone} `passgate status` shows how it ended.")))
+                else:
+                    self._prepare()
+                    with contextlib.chdir(self._pin.worktree):
+                        self._serve()
             self._rest()
         except KeyboardInterrupt:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -112,6 +120,11 @@ class _Turn:
     def _run(self) -> Run | None:
         workspace = Workspace(self._pin.worktree)
         return Run.find(workspace) if workspace.run_folders() else None
+
+    def _was_cleared_away(self) -> bool:
+        """Then a request must not turn its ending into a failure."""
+        status = self._view.get("status", {})
+        return bool(status.get("state") == "done" or status.get("aborted")) and not self._run()
 
     def _prepare(self) -> None:
         run = self._run()
@@ -162,7 +175,7 @@ class _Turn:
         """`outcome` is what the steps came to, if taking them was the last thing done."""
         if run := self._run():
             self._deployed.add_tag(run.id)
-            self._view = look(self._deployed, self._pin, run, self._view)
+            self._view = look(self._deployed, self._pin, run, self._view, self._args.key)
         self._view["outcome"] = outcome
         self._deployed.publish(self._view)
 
@@ -264,8 +277,7 @@ class _Turn:
                 self._publish(reply)
                 for key, request in abort.items():
                     _answer(deployed, key, self._handle(key, request))
-        for key in deployed.under("request-"):
-            _answer(deployed, key, reply)
+        _answer_all(deployed, reply)
         if began and abort:
             self._rest()
         else:

@@ -32,7 +32,7 @@ _ACTIONS: dict[str, tuple[Callable[[argparse.Namespace], int], str]] = {
     "skip": (asking.skip, "skip an optional step, or the rest of a loop"),
     "revert": (asking.revert, "save the attempt and return the run's worktree to the round's base"),
     "abort": (asking.abort, "give a run up"),
-    "fetch": (reading.fetch, "copy the report, pictures and evidence to read to this machine"),
+    "fetch": (reading.fetch, "copy the report, pictures, evidence to read, page and bundle to this machine"),
     "work": (_work, "take a turn at a run; only a Prefect worker calls this"),
 }
 _RUN_HELP = "a run's name or id (default: the latest; for a change, the only open one)"
@@ -53,6 +53,7 @@ def _configure_action(parser: argparse.ArgumentParser, action: str) -> None:
         add("flow")
         add("--repo", type=Path, required=True)
         add("--fetch", action="store_true")
+        add("--key", type=Path)
         add("--patience", type=int, required=True)
     elif action == "start":
         add("deployment", metavar="DEPLOYMENT", help="FLOW/NAME, or either alone")

@@ -13,6 +13,7 @@ import pytest
 from passgate.cli import _remote_worker
 from passgate.runner import parcels, server
 from passgate.runner.team import Deployed, Team
+from tests.bundles.reviewing import key_pair
 from tests.project import Project
 
 FLOW = """
@@ -134,6 +135,41 @@ def test_two_rounds_from_another_machine(bench):
     bench.worktree("verify", code=0)
 
 
+def test_a_signed_bundle_reaches_the_clone_and_outlives_the_worktree(bench, tmp_path):
+    host, laptop = bench.host, bench.laptop
+    host.write("tune.yaml", "name: tune\nsteps: [{id: fix, await: edit}]")
+    host.commit()
+    laptop.git("pull", "-q")
+    laptop.write("a.txt", "fast\n")
+    laptop.commit()
+    bench.queue().turn()("submit", "fix")
+    unsigned = bench("fetch", "--json").json
+    assert bench.worktree.root.samefile(unsigned["worktree"])
+    assert unsigned["run"] in Path(unsigned["page"]).read_text()
+    assert not laptop("verify", unsigned["bundle"], "--commit", "HEAD", "--json", code=0).json["authenticated"]
+
+    private, public = key_pair(tmp_path, "team")
+    deploy = ("deploy", "tune.yaml", "--pool", "bench", "--name", bench.name, "--key")
+    assert "not a private key" in host(*deploy, public, code=2).err
+    assert "is encrypted" in host(*deploy, key_pair(tmp_path, "locked", passphrase=b"x")[0], code=2).err
+    assert "whole path" in host(*deploy, "team.pem", "--repo", host.root, code=2).err
+    host(*deploy, private, code=0)
+    away = private.rename(tmp_path / "away")
+    bench("run")
+    keyless = bench("fetch", "--json").json
+    assert keyless["bundle"] is None
+    assert str(private) in keyless["warnings"][0]
+    away.rename(private)
+    bench("run")
+
+    host.git("worktree", "remove", "--force", unsigned["worktree"])
+    assert "was removed" in bench("run", code=2).err
+    assert bench("wait", "--json").json["prefect_state"] == "Completed"
+    check = ("verify", bench("fetch", "--json").json["bundle"], "--key", public, "--base", "HEAD~", "--strict")
+    laptop(*check, "--commit", "HEAD", code=0)
+    laptop(*check, "--commit", "HEAD~", code=3)
+
+
 def test_a_failed_step_is_reverted_or_set_right_and_a_run_aborted(bench):
     bench.queue("--set", "word=quick").turn().to_the_edit().laptop.write("a.txt", "fast\n")
     bench("submit", "fix")
@@ -146,8 +182,12 @@ def test_a_failed_step_is_reverted_or_set_right_and_a_run_aborted(bench):
     assert "no such setting" in bench("run", "--set", "wrod=fast", code=2).err
     assert bench.run.state()["name"] == "AwaitingFix"
     assert bench("run", "--set", "word=fast", "--json", code=4).json["next"] == "fix"
-    assert bench("abort", "--json").json["aborted"]
+    aborted = bench("abort", "--json")
+    assert aborted.json["aborted"]
+    assert aborted.reason["command"] == "passgate remote start DEPLOYMENT"
     assert bench.run.state()["type"] == "CANCELLED"
+    fetched = bench("fetch", "--json").json
+    assert (Path(fetched["page"]).is_file(), fetched["bundle"]) == (True, None)
 
 
 @pytest.mark.real
