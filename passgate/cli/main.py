@@ -16,6 +16,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import takewhile
 from types import ModuleType
 from typing import NoReturn
@@ -134,7 +135,9 @@ def _dispatch(argv: Sequence[str]) -> int:
     if name not in _SUMMARIES:
         raise InputError(f"'{name}' is not a command.{near_miss(name, _SUMMARIES)}\nSee: passgate --help")
     command = _import(f"passgate.cli.{'try_' if name == 'try' else name}")
-    parser = _Parser(prog=f"passgate {name}", description=command.__doc__, allow_abbrev=False)
+    # Asking for the terminal's width imports shutil, and with it lzma and bz2, so only help does.
+    layout = partial(argparse.HelpFormatter, width=120 if {"-h", "--help"}.isdisjoint(rest) else None)
+    parser = _Parser(prog=f"passgate {name}", description=command.__doc__, formatter_class=layout, allow_abbrev=False)
     parser.add_argument("--json", action="store_true", help="print one JSON object on stdout")
     command.configure(parser)
     # Intermixed parsing drops a `--` that no positional precedes, and then takes the options after it for ours.

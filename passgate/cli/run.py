@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from passgate.cli import common, view
 from passgate.cli.output import say
-from passgate.cli.writing import announce_end, change
+from passgate.cli.writing import announce_end, change, tell_prefect
 from passgate.engine import forms, rounds
 from passgate.engine.reasons import Reason
 from passgate.engine.run import Run
@@ -54,12 +54,15 @@ def advance(args: argparse.Namespace, run: Run, only: str | None = None, *, new:
     standing = rounds.settle(run, say)
     slot = standing.slot(only) if only else standing.next
     if only and slot and (shut := standing.shut(slot) or (slot.reopens and standing.edit and standing.edit.reasons)):
+        tell_prefect(run, [], only, shut)
         return view.show_refusal(args, standing, shut)
     setback: list[Reason] = []
     if new or (slot and standing.can_take(slot)):
         standing, setback = _execute(standing, only)
     elif run.history.finished and not was_finished:
         announce_end(standing)
+    elif standing.state == "refused":  # it never reaches the runner
+        tell_prefect(run, [], only, standing.reasons)
     # The run may now stand at an earlier step than the one that went wrong, whose reasons must not be lost.
     shown = [reason.message for reason in standing.reasons]
     setback = [reason for reason in setback if reason.message not in shown]

@@ -7,15 +7,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from passgate.cli.output import emit, table
-from passgate.engine import machine
 from passgate.engine.reasons import Reason
 from passgate.engine.slots import Slot
 from passgate.engine.standing import Standing
 from passgate.engine.verify import changed_inputs
 from passgate.errors import Exit
+
+if TYPE_CHECKING:
+    from passgate.engine.machine import Wait
 
 
 def clock(seconds: float) -> str:
@@ -45,10 +47,12 @@ def _summary(slot: Slot) -> str:
     return slot.skipped_because or (slot.receipt.message if slot.receipt and slot.state == "done" else "")
 
 
-def _queued(standing: Standing) -> machine.Wait | None:
+def _queued(standing: Standing) -> Wait | None:
     run, begun = standing.run, standing.run.history.begun
     if standing.state != "running" or not begun:
         return None
+    from passgate.engine import machine
+
     return machine.waiting(machine.notice_of(run.workspace.state, run.folder.name), begun["owner"])
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -14,7 +15,6 @@ from passgate.cli import view
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
 from passgate.engine.standing import Standing
-from passgate.errors import Exit, PassgateError
 
 
 def change(args: argparse.Namespace, run: Run, action: Callable[[], int]) -> int:
@@ -29,13 +29,8 @@ def change(args: argparse.Namespace, run: Run, action: Callable[[], int]) -> int
         code = view.show_refusal(args, Standing(run), reasons)
     new = run.history.receipts[known:]
     handed_in = [each.seq for each in new if each.outcome == "skipped" or run.flow.by_id[each.step].waits]
-    step = getattr(args, "step", None)
-    if code == Exit.REFUSED and run.history.flow_run_id and not reasons and not new:  # it never reached the runner
-        with suppress(PassgateError):
-            standing = Standing(run)
-            reasons = (standing.shut(standing.slot(step)) if step else []) or standing.reasons
     if handed_in or reasons:
-        tell_prefect(run, handed_in, step, reasons)
+        tell_prefect(run, handed_in, getattr(args, "step", None), reasons)
     return code
 
 
@@ -43,11 +38,9 @@ def tell_prefect(run: Run, receipts: list[int], step: str | None, reasons: list[
     """In the background, so that a slow server costs the command nothing."""
     if not run.history.flow_run_id:
         return
-    import tempfile
-
     news = {"receipts": receipts, "step": step, "reasons": list(map(str, reasons))}
     where = {"root": str(run.workspace.root), "folder": str(run.folder), "time": time.time()}
-    with suppress(OSError), tempfile.TemporaryFile() as file:
+    with suppress(OSError), os.fdopen(os.memfd_create("news"), "w+b") as file:
         file.write(json.dumps(news | where).encode())
         file.seek(0)
         quiet = subprocess.DEVNULL

@@ -15,6 +15,8 @@ Command = str | list[str]
 
 @dataclass(frozen=True)
 class Param:
+    """A setting's type, default and bounds."""
+
     type: str = "text"
     default: Any = None
     help: str = ""
@@ -30,6 +32,8 @@ class Param:
 
 @dataclass(frozen=True)
 class Condition:
+    """What must hold, and what to say and do if it does not."""
+
     that: str
     message: str
     why: str = ""
@@ -39,6 +43,8 @@ class Condition:
 
 @dataclass(frozen=True)
 class Loop:
+    """Where a loop goes back to, and when it ends."""
+
     back_to: str
     until: str
     at_most: str
@@ -48,6 +54,8 @@ class Loop:
 
 @dataclass(frozen=True)
 class Step:
+    """One step, of any kind."""
+
     id: str
     kind: Kind
     title: str = ""
@@ -92,6 +100,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Flow:
+    """The steps in their order, and the settings that they take."""
+
     name: str
     description: str
     params: dict[str, Param]

@@ -15,6 +15,8 @@ _FILES_SHOWN = 10
 
 @dataclass(frozen=True)
 class Reason:
+    """One thing that stands in the way, with the way on."""
+
     rule: Rule
     message: str
     """What is missing or wrong."""

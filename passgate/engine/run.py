@@ -6,7 +6,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -72,6 +71,8 @@ class Run:
 
     @classmethod
     def create(cls, workspace: Workspace, flow: Flow, flow_file: Path, overrides: Mapping[str, Any]) -> Run:
+        import shutil
+
         root = workspace.root
         settings = resolve(root, flow, overrides)
         origin = None if flow_file.is_relative_to(shipped("flows")) else from_root(flow_file, root)

@@ -24,6 +24,8 @@ def is_litter(name: str) -> bool:
 
 @dataclass(frozen=True)
 class Scope:
+    """The globs and paths that decide it."""
+
     generated: list[str] = field(default_factory=list)
     source: list[str] = field(default_factory=list)
     own: list[str] = field(default_factory=list)

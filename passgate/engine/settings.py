@@ -18,6 +18,8 @@ FILE_NAME = "passgate.yaml"
 
 @dataclass
 class Settings:
+    """The value of each parameter."""
+
     params: Mapping[str, Param]
     values: dict[str, Any]
     target_file: Path | None = None

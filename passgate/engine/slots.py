@@ -20,6 +20,8 @@ StepState = Literal["pending", "running", "waiting", "done", "stale", "failed", 
 
 @dataclass(eq=False)
 class Slot:
+    """A step in one round, with its evidence and the judgement on it."""
+
     step: Step
     round: int
     closed: bool

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -57,6 +56,7 @@ def _check_out(source: Source, files: Files, folder: Path) -> None:
 
 def _swap_in(source: Source, files: Files) -> None:
     """Each file by a rename. Git deletes a file before it writes it, and goes on writing after we are killed."""
+    import shutil
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
@@ -141,6 +141,8 @@ def _merge(source: Source, ours: File | None, base: File | None, theirs: File | 
 
 def export(source: Source, tree: str, folder: Path) -> None:
     """Fill a folder of ours with a snapshot, and nothing else."""
+    import shutil
+
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     files = list_tree(source.root, tree)
