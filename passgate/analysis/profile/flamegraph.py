@@ -49,7 +49,7 @@ def flamegraph(profile: Profile, title: str, subtitle: str = "") -> str:
         return shade, f"{box.width / samples:.1%}, {amount(box.width)}{module}"
 
     return _draw(
-        [Row(stack, 0, count) for stack, count in profile.stacks.items()],
+        layout((Row(stack, 0, count) for stack, count in profile.stacks.items()), merge=False),
         describe,
         title,
         [subtitle, amount(samples), profile.event or ""],
@@ -83,7 +83,7 @@ def differential(before: Profile, after: Profile, title: str, subtitle: str = ""
     totals = [change(before.samples * old, after.samples * new), "" if timed else _RATES_ASSUMED]
     stacks = {**before.stacks, **after.stacks}
     return _draw(
-        [Row(stack, before.stacks.get(stack, 0) * old, after.stacks.get(stack, 0) * new) for stack in stacks],
+        layout(Row(stack, before.stacks.get(stack, 0) * old, after.stacks.get(stack, 0) * new) for stack in stacks),
         describe,
         title,
         [subtitle, *([f"shares of {before.samples:,} and {after.samples:,} samples"] if by_share else totals)],
@@ -141,14 +141,14 @@ def _brief(short: str) -> str:
 
 
 def _draw(
-    rows: list[Row],
+    placed: tuple[list[Box], bool],
     describe: Callable[[Box], tuple[str, str]],
     title: str,
     facts: list[str],
     legend: list[tuple[str, str]],
     hint: str,
 ) -> str:
-    boxes, pruned = layout(rows)
+    boxes, pruned = placed
     inner, whole, deepest = _WIDTH - 2 * _MARGIN, boxes[0].width, boxes[-1].depth
     frames = []
     for box in boxes:

@@ -47,7 +47,10 @@ def _callees(parent: Box, rows: list[Row]) -> Iterable[tuple[Box, list[Row]]]:
     groups: defaultdict[str, list[Row]] = defaultdict(list)
     depth = parent.depth
     for row in rows:
-        if len(stack := row[0]) > depth:
+        stack = row[0]
+        if 0 < depth < len(stack) and stack[depth] == stack[depth - 1]:
+            row = row._replace(stack=(stack := _once(stack)))
+        if len(stack) > depth:
             groups[stack[depth]].append(row)
     start = parent.start
     for name in sorted(groups):
@@ -56,13 +59,18 @@ def _callees(parent: Box, rows: list[Row]) -> Iterable[tuple[Box, list[Row]]]:
         start += box.width
 
 
-def _without_recursion(rows: list[Row]) -> list[Row]:
+def _once(stack: Stack) -> Stack:
     """A function that calls itself is drawn once, or its tower would push what it spends its time on out of view."""
+    return tuple(name for name, _ in groupby(stack))
+
+
+def _merged(rows: Iterable[Row]) -> list[Row]:
+    """With one row for the stacks that are the same but for recursion."""
     result = []
     merged: dict[Stack, Row] = {}
     for row in rows:
         if any(map(eq, row.stack, row.stack[1:])):
-            stack = tuple(name for name, _ in groupby(row.stack))
+            stack = _once(row.stack)
             _, before, after = merged.get(stack, (stack, 0, 0))
             merged[stack] = Row(stack, before + row.before, after + row.after)
         else:
@@ -71,15 +79,16 @@ def _without_recursion(rows: list[Row]) -> list[Row]:
     return result
 
 
-def layout(rows: list[Row]) -> tuple[list[Box], bool]:
+def layout(rows: Iterable[Row], *, merge: bool = True) -> tuple[list[Box], bool]:
     """The boxes, root first, and whether any were left out.
 
     The widest box is opened next, so the cap drops the least telling ones, and no tree of all frames is ever built.
+    Only the widths of a difference need `merge`, which copies every recursive stack.
     """
-    rows = _without_recursion(rows)
-    root = _box("all", 0, 0, rows)
+    drawn = _merged(rows) if merge else list(rows)
+    root = _box("all", 0, 0, drawn)
     order = count()
-    waiting = [(-root.width, next(order), root, rows)]
+    waiting = [(-root.width, next(order), root, drawn)]
     boxes: list[Box] = []
     pruned = False
     while waiting and len(boxes) < MAX_BOXES:
