@@ -99,8 +99,6 @@ class _Turn:
         hosted.set(Hosted(deployed.id, self._after_step))
         try:
             with hosting.alive(deployed, self._args.patience, lambda: self._taking_steps):
-                if not hosting.begin(deployed):
-                    raise KeyboardInterrupt
                 if self._was_cleared_away():
                     gone = f"the run has ended, and its worktree on {self._pin.host} was removed."
                     _answer_all(deployed, _error(InputError(f"{gone} `passgate status` shows how it ended.")))

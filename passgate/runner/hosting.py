@@ -107,7 +107,7 @@ def woken_for_nothing(run: Deployed) -> bool:
     return not run.under("request-", 1)
 
 
-def begin(run: Deployed) -> bool:
+def _begin(run: Deployed) -> bool:
     """Mark it Running, once it is due: workers fetch a run early. False if it was cancelled meanwhile."""
     while run.state()["type"] not in CANCELLED:
         answer = run.set_state("RUNNING", "Running", force=False)
@@ -138,15 +138,15 @@ def rested(run: Deployed) -> None:
 
 @contextmanager
 def alive(run: Deployed, patience: int, taking_steps: Callable[[], bool]) -> Iterator[None]:
-    """Give signs of life, and interrupt the steps if the run is cancelled or is to be aborted."""
-    over = threading.Event()
+    """Begin the run, give signs of life, and interrupt the steps if it is cancelled or is to be aborted."""
+    begun, over = threading.Event(), threading.Event()
 
     def beat() -> None:
         while not over.wait(min(patience / 4, _LONGEST_PAUSE)):
             with suppress(PassgateError):
                 _emit(run, alive_event(patience))
                 kind = run.state()["type"]
-                if kind in QUEUED:  # somebody took it for dead
+                if kind in QUEUED and begun.is_set():  # somebody took it for dead
                     run.set_state("RUNNING", "Running")
                 if (kind in CANCELLED or run.under("request-abort-", 1)) and taking_steps():
                     os.kill(os.getpid(), signal.SIGTERM)
@@ -155,6 +155,9 @@ def alive(run: Deployed, patience: int, taking_steps: Callable[[], bool]) -> Ite
     thread = threading.Thread(target=beat, daemon=True)
     thread.start()
     try:
+        if not _begin(run):
+            raise KeyboardInterrupt
+        begun.set()
         yield
     finally:
         over.set()

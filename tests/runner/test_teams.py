@@ -135,7 +135,7 @@ def test_a_schedule_starts_a_run(team):
     record = Team().find(first["name"], to_change=False).record
     assert record["auto_scheduled"]
     early = datetime.fromisoformat(record["expected_start_time"]) - datetime.fromisoformat(record["start_time"])
-    assert early.total_seconds() < 3  # a worker fetches it 10 s early, and Prefect rounds the wait
+    assert early.total_seconds() < 1  # a worker fetches it 10 s early, and Prefect rounds the wait
 
 
 @pytest.mark.real
