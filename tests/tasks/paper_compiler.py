@@ -5,9 +5,10 @@ Only the running of the workload is replaced, so all the evidence is written by 
 """
 
 import contextlib
-import itertools
+import random
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 from unittest import mock
 
@@ -51,7 +52,8 @@ echo '[==========] 1 test from 1 test suite ran. (0 ms total)'
 """
 UNDERSTANDING = ("Purpose", "Main flow", "Data structures", "Algorithms", "Inputs and outputs")
 ANALYSIS = ("Hot functions", "Data structures", "Complexity", "Bound", "Plan")
-_JITTER = itertools.cycle([1.0, 1.02, 0.97, 1.01, 0.99, 1.03, 0.98])
+_JITTER = [1.0, 1.02, 0.97, 1.01, 0.99, 1.03, 0.98]
+_runs = Counter()
 _US_A_SAMPLE = 1000
 
 
@@ -63,12 +65,19 @@ def _costs(source):
     return {name: int(us) for name, us in re.findall(r"COST_(\w+) = (\d+)", source)}
 
 
+def _jitter(context, source, size):
+    """A source's nth run at a size always takes as long, whatever ran between and whichever tests came before."""
+    key = context.run.workspace.root, source, size
+    _runs[key] += 1
+    return random.Random(f"{source} {size} {_runs[key]}").choice(_JITTER)
+
+
 def _run_workload(context, build, folder, size=None, **_):
     """The costs are those at size 1,000, and grow in proportion; `COST_Square` grows with the square."""
     source, scale = _source(context, build), (size or 1000) / 1000
     cost = sum(us * scale ** (2 if name == "Square" else 1) for name, us in _costs(source).items())
     noisy = "NOISY" in source and context.slot.step.id == "measure" and folder.name.startswith("01")
-    us = round(cost * next(_JITTER) * (6 if noisy else 1))
+    us = round(cost * _jitter(context, source, size) * (6 if noisy else 1))
     executions = [
         Execution("Slow", "big", us - us // 4),
         Execution("Slow", "small", us // 4),
