@@ -70,6 +70,15 @@ class Bench:
         pattern = params["debug.pattern"] or ""
         return self.run("debug.command", log, limit=params["debug.timeout"], pattern=pattern, switches=switches)
 
+    def until_it_fails(self, reproduction: Slot, once: Callable[[], Failure | None]) -> tuple[int, Failure | None]:
+        """The runs that it took to see a failure, or to say that none shows; and the failure."""
+        always = reproduction.facts["failed"] == reproduction.facts["runs"]
+        most = 1 if always else passes_for(self.context, reproduction)
+        runs, failure = 0, None
+        while not failure and not self.stale and runs < most:
+            runs, failure = runs + 1, once()
+        return runs, failure
+
     def _note_loaded(self, files: list[Path]) -> None:
         cwd, digest = self.context.cwd, self.context.run.workspace.digests.file
         found = loaded.match(files, cwd, self.built, lambda path: digest(path.resolve()))
@@ -152,11 +161,6 @@ def script_digests(context: Context) -> dict[str, str]:
 def passes_for(context: Context, reproduction: Slot) -> int:
     """How many passes in a row would be no luck."""
     return passes_needed(reproduction.facts["failed"], reproduction.facts["runs"], context.params["debug.confidence"])
-
-
-def tries_for(context: Context, reproduction: Slot) -> int:
-    """How many runs it takes to see the failure, or to say that it does not show."""
-    return 1 if reproduction.facts["failed"] == reproduction.facts["runs"] else passes_for(context, reproduction)
 
 
 def check_settings(setup: Setup) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from typing import Any
 from passgate.engine.context import Context
 
 from ._debug_logs import write_digest
-from ._debugging import REPRODUCTION, Bench, describe, on_bench, tries_for
+from ._debugging import REPRODUCTION, Bench, describe, on_bench
 from .examine_findings import hypotheses_before
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
@@ -17,9 +17,7 @@ ARGUMENTS = {"reproduction": REPRODUCTION}
 def run(context: Context, bench: Bench) -> dict[str, Any]:
     reproduction, switches = context.args["reproduction"], context.params["debug.switches"]
     log = context.out / f"{context.slot.step.id}-{context.slot.round}.log"
-    runs, failure = 0, None
-    while not failure and not bench.stale and runs < tries_for(context, reproduction):
-        runs, failure = runs + 1, bench.reproduce(log, switches)
+    runs, failure = bench.until_it_fails(reproduction, lambda: bench.reproduce(log, switches))
 
     facts = describe(failure)
     same = facts["failure"] == reproduction.facts["failure"]

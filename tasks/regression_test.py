@@ -9,7 +9,7 @@ from passgate.analysis.failures.signature import Failure
 from passgate.engine.context import LOG, Context, tail
 
 from ._debug_scripts import named
-from ._debugging import REPRODUCTION, Bench, cannot_start, describe, on_bench, tries_for
+from ._debugging import REPRODUCTION, Bench, cannot_start, describe, on_bench
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
 
@@ -19,11 +19,9 @@ _NOTHING_TO_RUN = ("No rule to make target", "No tests were found", "no tests ra
 
 @on_bench
 def run(context: Context, bench: Bench) -> dict[str, Any]:
-    limit = context.params["debug.timeout"]
+    limit, reproduction = context.params["debug.timeout"], context.args["reproduction"]
     has_fix = context.tree == context.slot.source
-    runs, failure = 0, None
-    while not failure and not bench.stale and runs < tries_for(context, context.args["reproduction"]):
-        runs, failure = runs + 1, bench.run("debug.test", context.out / LOG, limit=limit)
+    runs, failure = bench.until_it_fails(reproduction, lambda: bench.run("debug.test", context.out / LOG, limit=limit))
     context.summary = f"it fails, with {failure.describe()}" if failure else "it passes"
     left_out = named(
         context.params["debug.test"], context.run.workspace.root, context.run.changed(context.tree, context.slot.source)
@@ -42,7 +40,7 @@ def run(context: Context, bench: Bench) -> dict[str, Any]:
     context.lay_over_candidate()
     bench.build()
     control = bench.run("debug.test", context.out / "with-fix.log", limit=limit)
-    never_ran = _never_ran(failure) and not _never_ran(Failure(**context.args["reproduction"].facts["failure"]))
+    never_ran = _never_ran(failure) and not _never_ran(Failure(**reproduction.facts["failure"]))
     never_ran = never_ran or cannot_start(failure) or _had_nothing_to_run(context.out / LOG)
     return facts | {"control": control and control.describe(), "never_ran": never_ran}
 
