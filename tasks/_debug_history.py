@@ -8,6 +8,7 @@ from typing import Any
 from passgate.analysis.report.diffs import describe
 from passgate.engine.context import Context
 from passgate.engine.history import Receipt
+from passgate.engine.reasons import cause_of
 from passgate.engine.scope import matcher
 from passgate.engine.slots import Slot
 from passgate.errors import ToolError
@@ -35,7 +36,7 @@ def _lives_on(context: Context, earlier: Receipt, final: Receipt) -> bool:
 
     def lines(receipt: Receipt) -> Counter[tuple[str, str]]:
         assert context.run.workspace.source and receipt.source
-        changes = describe(context.run.workspace.source.diff(receipt.facts["base"], receipt.source), lambda _: ("", ""))
+        changes = describe(context.run.workspace.source.diff(receipt.facts["base"], receipt.source))
         changes = [change for change in changes if not is_test(change.path)]
         return Counter((change.path, line) for change in changes for line in change.text if line[:1] in ("+", "-"))
 
@@ -70,7 +71,7 @@ def _fault(receipt: Receipt) -> dict[str, Any] | None:
     if receipt.step in _MUST_PASS and facts.get("cannot_start"):  # a mistyped command says nothing of the fix
         return None
     if receipt.outcome == "failed":
-        return where | {"kind": "broken", "text": receipt.message.partition("\n")[0].partition(" The end of ")[0]}
+        return where | {"kind": "broken", "text": cause_of(receipt.message)}
     if receipt.step in _MUST_PASS and facts.get("failure"):
         return where | {"kind": "same" if facts.get("same") else "fails", "failure": facts["failure"]}
     if receipt.step not in _MUST_PASS and facts and not facts["failure"] and not facts["has_fix"]:

@@ -12,6 +12,7 @@ from passgate.analysis.report.quoting import first_line
 from passgate.engine.gates import show
 from passgate.engine.history import Receipt
 from passgate.engine.journal import Entry
+from passgate.engine.reasons import cause_of
 from passgate.errors import PassgateError
 
 from ._report_page import Page, moment
@@ -59,7 +60,7 @@ def _was_faster(judges: list[Receipt]) -> bool:
 def _fault(page: Page, receipt: Receipt) -> dict[str, Any] | None:
     facts = receipt.facts
     if receipt.outcome == "failed":
-        cause = page.near(receipt.message).partition("\n")[0].partition(" The end of ")[0]
+        cause = cause_of(page.near(receipt.message))
         return {"kind": "failed", "step": receipt.step, "text": cause}
     if facts.get("new_failures"):
         return {"kind": "new_failures", "tests": facts["new_failures"]}

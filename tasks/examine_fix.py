@@ -14,7 +14,7 @@ from ._debug_scripts import named
 
 
 def examine(submission: Submission) -> dict[str, Any]:
-    settings, changes = submission.run.settings.values, _changes(submission.patch)
+    settings, changes = submission.run.settings.values, describe(submission.patch)
     is_test = matcher(settings["debug.test_files"]).search
     scripts = named(settings["debug.command"], submission.run.workspace.root, (change.path for change in changes))
     failure = next((slot.facts["failure"]["text"] for slot in submission.slots if slot.facts.get("failed")), "")
@@ -31,10 +31,6 @@ def examine(submission: Submission) -> dict[str, Any]:
     }
 
 
-def _changes(patch: bytes) -> list[FileChange]:
-    return describe(patch, lambda _: ("", ""))
-
-
 def _size(changes: list[FileChange]) -> dict[str, int]:
     added, removed = sum(change.added for change in changes), sum(change.removed for change in changes)
     return {"files": len(changes), "added": added, "removed": removed}
@@ -45,4 +41,4 @@ def _probes_that_only_watched(submission: Submission) -> list[FileChange]:
     probe = submission.run.flow.probe
     watched = (slot for slot in submission.slots if slot.step.with_probe and slot.facts.get("failure"))
     folders = (slot.upstream[probe.id].dir for slot in watched if probe)
-    return [change for folder in folders if folder for change in _changes((folder / PATCH).read_bytes())]
+    return [change for folder in folders if folder for change in describe((folder / PATCH).read_bytes())]

@@ -41,3 +41,8 @@ class Refusal(PassgateError):
     def __init__(self, reasons: Sequence[Reason]) -> None:
         super().__init__("refused.\n" + "\n".join(map(str, reasons)))
         self.reasons = list(reasons)
+
+
+def cause_of(message: str) -> str:
+    """A failure's first line, less the end of the log that `Context.failure` adds."""
+    return message.partition("\n")[0].partition(" The end of ")[0]

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from passgate.engine import gates
 from passgate.engine.history import Receipt
-from passgate.engine.reasons import Reason
+from passgate.engine.reasons import Reason, cause_of
 from passgate.engine.run import Run
 from passgate.engine.slots import Slot, fact_names
 
@@ -32,7 +32,7 @@ def second_tries(run: Run, slots: list[Slot]) -> Iterator[Reason]:
         ]
         if causes:
             times = "once" if len(causes) == 1 else f"{len(causes)} times"
-            first_line = causes[-1].partition("\n")[0].partition(" The end of ")[0]
+            first_line = cause_of(causes[-1])
             message = f"It rejected round {slot.round}'s candidate {times}, then passed it unchanged: {first_line}"
             yield Reason("sufficient", message, slot.step.id, "A check that fails only sometimes proves little.")
 

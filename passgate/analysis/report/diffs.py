@@ -86,8 +86,8 @@ def _file(section: bytes, sources: Sources) -> FileChange:
     return change
 
 
-def describe(patch: bytes, sources: Sources) -> list[FileChange]:
-    """`patch` is git's, made without rename detection."""
+def describe(patch: bytes, sources: Sources = lambda _: ("", "")) -> list[FileChange]:
+    """`patch` is git's, made without rename detection. Without `sources`, no function is named."""
     return [_file(section, sources) for section in re.split(rb"(?m)^diff --git ", patch)[1:]]
 
 
