@@ -11,14 +11,13 @@ from typing import Any
 
 from passgate import __version__
 from passgate.engine.context import Context, tail
-from passgate.engine.git import git
-from passgate.errors import ToolError
 
 _GOVERNOR = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
 
 
 def run(context: Context) -> dict[str, Any]:
     model = re.search(r"^(?:model name|Hardware)\s*: (.+)$", Path("/proc/cpuinfo").read_text(errors="replace"), re.M)
+    source = context.run.workspace.source
     facts = {
         "passgate": __version__,
         "system": _system(),
@@ -29,7 +28,7 @@ def run(context: Context) -> dict[str, Any]:
         "governor": _GOVERNOR.read_text().strip() if _GOVERNOR.exists() else None,
         "load": round(os.getloadavg()[0], 2),
         "tools": {name: _version(context, name) for name in (*context.params["tools"], "perf") if shutil.which(name)},
-        "commit": _commit(context),
+        "commit": source.head() if source and context.slot.source else None,
     }
     context.summary = f"{facts['cores']} cores of {facts['cpu']}, load {facts['load']}"
     return facts
@@ -46,10 +45,3 @@ def _version(context: Context, name: str) -> str:
     log = context.out / f"version-{Path(name).name}.txt"
     context.execute([name, "--version"], log=log, limit=20)
     return next((line.strip() for line in tail(log, 100).splitlines() if re.search(r"\d\.\d", line)), "unknown")
-
-
-def _commit(context: Context) -> str | None:
-    try:
-        return git(context.run.workspace.root, "rev-parse", "HEAD").decode().strip() if context.slot.source else None
-    except ToolError:  # a repository with no commit yet
-        return None
