@@ -32,6 +32,13 @@ def show_probes(demo: Demo) -> None:
     say("\n".join(line for line in log.read_text().splitlines() if "probe:" in line))
 
 
+def observe(demo: Demo, probe: str) -> None:
+    demo.apply(probe)
+    demo.passgate("submit", "probe")
+    demo.passgate("run", expect=Exit.WAITING, then="findings")
+    show_probes(demo)
+
+
 def play(demo: Demo, language: str) -> None:
     def note(name: str) -> Path:
         return demo.prepared / f"{name}.{language}.md"
@@ -50,20 +57,14 @@ def play(demo: Demo, language: str) -> None:
 
     demo.tell("Either scale fails, or an earlier operator does. The first probe prints what scale computes.")
     demo.passgate("submit", "hypotheses", note("hypotheses"))
-    demo.apply("2-probe-scale.patch")
-    demo.passgate("submit", "probe")
-    demo.passgate("run", expect=Exit.WAITING, then="findings")
-    show_probes(demo)
+    observe(demo, "2-probe-scale.patch")
 
     demo.tell("Its result is right, which refutes the first hypothesis. Nothing is confirmed, so we go round again.")
     demo.passgate("submit", "findings", note("findings-1"))
     demo.passgate("run", expect=Exit.WAITING, then="probe")
 
     demo.tell("The second probe looks at the error after every operator.")
-    demo.apply("3-probe-every-call.patch")
-    demo.passgate("submit", "probe")
-    demo.passgate("run", expect=Exit.WAITING, then="findings")
-    show_probes(demo)
+    observe(demo, "3-probe-every-call.patch")
 
     demo.tell("It is there straight after one_hot on an empty input, which confirms the second hypothesis.")
     demo.passgate("submit", "findings", note("findings-2"))
