@@ -48,6 +48,14 @@ def git(folder: Path, *args: str, stdin: bytes = b"", index: str | None = None, 
     return done.stdout
 
 
+def commit_of(folder: Path, revision: str) -> str | None:
+    """The full id of the commit that a user has named, if it is one."""
+    try:
+        return git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").decode().strip()
+    except (ToolError, ValueError):  # no argument can hold a NUL
+        return None
+
+
 def start(folder: Path, *args: str) -> Callable[[], bytes]:
     """Run git in the background. The result waits for its output, which a pipe would hold up until then."""
     output = os.fdopen(os.memfd_create("git"), "rb", buffering=0)

@@ -23,6 +23,7 @@ from passgate.engine.git import (
     SUBMODULE,
     File,
     Files,
+    commit_of,
     fields,
     git,
     git_folders,
@@ -235,17 +236,13 @@ class Source:
 
     def commit(self, revision: str) -> str:
         """The full id of the commit that a user has named."""
-        try:
-            commit = git(self.root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-        except ToolError as error:
-            raise InputError(f"'{revision}' is not a commit of {self.root}. Fetch it, or check its name.") from error
-        return commit.decode().strip()
+        if not (commit := commit_of(self.root, revision)):
+            raise InputError(f"'{revision}' is not a commit of {self.root}. Fetch it, or check its name.")
+        return commit
 
     def head(self) -> str | None:
         """The commit that is checked out; None before the first."""
-        with suppress(InputError):
-            return self.commit("HEAD")
-        return None
+        return commit_of(self.root, "HEAD")
 
     def of_commit(self, revision: str, scope: Scope) -> str:
         """The id that a snapshot of this commit's checkout would have."""

@@ -16,9 +16,9 @@ from pathlib import Path
 from uuid import uuid4
 
 from passgate import resources
-from passgate.engine.git import git
+from passgate.engine.git import commit_of, git
 from passgate.engine.settings import FILE_NAME
-from passgate.errors import InputError, PassgateError, ToolError
+from passgate.errors import InputError, PassgateError
 from passgate.runner.team import BUSY, QUEUED, Deployed
 
 CANCELLED = ("CANCELLING", "CANCELLED")
@@ -73,12 +73,11 @@ def _hand_back(run: Deployed, why: str) -> int:
 
 
 def _commit(repository: Path, revision: str) -> str:
-    try:
-        return git(repository, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").decode().strip()
-    except (ToolError, ValueError) as error:
+    if not (commit := commit_of(repository, revision)):
         raise InputError(
             f"'{revision}' is not a commit of {repository} on {host()}. Push it there, or deploy with --fetch."
-        ) from error
+        )
+    return commit
 
 
 def check_out(pin: Pin, repository: Path) -> None:

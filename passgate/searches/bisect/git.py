@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from passgate.analysis.bisection.history import History
-from passgate.engine.git import fields, git
+from passgate.engine.git import commit_of, fields, git
 from passgate.errors import InputError, ToolError
 
 UNSHALLOW = "This clone is shallow. Fetch the rest: git fetch --unshallow"
@@ -38,10 +38,9 @@ def read_history(root: Path, good: str, bad: str, first_parent: bool) -> History
     way_on = UNSHALLOW if cut_off(root) else ""
     ids = []
     for name in (good, bad):
-        try:
-            ids.append(_line(root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"))
-        except (ToolError, ValueError):
-            raise InputError(f"'{name}' is not a commit of {root}. {way_on or 'See: git log --oneline'}") from None
+        if not (commit := commit_of(root, name)):
+            raise InputError(f"'{name}' is not a commit of {root}. {way_on or 'See: git log --oneline'}")
+        ids.append(commit)
     try:
         git(root, "merge-base", *ids)
     except ToolError:
