@@ -55,9 +55,10 @@ def pack(
             os.fsync(file)
         _read_back(run, draft, signer)
         try:
-            output.hardlink_to(draft)  # unlike a rename, it fails if the name has been taken meanwhile
+            output.touch(exist_ok=False)  # a rename alone would replace a file that has appeared meanwhile
         except FileExistsError:
             raise _exists(output) from None
+        draft.replace(output)
     finally:
         draft.unlink(missing_ok=True)
     return Packed(list(members), left_out)

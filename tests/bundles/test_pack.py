@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -45,6 +46,15 @@ def test_no_file_is_overwritten_even_if_it_appears_meanwhile(repo, monkeypatch):
     monkeypatch.setattr(archive, "write", lambda *args: (write(*args), late.write_text("mine")))
     assert "exists already" in repo("export", "-o", late, code=2).err
     assert {path.name: path.read_text() for path in mine.parent.iterdir()} == {"mine.zip": "mine", "late.zip": "mine"}
+
+
+def test_a_bundle_can_be_written_where_there_are_no_hard_links(repo, monkeypatch):
+    def link(*_, **__):
+        raise PermissionError("as on a FAT drive")
+
+    repo.start(CHAIN, code=0)
+    monkeypatch.setattr(os, "link", link)
+    repo("verify", export(repo), code=0)
 
 
 def test_evidence_that_changes_as_it_is_packed_leaves_no_file(repo, monkeypatch):
