@@ -31,9 +31,9 @@ def chinese_titles() -> dict[str, str]:
 
 
 def title(english: str) -> Markup:
-    """A flow's description, a step's title or its reason to be skipped. One that a user wrote stays as it is."""
+    """A flow's description, a step's title or its reason to be skipped. One that a user wrote is not translated."""
     chinese = chinese_titles().get(english)
-    return _pair(english, chinese) if chinese else escape(limits.clip(english, 300))
+    return _pair(prose(english), prose(chinese)) if chinese else prose(limits.clip(english, 300))
 
 
 def prose(text: str) -> Markup:

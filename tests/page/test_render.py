@@ -234,6 +234,12 @@ def test_each_built_in_title_is_in_chinese_too(built_in):
     assert all(re.search("[\u4e00-\u9fff]", chinese) for chinese in table.values())
 
 
+def test_what_a_title_quotes_is_set_as_code():
+    assert words.title("Run `a <b>`") == "Run <code>a &lt;b&gt;</code>"
+    quoting = [title for title in words.chinese_titles() if "`" in title]
+    assert quoting and all(words.title(title).count("<code>") == title.count("`") for title in quoting)
+
+
 def test_the_picture_of_each_built_in_flow_implies_just_its_needs(built_in):
     def closure(pairs, flow):
         above = {}
