@@ -32,9 +32,9 @@ def _is_unread(value: Value | None) -> bool:
 def shape_findings(model: Model, cost: Costs) -> list[Finding]:
     if model.unbound:
         return [_unbound(model)]
-    nodes = list(model.graph.walk())
+    nodes = list(model.graph.walk(live=True))
     used = {id(value) for node in nodes for value in node.inputs} | set(map(id, model.graph.outputs))
-    used |= {id(value) for node in nodes for graph in node.graphs.values() for value in graph.outputs}
+    used |= {id(value) for node in nodes for graph in node.live_graphs for value in graph.outputs}
     unknown = [node for node in nodes if any(_is_unsized(value) and id(value) in used for value in node.outputs)]
     if unknown:
         message, remedy = _why_unknown(unknown[0], model)

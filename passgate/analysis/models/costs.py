@@ -114,10 +114,8 @@ def _cost(node: Node, macs: int | None, arithmetic: str) -> NodeCost:
 
 
 def _branch_work(node: Node) -> _Work:
-    condition = _scalar(operand(node, 0))
-    dead = None if condition is None else "else_branch" if condition else "then_branch"
-    branches = [_graph_work(graph) for name, graph in node.graphs.items() if name != dead] or [_Work()]
-    note = "one of its branches runs" if dead is None else f"its {dead} never runs"
+    branches = [_graph_work(graph) for graph in node.live_graphs] or [_Work()]
+    note = f"its {node.dead_branch} never runs" if node.dead_branch else "one of its branches runs"
     return replace(
         max(branches, key=lambda branch: branch.by_op.total()),
         least=min(branch.least for branch in branches),

@@ -15,8 +15,9 @@ _LONGEST_PATTERN = 8
 
 def fusions(model: Model) -> list[Fusion]:
     """By pattern, the largest saving first. A tensor that stays on the chip saves a write and a read."""
-    graphs = [model.graph, *(graph for node in model.graph.walk() for graph in node.graphs.values())]
-    readers = Counter(value for node in model.graph.walk() for value in {id(value) for value in node.inputs})
+    nodes = list(model.graph.walk(live=True))
+    graphs = [model.graph, *(graph for node in nodes for graph in node.live_graphs)]
+    readers = Counter(value for node in nodes for value in {id(value) for value in node.inputs})
     readers.update(id(value) for graph in graphs for value in graph.outputs)
     groups: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
     for graph in graphs:

@@ -62,6 +62,19 @@ class Node:
         """Whether it is worked out before the model runs."""
         return all(value.constant for value in self.outputs if value)
 
+    @property
+    def dead_branch(self) -> str | None:
+        """The branch of an If that its constant condition rules out."""
+        condition = self.inputs[0] if self.op == "If" and not self.domain and self.inputs else None
+        if condition is None or condition.known is None or condition.known.size != 1:
+            return None
+        return "else_branch" if condition.known.item() else "then_branch"
+
+    @property
+    def live_graphs(self) -> list[Graph]:
+        """The subgraphs that may run."""
+        return [graph for name, graph in self.graphs.items() if name != self.dead_branch]
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:
@@ -73,11 +86,12 @@ class Graph:
     outputs: list[Value]
     initializers: list[Value]
 
-    def walk(self) -> Iterator[Node]:
+    def walk(self, *, live: bool = False) -> Iterator[Node]:
+        """With `live`, branches that never run are left out."""
         for node in self.nodes:
             yield node
-            for graph in node.graphs.values():
-                yield from graph.walk()
+            for graph in node.live_graphs if live else node.graphs.values():
+                yield from graph.walk(live=live)
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def liveness(graph: Graph) -> Liveness:
     live_bytes = []
     for index, node in enumerate(graph.nodes):
         made = allocate([value for value in node.outputs if value and not value.constant], index)
-        bodies = [] if node.constant else [liveness(body) for body in node.graphs.values()]
+        bodies = [] if node.constant else [liveness(body) for body in node.live_graphs]
         complete &= all(body.complete for body in bodies)
         inside = max((size for body in bodies for size in body.live_bytes), default=0)
         # A branch's results are the If's outputs, whereas a loop gathers its outputs while its body runs.
@@ -46,7 +46,7 @@ def liveness(graph: Graph) -> Liveness:
 def _reads(node: Node) -> Iterator[Value]:
     """Its inputs, and whatever its subgraphs read, which includes what they capture."""
     yield from filter(None, node.inputs)
-    for body in node.graphs.values():
+    for body in node.live_graphs:
         yield from body.outputs
         for inner in body.nodes:
             yield from _reads(inner)

@@ -131,6 +131,7 @@ def test_branches_give_a_range_and_keep_what_they_capture_alive():
 def test_a_branch_that_cannot_run_costs_nothing():
     found = costs_of(BRANCHES % "fixed", wide=ones(8, 20), narrow=ones(8, 2), fixed=False)
     assert (found.macs_least, found.macs) == (16, 16)
+    assert found.peak_activation_bytes == 1 + 32 + 32
 
 
 @pytest.mark.parametrize(

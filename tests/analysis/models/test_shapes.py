@@ -1,6 +1,7 @@
 import onnx.parser
 import pytest
 
+from passgate.analysis.models.audit import audit_model
 from passgate.analysis.models.read import from_proto
 
 
@@ -49,6 +50,16 @@ def test_branches_keep_what_they_agree_on_and_share_what_they_capture():
 
 def test_a_constant_condition_picks_its_branch():
     assert shapes(f"g (float[2,3] x) => (float[] y) <bool c = {{0}}> {{ {BRANCHES} }}") == [(4, 3)]
+
+
+def test_a_branch_that_its_guard_rules_out_need_have_no_shape():
+    result = audit_model(
+        read("""g (float[2,3] x) => (float[] y) <int64[1] one = {1}> {
+        s = Shape(x)  n = Gather(s, one)  c = Equal(n, one)
+        y = If(c) <then_branch = a () => (float[] p) { r = Relu(x)  t = Tanh(r)  p = Squeeze(t, one) },
+            else_branch = b () => (float[] q) { q = Identity(x) }> }""")
+    )
+    assert (result.verdict, result.peak_activation_bytes, result.fusions) == ("pass", 48, [])
 
 
 @pytest.mark.parametrize(
