@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
@@ -40,6 +41,11 @@ def prepared(proto: onnx.ModelProto, label: str) -> onnx.ModelProto:
     """The model with its own functions inlined."""
     if not proto.graph.node:
         raise InputError(f"{label} has a graph with no nodes. Export it again; a model over 2 GiB needs external data.")
+    if any(not 0 <= entry.version < 2**31 for entry in proto.opset_import):
+        raise InputError(f"{label} is damaged: an opset's version is out of range. Copy or export it again.")
+    for name in _names(proto):
+        if isinstance(name, bytes):  # as protobuf gives a string that it cannot decode
+            raise InputError(f"{label} is damaged: the name {name!r} is not UTF-8. Copy or export it again.")
     if not proto.functions:
         return proto
     try:
@@ -48,6 +54,20 @@ def prepared(proto: onnx.ModelProto, label: str) -> onnx.ModelProto:
         raise InputError(
             f"{label} has functions that cannot be inlined: {error}. Export it without local functions."
         ) from error
+
+
+def _names(proto: onnx.ModelProto) -> Iterator[str | bytes]:
+    """Those that the audit looks up: of domains, operators, tensors and dimensions."""
+    yield from (entry.domain for entry in proto.opset_import)
+    parts: list[onnx.GraphProto | onnx.FunctionProto] = [proto.graph, *proto.functions]
+    while parts:
+        part = parts.pop()
+        for node in part.node:
+            yield from (node.domain, node.op_type, *node.input, *node.output)
+            parts.extend(attribute.g for attribute in node.attribute if attribute.HasField("g"))
+        if isinstance(part, onnx.GraphProto):
+            for value in (*part.input, *part.output, *part.value_info):
+                yield from (value.name, *(size.dim_param for size in value.type.tensor_type.shape.dim))
 
 
 def _with_defaults(original: onnx.ModelProto) -> onnx.ModelProto:

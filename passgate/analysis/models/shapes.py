@@ -186,7 +186,7 @@ def _find(scope: _Scope, name: str, reader: str, problems: _Problems) -> tuple[V
 def _schema(op: str, version: int, domain: str) -> onnx.defs.OpSchema | None:
     try:
         return onnx.defs.get_schema(op, version, domain)
-    except (onnx.defs.SchemaError, TypeError):
+    except onnx.defs.SchemaError:
         return None
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy
 import onnx
+import onnx.parser
 import pytest
 from onnx import TensorProto, helper
 
@@ -80,6 +81,23 @@ def test_a_file_cut_anywhere_is_refused(tmp_path):
 def test_what_is_no_model(tmp_path, content, message):
     (tmp_path / "m.onnx").write_bytes(content)
     with pytest.raises(InputError, match=message):
+        read_model(tmp_path / "m.onnx")
+
+
+NAMED = '<ir_version: 9, opset_import: ["": %d, "mine": 1]> g (float[batch] data) => (float[] y) { y = Relu(data) }'
+
+
+@pytest.mark.parametrize("name", [b"mine", b"batch", b"data", b"Relu"])
+def test_a_name_that_is_not_text(tmp_path, name):
+    whole = onnx.parser.parse_model(NAMED % 17).SerializeToString()
+    (tmp_path / "m.onnx").write_bytes(whole.replace(name, b"\xff" + name[1:]))
+    with pytest.raises(InputError, match=r"m\.onnx is damaged: the name .* is not UTF-8"):
+        read_model(tmp_path / "m.onnx")
+
+
+def test_an_opset_that_no_version_can_be(tmp_path):
+    onnx.save(onnx.parser.parse_model(NAMED % 2**40), tmp_path / "m.onnx")
+    with pytest.raises(InputError, match="version is out of range"):
         read_model(tmp_path / "m.onnx")
 
 
