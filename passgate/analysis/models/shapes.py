@@ -18,6 +18,7 @@ from onnx import AttributeProto, GraphProto, NodeProto, SparseTensorProto, Tenso
 
 from passgate.analysis.models._control import CONTROL, Body, Fact, named
 from passgate.analysis.models._folds import fold
+from passgate.analysis.models._misfits import check_fit
 from passgate.analysis.models._rules import STANDARD_TWINS, evident
 from passgate.analysis.models._stored import SMALL, Store
 from passgate.analysis.models._types import code_of, element, is_known, shape_of, tensor
@@ -145,7 +146,8 @@ class Inference:
         if schema and all(is_known(fact.kind) for fact in inputs if fact):
             try:
                 inferred = self._infer(schema, proto, _as_onnx_wants(call, inputs))
-                _check(call, inferred)
+                check_fit(schema.name, call, [named(name, Fact(kind)) for name, kind in inferred.items()])
+                _check_sizes(inferred)
             except _REFUSALS as error:
                 problems.append((call.name, " ".join(str(error).split())))
                 return []
@@ -226,15 +228,10 @@ def _certainty(kind: TypeProto) -> tuple[bool, int, bool]:
     return shape is not None, sum(isinstance(size, int) for size in shape or ()), is_known(kind)
 
 
-def _check(call: Node, inferred: dict[str, TypeProto]) -> None:
-    """Refuses results that onnx's inference lets through and no runtime does."""
+def _check_sizes(inferred: dict[str, TypeProto]) -> None:
     for name, kind in inferred.items():
         if any(size.dim_value < 0 for size in kind.tensor_type.shape.dim):
             raise ValueError(f"its input is too small: '{name}' would have a negative size")
-        if call.op == "Reshape" and call.inputs[0]:
-            before, after = call.inputs[0], named(name, Fact(kind))
-            if None not in (before.elements, after.elements) and before.elements != after.elements:
-                raise ValueError(f"{list(before.shape or ())} cannot be reshaped to {list(after.shape or ())}")
 
 
 def _facts(call: Node, inputs: list[Fact | None], kinds: list[TypeProto]) -> list[Fact]:

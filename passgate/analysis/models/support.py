@@ -21,13 +21,17 @@ class Status(NamedTuple):
 
 
 def status(model: Model, node: Node, ascend: bool) -> Status:
-    return _on_ascend(node, model.opsets.get(node.domain)) if ascend else _in_standard(node)
+    opset = model.opsets.get(node.domain)
+    return _on_ascend(node, opset) if ascend else _in_standard(node, opset)
 
 
-def _in_standard(node: Node) -> Status:
-    if onnx.defs.has(node.op, node.domain):
+def _in_standard(node: Node, opset: int | None) -> Status:
+    if onnx.defs.has(node.op, opset or 0, node.domain):
         return Status("supported")
     name = f"{node.domain}::{node.op}" if node.domain else node.op
+    if onnx.defs.has(node.op, node.domain):
+        message = f"{name} is not in the ONNX standard at the model's opset, which is {opset or 'not stated'}."
+        return Status("no evidence", message, "Check that your runtime has it, or export at a later opset.")
     return Status(
         "no evidence",
         f"{name} is not in the ONNX standard, as far as onnx {onnx.__version__} knows it.",

@@ -123,3 +123,28 @@ def test_inputs_that_only_inference_refuses():
     assert shapes("g () => (int64[] y) <int64[1] a = {1}, int64[1] b = {4}> { y = Range(a, b, a) }") == [(3,)]
     padded = "g (float[2,3] x) => (float[] y) <int64[2] p = {1, 1}, int32[1] a = {-1}> { y = Pad(x, p, , a) }"
     assert shapes(padded, opset=18) == [(2, 5)]
+
+
+@pytest.mark.parametrize(
+    ("x", "w", "call", "cause"),
+    [
+        ("1,8,8,3", "4,3,3,3", "Conv(x, w)", "has 8 channels on axis 1, and its weights take 3"),
+        ("1,3,8,8", "4,3,3,3", "com.microsoft.FusedConv<group=2>(x, w)", "weights take 6"),
+        ("1,3,8,8", "4,3,3,3", "ConvTranspose(x, w)", "weights take 4"),
+        ("1,3,2,2", "4,3,3,3", "Conv(x, w)", "too small"),
+        ("1,3,4,9", "4,3,3,3", "Conv<strides=[2,2], dilations=[2,2]>(x, w)", "the kernel spans [5, 5]"),
+        ("2,3", "3,5", "Gemm<transB=1>(x, w)", "3 and 5"),
+        ("9,5", "1", "Gather<axis=1>(x, i)", "the index 5 is outside an axis of size 5"),
+        ("1,3,2,2", "4,3,3,3", "Conv<pads=[0,1,1,0]>(x, w)", None),
+        ("1,6,2,2", "4,3,3,3", 'Conv<auto_pad="SAME_UPPER", group=2>(x, w)', None),
+        ("6,2", "1", "Gather(x, i)", None),
+    ],
+)
+def test_what_onnx_infers_and_no_runtime_runs(x, w, call, cause):
+    model = read(f"g (float[{x}] x, float[{w}] w) => (float[] y) <int64[2] i = {{-5, 5}}> {{ y = {call} }}", opset=11)
+    assert [cause in problem for _, problem in model.problems] == ([True] if cause else [])
+
+
+@pytest.mark.parametrize(("opset", "verdict"), [(17, "warning"), (20, "pass")])
+def test_an_operator_is_standard_only_from_its_opset(opset, verdict):
+    assert audit_model(read("g (float[2] x) => (float[2] y) { y = Gelu(x) }", opset)).verdict == verdict
