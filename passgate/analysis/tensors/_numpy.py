@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import tokenize
 import zipfile
 from pathlib import Path
@@ -13,17 +14,24 @@ from passgate.analysis.tensors.dtypes import NAMES, canonical
 from passgate.analysis.tensors.tensor import Tensor
 from passgate.errors import InputError
 
+_MOST_HEADER_BYTES = 16 << 10
+_E5M2 = b"'descr': '<f1'"  # as ml_dtypes writes it, and numpy refuses to read it
+
 
 def read_npy(region: Region, dtype: str | None) -> Tensor:
     with region.open() as file:
         file.seek(region.start)
-        header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        try:
-            shape, fortran, saved = header(file)
-        except (tokenize.TokenError, SyntaxError, TypeError) as error:
-            raise ValueError("its header is damaged") from error
-        body = region.after(file.tell() - region.start)
-    # numpy's header has no words for bf16 and fp8, and records only their width.
+        start = file.read(_MOST_HEADER_BYTES)
+    head = io.BytesIO(start.replace(_E5M2, b"'descr': '|V1'"))
+    header = npy.read_array_header_1_0 if npy.read_magic(head) == (1, 0) else npy.read_array_header_2_0
+    try:
+        shape, fortran, saved = header(head)
+    except (tokenize.TokenError, SyntaxError, TypeError) as error:
+        raise ValueError("its header is damaged") from error
+    body = region.after(head.tell())
+    if _E5M2 in start[: head.tell()]:
+        dtype = "float8_e5m2"
+    # numpy's header has no words for bf16 and the other fp8 types, and records only their width.
     if saved.kind == "V" and not saved.names and saved.itemsize <= 2:
         if dtype is None and saved.itemsize == 1:
             raise InputError(f"{region.path} does not say which fp8 it holds. State the type, or save it as float32.")

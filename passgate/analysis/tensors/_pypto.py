@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import math
+import re
 from pathlib import Path
 
 from passgate.analysis.tensors._stored import Region, packed
@@ -46,7 +47,8 @@ def _dtype(table: Path, code: str, stated: str | None) -> str:
 
 
 def read_pypto(path: Path, table: Path, dtype: str | None) -> Tensor:
-    rows = csv.reader(table.read_text(encoding="utf-8-sig", errors="replace").splitlines())
+    text = table.read_text(encoding="utf-8-sig", errors="replace")
+    rows = csv.reader(re.sub(r"[;\t]", ",", text).splitlines())
     facts = {row[0].strip().lower(): row[1].strip() for row in rows if len(row) > 1}
     try:
         code, shape = facts["dtype"], [int(length) for length in facts["shape"].lower().split("x") if length]

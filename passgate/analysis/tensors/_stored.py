@@ -6,6 +6,7 @@ Nothing is mapped: mapped pages count as the process's memory, and a file that s
 from __future__ import annotations
 
 import math
+import os
 import shutil
 import struct
 import tempfile
@@ -16,7 +17,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Region:
     path: Path
     start: int
     length: int
-    member: str | None = None
+    member: zipfile.ZipInfo | None = None
 
     @classmethod
     def of_file(cls, path: Path) -> Region:
@@ -51,13 +52,10 @@ class Region:
         if info.flag_bits & 1:
             raise ValueError("it is encrypted")
         if info.compress_type != zipfile.ZIP_STORED:
-            return cls(path, 0, info.file_size, info.filename)
-        # torch pads the member's own header, so the directory does not tell where the bytes begin.
+            return cls(path, 0, info.file_size, info)
         with path.open("rb") as file:
-            file.seek(info.header_offset)
-            magic, name, extra = struct.unpack("<4s22xHH", file.read(30))
-        start = info.header_offset + 30 + name + extra
-        if magic != b"PK\3\4" or start + info.file_size > path.stat().st_size:
+            start = _enter(file, info)
+        if start + info.file_size > path.stat().st_size:
             raise ValueError(f"its member {info.filename} is damaged")
         return cls(path, start, info.file_size)
 
@@ -71,7 +69,10 @@ class Region:
                 with self.path.open("rb", buffering=0) as file:
                     yield file
                 return
-            with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as member:
+            with self.path.open("rb") as archive:
+                # A ZipFile would read the whole directory again for each member.
+                _enter(archive, self.member)
+                member = cast(IO[bytes], zipfile.ZipExtFile(archive, "r", self.member))
                 if not seeking:
                     yield member
                     return
@@ -81,6 +82,15 @@ class Region:
                     yield unpacked
         except (OSError, *DAMAGE) as error:
             raise InputError(f"{self.path} cannot be read: {error}. {AGAIN}") from error
+
+
+def _enter(archive: IO[bytes], member: zipfile.ZipInfo) -> int:
+    """Moves to a member's bytes. torch pads the member's own header, so the directory does not tell where they are."""
+    archive.seek(member.header_offset)
+    magic, name, extra = struct.unpack("<4s22xHH", archive.read(30))
+    if magic != b"PK\3\4":
+        raise zipfile.BadZipFile(f"its member {member.filename} is damaged")
+    return archive.seek(name + extra, os.SEEK_CUR)
 
 
 def counts(values: Any, what: str = "shape") -> tuple[int, ...]:

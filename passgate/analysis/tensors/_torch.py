@@ -42,7 +42,8 @@ class _Ordered(dict[Any, Any]):
 def _rebuild(
     storage: _Storage, offset: int, shape: Any, strides: Any, _grad: Any = None, _hooks: Any = None, bits: Any = None
 ) -> _View:
-    if bits and any(bits.values()):
+    # torch_npu keeps the device's layout among the bits, but saves the elements in plain order.
+    if bits and bits.get("neg"):
         raise InputError("It holds a lazily negated view. Save `tensor.resolve_neg()` instead.")
     return _View(storage.key, storage.dtype, offset, shape, strides)
 
@@ -61,6 +62,8 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
     "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
     "torch._utils._rebuild_parameter_with_state": lambda tensor, *_: tensor,
     "torch._tensor._rebuild_from_type_v2": lambda rebuild, _type, arguments, _state: rebuild(*arguments),
+    "torch_npu.utils.storage._rebuild_npu_tensor": lambda *arguments: _rebuild(*arguments[:6]),
+    "torch_npu.npu._format.Format": lambda *_: None,
     "torch.Size": lambda *_: None,
     "torch.device": lambda *_: None,
 }

@@ -82,6 +82,23 @@ def test_torch_types(tmp_path, kind, how):
     assert (loaded.dtype.name, loaded.astype(float).tolist()) == (array.dtype.name, [-2.5, 96])
 
 
+NPU_LAYOUT = {"base_sizes_/2/": True, "origin_format_/ND": True, "npu_format_/FRACTAL_NZ": True}
+
+
+@pytest.mark.parametrize(
+    ("rebuild", "last"),
+    [
+        (b"torch._utils\n_rebuild_tensor_v2", literal(NPU_LAYOUT)),
+        (b"torch_npu.utils.storage\n_rebuild_npu_tensor", literal(29)),
+        (b"torch_npu.utils.storage\n_rebuild_npu_tensor", b"ctorch_npu.npu._format\nFormat\n(K\2tR"),
+    ],
+    ids=["metadata", "number", "enum"],
+)
+def test_a_tensor_saved_straight_from_an_npu(tmp_path, rebuild, last):
+    program = pickled((2,), (1,), 3).replace(b"torch._utils\n_rebuild_tensor_v2", rebuild)[:-2] + last + b"tR"
+    assert only(save_pt(tmp_path / "a.pt", program)).load().tolist() == [3, 4]
+
+
 def test_a_pickles_code_is_not_run(tmp_path):
     path = save_pt(tmp_path / "a.pt", b"cos\nmkdir\n(" + literal(str(tmp_path / "made")) + b"tR")
     with pytest.raises(InputError, match=r"os\.mkdir"):
@@ -99,10 +116,11 @@ def test_a_pickles_code_is_not_run(tmp_path):
         (pickled((2,), (-1,)), "stride"),
         (pickled((2,), (1,), -1), "offset"),
         (pickled((2,), (1,), storage="torch\nComplexFloatStorage"), "ComplexFloat"),
+        (pickled((2,), (1,))[:-2] + literal({"neg": True, **NPU_LAYOUT}) + b"tR", "negated"),
         (b"]q\0h\0a", "hold themselves"),
         (literal({"epoch": 1}), "no tensor"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_unsound_pt_files(tmp_path, program, said):
     with pytest.raises(InputError, match=said):
@@ -120,6 +138,24 @@ def test_numpy_files_and_arrays(tmp_path, array):
     for tensor in (Tensor.of(array), *(read_tensors(path)["a"] for path in tmp_path.iterdir())):
         assert (tensor.dtype, tensor.shape) == (array.dtype.name, array.shape)
         assert np.array_equal(tensor.load(), array)
+
+
+@pytest.mark.parametrize("name", [name for name in dtypes.NAMES if name.startswith("float8")])
+def test_every_fp8_as_its_writers_save_it(tmp_path, name):
+    array = np.array([[1, 2], [4, 8]], getattr(ml_dtypes, name))
+    np.save(tmp_path / "a.npy", array)
+    save_file({"a": array}, tmp_path / "a.safetensors")
+    for tensor in (only(tmp_path / "a.npy", dtype=name), only(tmp_path / "a.safetensors")):
+        assert (tensor.dtype, tensor.load().astype(float).tolist()) == (name, [[1, 2], [4, 8]])
+
+
+def test_an_archives_directory_is_read_once(tmp_path, monkeypatch):
+    np.savez_compressed(tmp_path / "a.npz", a=BASE, b=BASE.T)
+    opened, real = [], zipfile.ZipFile
+    monkeypatch.setattr(zipfile, "ZipFile", lambda path: opened.append(path) or real(path))
+    tensors = read_tensors(tmp_path / "a.npz")
+    assert [tensor.load().tolist() for tensor in tensors.values()] == [BASE.tolist(), BASE.T.tolist()]
+    assert len(opened) == 1
 
 
 @pytest.fixture
@@ -145,9 +181,18 @@ def test_each_format_whole_and_cut_short(files, suffix):
             read_tensors(path, "fp32", BASE.shape)
 
 
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_checkpoints_table_saved_by_a_spreadsheet(files, separator):
+    (files / "a.csv").write_text("key,value\ndtype,7\nshape,3x4x5\nelement_count,60\n".replace(",", separator))
+    assert np.array_equal(only(files / "a.data").load(), BASE)
+
+
 def test_what_a_file_does_not_say_is_not_guessed(files):
     with pytest.raises(InputError, match="no type or shape"):
         read_tensors(files / "a.bin")
+    np.save(files / "a.npy", BASE.astype(ml_dtypes.float8_e4m3fn))
+    with pytest.raises(InputError, match="which fp8"):
+        read_tensors(files / "a.npy")
     (files / "a.csv").write_text("dtype,17\nshape,240\n")
     with pytest.raises(InputError, match="e4m3 or e5m2"):
         read_tensors(files / "a.data")
