@@ -9,6 +9,7 @@ from typing import Any
 
 from passgate.analysis.dumps._entries import operator
 from passgate.analysis.dumps.model import Dump
+from passgate.analysis.tensors.read import SUFFIXES
 from passgate.errors import InputError
 
 _STEP = re.compile(r"step(\d+)", re.IGNORECASE)
@@ -23,7 +24,12 @@ def read_dumps(path: Path | str) -> list[Dump]:
 
 
 def is_dump(path: Path) -> bool:
-    return path.suffix.lower() == ".json" if path.is_file() else path.is_dir() and bool(_search(path))
+    """Step and rank folders with no dump.json are an empty dump, unless they hold plain tensor files."""
+    if not path.is_dir():
+        return path.is_file() and path.suffix.lower() == ".json"
+    files = _search(path)
+    plain = (file for file in path.rglob("*") if file.suffix.lower() in SUFFIXES and file.parent.name != _TENSORS)
+    return bool(files) and (any(file.is_file() for file in files) or not any(plain))
 
 
 def find_dumps(path: Path | str) -> list[Path]:

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from passgate.analysis.dumps.read import read_dumps
+from passgate.analysis.dumps.read import is_dump, read_dumps
 from passgate.errors import InputError
 from tests.analysis.overflow.recording import call, half, record
 
@@ -32,6 +32,18 @@ def test_two_runs_are_not_mixed(tmp_path):
     record(tmp_path / "b", CALL)
     with pytest.raises(InputError, match="holds 2 dumps"):
         read_dumps(tmp_path)
+
+
+def test_plain_tensors_in_a_step_folder_are_no_dump(tmp_path):
+    folder = tmp_path / "step1/rank0"
+    (folder / "dump_tensor_data").mkdir(parents=True)
+    np.save(folder / "dump_tensor_data/x.npy", half(1))
+    levels = (tmp_path, folder.parent, folder)
+    assert all(map(is_dump, levels))
+    np.save(folder / "x.npy", half(1))
+    assert not any(map(is_dump, levels))
+    (folder / "dump.json").touch()
+    assert all(map(is_dump, levels))
 
 
 def test_other_spellings(tmp_path):
