@@ -33,12 +33,20 @@ def write_snapshot(result: NpuProfile, path: Path) -> None:
     if not result.pace:
         raise Inconclusive(f"{result.path} holds no timed operator, so no snapshot was written. Record it again.")
     try:
-        if path.is_file() and path.stat().st_size and _FORMAT not in _text(path):
+        if path.is_file() and path.stat().st_size and not _is_ours(_text(path)):
             raise InputError(f"{path} exists and is not a snapshot. Choose another name.")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps({"format": _FORMAT, **plain(Snapshot.of(result))}, indent=2) + "\n", "utf-8")
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from error
+
+
+def _is_ours(text: str) -> bool:
+    try:
+        data, end = json.JSONDecoder().raw_decode(text.strip())
+    except (ValueError, RecursionError):  # cut short, or spoilt by a merge
+        return "".join(text[:100].split()).startswith(f'{{"format":"{_FORMAT}"')
+    return end == len(text.strip()) and isinstance(data, dict) and data.get("format") == _FORMAT
 
 
 def is_snapshot(path: Path) -> bool:
