@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
 
 from passgate.analysis.npu._shares import LISTED, percent
@@ -14,16 +16,18 @@ _KINDS = {"npu": "an NPU profile", "host": "a host profile", "kernel": "an msOpP
 _SAME_WORK = 0.02
 
 
-def compare(old: Snapshot, new: Snapshot, baseline: str, max_slowdown: float) -> Comparison:
+def compare(old: Snapshot, new: Snapshot, paces: Sequence[Pace], baseline: str, max_slowdown: float) -> Comparison:
+    """`paces` are those of all the new profile's timelines."""
     limit = round(100 * max_slowdown, 6)
     if not old.pace or not new.pace or not old.pace.compute_us or not new.pace.compute_us:
         return _refused(baseline, limit, "one side holds no timed operator in a typical step. Record it again.")
-    if cause := _unlike_recordings(old, new) or _unlike_work(old.pace, new.pace, new.kind):
+    pace = _counterpart(old.pace, new.pace, paces, limit)
+    if cause := _unlike_recordings(old, new) or _unlike_work(old.pace, pace, new.kind):
         return _refused(baseline, limit, cause)
-    before, after = old.pace.type_us, new.pace.type_us
+    before, after = old.pace.type_us, pace.type_us
     types = [_change(name, before.get(name, 0), after.get(name, 0)) for name in {**before, **after}]
     moved = sorted((each for each in types if each.new_us != each.old_us), key=lambda c: -abs(c.new_us - c.old_us))
-    measures = types if new.kind == "kernel" else _measures(old.pace, new.pace)
+    measures = types if new.kind == "kernel" else _measures(old.pace, pace)
     slower = [each for each in measures if (each.change_pct or 0) > limit]
     reasons = [
         f"Slower than the baseline: {each.name} went from {duration(each.old_us)} to {duration(each.new_us)} "
@@ -38,6 +42,18 @@ def compare(old: Snapshot, new: Snapshot, baseline: str, max_slowdown: float) ->
     traded = new.kind != "kernel" and (measures[0].change_pct or 0) < -limit
     verdict: Verdict = "pass" if not slower else "warning" if traded else "fail"
     return Comparison(baseline, verdict, reasons, limit, measures, moved[:LISTED])
+
+
+def _counterpart(old: Pace, slowest: Pace, paces: Sequence[Pace], limit: float) -> Pace:
+    """Collectives make all steps end together, so noise picks the slowest device, whose work may be another's."""
+    same = [pace for pace in paces if _place(pace) == _place(old)]
+    if len(same) != 1 or (_measures(old, slowest)[0].change_pct or 0) > limit:
+        return slowest
+    return replace(same[0], step_us=slowest.step_us, period_us=slowest.period_us)
+
+
+def _place(pace: Pace) -> int | str:
+    return pace.label.rpartition(", device ")[2] if pace.rank is None else pace.rank
 
 
 def _refused(baseline: str, limit: float, cause: str) -> Comparison:

@@ -7,10 +7,10 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from passgate.analysis.npu._locate import infos, tables
+from passgate.analysis.npu._locate import infos, originals
 from passgate.analysis.npu._shares import LISTED, percent
 from passgate.analysis.npu._table import Columns, open_table
-from passgate.analysis.npu._tasks import Trace
+from passgate.analysis.npu._tasks import RAGGED, Trace, left_out
 from passgate.analysis.npu.model import Host, Share
 from passgate.errors import InputError
 
@@ -22,12 +22,13 @@ _Row = tuple[str, str, int, float]
 
 
 def read_host(trace: Trace) -> tuple[Host, list[str]]:
-    """Also gives a note for each table that could not be read: the tasks' figures hold without it."""
+    """Also gives a note for each table or row that could not be read: the tasks' figures hold without it."""
     notes: list[str] = []
 
     def read(stem: str, columns: Columns) -> list[_Row]:
         try:
-            return [row for file in tables(trace.file.parent, stem) for row in _rows(file, columns, trace.device)]
+            files = originals(trace.file.parent, stem)
+            return [row for file in files for row in _rows(file, columns, trace.device, notes)]
         except (InputError, OSError) as error:
             notes.append(f"The {stem} table is left out. {str(error).partition('. Give ')[0]}")
             return []
@@ -48,14 +49,16 @@ def read_host(trace: Trace) -> tuple[Host, list[str]]:
     return host, notes
 
 
-def _rows(file: Path, columns: Columns, device: str) -> list[_Row]:
+def _rows(file: Path, columns: Columns, device: str, notes: list[str]) -> list[_Row]:
     with open_table(file, {**columns, "device": ["Device_id"]}, ["name"]) as table:
-        return [
+        rows = [
             (row.text("name"), row.text("level").lower(), int(row.number("count") or 1), us)
             for row in table
             if (not device or row.text("device").lower() in ("", "host", device))
             and (us := row.number("time")) is not None
         ]
+    notes += left_out(file, table.ragged, RAGGED)
+    return rows
 
 
 def _by_level(rows: list[_Row], pattern: str) -> dict[str, float]:

@@ -7,10 +7,10 @@ from pathlib import Path
 from statistics import fmean, median
 
 from passgate.analysis.npu._config import mark
-from passgate.analysis.npu._locate import tables
+from passgate.analysis.npu._locate import originals
 from passgate.analysis.npu._shares import percent
 from passgate.analysis.npu._table import open_table
-from passgate.analysis.npu._tasks import PIPES, left_out
+from passgate.analysis.npu._tasks import PIPES, RAGGED, left_out
 from passgate.analysis.npu.model import Kernel, NpuProfile, Operator, Pace
 
 _BASIC = {
@@ -28,7 +28,6 @@ _PIPES = {
     "aiv": ["aiv_time(us)"],
     **{pipe: [pipe] for pipe in PIPES},
 }
-_RAGGED = "more or fewer cells than the header"
 _MOST_KERNELS = 20
 
 
@@ -87,7 +86,7 @@ def _read(file: Path, flaws: list[str]) -> list[Kernel]:
                 below_rated_frequency=bool(frequency and rated and frequency < rated),
             )
             kernels.append(kernel)
-    flaws += left_out(file, table.ragged, _RAGGED) + left_out(file, untimed, "no duration")
+    flaws += left_out(file, table.ragged, RAGGED) + left_out(file, untimed, "no duration")
     return kernels
 
 
@@ -95,7 +94,7 @@ def _read_pipes(basic: Path, flaws: list[str]) -> tuple[dict[str, dict[str, floa
     """Each core's time by side, and each pipe's mean ratio."""
     sides: dict[str, dict[str, float]] = defaultdict(dict)
     ratios = defaultdict(list)
-    for file in tables(basic.parent, "pipeutilization")[:1]:
+    for file in originals(basic.parent, "pipeutilization")[:1]:
         with open_table(file, _PIPES, ("block",)) as table:
             for row in table:
                 for side in ("aic", "aiv"):
@@ -104,5 +103,5 @@ def _read_pipes(basic: Path, flaws: list[str]) -> tuple[dict[str, dict[str, floa
                 for pipe in PIPES:
                     if (ratio := row.number(pipe)) is not None:
                         ratios[pipe].append(ratio)
-        flaws += left_out(file, table.ragged, _RAGGED)
+        flaws += left_out(file, table.ragged, RAGGED)
     return sides, {pipe: fmean(values) for pipe, values in ratios.items()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,12 @@ def tables(folder: Path, stem: str) -> list[Path]:
     found = [file for file in folder.iterdir() if _is_table(file, stem)]
     ordered = sorted(found, key=lambda file: (_STAMP.findall(file.name), file.suffix.lower() == ".csv"))
     return sorted({_undated(file): file for file in ordered}.values())
+
+
+def originals(folder: Path, stem: str) -> list[Path]:
+    """As `tables`, without copies such as `api_statistic (1).csv`. A copy counts only if nothing else is there."""
+    found = tables(folder, stem)
+    return [file for file in found if re.fullmatch(rf"{stem}[a-z]*(_\d+)*\.csv", _export(file))] or found[:1]
 
 
 def locate(path: Path) -> tuple[list[Recording], list[Path]]:
@@ -66,7 +73,7 @@ def _from_file(path: Path) -> tuple[list[Recording], list[Path]]:
         raise InputError(f"{path} is a database export, which passgate does not read. {_EXPORT_TEXT}")
     if _is_table(path, "opbasicinfo"):
         return [], [path]
-    if _is_table(path, "pipeutilization") and (basics := tables(path.parent, "opbasicinfo")):
+    if _is_table(path, "pipeutilization") and (basics := originals(path.parent, "opbasicinfo")):
         return [], basics
     files = [path]
     if _slice(path) >= 0:
@@ -78,9 +85,9 @@ def _from_file(path: Path) -> tuple[list[Recording], list[Path]]:
 def _in_folder(path: Path) -> tuple[list[Recording], list[Path]]:
     everything = sorted(path.rglob("*"))
 
-    def named(stem: str) -> list[Path]:
+    def named(stem: str, choose: Callable[[Path, str], list[Path]] = tables) -> list[Path]:
         folders = dict.fromkeys(file.parent for file in everything if _is_table(file, stem))
-        return [file for folder in folders for file in tables(folder, stem)]
+        return [file for folder in folders for file in choose(folder, stem)]
 
     details = named("kernel_details")
     # torch_npu keeps msprof's export of the same tasks beside its own.
@@ -91,7 +98,7 @@ def _in_folder(path: Path) -> tuple[list[Recording], list[Path]]:
     for file in details + summaries:
         exports[file.parent, _export(file)].append(file)
     recordings = [_recording(files[0].relative_to(path).as_posix(), files) for files in exports.values()]
-    basics = [] if recordings else named("opbasicinfo")
+    basics = [] if recordings else named("opbasicinfo", originals)
     if not recordings and not basics:
         raise _nothing_in(path, everything)
     return recordings, basics

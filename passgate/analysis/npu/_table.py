@@ -83,7 +83,7 @@ class Table:
 
     def exact(self, column: str) -> Decimal | None:
         digits = self._digits(column)
-        return Decimal(digits) if digits else None
+        return Decimal(digits if float(digits) else 0) if digits else None
 
     def error(self, column: str, cause: str) -> InputError:
         return InputError(

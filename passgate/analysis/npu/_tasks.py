@@ -38,6 +38,7 @@ _COLUMNS = {
     **{pipe: [pipe] for pipe in PIPES},
 }
 _SPREADSHEET_DIGITS = 15
+RAGGED = "more or fewer cells than the header"
 
 
 class Task(NamedTuple):
@@ -91,7 +92,7 @@ def read_traces(recording: Recording) -> list[Trace]:
                 else:
                     untimed.append(row.line)
         ragged += table.ragged
-        flaws += left_out(file, table.ragged, "more or fewer cells than the header")
+        flaws += left_out(file, table.ragged, RAGGED)
         flaws += left_out(file, untimed, "no start time or duration")
     if recording.missing_slices:
         flaws.append(f"Slice {recording.missing_slices[0]} of {recording.label} is missing. Copy every slice.")

@@ -28,28 +28,28 @@ def analyse(path: Path, baseline: Path | None = None, max_slowdown: float = 0.05
     """`baseline` is a snapshot or a profile, and `max_slowdown` a fraction. Only a comparison can fail."""
     if not 0 <= max_slowdown < math.inf:
         raise InputError(f"The slowdown allowed must be 0% or more, not {100 * max_slowdown:g}%.")
-    profile = _measure(Path(path))
+    profile, paces = _measure(Path(path))
     if baseline is not None and profile.pace:
         baseline = Path(baseline)
-        old = read_snapshot(baseline) if is_snapshot(baseline) else Snapshot.of(_measure(baseline))
-        profile = replace(profile, comparison=compare(old, Snapshot.of(profile), str(baseline), max_slowdown))
+        old = read_snapshot(baseline) if is_snapshot(baseline) else Snapshot.of(_measure(baseline)[0])
+        profile = replace(profile, comparison=compare(old, Snapshot.of(profile), paces, str(baseline), max_slowdown))
     return _judge(profile)
 
 
-def _measure(path: Path) -> NpuProfile:
+def _measure(path: Path) -> tuple[NpuProfile, list[Pace]]:
+    """Also gives the pace of every timeline."""
     recordings, kernels = locate(path)
     if kernels:
         profile = measure_kernels(kernels)
-        profile = replace(profile, findings=find(profile, 0))
-    else:
-        profile = _measure_slowest(recordings)
-    return replace(profile, path=str(path))
+        return replace(profile, path=str(path), findings=find(profile, 0)), []
+    profile, paces = _measure_slowest(recordings)
+    return replace(profile, path=str(path)), paces
 
 
-def _measure_slowest(recordings: list[Recording]) -> NpuProfile:
+def _measure_slowest(recordings: list[Recording]) -> tuple[NpuProfile, list[Pace]]:
     """Only the slowest trace so far is kept, so memory does not grow with the number of ranks."""
     slowest: tuple[Trace, Pace] | None = None
-    devices, flaws, empty = [], [], []
+    devices, paces, flaws, empty = [], [], [], []
     for trace in (trace for recording in recordings for trace in read_traces(recording)):
         flaws += trace.flaws
         devices.append(_device(trace))
@@ -57,13 +57,14 @@ def _measure_slowest(recordings: list[Recording]) -> NpuProfile:
             empty.append(f"{trace.label} holds no timed operator. Record that device again.")
             continue
         pace = _time.pace(trace)
+        paces.append(pace)
         if not slowest or pace.step_us > slowest[1].step_us:
             slowest = trace, pace
     flaws = list(dict.fromkeys(flaws + (empty if slowest else [])))[: _shares.LISTED]
     if not slowest:
-        return NpuProfile(flaws=flaws, devices=devices)
+        return NpuProfile(flaws=flaws, devices=devices), paces
     profile = replace(_measure_trace(*slowest), devices=devices, flaws=flaws)
-    return replace(profile, findings=find(profile, steps_before(slowest[0])))
+    return replace(profile, findings=find(profile, steps_before(slowest[0]))), paces
 
 
 def _device(trace: Trace) -> Device:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from passgate.analysis.npu.analyse import analyse
@@ -58,6 +60,36 @@ def test_unlike_profiles_are_refused(tmp_path, old, words):
     assert words in result.summary
 
 
+def waiting(*devices):
+    """Each device computes for its own time, then waits in a collective until its step ends."""
+    return [
+        row
+        for device, (us, end) in enumerate(devices)
+        for row in (task("Op", 0, us, Device_id=device), task("allReduce", us, end - us, "HCCL", Device_id=device))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("new", "verdict", "changes"),
+    [
+        (waiting((400, 1000), (800, 1001)), "pass", [0, 0]),
+        (waiting((600, 1000), (800, 1001)), "fail", [0, 50]),
+        (waiting((400, 1000), (1600, 2002)), "fail", [100, 300]),
+    ],
+)
+def test_compute_time_is_held_against_the_same_device(tmp_path, new, verdict, changes):
+    comparison = against(tmp_path, waiting((400, 1001), (800, 1000)), new).comparison
+    assert (comparison.verdict, [each.change_pct for each in comparison.measures]) == (verdict, changes)
+
+
+def test_ranks_are_matched_whatever_their_folders_are_called(tmp_path):
+    for side, devices in {"old": [(400, 1001), (800, 1000)], "new": [(400, 1000), (800, 1001)]}.items():
+        for rank, device in enumerate(devices):
+            write(tmp_path / side / f"{side}{rank}", waiting(device))
+            write(tmp_path / side / f"{side}{rank}", "{}", f"profiler_info_{rank}.json")
+    assert analyse(tmp_path / "new", tmp_path / "old").comparison.verdict == "pass"
+
+
 def test_kernels_are_compared_one_by_one(tmp_path):
     for side, (small, large) in {"old": (10, 90), "new": (12, 70)}.items():
         kernel(tmp_path / side / "small/0", "small", small)
@@ -75,3 +107,18 @@ def test_a_spoilt_snapshot_is_refused(tmp_path, part, spoilt):
     snapshot.write_text(snapshot.read_text().replace(part, spoilt))
     with pytest.raises(InputError, match="--snapshot OUT"):
         analyse(tmp_path, snapshot)
+
+
+def test_only_a_snapshot_is_replaced(tmp_path):
+    result, path = analyse(write(tmp_path, healthy())), tmp_path / "old.json"
+    write_snapshot(result, path)
+    whole = path.read_text()
+    for earlier in (whole[:60], json.dumps(json.loads(whole), sort_keys=True)):
+        path.write_text(earlier)
+        write_snapshot(result, path)
+        assert path.read_text() == whole
+    for other in (f"# Notes\n{whole}", f'{{"v1": {whole}}}', whole + whole):
+        path.write_text(other)
+        with pytest.raises(InputError, match="is not a snapshot"):
+            write_snapshot(result, path)
+        assert path.read_text() == other

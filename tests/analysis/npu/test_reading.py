@@ -5,7 +5,7 @@ import pytest
 
 from passgate.analysis.npu.analyse import analyse
 from passgate.errors import InputError
-from tests.analysis.npu.made import healthy, kinds, task, text, write
+from tests.analysis.npu.made import healthy, kernel, kinds, task, text, write
 
 ROWS = [*healthy(), task("TransData", 3100, "1234.567", step=2)]
 CLEAN = text(ROWS)
@@ -73,6 +73,18 @@ def test_a_short_row_is_left_out_and_named(tmp_path):
     assert (result.verdict, result.ragged_lines, result.tasks) == ("warning", [32], 30)
 
 
+def test_a_short_row_of_a_side_table_is_named(tmp_path):
+    write(tmp_path, CLEAN)
+    write(tmp_path, "Level,API Name,Time(us),Count\nacl,aclnnAdd,100,9\nacl,aclrtSync", "api_statistic.csv")
+    result = analyse(tmp_path)
+    assert result.host.api_us == {"acl": 100}
+    assert any(note.startswith("api_statistic.csv: line 3 has more or fewer cells") for note in result.notes)
+
+
+def test_a_time_too_small_for_a_decimal_is_zero(tmp_path):
+    assert analyse(write(tmp_path, CLEAN.replace("1234.567", "1e-" + "9" * 22))).compute_us == 3015
+
+
 def test_slices_join_and_an_older_export_is_ignored(tmp_path):
     folder = tmp_path / "out/PROF_1/mindstudio_profiler_output"
     write(folder, ROWS[:5], "op_summary_slice_0_20260101000000.csv")
@@ -82,6 +94,21 @@ def test_slices_join_and_an_older_export_is_ignored(tmp_path):
     for file in folder.glob("*slice_0*"):
         file.unlink()
     assert analyse(folder).summary.startswith("Slice 0 of ")
+
+
+@pytest.mark.parametrize("ending", [" - Copy", " (1)", "_old"])
+def test_a_copy_beside_a_table_is_not_added_to_it(tmp_path, ending):
+    calls = "Level,API Name,Time(us),Count\nacl,aclnnAdd,100,9\n"
+    write(tmp_path / "npu", CLEAN)
+    write(tmp_path / "npu", calls.replace("100", "7"), f"api_statistic{ending}.csv")
+    assert analyse(tmp_path / "npu").host.api_us == {"acl": 7}
+    for number in (0, 1):
+        write(tmp_path / "npu", calls, f"api_statistic_slice_{number}_20260101000000.csv")
+    assert analyse(tmp_path / "npu").host.api_us == {"acl": 200}
+    for file in list(kernel(tmp_path / "op", us=90, cores=(10, 80)).iterdir()):
+        file.rename(file.with_stem(file.stem + ending))
+    result = analyse(kernel(tmp_path / "op"))
+    assert (result.compute_us, result.kernels[0].slowest_over_fastest_block) == (50, 1)
 
 
 def test_a_cut_archive_is_refused(tmp_path):
