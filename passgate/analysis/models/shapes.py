@@ -28,6 +28,7 @@ _Scope = ChainMap[str, tuple[Value, Fact]]
 _Problems = list[tuple[str, str]]
 _REFUSALS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError, IndexError)
 _RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+_POOLS = {"AveragePool", "LpPool", "MaxPool"}
 _LITERALS = {"value_float": "float32", "value_int": "int64", "value_string": "object"}
 
 
@@ -139,7 +140,11 @@ class Inference:
         declared: dict[str, TypeProto],
         problems: _Problems,
     ) -> list[TypeProto]:
-        schema = _schema(call.op, self._opsets.get(call.domain, 0), call.domain)
+        version = self._opsets.get(call.domain, 0)
+        if call.op in _POOLS and call.attributes.get("ceil_mode"):
+            # Runtimes drop a last window that starts in the padding. onnx's inference does so only from opset 22.
+            version = max(version, 22)
+        schema = _schema(call.op, version, call.domain)
         if call.domain == "com.microsoft" and call.op in STANDARD_TWINS:
             proto, schema = _twin(proto)
         inferred: dict[str, TypeProto] = {}
@@ -210,7 +215,9 @@ def _constant(proto: NodeProto) -> TensorProto | SparseTensorProto | None:
 
 
 def _as_onnx_wants(call: Node, inputs: list[Fact | None]) -> list[Fact | None]:
-    """Restates inputs that runtimes accept and onnx's inference refuses."""
+    """Restates inputs that runtimes accept and onnx's inference refuses, or takes otherwise."""
+    if call.op in ("Resize", "Upsample"):
+        return [_as_multiplied(call, fact) if at == min(len(inputs) - 1, 2) else fact for at, fact in enumerate(inputs)]
     if call.op == "Range":
         return [
             Fact(tensor(code_of(fact.kind), ()), fact.constant, None if fact.known is None else fact.known.reshape(()))
@@ -221,6 +228,20 @@ def _as_onnx_wants(call: Node, inputs: list[Fact | None]) -> list[Fact | None]:
     if call.op == "Pad" and len(inputs) == 4 and (axes := inputs[3]) and axes.known is not None:
         return [*inputs[:3], Fact(tensor(TensorProto.INT64, axes.known.shape), True, axes.known.astype(numpy.int64))]
     return inputs
+
+
+def _as_multiplied(call: Node, scales: Fact | None) -> Fact | None:
+    """Runtimes multiply in float32, where 10 x 0.7 is 7. onnx's inference does so in float64, and gets 6."""
+    sizes = call.inputs[0].sizes if call.inputs[0] else None
+    if not sizes or not scales or scales.known is None or "axes" in call.attributes:
+        return scales
+    scaled = numpy.array(sizes)
+    if (scales.known.shape, scales.known.dtype) != (scaled.shape, numpy.float32):
+        return scales
+    with numpy.errstate(all="ignore"):
+        short = numpy.floor(scaled * scales.known.astype(float)) < numpy.floor(scaled.astype("float32") * scales.known)
+        raised = numpy.nextafter(scales.known, numpy.float32("inf"))
+    return Fact(scales.kind, True, numpy.where(short, raised, scales.known))
 
 
 def _certainty(kind: TypeProto) -> tuple[bool, int, bool]:
@@ -236,6 +257,8 @@ def _check_sizes(inferred: dict[str, TypeProto]) -> None:
 
 def _facts(call: Node, inputs: list[Fact | None], kinds: list[TypeProto]) -> list[Fact]:
     """Adds to the outputs' types whether they are constant, and the content of small ones."""
+    if (call.domain, call.op) == ("", "CastLike"):  # it takes only a type from its second input
+        inputs = inputs[:1]
     given = [fact for fact in inputs if fact]
     if not call.domain and call.op in ("Shape", "Size") and kinds and call.inputs and call.inputs[0]:
         return [_measured(call, call.inputs[0], kinds[0])]
@@ -248,7 +271,7 @@ def _facts(call: Node, inputs: list[Fact | None], kinds: list[TypeProto]) -> lis
         known = None
         if not call.domain and dtype and sizes is not None and math.prod(sizes) <= SMALL:
             if call.op != "Split":
-                known = fold(call.op, call.attributes, list(call.inputs), dtype, sizes)
+                known = fold(call.op, call.attributes, list(call.inputs[: len(inputs)]), dtype, sizes)
             elif given[0].known is not None:
                 axis = call.attributes.get("axis", 0)
                 known = given[0].known.take(range(start, start + sizes[axis]), axis)

@@ -148,3 +148,20 @@ def test_what_onnx_infers_and_no_runtime_runs(x, w, call, cause):
 @pytest.mark.parametrize(("opset", "verdict"), [(17, "warning"), (20, "pass")])
 def test_an_operator_is_standard_only_from_its_opset(opset, verdict):
     assert audit_model(read("g (float[2] x) => (float[2] y) { y = Gelu(x) }", opset)).verdict == verdict
+
+
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+def test_no_pooling_window_starts_in_the_padding(op):
+    call = f"{op}<kernel_shape=[2,2], strides=[2,2], pads=[1,0,1,0], ceil_mode=1>(x)"
+    assert shapes(f"g (float[1,1,5,5] x) => (float[] y) {{ y = {call} }}") == [(1, 1, 3, 3)]
+
+
+@pytest.mark.parametrize(("call", "opset"), [("Resize(x, s)", 10), ("Resize(x, , s)", 17)])
+def test_scales_multiply_in_float32(call, opset):
+    text = f"g (float[1,1,10,9] x) => (float[] y) <float[4] s = {{1, 1, 0.7, 0.7}}> {{ y = {call} }}"
+    assert shapes(text, opset) == [(1, 1, 7, 6)]
+
+
+def test_a_constant_cast_like_an_activation_stays_constant():
+    assert shapes("""g (float[1,1,4,4] x) => (float[] y) <double[4] s = {1, 1, 2, 2}> {
+        scales = CastLike(s, x)  y = Resize(x, , scales) }""") == [(1, 1, 8, 8)]
