@@ -13,7 +13,7 @@ steps:
     task: build
     with: {type: Release}
     expect: &optimised
-      - that: facts.optimised is not false
+      - that: facts.optimised in [true, none]
         message: This is not an optimised build. {{ facts.not_optimised_because }}
         why: A Debug build is never timed, because it is slow in other places.
         fix: have build.command pass on $PASSGATE_BUILD_TYPE, then `passgate run`
@@ -27,7 +27,7 @@ steps:
         message: "{{ facts.problems | join(' ') }}"
         why: Only a complete log of this very build says how long the Pass takes.
         fix: put that right, then `passgate run`
-      - that: facts.goal.target_us is not none
+      - that: facts.goal.target_us is number
         message: The log gives no op count, so the Pass has no target.
         fix: passgate run --set goal.gain=50%, or --set goal.time=2s
       - that: facts.output_is_stable
@@ -230,7 +230,7 @@ steps:
     with: {type: Release}
     on_failure: reopen
     expect:
-      - that: facts.optimised is not false
+      - that: facts.optimised in [true, none]
         message: This is not an optimised build. {{ facts.not_optimised_because }}
         otherwise: reopen
       - that: facts.digest != steps.build_base.digest
@@ -255,7 +255,7 @@ steps:
         message: "{{ facts.hollow | join(' ') }}"
         why: A gain counts only if the same work was done, and done sooner.
         otherwise: reopen
-      - that: facts.verdict != 'slower'
+      - that: facts.verdict in ['faster', 'inconclusive']
         message: "The candidate is slower: {{ facts.result }}"
         otherwise: reopen
 

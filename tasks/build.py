@@ -14,6 +14,7 @@ from passgate.engine import digests, gates
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.expressions import some
+from passgate.engine.facts import Fact
 from passgate.engine.history import Receipt
 from passgate.engine.preflight import Finding, Setup
 from passgate.engine.run import Run
@@ -23,6 +24,15 @@ from passgate.errors import ToolError
 from ._building import build_folder
 
 ARGUMENTS = {"type": Param(choices=["Release", "Debug"], required=True)}
+FACTS = {
+    "type": Fact("text", "The build type.", values=["Release", "Debug"]),
+    "digest": Fact("text", "The digest of all that was installed."),
+    "binaries": Fact.of(dict[str, str], "The digest of each installed program and library, by path."),
+    "optimised": Fact("bool", "Whether it was compiled with optimisation; none if nothing tells.", nullable=True),
+    "not_optimised_because": Fact("text", "What shows that it is not optimised."),
+    "key": Fact("text", "The digest of all that decides what the build holds."),
+    "reused_from": Fact("text", "The earlier build that was taken in place of a new one.", nullable=True),
+}
 INSTALL = "install"
 
 _TOOLCHAIN_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "ASCEND_HOME_PATH")

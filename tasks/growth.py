@@ -8,22 +8,57 @@ from typing import Any
 
 import numpy
 
-from passgate.analysis.stats.growth import Growth, Interval
+from passgate.analysis.stats.growth import Growth, Interval, Verdict
 from passgate.analysis.stats.paired import noise_of
 from passgate.analysis.tables import write_records
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.expressions import some
+from passgate.engine.facts import Fact
 from passgate.errors import ToolError
 
 from . import _goal, _sizes, _sweeps
 from ._sweeps import SizedRun
+from ._timing_facts import HOLLOW, PASS, PROBLEMS
 
 ARGUMENTS = {
     "timings": Param("step", required=True, help="The step that timed the Passes at one size."),
     "build": Param("step", help="The build to run; without it, the installed compiler."),
     "before": Param("step", help="The baseline's growth, whose work and output this build must match at every size."),
+}
+_VERDICT = Fact.of(Verdict | None, "The projection against the target; none if there is no target.")
+_ROW = {
+    "name": PASS,
+    "largest": Fact("float", "The largest size measured."),
+    "largest_us": Fact("float", "The median time at that size."),
+    "fitted_sizes": Fact.of(list[float], "The sizes that took long enough to be fitted."),
+    "exponent": Fact.of(list[float] | None, "The exponent of growth, then its lower and upper bounds."),
+    "near_sizes": Fact.of(list[float], "The fitted sizes nearest to the target."),
+    "near_exponent": Fact.of(list[float] | None, "The exponent over those, with its bounds."),
+    "bends": Fact("bool", "Whether the exponent grows with the size."),
+    "projected_us": Fact.of(list[float] | None, "The time at the target, with its bounds."),
+    "verdict": _VERDICT,
+}
+FACTS = {
+    "problems": PROBLEMS,
+    "hollow": HOLLOW,
+    "pass": PASS,
+    "verdict": _VERDICT,
+    "no_verdict": Fact("text", "Why nothing could be judged; else empty."),
+    "warning": Fact("text", "The Passes that miss or may miss, in a sentence; else empty."),
+    "own_warning": Fact("text", "The same for this Pass alone."),
+    "objection": Fact("text", "Why scale.gate stays shut; else empty."),
+    "unit": Fact("text", "What a size counts.", values=["ops", "size"]),
+    "time": Fact("text", "What is timed: one execution, or the whole run.", values=["us", "total_us"]),
+    "target": Fact("int", "The size that matters.", nullable=True),
+    "allowed_us": Fact("float", "The time allowed at that size.", nullable=True),
+    "sizes": Fact.of(list[int], "The workload's sizes."),
+    "runs": Fact("int", "The runs at each size."),
+    "noise": Fact("float", "The spread between runs of one size."),
+    "passes": Fact("list", "The fit of each Pass, worst first.", items=Fact("record", fields=_ROW)),
+    "plots": Fact("map", "The `points` and `curve` of each plotted Pass."),
+    "work": Fact("map", "The `ops`, `executions` and `output` at each size."),
 }
 check = _sizes.check
 

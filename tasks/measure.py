@@ -14,9 +14,11 @@ from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.digests import of_value
+from passgate.engine.facts import Fact
 
 from . import _goal, _looks
 from ._pairs import Pairs, Unsound
+from ._timing_facts import GOAL, HOLLOW, ROW, averaged
 
 ARGUMENTS = {
     "baseline": Param("step", required=True, help="The baseline's build."),
@@ -26,6 +28,35 @@ ARGUMENTS = {
     "overall": Param(
         "bool", False, help="The baseline is the run's first, so earlier rounds' gains are part of this one."
     ),
+}
+FACTS = {
+    "verdict": Fact("text", "None if a run was not sound.", values=["faster", "slower", "inconclusive"], nullable=True),
+    "baseline_problems": Fact.of(list[str], "What went wrong in the baseline's runs."),
+    "hollow": HOLLOW,
+    "result": Fact("text", "The result in a sentence."),
+    "first_result": Fact("text", "That sentence as it was when this candidate was first measured."),
+    "pairs": Fact("int", "How many pairs were measured."),
+    "gain": Fact("float", "The time saved, as a fraction of the baseline's."),
+    "low": Fact("float", "The lower bound on the gain."),
+    "high": Fact("float", "The upper bound on the gain."),
+    "speedup": Fact("float", "The baseline's time over the candidate's."),
+    "detectable": Fact("float", "The smallest gain that would have been called faster."),
+    "confidence": Fact("float", "The confidence of each bound."),
+    "at_resolution": Fact("bool", "Whether the candidate is too quick for the log to show."),
+    "before": averaged("The baseline's runs, averaged."),
+    "after": averaged("The candidate's runs, averaged."),
+    "times_us": Fact.of(list[list[int]], "The Pass's time in each pair: the baseline's, then the candidate's."),
+    "rows": Fact("map", "The Pass's row in the last ranking of `baseline` and of `candidate`.", items=ROW),
+    "goal": GOAL,
+    "clocks_confirm": Fact("bool", "Whether the process's clocks show the saving; none if unclear.", nullable=True),
+    "memory_regression": Fact("text", "A sentence on peak memory, if it rose.", nullable=True),
+    "outputs_compared": Fact("int", "How many output files were compared."),
+    "base": Fact("text", "The digest of the workload and the baseline's source."),
+    "sources": Fact("text", "The digest of the workload and both sources."),
+    "builds": Fact("text", "The digest of the workload and both builds."),
+    "second_look": Fact("bool", "Whether this follows an inconclusive measurement."),
+    "repeats": Fact("int", "How often this candidate came back after this verdict."),
+    "earlier_runs": Fact("int", "How many other runs could not tell this candidate from its base."),
 }
 
 

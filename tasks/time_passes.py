@@ -13,11 +13,31 @@ from passgate.analysis.timings.sample import average, executions_by_pass
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
+from passgate.engine.facts import Fact
 
 from . import _goal, _workload
+from ._timing_facts import GOAL, PASS, PROBLEMS, ROW, SAMPLE, averaged
 from ._workload import Trial, run_workload
 
 ARGUMENTS = {"build": Param("step", help="The build to run; without it, the installed compiler.")}
+FACTS = {
+    "problems": PROBLEMS,
+    "pass": PASS,
+    "goal": GOAL,
+    "average": averaged("The runs, averaged."),
+    "samples": Fact("list", "Each run.", items=SAMPLE),
+    "noise": Fact("float", "The standard deviation of log time; none after one run.", nullable=True),
+    "passes": Fact("list", "The Passes, slowest first.", items=ROW),
+    "missing_target": Fact.of(list[str], "The Passes that miss their target."),
+    "functions": Fact.of(dict[str, int], "Each function's op count."),
+    "executions": Fact.of(dict[str, int], "How often each Pass was executed."),
+    "switched_off": Fact.of(list[str], "The Passes that the log calls skipped."),
+    "caveats": Fact.of(list[str], "What the reader of the log could not be sure of."),
+    "loaded": Fact.of(list[str], "The build's programs and libraries that the workload loaded."),
+    "output": Fact.of(dict[str, str], "The digest of each output file."),
+    "output_is_stable": Fact("bool", "Whether all runs wrote the same output."),
+    "logs": Fact("text", "The folder of the median run, within the step's own."),
+}
 check = _workload.check
 
 _REPEAT_WITHIN_SECONDS = 60

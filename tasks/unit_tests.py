@@ -14,6 +14,7 @@ from passgate.analysis.unittests.results import Results, read_results
 from passgate.analysis.unittests.suites import find_suites
 from passgate.engine.context import LOG, Context
 from passgate.engine.definition import Param
+from passgate.engine.facts import Fact
 from passgate.engine.git import fields, git, list_tree
 from passgate.engine.preflight import Finding, Setup
 from passgate.engine.scope import matcher
@@ -23,6 +24,20 @@ from passgate.errors import ToolError
 from ._building import build_folder
 
 ARGUMENTS = {"baseline": Param("step", help="The same tests on the baseline, to compare with.")}
+FACTS = {
+    "filter": Fact("text", "The filter that chose the tests."),
+    "how": Fact("text", "How the filter was found."),
+    "ran": Fact("int", "How many tests passed or failed."),
+    "passed": Fact("int", "How many tests passed."),
+    "failed": Fact.of(list[str], "The tests that failed."),
+    "not_run": Fact("int", "How many tests were skipped or disabled."),
+    "problems": Fact.of(list[str], "Why the results cannot be trusted."),
+    "changed": Fact.of(list[str], "The baseline's test files that were changed, and not only added to."),
+    "new_failures": Fact.of(list[str], "With `baseline`: the tests that fail now, and did not there."),
+    "known_failures": Fact.of(list[str], "With `baseline`: the tests that fail there too."),
+    "missing": Fact.of(list[str], "With `baseline`: the tests that ran there, and not now."),
+    "added": Fact.of(list[str], "With `baseline`: the tests that ran now, and not there."),
+}
 _RESULTS = "results.json"
 _MOST_LISTED = 200
 
