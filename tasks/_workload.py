@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from passgate.analysis.binaries import loaded
 from passgate.analysis.timings import regex
 from passgate.analysis.timings.model import Timings
 from passgate.analysis.timings.pypto import CompileWatch
@@ -24,6 +23,7 @@ from passgate.engine.scope import matcher
 from passgate.engine.slots import Slot
 from passgate.errors import InputError, ToolError, near_miss
 
+from ._right_build import proving
 from ._sizes import working_size
 from .build import INSTALL
 
@@ -163,46 +163,26 @@ def run_workload(
         output = Path(scratch, "output")
         output.mkdir()
         argv, env = _invocation(context, params["workload.command"], _names(context, build, folder, output, size))
-        outcome = context.execute(
-            [*under, *argv],
-            env=env | loaded.tracing(Path(scratch)),
-            log=log,
-            limit=params["workload.timeout"],
-            stop_when=CompileWatch(folder / "logs").finished if params["workload.stop_after_compile"] else None,
-        )
-        # A kernel may run for hours after it has compiled, so the log decides whether a timeout matters.
-        if not outcome.ok and outcome.ending not in ("timeout", "stopped"):
-            raise context.failure("The workload", outcome, log)
-        files = _loaded(context, Path(scratch), env)
-        used, wrong_build = _prove_build(context, build, [path for path in files if not path.is_relative_to(folder)])
+        with proving(context, build, folder, env) as proof:
+            outcome = context.execute(
+                [*under, *argv],
+                env=env | proof.env,
+                log=log,
+                limit=params["workload.timeout"],
+                stop_when=CompileWatch(folder / "logs").finished if params["workload.stop_after_compile"] else None,
+            )
+            # A kernel may run for hours after it has compiled, so the log decides whether a timeout matters.
+            if not outcome.ok and outcome.ending not in ("timeout", "stopped"):
+                raise context.failure("The workload", outcome, log)
         wanted = params["output.files"] if "output.files" in params.params else []
         written = context.run.workspace.digests.folder(output) if wanted else {}
 
     logs = folder / "logs" if any(path.is_file() for path in (folder / "logs").rglob("*")) else log
     timings = _read(context, logs, outcome)
     compared = {name: digest for name, digest in written.items() if matcher(wanted).search(name)}
-    return Trial(folder, outcome, timings, wrong_build, used, compared)
-
-
-def _loaded(context: Context, account: Path, env: Mapping[str, str | None]) -> list[Path]:
-    return loaded.read_loaded(account, context.cwd, env.get("PATH") or context.env.get("PATH", ""))
-
-
-def _prove_build(context: Context, build: Slot | None, files: list[Path]) -> tuple[list[str], str | None]:
-    if not build or not build.dir:
-        if not context.slot.step.args.get("timings"):  # a profiler's own libraries are not the compiler's
-            for path in files:  # with no source to speak for, the evidence speaks for these
-                context.input(str(path))
-        return [], None
-    install = build.dir / INSTALL
-    found = loaded.match(files, install, build.facts["binaries"], context.run.workspace.digests.file)
-    way_on = f"Have workload.command {_FROM_THE_INSTALLATION}"
-    if found.strangers:
-        return found.used, f"The workload loaded {found.strangers[0]}, and not this build's copy in {install}. {way_on}"
-    if not found.used and found.observable:
-        static = "If it is linked statically, which the loader cannot see, set build.binaries to []."
-        return [], f"The workload loaded no program or library of this build, in {install}. {way_on} {static}"
-    return found.used, None
+    wrong = proof.other_copy or proof.nothing_used
+    wrong_build = wrong and f"The workload {wrong} Have workload.command {_FROM_THE_INSTALLATION}"
+    return Trial(folder, outcome, timings, wrong_build, proof.used, compared)
 
 
 def further_output(context: Context, build: Slot, folder: Path) -> dict[str, str]:
@@ -213,19 +193,12 @@ def further_output(context: Context, build: Slot, folder: Path) -> dict[str, str
     output = folder / "output"
     output.mkdir(parents=True)
     argv, env = _invocation(context, command, _names(context, build, folder, output, None))
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        limit = context.params["workload.timeout"]
-        outcome = context.execute(argv, env=env | loaded.tracing(Path(scratch)), log=folder / LOG, limit=limit)
-        files = _loaded(context, Path(scratch), env)
+    with proving(context, build, folder, env) as proof:
+        outcome = context.execute(argv, env=env | proof.env, log=folder / LOG, limit=context.params["workload.timeout"])
     shutil.rmtree(folder / "logs", ignore_errors=True)
     if not outcome.ok:
         raise context.failure("output.command", outcome, folder / LOG)
-    assert build.dir
     # Another copy is allowed beside this build's, since a validator from elsewhere is a fair judge.
-    found = loaded.match(files, build.dir / INSTALL, build.facts["binaries"], context.run.workspace.digests.file)
-    if found.observable and not found.used:
-        raise ToolError(
-            "output.command loaded no program or library of this build, so its files say nothing about it. "
-            f"Have output.command {_FROM_THE_INSTALLATION}"
-        )
+    if proof.nothing_used:
+        raise ToolError(f"output.command {proof.nothing_used} Have output.command {_FROM_THE_INSTALLATION}")
     return context.run.workspace.digests.folder(output)
