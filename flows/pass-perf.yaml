@@ -63,6 +63,9 @@ steps:
     task: unit_tests
     needs: [build-release]
     expect:
+      - &whole_results
+        that: not facts.problems
+        message: "{{ facts.problems | join(' ') }}"
       - &some_tests
         that: facts.ran > 0
         message: No test ran with the filter {{ facts.filter }}.
@@ -70,9 +73,6 @@ steps:
           A filter that matches nothing exits 0, and proves nothing. Only gtest's text and JUnit XML in
           $PASSGATE_RESULTS are counted.
         fix: mend tests.filter or tests.command, then `passgate run`
-      - &whole_results
-        that: not facts.problems
-        message: "{{ facts.problems | join(' ') }}"
       - that: facts.passed > 0
         message: Every test fails on the baseline, so none could catch a wrong edit.
         fix: mend the tests, then `passgate run --restart`
@@ -209,8 +209,15 @@ steps:
     with: {baseline: tests-baseline}
     on_failure: reopen
     expect:
+      - that: not facts.failed_before
+        message: >-
+          These tests pass now, but have failed on this same candidate, and were not seen to fail sometimes on the
+          baseline: {{ facts.failed_before | some }}.
+        why: A fault that shows only sometimes is still a fault. Each submission runs them on the baseline again.
+        otherwise: reopen
       - that: not facts.new_failures
         message: "Tests fail: {{ facts.new_failures | some }}. See: passgate log --step tests"
+        why: If they fail only sometimes on the baseline too, submit the edit again unchanged, and that is checked.
         otherwise: reopen
       - {<<: *some_tests, otherwise: reopen}
       - that: not facts.missing
@@ -223,6 +230,9 @@ steps:
           Say why under '## Changed tests' in the edit's note, and submit the edit again.
         why: Adding tests is welcome, but a changed test may have stopped checking.
         otherwise: reopen
+      - that: not facts.flaky
+        message: "These tests fail sometimes, on the baseline too, so they prove little: {{ facts.flaky | some }}."
+        otherwise: warn
 
   - id: build-candidate
     title: 20. Build and install Release
@@ -309,11 +319,16 @@ steps:
     why: Each round was measured against the one before, perhaps days apart.
     task: measure
     when:
-      that: steps.build_final.digest != steps.build_release.digest and (steps.iterate.skipped or steps.iterate.rounds > 1)
+      that: steps.iterate.rounds > (2 if steps.edit.skipped else 1)
       message: There is no more than one round's gain to add up.
     with: {baseline: build-release, candidate: build-final, timings: baseline, overall: true}
     expect:
       - {<<: *sound_baseline, fix: "`passgate run` to measure again, or `passgate run --restart`"}
+      - that: not facts.wrong
+        message: "{{ facts.hollow | join(' ') }}"
+        why: The final source does not do what the first baseline did.
+        fix: go back to a source that does with git, then `passgate run --restart`
+        otherwise: fail
       - {<<: *not_hollow, otherwise: refuse, fix: "`passgate run` to measure again, or `passgate run --restart`"}
       - that: facts.verdict == 'faster'
         message: "The rounds' gains did not show again when measured together: {{ facts.result }}"

@@ -51,6 +51,15 @@ def standing_verdict(context: Context, subject: Subject) -> Receipt | None:
     return None
 
 
+def pairs_that_missed(context: Context, subject: Subject) -> str | None:
+    """The pairs by which this step has found this candidate faster, but short of its goal. They are judged again."""
+    for receipt in reversed(context.run.history.receipts) if context.is_evidence else ():
+        facts = receipt.facts
+        if receipt.step == context.slot.step.id and subject.was_measured_by(receipt) and "key" in facts:
+            return str(facts["key"]) if facts["verdict"] == "faster" and not facts["goal"]["met"] else None
+    return None
+
+
 def _in_vain(run: Run) -> Iterator[Receipt]:
     """The second looks that were inconclusive too."""
     for receipt in run.history.receipts:

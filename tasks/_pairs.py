@@ -13,6 +13,7 @@ from passgate.analysis.timings.ranking import rank
 from passgate.analysis.timings.sample import Sample, executions_by_pass
 from passgate.engine.context import Context
 from passgate.engine.expressions import some
+from passgate.engine.rejections import machine_failed
 from passgate.errors import ToolError
 
 from . import _goal
@@ -25,8 +26,10 @@ _WARM_UP_BELOW_SECONDS = 20
 class Unsound(Exception):
     """A run did not do the work that it was to be timed on."""
 
-    def __init__(self, side: str, problems: list[str]) -> None:
+    def __init__(self, side: str, problems: list[str], *, wrong: bool = False) -> None:
         self.side, self.problems = side, problems
+        self.wrong = wrong and side == "candidate"
+        """The candidate behaved otherwise than the baseline, and the machine was not at fault."""
 
 
 class Pairs:
@@ -77,9 +80,16 @@ class Pairs:
         except ToolError as error:
             if side == "baseline" or not context.processes or context.processes[-1]["ending"] == "killed":
                 raise
-            raise Unsound(side, [str(error)]) from error
-        if problems := trial.problems(self._name) or self._differences(trial):
+            wrong = not machine_failed(context.processes[-1], str(error))
+            if wrong:  # if the baseline fails as well, the machine is at fault
+                self._run("baseline", f"{label}-control")
+            raise Unsound(side, [str(error)], wrong=wrong) from error
+        if problems := trial.problems(self._name):
             raise Unsound(side, problems)
+        if differences := self._differences(trial):
+            if side == "candidate":
+                self._run("baseline", f"{label}-control")
+            raise Unsound(side, differences, wrong=True)
         if side == "candidate" and (hang := hollow.hangs(self._first, trial.sample(self._name))):
             raise Unsound(side, [hang])
         return trial
@@ -104,11 +114,12 @@ class Pairs:
         try:
             candidate = further_output(context, context.args["candidate"], folder / "output-candidate")
         except ToolError as error:
-            raise Unsound("candidate", [str(error)]) from error
+            wrong = not machine_failed(context.processes[-1], str(error))
+            raise Unsound("candidate", [str(error)], wrong=wrong) from error
         if difference := _different_output(baseline, candidate):
             if further_output(context, context.args["baseline"], folder / "output-again") != baseline:
                 raise Unsound("baseline", ["output.command gives different files from two runs of the baseline."])
-            raise Unsound("candidate", [f"{difference} Both sides' files are in {folder}."])
+            raise Unsound("candidate", [f"{difference} Both sides' files are in {folder}."], wrong=True)
         context.checkpoint(f"{self._key}/output", len(baseline))
 
 

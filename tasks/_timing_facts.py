@@ -18,6 +18,7 @@ GOAL = Fact(
     fields={
         "kind": Fact("text", "How the goal was given.", values=["ops", "time", "gain"]),
         "met": Fact("bool", "Whether it is met; none without a target.", nullable=True),
+        "missed_before": Fact("bool", "Present if only a further measurement of the same source would meet it."),
         "target_us": Fact("float", "The time allowed for one execution; none without an op count.", nullable=True),
         "seconds": Fact("float", "The time that the goal names."),
         "gain": Fact("float", "The gain that the goal names, as a fraction."),

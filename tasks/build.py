@@ -21,7 +21,7 @@ from passgate.engine.run import Run
 from passgate.engine.scope import is_litter, matcher
 from passgate.errors import ToolError
 
-from ._building import build_folder
+from ._building import build_folder, toolchain
 
 ARGUMENTS = {"type": Param(choices=["Release", "Debug"], required=True)}
 FACTS = {
@@ -34,8 +34,6 @@ FACTS = {
     "reused_from": Fact("text", "The earlier build that was taken in place of a new one.", nullable=True),
 }
 INSTALL = "install"
-
-_TOOLCHAIN_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "ASCEND_HOME_PATH")
 
 
 def check(setup: Setup) -> Iterator[Finding]:
@@ -65,6 +63,11 @@ def run(context: Context) -> dict[str, Any]:
         return _describe(context, variables["build_dir"]) | {"key": key, "reused_from": None}
 
 
+def stands(facts: dict[str, Any]) -> bool:
+    """A build says nothing of how the candidate behaves, and may be put right from outside the source."""
+    return False
+
+
 def _compile(context: Context, variables: dict[str, Any]) -> None:
     command = context.params["build.command"]
     # With no build type, CMake gives neither -O nor -g, and only its list of commands shows that.
@@ -81,7 +84,6 @@ def _key(context: Context) -> str:
     for command in filter(None, commands):  # expanded only to note the settings that they read
         context.argv(command, **blank)
         context.variables(command, **blank)
-    tools = [shutil.which(name) for name in (*context.params["tools"], context.env.get("CXX", "c++"))]
     return digests.of_value(
         [
             context.slot.source,
@@ -89,8 +91,7 @@ def _key(context: Context) -> str:
             [context.params[key] for key in ("build.product", "build.binaries")],
             context.params.read,
             context.inputs,
-            [context.env.get(name) for name in _TOOLCHAIN_VARIABLES],
-            [context.run.workspace.digests.file(tool) for tool in tools if tool],
+            toolchain(context),
         ]
     )
 

@@ -16,6 +16,7 @@ from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.expressions import some
 from passgate.engine.facts import Fact
+from passgate.engine.rejections import machine_failed
 from passgate.errors import ToolError
 
 from . import _goal, _sizes, _sweeps
@@ -85,6 +86,8 @@ def run(context: Context) -> dict[str, Any]:
     except _sweeps.Spoilt as spoilt:
         return {"problems": [str(spoilt)], "hollow": []}
     except ToolError as error:
+        if context.args["before"] and context.processes and not machine_failed(context.processes[-1], str(error)):
+            return {"problems": [], "hollow": [str(error)]}
         if context.args["before"]:
             raise
         raise ToolError(f"{error}\nIf it cannot take this size, set scale.sizes, or scale.enabled=false.") from error
@@ -93,6 +96,10 @@ def run(context: Context) -> dict[str, Any]:
     if hollow := _less_work(context, work):
         return {"problems": [], "hollow": hollow}
     return {"problems": [], "hollow": [], "work": work} | _judge(context, runs, name)
+
+
+def stands(facts: dict[str, Any]) -> bool:
+    return bool(facts["hollow"])
 
 
 def _work(runs: list[SizedRun], name: str) -> dict[str, dict[str, Any]]:

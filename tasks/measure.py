@@ -33,6 +33,8 @@ FACTS = {
     "verdict": Fact("text", "None if a run was not sound.", values=["faster", "slower", "inconclusive"], nullable=True),
     "baseline_problems": Fact.of(list[str], "What went wrong in the baseline's runs."),
     "hollow": HOLLOW,
+    "wrong": Fact("bool", "Whether the candidate crashed, did less or wrote other output, which rejects it for good."),
+    "key": Fact("text", "The name under which the pairs are in the journal."),
     "result": Fact("text", "The result in a sentence."),
     "first_result": Fact("text", "That sentence as it was when this candidate was first measured."),
     "pairs": Fact("int", "How many pairs were measured."),
@@ -70,14 +72,20 @@ def run(context: Context) -> dict[str, Any]:
     # Pairs outlive an interruption, but not a receipt: evidence that is made again is measured again.
     receipts = context.run.history.receipts
     finished = sum(receipt.step == context.slot.step.id and "pairs" in receipt.facts for receipt in receipts)
-    key = of_value([subject.builds, finished, context.is_evidence])
+    key = _looks.pairs_that_missed(context, subject) or of_value([subject.builds, finished, context.is_evidence])
     runner = Pairs(context, key)
     try:
         with context.alone():
             pairs = runner.measure(_plan(context))
     except Unsound as unsound:
         blamed = "baseline_problems" if unsound.side == "baseline" else "hollow"
-        return {"baseline_problems": [], "hollow": [], "verdict": None, blamed: unsound.problems}
+        return {
+            "baseline_problems": [],
+            "hollow": [],
+            "verdict": None,
+            "wrong": unsound.wrong,
+            blamed: unsound.problems,
+        }
 
     other_runs = _looks.earlier_runs(context, subject)
     tries = 0 if context.args["overall"] else other_runs + _looks.earlier_candidates(context, subject)
@@ -85,12 +93,18 @@ def run(context: Context) -> dict[str, Any]:
     return {
         **_judge(context, pairs, _looks.stricter(context.params["measure.confidence"], tries)),
         **asdict(subject),
+        "wrong": False,
+        "key": key,
         "second_look": bool(context.args["first_look"]),
         "repeats": 0,
         "earlier_runs": other_runs,
         "rows": runner.worst,
         "outputs_compared": len(context.args["timings"].facts["output"]) + (further[-1] if further else 0),
     }
+
+
+def stands(facts: dict[str, Any]) -> bool:
+    return bool(facts.get("wrong"))
 
 
 def _plan(context: Context) -> int:
@@ -115,6 +129,8 @@ def _judge(context: Context, pairs: list[hollow.Pair], confidence: float) -> dic
     # Over the baseline's executions: running the Pass once more, with nothing left to do, would halve its own mean.
     mean_us = after.total_us / reference["average"]["count"]
     goal = _goal.judge_goal(reference["goal"], mean_us, 1 - _left_by_earlier_rounds(context) * (1 - judgement.low))
+    if goal["met"] and context.args["overall"] and any(not each["goal"]["met"] for each in _accepted(context)[-1:]):
+        goal |= {"met": False, "missed_before": True}  # a goal is not measured again until it comes out well
     result = (
         f"{duration(before.mean_us)} to {duration(after.mean_us)} an execution, {_in_words(judgement, confidence)}."
     )
@@ -147,12 +163,13 @@ def _left_by_earlier_rounds(context: Context) -> float:
     """The share of the first baseline's time that is left at most, after the rounds already accepted."""
     if context.args["overall"]:
         return 1.0
-    accepted = (
-        slot.facts
-        for slot in context.slots
-        if slot.step.task == context.slot.step.task and slot.round < context.slot.round and slot.closed
-    )
-    return float(math.prod(1 - facts["low"] for facts in accepted if facts.get("verdict") == "faster"))
+    return float(math.prod(1 - facts["low"] for facts in _accepted(context, before=context.slot.round)))
+
+
+def _accepted(context: Context, before: float = math.inf) -> list[dict[str, Any]]:
+    """The measurements that have proven a gain, in the rounds before that one."""
+    same = (slot for slot in context.slots if slot.step.task == context.slot.step.task and slot is not context.slot)
+    return [slot.facts for slot in same if slot.round < before and slot.holds and slot.facts.get("verdict") == "faster"]
 
 
 def _in_words(judgement: Judgement, confidence: float) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from passgate.analysis.report import charts, checklist, contributions, figures
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
-from passgate.engine.second_tries import second_tries
+from passgate.engine.rejections import second_tries
 from passgate.engine.slots import Slot
 from passgate.engine.submit import PATCH
 
@@ -166,7 +166,7 @@ def _evidence(
     paired = {slot: _paired(slot) for slot in (*measures, headline) if slot}
     shown = [*ends, *(shares for each in optimisations for shares in (each.before, each.after) if shares)]
     return checklist.Evidence(
-        goal=baseline.facts["goal"],
+        goal=(headline or baseline).facts["goal"],
         baseline=baseline.facts["samples"],
         rounds={slot.round: paired[slot] for slot in measures},
         headline=paired[headline] if headline else None,

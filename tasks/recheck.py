@@ -41,6 +41,11 @@ def run(context: Context, bench: Bench) -> dict[str, Any]:
     }
 
 
+def stands(facts: dict[str, Any]) -> bool:
+    """A failure is remembered with the libraries that were built, which the user may build again by hand."""
+    return False
+
+
 def _rewritten(context: Context, reproduction: Slot) -> list[str]:
     """The command's scripts that have changed, and that the fix's diff does not show."""
     now, in_the_fix = script_digests(context), context.run.changed(reproduction.source, context.slot.source)

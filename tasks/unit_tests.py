@@ -10,9 +10,8 @@ from dataclasses import asdict
 from typing import Any
 
 from passgate.analysis.unittests.changes import declares_the_same_tests, is_cmake, only_added_to
-from passgate.analysis.unittests.results import Results, read_results
 from passgate.analysis.unittests.suites import find_suites
-from passgate.engine.context import LOG, Context
+from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import Fact
 from passgate.engine.git import fields, git, list_tree
@@ -21,7 +20,8 @@ from passgate.engine.scope import matcher
 from passgate.engine.slots import Slot
 from passgate.errors import ToolError
 
-from ._building import build_folder
+from ._failed_tests import failed_before, flaky_on
+from ._testing import TestRun, run_tests
 
 ARGUMENTS = {"baseline": Param("step", help="The same tests on the baseline, to compare with.")}
 FACTS = {
@@ -33,7 +33,10 @@ FACTS = {
     "not_run": Fact("int", "How many tests were skipped or disabled."),
     "problems": Fact.of(list[str], "Why the results cannot be trusted."),
     "changed": Fact.of(list[str], "The baseline's test files that were changed, and not only added to."),
-    "new_failures": Fact.of(list[str], "With `baseline`: the tests that fail now, and did not there."),
+    "new_failures": Fact.of(list[str], "With `baseline`: the tests that fail on this candidate, and did not there."),
+    "failed_before": Fact.of(list[str], "Those of `new_failures` that passed this time."),
+    "flaky": Fact.of(list[str], "The tests that pass now, and fail sometimes on both candidate and baseline."),
+    "programs": Fact.of(dict[str, str | None], "The digest of each built program and library that the tests loaded."),
     "known_failures": Fact.of(list[str], "With `baseline`: the tests that fail there too."),
     "missing": Fact.of(list[str], "With `baseline`: the tests that ran there, and not now."),
     "added": Fact.of(list[str], "With `baseline`: the tests that ran now, and not there."),
@@ -53,17 +56,8 @@ def check(setup: Setup) -> Iterator[Finding]:
 def run(context: Context) -> dict[str, Any]:
     earlier = _earlier(context)
     selection, how = _filter(context, earlier)
-    command, xml = context.params["tests.command"], context.out / "results"
-    xml.mkdir()
-    with build_folder(context, "Release") as variables:
-        variables |= {"filter": selection, "results": xml}
-        # Inherited sharding or fail-fast would quietly leave tests out.
-        env: dict[str, str | None] = {name: None for name in context.env if name.startswith("GTEST_")}
-        env |= context.variables(command, **variables) | {"GTEST_FILTER": selection}
-        outcome = context.execute(context.argv(command, **variables), env=env)
-    results = read_results([context.out / LOG, xml])
-    if outcome.ending == "killed" or (not outcome.ok and not results.failed):
-        raise context.failure("The tests' command", outcome)
+    tested = run_tests(context, selection, context.out)
+    results = tested.results
     (context.out / _RESULTS).write_text(json.dumps(asdict(results), indent=1))
 
     context.summary = f"{len(results.passed)} passed, {len(results.failed)} failed, {len(results.skipped)} skipped"
@@ -76,7 +70,13 @@ def run(context: Context) -> dict[str, Any]:
         "not_run": len(results.skipped),
         "problems": results.problems,
         "changed": _changed_tests(context, earlier[-1]) if earlier else [],
-    } | _compare(results, earlier)
+        "programs": tested.programs,
+    } | _compare(context, tested, earlier, selection)
+
+
+def stands(facts: dict[str, Any]) -> bool:
+    """The tests are run again, since only that shows which bytes they test. `failed_before` holds the rejection."""
+    return False
 
 
 def _earlier(context: Context) -> list[Slot]:
@@ -123,15 +123,21 @@ def _changed_tests(context: Context, base: Slot) -> list[str]:
     return changed[:_MOST_LISTED]
 
 
-def _compare(now: Results, earlier: list[Slot]) -> dict[str, Any]:
+def _compare(context: Context, tested: TestRun, earlier: list[Slot], selection: str) -> dict[str, Any]:
     if not earlier:
         return {}
-    last = earlier[-1]
+    last, now = earlier[-1], tested.results
     assert last.dir
     then = json.loads((last.dir / _RESULTS).read_bytes())
     ran_then, ran_now = {*then["passed"], *then["failed"]}, {*now.passed, *now.failed}
+    failing = set(now.failed) - set(then["failed"])
+    judged = context.is_evidence and not context.slot.closed
+    before = (failed_before(context, tested.programs) & ran_now) - set(then["failed"]) if judged else set()
+    flaky = flaky_on(context, last, before, selection, look_hard=not failing) - failing if before else set()
     lists = {
-        "new_failures": set(now.failed) - set(then["failed"]),
+        "new_failures": failing | (before - flaky),
+        "failed_before": before - flaky - failing,
+        "flaky": flaky,
         "known_failures": set(now.failed) & set(then["failed"]),
         "missing": ran_then - ran_now,
         "added": ran_now - ran_then,

@@ -15,8 +15,8 @@ from passgate.engine.definition import Flow
 from passgate.engine.gates import show
 from passgate.engine.git import git
 from passgate.engine.reasons import Reason
+from passgate.engine.rejections import second_tries
 from passgate.engine.scope import Scope
-from passgate.engine.second_tries import second_tries
 from passgate.engine.settings import parse_overrides
 from passgate.engine.source import Source
 from passgate.engine.standing import Standing

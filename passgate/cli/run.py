@@ -20,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     common.add_run(parser)
     parser.add_argument("--step", metavar="ID", help="take this step alone; refused if its gate is shut")
     parser.add_argument("--restart", action="store_true", help="take today's source as a new base, on the record")
+    parser.add_argument("--retry", metavar="WHY", help="take a failed check again, since the machine was at fault")
     common.add_set(parser)
     common.add_strict(parser)
 
@@ -35,6 +36,8 @@ def main(args: argparse.Namespace) -> int:
             rounds.restart(run, overrides)
         elif overrides and not run.journal.damaged_line:
             _override(run, overrides)
+        if args.retry is not None:
+            rounds.retry(rounds.settle(run, say), args.retry)
         return advance(args, run, only=args.step)
 
     return change(args, run, resume)

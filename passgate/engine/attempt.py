@@ -7,13 +7,16 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from passgate.engine import gates, inputs, process, worktree
-from passgate.engine.context import Context, Progress, SourceMoved
+from passgate.engine import gates, inputs, process, rejections, worktree
+from passgate.engine.context import LOG, Context, Progress, SourceMoved
 from passgate.engine.expressions import some
+from passgate.engine.history import Receipt
 from passgate.engine.registry import find_task
+from passgate.engine.run import Run
 from passgate.engine.slots import Slot
 from passgate.engine.standing import Standing
 from passgate.errors import PassgateError, ToolError
@@ -23,17 +26,29 @@ MAX_FACTS_BYTES = 1 << 20
 _NEARLY_FULL_BYTES = 64 << 10
 
 
-def attempt(standing: Standing, slot: Slot, env: Mapping[str, str], progress: Progress) -> str:
-    """Take a step whose gate is open. Returns the outcome on its receipt."""
+def attempt(standing: Standing, slot: Slot, env: Mapping[str, str], progress: Progress, retry: bool = False) -> str:
+    """Take a step whose gate is open. Returns the outcome on its receipt. `retry` is for the step's own `retries`."""
     run = standing.run
     run.keep(standing.source)
+    last = None if retry else rejections.earlier(run, slot, Run.readable(run.workspace))
+    if last and last.rejects:
+        return _repeat(run, slot, last)
+    while True:
+        receipt = _attempt(standing, slot, env, progress, last.receipt.retried_because if last else "")
+        if receipt.outcome != "void" or not receipt.rewritten:
+            return receipt.outcome
+        progress.say(f"{receipt.message} It is taken again.")
+
+
+def _attempt(standing: Standing, slot: Slot, env: Mapping[str, str], progress: Progress, because: str) -> Receipt:
+    run = standing.run
     out = run.new_attempt_folder(slot.step.id)
     where = {"step": slot.step.id, "round": slot.round, "dir": str(out.relative_to(run.folder))}
     run.record("begin", **where, source=slot.source, owner=process.owner())
     began = time.monotonic()
     context = Context(run, slot, standing.slots, out=out, cwd=run.workspace.root, env=env, progress=progress)
     with _in_its_source(standing, context):
-        outcome, facts, message = _work(context)
+        outcome, facts, message, rewritten = _work(context)
     run.record(
         "receipt",
         **where,
@@ -49,8 +64,33 @@ def attempt(standing: Standing, slot: Slot, env: Mapping[str, str], progress: Pr
         processes=context.processes,
         seconds=round(time.monotonic() - began, 3),
         report=context.report,
+        **{key: value for key, value in (("rewritten", rewritten), ("retried_because", because)) if value},
     )
-    return outcome
+    return run.history.receipts[-1]
+
+
+def _repeat(run: Run, slot: Slot, last: rejections.Earlier) -> str:
+    """Record an earlier rejection as this step's result, with a copy of its log."""
+    then, out = last.receipt, run.new_attempt_folder(slot.step.id)
+    log = last.run.folder / str(then.dir) / LOG
+    if log.is_file() and not log.is_symlink():
+        shutil.copyfile(log, out / LOG)
+    run.record(
+        "receipt",
+        step=slot.step.id,
+        round=slot.round,
+        dir=str(out.relative_to(run.folder)),
+        outcome=then.outcome,
+        message=then.message,
+        source=slot.source,
+        files=run.workspace.digests.folder(out),
+        facts=then.facts,
+        settings={key: run.settings.values[key] for key in then.settings if key in run.flow.params},
+        inputs=then.inputs,
+        needs=slot.built_on(),
+        repeats={"of": f"{last.run.id}/{then.dir}", "final": last.final},
+    )
+    return "repeated"
 
 
 @contextmanager
@@ -60,23 +100,19 @@ def _in_its_source(standing: Standing, context: Context) -> Iterator[None]:
     if not slot.source or not workspace.source or (slot.source == standing.source and slot.step.on_base is None):
         yield
         return
+    tree = slot.source
     if slot.step.on_base is None:
         context.progress.say("This step speaks for an earlier source, so it runs in a copy of that.")
-        context.tree = slot.source
     else:
         assert standing.run.flow.edit
         edit = slot.upstream[standing.run.flow.edit.id]
         globs = [str(glob) for glob in context.expand(slot.step.on_base)]
-        context.tree = worktree.mix(workspace.source, edit.source or slot.source, slot.source, globs)
-    context.cwd = workspace.work / "earlier" / standing.run.id
-    try:
-        worktree.export(workspace.source, context.tree, context.cwd)
+        tree = worktree.mix(workspace.source, edit.source or slot.source, slot.source, globs)
+    with context.in_copy_of(tree):
         yield
-    finally:
-        shutil.rmtree(context.cwd, ignore_errors=True)
 
 
-def _work(context: Context) -> tuple[str, dict[str, Any], str]:
+def _work(context: Context) -> tuple[str, dict[str, Any], str, list[str]]:
     facts: dict[str, Any] = {}
     try:
         try:
@@ -86,13 +122,20 @@ def _work(context: Context) -> tuple[str, dict[str, Any], str]:
             outcome, message = "failed", str(error)
         _check_nothing_moved(context)
     except SourceMoved as error:
-        return "void", {}, str(error)
-    return outcome, facts, message
+        return "void", {}, str(error), []
+    # The files that were written during the attempt before, too, are the step's own work and not an editor's.
+    rewritten = context.writes.written if context.cwd == context.run.workspace.root else []
+    attempts = [each for each in context.run.history.receipts if each.step == context.slot.step.id]
+    in_a_row = len(list(takewhile(lambda each: each.outcome == "void" and each.rewritten, reversed(attempts))))
+    if (unexplained := sorted({*rewritten} - {*(attempts[-1].rewritten if attempts else ())})) and in_a_row < 2:
+        message = f"Files were written and put back while it ran, so it may have read others: {some(unexplained)}."
+        return "void", {}, message, rewritten
+    return outcome, facts, message, rewritten
 
 
 def perform(context: Context) -> dict[str, Any]:
     """Do the step's work, and return its facts."""
-    with context.alone() if context.slot.step.alone else nullcontext():
+    with context.alone() if context.slot.step.alone else nullcontext(), context.writes:
         return _perform(context)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from passgate.engine.process import Outcome, run_process
 from passgate.engine.run import Run
 from passgate.engine.settings import Settings, from_root
 from passgate.engine.slots import Slot
+from passgate.engine.writes import WriteWatch
 from passgate.errors import InputError, ToolError
 
 LOG = "output.log"
@@ -84,6 +86,7 @@ class Context:
         self.summary = ""
         """One line on the result."""
         self.is_evidence = True
+        self.writes = WriteWatch(run.workspace)
         self._deadline: float | None = None
         self._limit: float | None = None
         self._is_alone = False
@@ -217,6 +220,19 @@ class Context:
                 yield
             finally:
                 self._is_alone = False
+
+    @contextmanager
+    def in_copy_of(self, tree: str) -> Iterator[None]:
+        """Run commands in a copy of that snapshot, which has no ignored files and no `.git`."""
+        workspace, before = self.run.workspace, (self.cwd, self.tree)
+        assert workspace.source
+        self.cwd, self.tree = workspace.work / "earlier" / self.run.id, tree
+        try:
+            worktree.export(workspace.source, tree, self.cwd)
+            yield
+        finally:
+            shutil.rmtree(self.cwd, ignore_errors=True)
+            self.cwd, self.tree = before
 
     def lay_over_candidate(self) -> None:
         """Under `on_base`, bring the rest of the candidate into the copy, for a control run in the same place."""

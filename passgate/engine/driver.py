@@ -67,7 +67,8 @@ class Driver:
             rounds.turn(self.now, slot)
         else:
             for retries_left in range(slot.step.retries, -1, -1):
-                if attempt(self.now, slot, self._env, self._progress) != "failed" or not retries_left:
+                retry = retries_left < slot.step.retries
+                if attempt(self.now, slot, self._env, self._progress, retry) != "failed" or not retries_left:
                     break
                 self._progress.say(f"It failed; trying again ({retries_left} left).")
         self.now = rounds.settle(self._run, self._progress.say)

@@ -37,6 +37,12 @@ class Receipt:
     """On the receipt of a loop that goes round again: every setting, by which this round is judged from then on."""
     warnings: list[str] = field(default_factory=list)
     """On a note or an edit, whose conditions are checked only as it is submitted."""
+    rewritten: list[str] = field(default_factory=list)
+    """The source files that were written while it ran, and ended with the content that they began with."""
+    repeats: dict[str, Any] = field(default_factory=dict)
+    """If the step was not taken, since an earlier rejection stands: where that is (`of`), and whether it is `final`."""
+    retried_because: str = ""
+    """The user's reason for another attempt at a candidate that the step had rejected."""
 
     def holds_bulk(self, name: str) -> bool:
         return any(name == part or name.startswith(f"{part}/") for part in self.bulk)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from passgate.engine import expressions, shelf
+from passgate.engine import expressions, rejections, shelf
 from passgate.engine.definition import Param
 from passgate.engine.params import coerce
 from passgate.engine.reasons import Reason, Refusal
@@ -96,6 +96,8 @@ def skip(standing: Standing, slot: Slot, reason: str) -> None:
         raise Refusal([Reason("recorded", message, step.id, step.why, run.command("next"))])
     if (slot.holds and not (step.kind == "probe" and standing.probing.open)) or slot.closed:
         raise InputError(f"the step '{step.id}' is already behind this run, so there is nothing to skip.")
+    if slot.reopens and standing.edit:
+        raise Refusal(standing.edit.reasons)
     fields: dict[str, Any] = {}
     if step.kind == "probe" and standing.probing.open and not standing.edit_is_open:
         shelf.revert(standing)
@@ -104,6 +106,30 @@ def skip(standing: Standing, slot: Slot, reason: str) -> None:
         fields["facts"] = {"met": False, "again": False, "rounds": slot.round}
         fields["source"] = None if standing.edit in _body(standing, slot) else slot.source
     run.record("receipt", step=step.id, round=slot.round, outcome="skipped", message=reason, **fields)
+
+
+def retry(standing: Standing, reason: str) -> None:
+    """Allow one more attempt at the step that has rejected the candidate, for a fault of the machine."""
+    run = standing.run
+    if standing.blockers:
+        raise Refusal(standing.blockers)
+    if not reason.strip():
+        raise InputError("--retry needs a reason: say what was wrong with the machine.")
+    slot = next((each for each in standing.slots if each.state == "failed"), None)
+    last = slot and rejections.earlier(run, slot, Run.readable(run.workspace))
+    if not slot or not last or not last.rejects:
+        raise InputError(f"no rejection needs a reason to be taken again. See what to do: {run.command('next')}")
+    if last.final:
+        raise Refusal(standing.reasons)
+    run.record(
+        "receipt",
+        step=slot.step.id,
+        round=slot.round,
+        outcome="void",
+        message=f"It is to be taken again: {reason}",
+        source=slot.source,
+        retried_because=reason,
+    )
 
 
 def _stop(standing: Standing, loop: Slot) -> dict[str, str]:

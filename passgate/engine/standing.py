@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
-from passgate.engine import gates, inputs, probes
+from passgate.engine import gates, inputs, probes, rejections
 from passgate.engine.params import as_variable, paths_of
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
 from passgate.engine.scope import MARKDOWN
-from passgate.engine.second_tries import second_tries
 from passgate.engine.slots import Slot, unroll
 from passgate.errors import Exit, InputError
 
@@ -62,6 +61,7 @@ class Standing:
             gates.judge(self.run, slot)
             if slot.step.require and slot.state != "skipped":
                 self._check_requirements(slot)
+            rejections.hold(self.run, slot)
             if slot.step.kind == "edit" and slot.receipt and slot.state != "skipped":
                 source = slot.receipt.source
                 if not slot.closed and source != self.source and not self.stopped:
@@ -105,14 +105,14 @@ class Standing:
         if self.stopped:  # there is no edit to go back to, so such a step has simply failed
             for slot in self.slots:
                 slot.reopens = False
-        rejections = [reason for slot in self.slots if slot.reopens for reason in slot.reasons]
-        if self.edit and self.edit.state == "done" and rejections:
+        against = [reason for slot in self.slots if slot.reopens for reason in slot.reasons]
+        if self.edit and self.edit.state == "done" and against:
             way_on = (
                 f"change the source, then `{self.run.command('submit', self.edit.step.id)}`; "
                 f"or `{self.run.command('revert')}` to go back to the base"
             )
             self.edit.state = "stale"
-            self.edit.reasons = [replace(reason, command=way_on) for reason in rejections]
+            self.edit.reasons = [replace(reason, command=way_on) for reason in against]
 
     def _recall_collected(self) -> None:
         """A step that could not be made again may have missed what `gc` deleted, so that is made again first."""
@@ -256,7 +256,7 @@ class Standing:
     @property
     def warnings(self) -> list[Reason]:
         own = [warning for slot in self.current.values() if slot.holds for warning in slot.warnings]
-        return [*own, *second_tries(self.run, self.slots)]
+        return [*own, *rejections.second_tries(self.run, self.slots)]
 
     @property
     def exit_code(self) -> Exit:

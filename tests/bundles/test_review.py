@@ -171,8 +171,7 @@ def test_warnings_and_steps_skipped_by_hand_fail_when_strict(repo):
 def test_a_check_that_passed_on_a_second_try_fails_when_strict(repo):
     mend(repo, flow=FLOW + "  - {id: flaky, run: test -e ../lucky, on_failure: reopen}", code=4)
     repo.write("../lucky", "")
-    repo("submit", "fix", code=0)
-    repo("run", code=0)
+    repo("run", "--retry", "The licence server was down.", code=0)
     repo.commit()
     assert "then passed it unchanged" in repo("verify", export(repo), *STRICT, code=3).reason["message"]
 

@@ -124,9 +124,9 @@ def test_what_was_not_shown_stands_near_the_top_and_paddle_gets_its_copies(bug):
 def test_warnings_and_a_job_that_passed_only_on_a_second_try_are_cautions(bug):
     explain(bug, "debug.job=[ -e ../tried ] || { touch ../tried; exit 9; }", "debug.command=sh repro.sh")
     bug.write("repro.sh", ". ./mean.sh\nmean # of nothing\n")
-    for code in (4, 0):
-        fix(bug)
-        bug("run", code=code)
+    fix(bug)
+    bug("run", code=4)
+    bug("run", "--retry", "The card was reset.", code=0)
     cautions = report_of(bug)[1].partition("### Cautions")[2].partition("## Reproduction")[0]
     assert "A warning from `fix`: The fix changes what the reproduction runs: repro.sh." in cautions
     assert "the full job failed in an earlier attempt, with exit code 9" in cautions

@@ -194,7 +194,7 @@ def _figures(page: Page, evidence: Evidence) -> Iterator[str]:
 
 
 def _verdict(page: Page, words: Mapping[bool, str], evidence: Evidence) -> Iterator[str]:
-    right = words[_target(evidence)[1]]
+    right = words[_target(evidence)[1] and not evidence.goal.get("missed_before")]
     for name, rows in page.blocks:
         if name in ("headline", "target") and not all(row.label.startswith(right) for row in rows):
             yield f"{name}: the runs give '{right}'"
