@@ -1,6 +1,6 @@
 #!/bin/sh
 # run_with_timeout.sh SECONDS COMMAND...
-# Runs a command under a time limit. Exits 124 at the limit, and otherwise as the command did.
+# Runs a command under a time limit. Exits 0 at the limit, and otherwise as the command did.
 here=$(dirname "$(readlink -f "$0")")
 for python in "$here/python3" "$here/../.venv/bin/python" python3; do
     if "$python" -P -c 'import passgate.errors' 2>/dev/null; then

@@ -50,7 +50,7 @@ def seconds(text: str) -> float:
 
 def require(program: str) -> None:
     if not shutil.which(program):
-        raise NotFound(f"cannot run '{program}'. Install it, or mend its name. Give each word as its own argument.")
+        raise NotFound(f"cannot run '{program}'. Install it, or fix its name. Give each word as its own argument.")
 
 
 def run_in_view(command: Sequence[str], limit: float) -> Outcome:

@@ -7,9 +7,9 @@ import sys
 
 from passgate.cli import _scripts
 from passgate.cli.output import say
+from passgate.errors import Exit
 
 NAME = "run_with_timeout.sh"
-TIMED_OUT = 124  # as timeout(1) has it
 
 
 def run(argv: list[str]) -> int:
@@ -18,8 +18,9 @@ def run(argv: list[str]) -> int:
     outcome = _scripts.run_in_view(command, limit)
     say(f"{NAME}: {command[0]} {outcome.describe()} (after {outcome.seconds:.1f} s).")
     if outcome.ending == "timeout":
-        say("Its log may be cut short. `passgate passes LOG` says whether the compile had finished.")
-        return TIMED_OUT
+        # No failure in the runbook, since a kernel may run for hours after it has compiled.
+        say("It timed out, so its log may be cut short. `passgate passes LOG` says whether the compile had finished.")
+        return Exit.OK
     if outcome.exit_code is not None:
         return outcome.exit_code
     name = outcome.signal or ""

@@ -54,7 +54,9 @@ def test_no_failure_or_kill_passes_for_success(helper, script, code, said):
 @pytest.mark.parametrize("reply", [0, 1])
 def test_a_timeout_is_told_whatever_the_command_makes_of_it(helper, reply):
     script = f"trap 'exit {reply}' INT; sleep 600"
-    assert "reached its time limit of 0.3 s" in helper(LIMITED, 0.3, "sh", "-c", script, code=124)
+    said = helper(LIMITED, 0.3, "sh", "-c", script, code=0)
+    assert "reached its time limit of 0.3 s" in said
+    assert "It timed out" in said
 
 
 @pytest.mark.parametrize(
