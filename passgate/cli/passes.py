@@ -10,7 +10,7 @@ from pathlib import Path
 
 from passgate.analysis.tables import write_csv
 from passgate.analysis.timings import regex
-from passgate.analysis.timings.compare import Comparison, compare
+from passgate.analysis.timings.compare import Change, Comparison, compare
 from passgate.analysis.timings.model import Timings
 from passgate.analysis.timings.ranking import Goal, PassRow, StepRow, rank, step_totals
 from passgate.analysis.timings.read import READERS, read_timings, recognise
@@ -139,12 +139,15 @@ def _pass_table(rows: Sequence[PassRow], comparison: Comparison | None) -> str:
         )
     if comparison:
         changes = {change.name: change for change in comparison.changes}
-        lines[0] += ["Old mean", "Gain"]
+        lines[0] += ["Old count", "Old total", "Old mean", "Gain"]
         for line in lines[1:]:
             change = changes.get(line[0])
-            line.append(duration(change.old_mean_us) if change else "-")
+            if change:
+                line += [str(change.old_count), duration(change.old_total_us), duration(change.old_mean_us)]
+            else:
+                line += ["-"] * 3
             line.append(f"{change.gain_pct:+.1f}%" if change and change.gain_pct is not None else "-")
-    return table(lines, "<>>>>>>><>>")
+    return table(lines, "<>>>>>>><>>>>")
 
 
 def _step_table(pass_name: str, rows: Sequence[StepRow]) -> str:
@@ -154,7 +157,20 @@ def _step_table(pass_name: str, rows: Sequence[StepRow]) -> str:
 
 def _comparison_notes(comparison: Comparison) -> list[str]:
     sides = (("old", comparison.only_old), ("new", comparison.only_new))
-    return [*(f"Only in the {side} log: {', '.join(names)}" for side, names in sides if names), comparison.caution]
+    notes = [f"Only in the {side} log: {', '.join(names)}" for side, names in sides if names]
+    if comparison.repeats != 1:
+        notes.append(f"The new logs hold {comparison.repeats:.3g} times as many runs as the old. The gain is per run.")
+    elif recounted := [_recount(change) for change in comparison.changes if change.old_count != change.new_count]:
+        notes.append("\n".join(recounted))
+    return [*notes, comparison.caution]
+
+
+def _recount(change: Change) -> str:
+    old, new = change.old_total_us, change.new_total_us
+    return (
+        f"{change.name} ran {change.old_count} time(s) before and {change.new_count} now. In all it went from "
+        f"{duration(old)} to {duration(new)}: {'slower' if new > old else 'faster' if new < old else 'no change'}."
+    )
 
 
 def _save(folder: Path, text: str) -> None:

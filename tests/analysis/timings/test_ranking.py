@@ -63,7 +63,24 @@ def test_a_comparison_lists_passes_on_one_side_only():
     old = timings(("A", "f", 200), ("Gone", "f", 1), ("Off", "f", 90))
     new = timings(("A", "f", 50), ("New", "f", 1), ("Off", "f", 1), problems=[Problem("skipped", "", "Off")])
     result = compare(old, new)
-    assert (result.changes, result.only_old, result.only_new) == ([Change("A", 200, 50, 75)], ["Gone", "Off"], ["New"])
+    assert result.changes == [Change("A", 200, 50, 75, 1, 1, 200, 50)]
+    assert (result.only_old, result.only_new) == (["Gone", "Off"], ["New"])
+
+
+def test_a_pass_that_runs_more_often_is_compared_by_its_total():
+    old = timings(("A", "f", 100), ("B", "f", 10))
+    new = timings(("A", "f", 190), ("A", "f", 5), ("A", "f", 5), ("B", "f", 10))
+    change = compare(old, new).changes[0]
+    assert (change.old_count, change.new_count, change.new_total_us, change.gain_pct) == (1, 3, 200, -100)
+
+
+def test_more_runs_of_the_workload_on_one_side_are_no_gain():
+    rows = ("A", "f", 100), ("B", "f", 10)
+    once, twice = timings(*rows), timings(*rows, *rows)
+    with pytest.raises(Inconclusive, match="different numbers of compiles"):
+        compare(twice, once)
+    twice.files.extend(["first.log", "second.log"])
+    assert [change.gain_pct for change in compare(twice, once).changes] == [0, 0]
 
 
 def test_a_comparison_refuses_other_sizes_and_cut_logs():
