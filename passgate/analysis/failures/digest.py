@@ -12,8 +12,8 @@ import yaml
 from passgate.analysis.failures import cuda
 from passgate.analysis.failures.lines import lines
 from passgate.analysis.failures.noise import Scrubber
-from passgate.analysis.failures.nonfinite import NonFinite, nonfinite
-from passgate.analysis.failures.scan import PATIENCE, Found, Kind, Scanner
+from passgate.analysis.failures.nonfinite import NonFinite, nonfinite, shows_check
+from passgate.analysis.failures.scan import LONGEST_WAIT, Found, Kind, Scanner
 from passgate.analysis.failures.signature import identity
 from passgate.analysis.verdicts import Verdict
 from passgate.resources import shipped
@@ -103,11 +103,14 @@ class _Reading:
         self.first_nonfinite: NonFinite | None = None
         self.first_nan: NonFinite | None = None
         self.shows_nan = False
+        self.checks_nan = False
+        self.trapped: int | None = None
+        """The line at which the check for NaN stopped a kernel. The CUDA errors after it come from that."""
         self.cuda: dict[int | str, cuda.CudaError] = {}
         self._scanner = Scanner()
         self._scrub = Scrubber()
         self._position = 0
-        self._recent: deque[tuple[int, str]] = deque(maxlen=PATIENCE + 4 * _BEFORE)
+        self._recent: deque[tuple[int, str]] = deque(maxlen=LONGEST_WAIT + 4 * _BEFORE)
         self._errors: dict[str, Error] = {}
         self._counts: Counter[str] = Counter()
         self._kept: Counter[Kind] = Counter()
@@ -124,13 +127,13 @@ class _Reading:
             self._unfinished = [(end, error) for end, error in self._unfinished if self._position <= end]
             for _, error in self._unfinished:
                 error.context.append(self._recent[-1])
-        if not self.shows_nan and "nan" in (lower := text.lower()):
-            self.shows_nan = bool(_NAN.search(lower))
-        errors = self._scanner.feed(self._position, text)
-        for found in errors:
+        if not self.checks_nan and "nan" in (lower := text.lower()):
+            self.shows_nan = self.shows_nan or bool(_NAN.search(lower))
+            self.checks_nan = shows_check(text)
+        for found in self._scanner.feed(self._position, text):
             self._add(found)
-        unclaimed = self._scanner.marked and not self._scanner.busy and not errors and not text.startswith(" ")
-        if unclaimed and (cuda.recognise(text, number) or nonfinite(text, number)):
+        text = self._scanner.unclaimed
+        if text and not text.startswith(" ") and (cuda.recognise(text, number) or nonfinite(text, number)):
             self._add(Found("message", self._position, text))
 
     def close(self) -> tuple[list[Error], int]:
@@ -140,6 +143,8 @@ class _Reading:
         repeats = {"failed"} if self._kept["test"] else set()
         repeats |= {"ending"} if self._kept.total() > self._kept["ending"] else set()
         errors = [replace(e, count=self._counts[key]) for key, e in self._errors.items() if e.kind not in repeats]
+        errors.sort(key=lambda error: error.line)  # one rank's error may be whole only after another's later one
+        self.cuda = dict(sorted(self.cuda.items(), key=lambda item: item[1].line))
         return errors, sum(count for kind, count in self._dropped.items() if kind not in repeats)
 
     def _add(self, found: Found) -> None:
@@ -148,6 +153,8 @@ class _Reading:
         if report := nonfinite(found.text, line):
             self.first_nonfinite = self.first_nonfinite or report
             self.first_nan = self.first_nan or (report if report.num_nan else None)
+            if found.kind == "fatal":
+                self.trapped = self.trapped or line
         if (error := cuda.recognise(found.text, line)) and len(self.cuda) < _EACH_KIND:
             self.cuda.setdefault(error.code or error.name, error)
         key = identity(replace(found, text=found.text[: 5 * _WIDTH]), self._scrub)
@@ -172,13 +179,15 @@ def _advice(reading: _Reading, errors: list[Error]) -> list[Advice]:
     # What follows a sticky error is its echo.
     names: list[str] = []
     for error in reading.cuda.values():
+        if reading.trapped and error.line > reading.trapped:
+            break
         names += cuda.advice_for(error)
         if error.sticky:
             break
     signals = {error.text for error in errors if error.kind == "crash"}
     signs = {
         "nonfinite": reading.first_nonfinite,
-        "nan": reading.shows_nan,
+        "nan": reading.shows_nan and not reading.checks_nan,
         "cudnn": any(re.search(r"(?i)cudnn[ _](?:error|status)", error.text) for error in errors),
         "nccl": any(re.search(r"(?i)nccl ?\w*error", error.text) for error in errors),
         "crash": signals - {"Killed"} and not any(error.kind == "fatal" for error in errors),

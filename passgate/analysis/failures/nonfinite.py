@@ -5,7 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-_REPORT = re.compile(r"\[PRECISION\] \[ERROR\]|There are NAN or INF|There are `nan` or `inf`|Find nan or inf in")
+_REPORT = re.compile(r"\[PRECISION\] \[ERROR\]|There are NAN or INF|There are `nan` or `inf`|[Ff]ind nan or inf")
+_CHECK_IS_ON = re.compile(
+    rf"{_REPORT.pattern}|In block \d+, there has \S+ nan,inf,num|FLAGS_check_nan_inf\W{{1,4}}(?:1|[Tt]rue)\b"
+)
 _FIELD = re.compile(r"\b(op|tensor|device|dtype|num_nan|num_inf)=([^,\])\s]*)")
 
 
@@ -28,6 +31,11 @@ def nonfinite(text: str, line: int) -> NonFinite | None:
     tensor, device, dtype = (fields.get(key, "") for key in ("tensor", "device", "dtype"))
     nans, infs = (fields.get(key, "")[:20] for key in ("num_nan", "num_inf"))
     return NonFinite(fields["op"], line, tensor, device, dtype, _count(nans), _count(infs))
+
+
+def shows_check(text: str) -> bool:
+    """Whether the line shows that the flag is set, even if it names no operator."""
+    return bool(_CHECK_IS_ON.search(text))
 
 
 def _count(text: str) -> int | None:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
+
+from passgate.analysis.prefixes import Prefixes
 
 Kind = Literal["test", "failed", "fatal", "exception", "compiler", "nonfinite", "message", "crash", "ending"]
 """`test` is why a test failed, and `failed` its name in a runner's list. `fatal` ends a native program. `message` only
@@ -13,8 +16,10 @@ calls itself an error. `crash` is a shell's word on a signal. `ending` is a runn
 before it failed."""
 
 _LONGEST = 2000
-PATIENCE = 200
-"""For how many lines an error waits for the rest of itself."""
+_PATIENCE = 200
+"""For how many lines of its own stream an error waits for the rest of itself."""
+LONGEST_WAIT = 4000
+"""Within how many lines of all streams an error is given."""
 
 # Most lines hold none of these, and cost no regular expression.
 _MARKS = (
@@ -23,9 +28,8 @@ _MARKS = (
     *("critical", "cuda", "invalid", "aligned", "captur", "***", "denied", "symbol"),
 )
 _STARTS = ("[ RUN", "==", "E")
-_PREFIX = re.compile(r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z )?(?:\d+: )?(?:\[rank\d+\]: ?)?")
 _GLOG = re.compile(r"\b([IWEF])\d{4,8} [\d:.]+ +\w+ [\w.+-]+:\d+\] (.*)")
-_TRACEBACK = re.compile(r"( *\+ Exception Group |)Traceback \(most recent call last\):$")
+_TRACEBACK = re.compile(r"( *\+ Exception Group |)(?<!C\+\+ )Traceback \(most recent call last\):$")
 _FRAME = re.compile(r'\s*File "(.*)", line \d+(?:,? in (.*))?')
 _CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
 _RAISED = re.compile(r"[A-Za-z_][\w.<>]*(?::|$)")
@@ -59,6 +63,7 @@ _RUNTIME_FRAME = re.compile(r"__|operator |(?:malloc|calloc|realloc|free|mem(?:c
 _RUST_PANIC = re.compile(r"thread '.*?'(?: \(\d+\))? panicked at (?:'(.*)', \S+|\S+)$")
 _FORMS: list[tuple[Kind, re.Pattern[str]]] = [
     ("nonfinite", re.compile(r"(\[PRECISION\] \[ERROR\].*)")),
+    ("fatal", re.compile(r"Assertion `[^`]*` failed\. (.*(?:find nan or inf|There are NAN or INF).*)")),  # on a GPU
     ("fatal", re.compile(r"(Assertion [`'].*' failed|Assertion failed: .*|Assertion `.*` failed)")),
     ("fatal", re.compile(r"^((?:panic|fatal error|LLVM ERROR|FatalError): .*|terminate called .*)")),
     ("fatal", re.compile(r"(terminating (?:with|due to) uncaught exception.*|\*\*\* \w[\w ]+ detected \*\*\*)")),
@@ -109,13 +114,58 @@ class Found:
     """The assertion's source, or the function, where the text alone would not tell two faults apart."""
     caused: bool = False
     """Whether the exception before this one led to it."""
+    stream: str = ""
 
 
 class Scanner:
     """Takes a log line by line. An error that spans lines is given when it is whole."""
 
     def __init__(self) -> None:
-        self._reader: _Reader | None = None
+        self.unclaimed = ""
+        """The last line's own text, if it has a word that errors have and is no part of one."""
+        self._split = Prefixes().split
+        self._streams = {"": _Stream()}
+        self._next_sweep = 0
+        self._opened = ""
+        """The stream in which the latest prefixed line began an error. A logger prefixes only a record's first line."""
+
+    def feed(self, number: int, line: str) -> list[Found]:
+        name, text = self._split(line)
+        if len(self._streams) > 1 or name:
+            return self._feed_mixed(number, name, text)
+        stream = self._streams[""]
+        found = stream.feed(number, text)
+        self.unclaimed = text if stream.marked and not (found or stream.busy) else ""
+        return found
+
+    def _feed_mixed(self, number: int, own: str, text: str) -> list[Found]:
+        name = own or self._opened
+        stream = self._streams.get(name) or self._streams.setdefault(name, _Stream())
+        waited = stream.reader
+        found = [replace(each, stream=name) for each in stream.feed(number, text)]
+        self._opened = name if stream.reader and (not own or stream.reader is not waited) else ""
+        self.unclaimed = text if stream.marked and not (found or stream.busy) else ""
+        if number > self._next_sweep:  # a rank may fall silent in the middle of an error, while others go on
+            self._next_sweep = number + LONGEST_WAIT // 4
+            found = self.close(before=number - LONGEST_WAIT // 2) + found
+        return found
+
+    def close(self, before: float = math.inf) -> list[Found]:
+        """The errors that still wait for more lines."""
+        late = [
+            replace(found, stream=name)
+            for name, stream in self._streams.items()
+            if stream.waits_since(before)
+            for found in stream.close()
+        ]
+        return sorted(late, key=lambda found: found.line)
+
+
+class _Stream:
+    """The lines of one rank, test or container."""
+
+    def __init__(self) -> None:
+        self.reader: _Reader | None = None
         self.marked = False
         """Whether the last line has a word that errors have."""
         self._waited = 0
@@ -130,30 +180,33 @@ class Scanner:
     @property
     def busy(self) -> bool:
         """Whether the last line was part of an error that is not yet whole, or of a test's report."""
-        return bool(self._reader or self._test)
+        return bool(self.reader or self._test)
+
+    def waits_since(self, line: float) -> bool:
+        return self.reader is not None and self.reader.found.line < line
 
     def feed(self, number: int, line: str) -> list[Found]:
         previous, self._previous = self._previous, line
         lower = line.lower()
         self.marked = _is_marked(lower)
-        if not (self.marked or self._reader or self._test or self._in_pytest or line.startswith(_STARTS)):
+        if not (self.marked or self.reader or self._test or self._in_pytest or line.startswith(_STARTS)):
             return []
         if len(line) > _LONGEST:
             start = min((at for mark in _MARKS if (at := lower.find(mark)) >= 0), default=0)
             line = line[start - 100 if start > _LONGEST // 2 else 0 :][:_LONGEST]
-        line = _PREFIX.sub("", line, count=1).rstrip()
+        line = line.rstrip()
         found = []
-        if reader := self._reader:
+        if reader := self.reader:
             self._waited += bool(reader.found.text)
             taken = reader.take(number, line)
-            if not taken or reader.done or self._waited > PATIENCE:
+            if not taken or reader.done or self._waited > _PATIENCE:
                 found = self.close()
             if taken:
                 return found
         return found + list(self._start(number, line, previous))
 
     def close(self) -> list[Found]:
-        reader, self._reader, self._waited = self._reader, None, 0
+        reader, self.reader, self._waited = self.reader, None, 0
         if isinstance(reader, _Traceback) and not reader.found.text:
             return [replace(reader.found, kind="message", text="a Python traceback that is cut short")]
         return [reader.found] if reader else []
@@ -167,26 +220,26 @@ class Scanner:
             self._ignored = True
         elif _TRACEBACK.search(line):
             kind: Kind = "test" if self._test else "message" if self._ignored else "exception"
-            self._reader = _Traceback(Found(kind, number, "", self._test, caused=self._caused))
+            self.reader = _Traceback(Found(kind, number, "", self._test, caused=self._caused))
             self._caused = self._ignored = False
         elif self._test and self._in_pytest:
             self._pytest_line(number, line, previous)
         elif _GTEST_FAILURE.match(line):
-            self._reader = _Gtest(Found("test", number, "", self._gtest))
+            self.reader = _Gtest(Found("test", number, "", self._gtest))
         elif match := _FAILED.match(line):
             name = next(group for group in match.groups() if group)
             yield Found("failed", number, match[2] or "", name)
         elif match := _SANITIZER.search(line):
-            self._reader = _Sanitizer(Found("fatal", number, match[1]))
+            self.reader = _Sanitizer(Found("fatal", number, match[1]))
         elif match := _RUST_PANIC.search(line):
             if match[1]:
                 yield Found("fatal", number, f"panic: {match[1]}")
             else:
-                self._reader = _Next(Found("fatal", number, "panic"), r"(.+)")
+                self.reader = _Next(Found("fatal", number, "panic"), r"(.+)")
         elif (at := line.find("terminate called after throwing")) >= 0:
-            self._reader = _Next(Found("fatal", number, line[at:]), r"\s*what\(\):\s*(.*)")
+            self.reader = _Next(Found("fatal", number, line[at:]), r"\s*what\(\):\s*(.*)")
         elif line.startswith("Fatal Python error: "):
-            self._reader = _Faulthandler(Found("fatal", number, line))
+            self.reader = _Faulthandler(Found("fatal", number, line))
         elif found := _single(number, line):
             yield found
 
@@ -214,7 +267,7 @@ class Scanner:
             # The short style marks no line, and shows the source just above.
             source = self._source or previous.strip()
             site = source if _ASSERTS.search(source) else ""
-            self._reader = _Pytest(Found("test", number, line[1:].strip(), self._test, site))
+            self.reader = _Pytest(Found("test", number, line[1:].strip(), self._test, site))
             self._source = ""
 
 

@@ -119,6 +119,7 @@ def _telltale(errors: Iterable[Found], scrub: Scrubber) -> str:
     tests: dict[str, set[str]] = {"test": set(), "fatal": set(), "failed": set()}
     first: dict[str, Found] = {}
     chain: list[Found] = []
+    chains: dict[str, list[Found]] = {}  # the latest of each stream
     message: list[Found] = []
     for found in errors:
         first.setdefault(found.kind, found)
@@ -127,7 +128,9 @@ def _telltale(errors: Iterable[Found], scrub: Scrubber) -> str:
         if found.kind in tests and len(tests[found.kind]) < _TESTS_KEPT:
             tests[found.kind].add(identity(found, scrub))
         elif found.kind == "exception":
-            chain = [found, *chain[: _CHAIN - 1]] if found.caused or found.text.startswith(_RELAYS) else [found]
+            if not found.text.startswith(_RELAYS):
+                chain = chains.get(found.stream, chain) if found.caused else []
+            chain = chains[found.stream] = [found, *chain[: _CHAIN - 1]]
         elif found.kind == "message":
             message = [found]
     if tests["test"] or tests["failed"]:

@@ -95,7 +95,7 @@ class Evidence:
 
 
 class Reader:
-    """One tool's reader of one log. Its patterns are searched for, since CI and launchers prefix each line."""
+    """One tool's reader of one stream of a log. Its patterns are searched for, since other output may come first."""
 
     def __init__(self, evidence: Evidence, log: str, index: int) -> None:
         self.evidence, self.log, self.index = evidence, log, index

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
+from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.sanitizer._asan import AddressSanitizer
-from passgate.analysis.sanitizer._evidence import MSSANITIZER, Evidence, wording
+from passgate.analysis.sanitizer._evidence import MSSANITIZER, Evidence, Reader, wording
 from passgate.analysis.sanitizer._invocation import inspect, words_of
 from passgate.analysis.sanitizer._judge import describe, judge
 from passgate.analysis.sanitizer._mssanitizer import MsSanitizer
@@ -17,6 +19,7 @@ from passgate.errors import InputError, near_miss
 
 __all__ = ["acceptable", "check_acceptable", "describe", "read_sanitizer"]
 
+_READERS = (MsSanitizer, Valgrind, AddressSanitizer)
 _LONGEST_LINE = 1 << 14
 # Every line that a reader needs holds one of these, so the program's own output costs little.
 _MARKS = ("==", "0x", "sanitizer", "leak of", "here:", "mindstudio", "valgrind", "runtime error")
@@ -47,10 +50,12 @@ def read_sanitizer(
     words = words_of(command or [])
     evidence = Evidence(kernel or None)
     for index, path in enumerate(_files(paths)):
-        readers = [reader(evidence, str(path), index) for reader in (MsSanitizer, Valgrind, AddressSanitizer)]
-        for number, text in _lines(path):
-            any(reader.feed(text, number) for reader in readers)
-        for reader in readers:
+        streams: dict[str, list[Reader]] = {}
+        for number, stream, text in _lines(path):
+            if stream not in streams:
+                streams[stream] = [tool(evidence, str(path), index) for tool in _READERS]
+            any(reader.feed(text, number) for reader in streams[stream])
+        for reader in chain.from_iterable(streams.values()):
             reader.close()
     inspect(words, env, evidence)
     _record_exit(evidence, exit_code, words)
@@ -78,14 +83,16 @@ def _files(paths: Sequence[Path]) -> list[Path]:
     return list(files.values())
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    number = 1
+def _lines(path: Path) -> Iterator[tuple[int, str, str]]:
+    """The number, stream and text of each line that a reader may need."""
+    number, split = 1, Prefixes().split
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as log:
             while piece := log.readline(_LONGEST_LINE):
-                text = " ".join(uncoloured(piece).split())
-                if any(map(text.lower().__contains__, _MARKS)):
-                    yield number, text
+                line = uncoloured(piece)
+                if any(map(" ".join(line.lower().split()).__contains__, _MARKS)):
+                    stream, text = split(line)
+                    yield number, stream, " ".join(text.split())
                 number += piece.endswith("\n")
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Give the checker's log.") from None

@@ -28,7 +28,7 @@ _PREFIX = re.compile(r"\[[A-Z ]{5}\] PYPTO" + _STAMP.pattern)
 
 def stamp(line: str) -> tuple[int | None, datetime | None]:
     """A line's thread and time. r0.1.x logs no thread."""
-    match = _PREFIX.match(line) or _STAMP.search(line)
+    match = _PREFIX.search(line) or _STAMP.search(line)
     if not match:
         return None, None
     try:

@@ -33,6 +33,10 @@ class Needles:
     with_rare_byte: tuple[tuple[bytes, bytes], ...]  # (word, a byte of it that other lines seldom hold)
     near_others: tuple[bytes, ...]  # only ever written next to a line of the groups above
 
+    def anywhere(self) -> Needles:
+        """For a log in which other processes' lines may come between two neighbours."""
+        return Needles(self.with_rare_start + self.near_others, self.with_rare_byte, ())
+
 
 def _search(chunk: bytearray, word: bytes, start: int, end: int) -> Iterator[int]:
     # Backwards, because CPython's rfind measured twice as fast as find on these logs.

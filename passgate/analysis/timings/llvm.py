@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _text
 from passgate.analysis.timings.model import Ending, Execution, Problem, Timings
 
@@ -40,6 +41,7 @@ class _Table:
     row_pattern: re.Pattern[str] | None = None
     rows: list[_Row] = field(default_factory=list)
     total_us: int | None = None
+    rules: int = 1  # a title stands between two
 
     def feed(self, text: str) -> None:
         if not self.title:
@@ -82,31 +84,32 @@ def read(paths: Sequence[Path], ending: Ending) -> Timings:
 
 
 def _tables(path: Path, ending: Ending, timings: Timings) -> Iterator[_Table]:
-    table: _Table | None = None
-    rules = 0  # a title stands between two
+    begun: dict[str, _Table] = {}  # by stream
     found: dict[str, Problem] = {}  # the first of each kind
+    split = Prefixes().split
     for number, line in enumerate(_text.lines(path, timings.steps), 1):
-        text = line.strip()
+        if not (begun or "===-" in line or "%)" in line or "rror: " in line or "ERROR: " in line):
+            continue
+        stream, text = split(line)
+        text, table = text.strip(), begun.get(stream)
         if _RULE.search(text):
-            if table and rules == 1 and not table.row_pattern:
-                rules = 2
+            if table and table.rules == 1 and not table.row_pattern:
+                table.rules = 2
                 continue
             if table:
                 yield table
-            table, rules = _Table(number), 1
+            begun[stream] = _Table(number)
         elif not ending.clean_exit and _ERROR.match(text):
             message = f"the compiler failed ({text[:200]}). Put that right, then run the workload again."
             found.setdefault("failed", Problem("failed", f"{path}:{number}: {message}"))
         elif table and text:
             table.feed(text)
             if table.total_us is not None:
-                yield table
-                table = None
+                yield begun.pop(stream)
         elif _ROW_BEGUN.match(text) and "%" in text:
             message = "part of the log is missing: a row stands outside any table. Keep the whole report."
             found.setdefault("lost", Problem("lost", f"{path}:{number}: {message}"))
-    if table:
-        yield table
+    yield from begun.values()
     timings.problems.extend(found.values())
 
 

@@ -9,6 +9,7 @@ from datetime import timedelta
 from itertools import chain
 from pathlib import Path
 
+from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _pypto_judge
 from passgate.analysis.timings._pypto_files import (
     Series,
@@ -18,8 +19,9 @@ from passgate.analysis.timings._pypto_files import (
     with_siblings,
 )
 from passgate.analysis.timings._pypto_process import NEEDLES, Process, stamp
-from passgate.analysis.timings._scan import LINE_BYTES, Scanner
+from passgate.analysis.timings._scan import LINE_BYTES, Needles, Scanner
 from passgate.analysis.timings.model import Ending, Execution, Problem, Timings
+from passgate.colours import uncoloured
 
 _FULL_BYTES = 10 << 20  # the smallest size at which any version starts a new file
 _LONGEST_ROTATION = timedelta(seconds=2)
@@ -35,7 +37,7 @@ def read(paths: Sequence[Path], ending: Ending) -> Timings:
     read_already = {file for process in processes for file in process.files}
     processes += _processes(f for files in folders if timed.isdisjoint(files) for f in files if f not in read_already)
 
-    timings = Timings(files=[file for process in processes for file in process.files])
+    timings = Timings(files=list(dict.fromkeys(file for process in processes for file in process.files)))
     sizes: dict[str, dict[int, str]] = defaultdict(dict)
     for process in _without_copies([process for process in processes if process.active]):
         _add(timings, process, sizes)
@@ -60,13 +62,36 @@ def _empty(paths: Sequence[Path], files: Sequence[Path]) -> Problem:
 
 
 def _processes(files: Iterable[Path]) -> list[Process]:
-    return [process for series in into_series(files) for process in _replay(series)]
+    return [
+        process
+        for series in into_series(files)
+        for process in (_replay_output(series.files) if series.pid is None else _replay(series))
+    ]
+
+
+def _replay_output(files: Sequence[Path], needles: Needles = NEEDLES) -> list[Process]:
+    """Saved output, in which a launcher may have mixed several processes and put a prefix before their lines."""
+    processes = {"": Process(None, list(files))}
+    split = Prefixes().split
+    for path in files:
+        scanner = Scanner(path, needles)
+        for lines in (scanner.new_lines, scanner.last_line):
+            for line in lines():
+                stream, _ = split(uncoloured(line).lstrip("\ufeff"))
+                if stream not in processes:
+                    if needles.near_others and all(map(Path.is_file, files)):
+                        return _replay_output(files, needles.anywhere())
+                    processes[stream] = Process(None, list(files))
+                processes[stream].feed(line)  # whole, since r0.1.x begins with a time stamp of its own
+    for process in processes.values():
+        process.close()
+    return list(processes.values())
 
 
 def _replay(series: Series) -> Iterator[Process]:
     process = Process(series.pid)
     for path in series.files:
-        if series.pid is not None and process.files:
+        if process.files:
             before = process.files[-1]
             if before.stat().st_size >= _FULL_BYTES:
                 if _time_is_missing(before, path):
@@ -112,12 +137,13 @@ def _without_copies(processes: Sequence[Process]) -> Iterator[Process]:
     if len(processes) < 2 or all(process.pid is not None for process in processes):
         yield from processes
         return
-    seen: set[object] = set()
+    seen: dict[object, Path] = {}
     for process in sorted(processes, key=lambda process: process.pid is None):
         work = {(execution.name, execution.us, execution.end) for execution in process.executions}
-        if process.pid is not None or not work or not work <= seen:
+        own = process.files[0]
+        if process.pid is not None or not work or any(seen.get(item, own) == own for item in work):
             yield process
-        seen |= work
+        seen |= dict.fromkeys((item for item in work if item not in seen), own)
 
 
 def _add(timings: Timings, process: Process, sizes: dict[str, dict[int, str]]) -> None:

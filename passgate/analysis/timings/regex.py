@@ -12,6 +12,7 @@ from pathlib import Path
 from sys import intern
 from typing import NamedTuple
 
+from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _text
 from passgate.analysis.timings.model import Ending, Execution, Problem, StepTimer, Timings
 from passgate.errors import InputError, near_miss
@@ -98,12 +99,13 @@ class _File:
 
 
 def read(paths: Sequence[Path], ending: Ending, wanted: Patterns) -> Timings:
-    files = {path: _scan(path, wanted) for path in _text.files(paths)}
+    found = _text.files(paths)
+    files = [(path, file) for path in found for file in _scan(path, wanted)]
     # The finest step, because a log may drop trailing zeros, or give long times in a larger unit.
-    step_us = min((file.step_us for file in files.values() if file.step_us), default=1)
-    timings = Timings(files=list(files), resolution_us=max(1, round(step_us)))
+    step_us = min((file.step_us for _, file in files if file.step_us), default=1)
+    timings = Timings(files=found, resolution_us=max(1, round(step_us)))
     modules = 0
-    for path, file in files.items():
+    for path, file in files:
         for function, ops in file.sizes.items():
             timings.functions.setdefault(function, ops)
         executions, modules = _place(file, modules, timings.functions)
@@ -125,22 +127,57 @@ def read(paths: Sequence[Path], ending: Ending, wanted: Patterns) -> Timings:
     return timings
 
 
-def _scan(path: Path, wanted: Patterns) -> _File:
-    file = _File()
-    for number, line in enumerate(_text.lines(path, file.timers), 1):
-        text = line.rstrip("\n")
-        try:
-            if wanted.ops and (match := wanted.ops.search(text)) and match["ops"]:
-                _note_count(file, match)
-            if (match := wanted.timing.search(text)) and match["name"] and match["time"]:
-                # A count on every line of a log without functions would otherwise begin a module each time.
-                if match.groupdict().get("ops") and (_function(match) or not file.counts):
-                    _note_count(file, match)
-                _note_time(file, match, wanted.unit)
-                file.torn = match.end("time") == len(line)
-        except InputError as error:
-            raise InputError(f"{path}:{number}: {error}") from None
-    return file
+def _scan(path: Path, wanted: Patterns) -> list[_File]:
+    """The file as a whole, or each of its streams if they are compiles of their own."""
+    whole, streams = _File(), defaultdict[str, _File](_File)
+    split = Prefixes().split
+    # Only a pattern that looks at a line's start can match without the prefix where it does not with it.
+    anchored = any(re.search(r"(?<!\[)\^|\\A|\(\?<!", each.pattern) for each in (wanted.timing, wanted.ops) if each)
+    for number, line in enumerate(_text.lines(path, whole.timers), 1):
+        bare = line.rstrip("\n")
+        if not (anchored or wanted.timing.search(bare) or (wanted.ops and wanted.ops.search(bare))):
+            continue
+        stream, text = split(bare)
+        size = _search(wanted.ops, text, bare) if wanted.ops else None
+        timing = _search(wanted.timing, text, bare)
+        if size or timing:
+            try:
+                for file in (whole, streams[stream]) if stream else (whole,):
+                    _note(file, size, timing, wanted.unit, line != bare)
+            except InputError as error:
+                raise InputError(f"{path}:{number}: {error}") from None
+    # Ranks begin with the same Pass. Rows that the compiler itself numbers look like streams too, but do not.
+    apart = [file for file in streams.values() if file.rows]
+    if len({file.rows[0].name for file in apart}) != 1 or _entries(apart) != _entries([whole]):
+        return [whole]
+    apart[0].timers = whole.timers
+    return apart
+
+
+def _entries(files: Sequence[_File]) -> tuple[int, int, set[str]]:
+    sized = {function for file in files for function in file.sizes}
+    return sum(len(file.rows) for file in files), sum(len(file.counts) for file in files), sized
+
+
+def _search(pattern: re.Pattern[str], text: str, line: str) -> re.Match[str] | None:
+    """In the text after the prefix, unless the pattern was written for what looks like one, as in `fold | 12 ms`."""
+    whole = pattern.search(line)
+    if not (prefix := len(line) - len(text)):
+        return whole
+    if whole and "name" in pattern.groupindex and whole.end("name") <= prefix <= whole.start("time"):
+        return whole
+    return pattern.search(text) or whole
+
+
+def _note(file: _File, size: re.Match[str] | None, timing: re.Match[str] | None, unit: str | None, ended: bool) -> None:
+    if size and size["ops"]:
+        _note_count(file, size)
+    if timing and timing["name"] and timing["time"]:
+        # A count on every line of a log without functions would otherwise begin a module each time.
+        if timing.groupdict().get("ops") and (_function(timing) or not file.counts):
+            _note_count(file, timing)
+        _note_time(file, timing, unit)
+        file.torn = not ended and timing.end("time") == len(timing.string)
 
 
 def _function(match: re.Match[str]) -> str | None:

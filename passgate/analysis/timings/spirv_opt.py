@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _text
 from passgate.analysis.timings.model import Ending, Execution, Problem, Timings
 
@@ -38,24 +39,28 @@ def read(paths: Sequence[Path], ending: Ending) -> Timings:
 
 def _tables(path: Path, timings: Timings) -> list[list[tuple[str, int]]]:
     tables: list[list[tuple[str, int]]] = []
+    latest: dict[str, list[tuple[str, int]]] = {}  # by stream
     found: dict[str, Problem] = {}  # the first of each kind
-    for number, line in enumerate(_text.lines(path, timings.steps), 1):
+    split = Prefixes().split
+    for number, whole in enumerate(_text.lines(path, timings.steps), 1):
+        stream, line = split(whole)
         where = f"{path}:{number}"
         if _HEADING.search(line):
-            tables.append([])
+            latest[stream] = []
+            tables.append(latest[stream])
         elif row := _ROW.fullmatch(line):
-            if not tables:
+            if stream not in latest:
                 message = "part of the log is missing: a row comes before any heading. Keep all of spirv-opt's stderr."
                 found.setdefault("lost", Problem("lost", f"{where}: {message}"))
             elif row[2] == "Failed":
                 message = f"spirv-opt could not read the clock for {row[1]}. Run the workload again."
                 found.setdefault("lost", Problem("lost", f"{where}: {message}", row[1]))
             else:
-                tables[-1].append((row[1], round(float(row[2]) * 1e6)))
+                latest[stream].append((row[1], round(float(row[2]) * 1e6)))
         elif _ERROR.match(line):  # a Pass that fails still gets its row
             message = f"spirv-opt failed ({line.strip()[:200]}). Put that right, then run the workload again."
             found.setdefault("failed", Problem("failed", f"{where}: {message}"))
-        elif tables and _ROW_BEGUN.match(line):
+        elif stream in latest and _ROW_BEGUN.match(line):
             message = "the log is cut: this row stops short, or other output broke into it."
             found.setdefault("cut", Problem("cut", f"{where}: {message} {_text.RUN_AGAIN}"))
     timings.problems.extend(found.values())
