@@ -8,6 +8,7 @@ from pathlib import Path
 
 from passgate.analysis.unittests._gtest import read_console
 from passgate.analysis.unittests._junit import read_junit
+from passgate.analysis.unittests._stops import Stops
 from passgate.analysis.unittests._tally import Outcome, Tally
 from passgate.errors import InputError
 
@@ -26,9 +27,12 @@ class Results:
         return len(self.passed) + len(self.failed)
 
 
-def read_results(paths: Sequence[Path]) -> Results:
-    """Read gtest text, JUnit XML and folders of XML. A test that is seen twice counts once, with its worst outcome."""
-    tally = Tally()
+def read_results(paths: Sequence[Path], selection: str | None = None) -> Results:
+    """Read gtest text, JUnit XML and folders of XML. A test that is seen twice counts once, with its worst outcome.
+
+    `selection` is the gtest filter of the run, if the user may still change it. A problem then proposes another.
+    """
+    tally, stops = Tally(), Stops()
     disabled: set[str] = set()
     unnamed: list[str] = []
     has_xml = False
@@ -37,10 +41,18 @@ def read_results(paths: Sequence[Path]) -> Results:
             report = read_junit(path)
             tally.record_all(report.outcomes)
             tally.problems += report.problems
+            stops.add_report(path, report)
             disabled |= report.disabled_in_ctest
             has_xml |= bool(report.outcomes)
-        elif passes := _read_text(path, tally):
-            unnamed.append(f"{path}: {passes} passing test(s) are not named. Drop --gtest_brief, or write XML too.")
+        else:
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                console = read_console(file)
+            console.end_running(Outcome.FAILED)  # a crash, or a kill
+            tally.record_all(console.outcomes)
+            stops.add_console(path, console)
+            if (passes := console.unnamed_passes) > 0 and console.announced <= console.started:
+                unnamed.append(f"{path}: {passes} passing test(s) are not named. Drop --gtest_brief, or write XML too.")
+    tally.problems += stops.problems(tally.outcomes, selection)
     if not has_xml:
         tally.problems += unnamed
     # CTest drops the DISABLED_ from gtest's names.
@@ -66,17 +78,3 @@ def _files(paths: Sequence[Path]) -> Iterator[Path]:
 def _is_xml(path: Path) -> bool:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return path.suffix.lower() == ".xml" or file.read(256).lstrip().startswith(("<?xml", "<testsuite"))
-
-
-def _read_text(path: Path, tally: Tally) -> int:
-    """Add a console log to the tally, and return the number of passes that it counts without naming them."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        console = read_console(file)
-    console.end_running(Outcome.FAILED)  # a crash, or a kill
-    tally.record_all(console.outcomes)
-    if console.announced > console.started:
-        tally.problems.append(
-            f"{path}: {console.announced - console.started} of {console.announced} tests never started, because "
-            "their program crashed or was stopped. See the end of that file."
-        )
-    return max(console.unnamed_passes, 0)
