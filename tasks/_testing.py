@@ -24,7 +24,8 @@ class TestRun:
     """The digest of each program and library that it loaded from the repository or the build folder."""
 
 
-def run_tests(context: Context, selection: str, folder: Path) -> TestRun:
+def run_tests(context: Context, selection: str, folder: Path, *, may_narrow: bool = False) -> TestRun:
+    """With `may_narrow`, a problem may propose another filter as its way on."""
     command, xml, log = context.params["tests.command"], folder / "results", folder / LOG
     xml.mkdir(parents=True)
     with build_folder(context, "Release") as variables, TemporaryDirectory(prefix="passgate-") as account:
@@ -33,7 +34,7 @@ def run_tests(context: Context, selection: str, folder: Path) -> TestRun:
         env: dict[str, str | None] = {name: None for name in context.env if name.startswith("GTEST_")}
         env |= context.variables(command, **variables) | {"GTEST_FILTER": selection} | loaded.tracing(Path(account))
         outcome = context.execute(context.argv(command, **variables), env=env, log=log)
-        results = read_results([log, xml])
+        results = read_results([log, xml], selection if may_narrow else None)
         if not outcome.ok and (not results.failed or machine_failed(asdict(outcome), "")):
             raise context.failure("The tests' command", outcome, log)
         if not outcome.ok and (fault := _fault_of_machine(log)):

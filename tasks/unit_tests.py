@@ -56,7 +56,7 @@ def check(setup: Setup) -> Iterator[Finding]:
 def run(context: Context) -> dict[str, Any]:
     earlier = _earlier(context)
     selection, how = _filter(context, earlier)
-    tested = run_tests(context, selection, context.out)
+    tested = run_tests(context, selection, context.out, may_narrow=not earlier)
     results = tested.results
     (context.out / _RESULTS).write_text(json.dumps(asdict(results), indent=1))
 
