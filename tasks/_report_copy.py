@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from passgate.engine.context import Context
 from passgate.errors import InputError
+from passgate.outputs import Output
 
 _IGNORE = b"*\n"
 
@@ -28,7 +30,9 @@ def copy_files(context: Context, key: str, what: str, files: Mapping[str, Path])
         folder = root / Path(str(parent)).expanduser() / f"passgate-{context.run.id}"
         _copy(context, folder, files)
     except (OSError, InputError, RuntimeError, ValueError) as error:
-        context.progress.say(f"The {what} was not copied: {error}. Mend {key}, or use: passgate report -o DIR")
+        context.progress.say(
+            f"The {what} was not copied: {str(error).rstrip('.')}. Fix {key}, or use: passgate report -o DIR"
+        )
     else:
         context.progress.say(f"A copy of the {what} is in {folder}.")
 
@@ -41,8 +45,9 @@ def _copy(context: Context, folder: Path, files: Mapping[str, Path]) -> None:
         raise InputError(f"{folder} is there already, and passgate did not make it")
     recorded = {digest for receipt in context.run.history.receipts for digest in receipt.files.values()}
     for name, source in files.items():
-        if not _may_write(context, folder, name, source, recorded):
-            raise InputError(f"{folder / name} is not as passgate wrote it, so it is left alone")
+        if any((folder / part).is_symlink() for part in (Path(name), *Path(name).parents)):
+            raise InputError(f"{folder / name} is reached through a link, so it is left alone")
+        Output(folder / name, "copy", partial(_is_recorded, context, source, recorded)).check()
     folder.mkdir(parents=True, exist_ok=True)
     if not ours:
         ignore.write_bytes(_IGNORE)
@@ -51,9 +56,7 @@ def _copy(context: Context, folder: Path, files: Mapping[str, Path]) -> None:
         shutil.copyfile(source, folder / name)
 
 
-def _may_write(context: Context, folder: Path, name: str, source: Path, recorded: set[str]) -> bool:
-    """Whether the place is free, or holds what this run has recorded."""
-    path, digest = folder / name, context.run.workspace.digests.file
-    if path.is_dir() or any((folder / part).is_symlink() for part in (Path(name), *Path(name).parents)):
-        return False
-    return not path.exists() or digest(path) == digest(source) or digest(path) in recorded
+def _is_recorded(context: Context, source: Path, recorded: set[str], path: Path) -> bool:
+    """The journal knows an earlier copy, on whichever machine the run is resumed."""
+    digest = context.run.workspace.digests.file
+    return digest(path) == digest(source) or digest(path) in recorded

@@ -14,6 +14,7 @@ from passgate.analysis.verdicts import plain
 from passgate.cli._audit_text import text
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.errors import Exit, InputError
+from passgate.outputs import Output, check_all, optional
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,44 +41,25 @@ def run(args: argparse.Namespace) -> Audit:
     budget = None if args.budget is None else parse_size(args.budget)
     if args.budget is not None and budget is None:
         raise InputError(f"--budget must be a size above 0, such as 512MiB or 8GB, not '{args.budget}'.")
-    _check_outputs(args)
+    data, report = optional(args.output, "audit in JSON"), optional(args.report, "report of an audit")
+    chart = optional(args.report and args.report.parent / f"{args.report.stem}.memory.svg", "chart of an audit")
+    check_all(data, report, chart, inputs=(args.model, args.chips))
     target = args.target or ("ascend" if args.soc or args.chips else "generic")
     result = audit(args.model, target, args.soc, args.input_shape, budget, args.chips)
-    if args.output:
-        _write(args.output, json.dumps(plain(result), indent=2, allow_nan=False) + "\n")
-    if args.report:
-        _report(result, args.report)
+    if data:
+        data.write(json.dumps(plain(result), indent=2, allow_nan=False) + "\n")
+    if report and chart:
+        _report(result, report, chart)
     return result
 
 
-def _chart_path(report: Path) -> Path:
-    return report.parent / f"{report.stem}.memory.svg"
-
-
-def _check_outputs(args: argparse.Namespace) -> None:
-    """External data can have any name, so only a file with the output's own suffix is replaced."""
-    outputs = [(args.output, ".json")] if args.output else []
-    outputs += [(args.report, ".md"), (_chart_path(args.report), ".svg")] if args.report else []
-    inputs = [path for path in (args.model, args.chips) if path and path.exists()]
-    if len({path.resolve() for path, _ in outputs}) < len(outputs):
-        raise InputError("--output and --report would write the same file. Give each a name of its own.")
-    for path, suffix in outputs:
-        if path.is_file() and (path.resolve().suffix.lower() != suffix or any(map(path.samefile, inputs))):
-            raise InputError(f"{path} exists, and may be an input. Choose a new name that ends in {suffix}.")
-
-
-def _write(path: Path, content: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(content, encoding="utf-8")
-
-
-def _report(result: Audit, path: Path) -> None:
+def _report(result: Audit, report: Output, chart: Output) -> None:
     # These would double the memory of an audit that writes no report.
     from passgate.analysis.models.chart import draw
     from passgate.templating import render
 
     body = render("findings/audit.md.j2", result=plain(result), zh=False)
-    chart = _chart_path(path)
-    draw(result, chart)
-    picture = f"![Memory over time]({quote(chart.name, errors='surrogateescape')})"
-    _write(path, f"# Model audit: {result.verdict}\n\n{body}\n{picture}\n")
+    with chart.writing() as path:
+        draw(result, path)
+    picture = f"![Memory over time]({quote(path.name, errors='surrogateescape')})"
+    report.write(f"# Model audit: {result.verdict}\n\n{body}\n{picture}\n")

@@ -16,6 +16,7 @@ from passgate.analysis.tables import write_csv
 from passgate.cli.output import printable, table
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.errors import InputError
+from passgate.outputs import check_all, optional
 
 _FIGURES = ("cosine", "rel_l2", "max_abs", "p99", "p999")
 _HEADINGS = ("cosine", "rel. L2", "max", "P99", "P99.9")
@@ -44,7 +45,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     tolerances, shape = dict(map(_tolerance, args.tolerance)), _shape(args.shape)
-    _check_outputs(args)
+    sheet, plot = optional(args.csv, "table of a comparison"), optional(args.plot, "plot of a comparison")
+    check_all(sheet, plot, inputs=(args.golden, args.actual))
     result: Comparison | Checkpoints
     if is_checkpoints(args.golden, args.actual):
         if given := [name for name in ("final", "dtype", "shape", "plot") if getattr(args, name) is not None]:
@@ -56,15 +58,14 @@ def main(args: argparse.Namespace) -> int:
         result = compare(args.golden, args.actual, tolerances, args.final, args.dtype, shape)
         rows = [(row.where, row.name, _status(row), row) for row in result.tensors]
         parts = _parts(result)
-    try:
-        if args.csv:
-            _write_csv(args.csv, rows)
-        if args.plot and isinstance(result, Comparison):
-            from passgate.analysis.compare.chart import draw  # matplotlib takes a second to load
+    if sheet:
+        with sheet.writing() as path:
+            _write_csv(path, rows)
+    if plot and isinstance(result, Comparison):
+        from passgate.analysis.compare.chart import draw  # matplotlib takes a second to load
 
-            draw(result, args.plot)
-    except OSError as error:
-        raise InputError(f"{error.filename} cannot be written: {error.strerror}. Choose another path.") from error
+        with plot.writing() as path:
+            draw(result, path)
     reasons = [
         reason for reason in result.reasons if not reason.startswith(result.summary.removeprefix("First wrong: "))
     ]
@@ -84,16 +85,9 @@ def _shape(text: str | None) -> list[int] | None:
         return None
     if not re.fullmatch(r"[\[( ]*([0-9]{1,18}([xX, ]+[0-9]{1,18})*)?[\]), ]*", text):
         raise InputError(f"--shape {text} is not a shape. Give whole numbers, such as 2,16,32.")
+    if re.search(",0[0-9]", text):
+        raise InputError(f"--shape {text}: a comma separates sizes. Write 1024, not 1,024.")
     return [int(length) for length in re.findall("[0-9]+", text)]
-
-
-def _check_outputs(args: argparse.Namespace) -> None:
-    for path, suffix in ((args.plot, ".svg"), (args.csv, ".csv")):
-        if path is None or not path.is_file():
-            continue
-        # The type and shape of a PyPTO .data file are in the .csv beside it.
-        if path.suffix.lower() != suffix or (suffix == ".csv" and path.with_suffix(".data").exists()):
-            raise InputError(f"{path} exists, and may be an input. Choose a new name that ends in {suffix}.")
 
 
 def _status(row: Row) -> str:

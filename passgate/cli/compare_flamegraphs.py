@@ -13,6 +13,7 @@ from passgate.analysis.profile.selection import select
 from passgate.cli import _scripts
 from passgate.cli.output import printable, table
 from passgate.errors import Exit, Inconclusive, InputError
+from passgate.outputs import Output
 
 NAME = "compare_flamegraphs.sh"
 USAGE = "BEFORE_FOLDED AFTER_FOLDED [OUTPUT_DIR]"
@@ -28,7 +29,7 @@ def run(argv: list[str]) -> int:
     before, after = (side.profile for _, side in sides)
     picture = differential(before, after, "Before and after", " → ".join(p.name for p, _ in sides), by_share=True)
     output, _ = _scripts.claim(Path(argv[2] if argv[2:] else "flamegraphs"), "diff_flamegraph_{}.svg")
-    output.write_text(picture, encoding="utf-8")
+    Output(output, "flame graph").write(picture)
     lines = [f"Before: {_size(before)}. After: {_size(after)}.", "", _changes(before, after), ""]
     lines += [f"Warning: {path}: {text}" for path, side in sides for text in side.warnings]
     lines += [f"Wrote {output}", "It compares shares. To compare times: passgate flamegraph AFTER --diff BEFORE"]

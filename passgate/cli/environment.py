@@ -10,7 +10,8 @@ from pathlib import Path
 from passgate.analysis.environment.capture import capture, write_environment
 from passgate.analysis.environment.diff import differences, read_environment
 from passgate.cli.output import emit, table
-from passgate.errors import Exit, InputError
+from passgate.errors import Exit
+from passgate.outputs import check_new
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    if args.output and args.output.exists():
-        raise InputError(f"{args.output} exists, and is left as it is. Name a new file.")
+    if args.output:
+        check_new(args.output)
     values = capture(os.environ, args.python)
     changed = differences(read_environment(args.diff), values) if args.diff else []
     if args.output:

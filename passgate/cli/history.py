@@ -23,6 +23,7 @@ from passgate.cli.output import emit, table
 from passgate.engine.expressions import some
 from passgate.engine.workspace import Workspace
 from passgate.errors import Exit, InputError, near_miss
+from passgate.outputs import Output, check_all, optional
 
 _SUBJECT_WIDTH = 40
 
@@ -39,6 +40,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if args.chart and args.chart.suffix.lower() != ".svg":
         raise InputError(f"--chart {args.chart}: the chart is SVG. Give a name that ends in .svg.")
+    sheet, chart = optional(args.csv, "table of a history"), optional(args.chart, "chart of a history")
+    check_all(sheet, chart)
     workspace = Workspace.around()
     records = read_runs(workspace, args.runs)
     left_out = [f"Left out: {each['dir']}: {each['why']}" for each in records.left_out]
@@ -48,7 +51,7 @@ def main(args: argparse.Namespace) -> int:
         ancestry = Ancestry(workspace.root, group)
         series.append(judge_series(sorted(group, key=ancestry.order), ancestry.descends))
     if name:
-        _write_files(args, name, series)
+        _write_files(sheet, chart, name, series)
         paragraphs = [f"{name}: its time in one run of the workload", *(_as_text(name, each) for each in series)]
     else:
         unwritten = ", so no file was written" if args.chart or args.csv else ""
@@ -91,21 +94,20 @@ def _as_data(point: Point) -> dict[str, Any]:
     }
 
 
-def _write_files(args: argparse.Namespace, name: str, series: list[Series]) -> None:
-    if args.csv:
+def _write_files(sheet: Output | None, chart: Output | None, name: str, series: list[Series]) -> None:
+    if sheet:
         rows = []
         for number, each in enumerate(series, 1):
             for data in map(_as_data, each.points):
                 times = data.pop("times_us")
                 spread = {"runs": len(times), "min_us": min(times), "max_us": max(times)}
                 rows.append({"pass": name, "series": number} | asdict(each.conditions) | data | spread)
-        args.csv.parent.mkdir(parents=True, exist_ok=True)
-        write_csv(args.csv, rows[0], (row.values() for row in rows), encoding="utf-8-sig")
-    if args.chart:
+        with sheet.writing() as path:
+            write_csv(path, rows[0], (row.values() for row in rows), encoding="utf-8-sig")
+    if chart:
         from passgate.analysis.history.chart import draw  # matplotlib takes a second to load
 
-        args.chart.parent.mkdir(parents=True, exist_ok=True)
-        args.chart.write_text(draw(name, series), encoding="utf-8")
+        chart.write(draw(name, series))
 
 
 def _as_text(name: str, series: Series) -> str:

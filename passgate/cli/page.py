@@ -11,6 +11,7 @@ from passgate.engine.files import write_atomically
 from passgate.engine.run import Run
 from passgate.engine.standing import Standing
 from passgate.errors import Exit, InputError
+from passgate.outputs import Output
 from passgate.page.render import SIGNATURE, render_page
 from passgate.page.words import LANGUAGES
 
@@ -24,15 +25,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     run = common.find_run(args)
     path = (args.output or run.workspace.state / "pages" / f"{run.folder.name}.html").resolve()
-    _check_may_write(run, path)
+    _check_is_no_evidence(run, path)
+    output = Output(path, "page", _is_page)
+    output.check()
     standing = Standing(run)
     page = render_page(standing, args.language).encode()
-    try:
-        if not args.output:
-            run.workspace.prepare()
-        write_atomically(path, page)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}. Name another file with -o.") from error
+    if not args.output:
+        run.workspace.prepare()
+    with output.writing():
+        if path.exists() and not path.is_file():  # a rename would put a file in a device's place
+            path.write_bytes(page)
+        else:
+            write_atomically(path, page)
     if args.output and run.snapshot() != standing.source:
         say(f"warning: {view.near(path)} now counts as a change to the source. Move it, or have git ignore it.")
     data = {"run": run.id, "state": standing.state, "page": str(path), "bytes": len(page)}
@@ -40,17 +44,11 @@ def main(args: argparse.Namespace) -> int:
     return Exit.OK
 
 
-def _check_may_write(run: Run, path: Path) -> None:
+def _check_is_no_evidence(run: Run, path: Path) -> None:
     if path.is_relative_to(run.workspace.runs.resolve()) or path.is_relative_to(run.folder.resolve() / "steps"):
         raise InputError(f"{path} lies among a run's evidence, which it would damage. Name another file with -o.")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file, such as: -o {path / 'run.html'}")
-    if path.exists() and not _is_page(path):
-        raise InputError(f"{path} is there already, and is no page of passgate's. Name another file with -o.")
 
 
 def _is_page(path: Path) -> bool:
-    if not path.is_file():
-        return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return file.read(len(SIGNATURE)) == SIGNATURE

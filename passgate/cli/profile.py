@@ -8,11 +8,12 @@ from pathlib import Path
 
 from passgate.analysis.npu.analyse import analyse
 from passgate.analysis.npu.model import NpuProfile, Share
-from passgate.analysis.npu.snapshot import write_snapshot
+from passgate.analysis.npu.snapshot import snapshot_output, write_snapshot
 from passgate.analysis.timings.units import duration
 from passgate.cli.output import say, table
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.errors import InputError
+from passgate.outputs import Output, check_all, optional
 
 _OPERATORS, _ROWS = 10, 3
 
@@ -33,15 +34,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if args.max_slowdown is not None and not args.baseline:
         raise InputError("--max-slowdown has nothing to compare with. Add --baseline SNAPSHOT_OR_PROFILE.")
+    timeline = optional(args.timeline, "timeline")
+    check_all(args.snapshot and snapshot_output(args.snapshot), timeline, inputs=(args.path,))
     result = analyse(args.path, args.baseline, 0.05 if args.max_slowdown is None else args.max_slowdown)
     if result.pace:
-        _write(args, result)
+        _write(args, result, timeline)
     elif args.snapshot or args.timeline:
         say("The profile is empty, so no snapshot or timeline was written.")
     return conclude(args, result, "\n\n".join(filter(None, _sections(result))))
 
 
-def _write(args: argparse.Namespace, result: NpuProfile) -> None:
+def _write(args: argparse.Namespace, result: NpuProfile, timeline: Output | None) -> None:
     if args.snapshot:
         is_baseline = args.baseline and args.snapshot.resolve() == args.baseline.resolve()
         # Otherwise a build that failed would pass when it is run again.
@@ -49,10 +52,11 @@ def _write(args: argparse.Namespace, result: NpuProfile) -> None:
             say(f"{args.snapshot} is kept, since the comparison with it did not pass.")
         else:
             write_snapshot(result, args.snapshot)
-    if args.timeline:
+    if timeline:
         from passgate.analysis.npu.timeline import draw
 
-        draw(result, args.timeline)
+        with timeline.writing() as path:
+            draw(result, path)
 
 
 def _sections(result: NpuProfile) -> Iterator[str]:

@@ -11,6 +11,7 @@ from passgate.cli.output import emit
 from passgate.engine.reasons import Reason
 from passgate.engine.standing import Standing
 from passgate.errors import Exit, InputError
+from passgate.outputs import check_new
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +31,7 @@ def main(args: argparse.Namespace) -> int:
         missing = Reason("recorded", "There is no sound report yet.", command=run.command("next"))
         return view.show_refusal(args, standing, standing.blockers or [missing, *standing.reasons])
     if report and args.output:
-        if args.output.exists() and any(args.output.iterdir()):
-            raise InputError(f"{args.output} is not empty. Name a new folder.")
+        check_new(args.output, folder=True)
         report = Path(shutil.copytree(report.parent, args.output, dirs_exist_ok=True)).absolute() / report.name
         emit(args, {"run": run.id, "report": str(report)}, f"Report: {view.near(report)}")
     elif report:

@@ -45,7 +45,7 @@ def test_the_model_is_never_overwritten(folder, words):
     model = folder.root / "m.onnx"
     (folder.root / "link.json").hardlink_to(model)
     before = model.read_bytes()
-    assert "may be an input" in folder("audit", "m.onnx", *words, code=2).err
+    assert "is an input" in folder("audit", "m.onnx", *words, code=2).err
     assert model.read_bytes() == before
 
 

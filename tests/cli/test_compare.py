@@ -53,7 +53,8 @@ def test_names_stay_text_in_the_plot_and_the_table(project, folders):
 
 
 @pytest.mark.parametrize(
-    "options", [("--tolerance", "0.1"), ("--shape", "2,-1"), ("--csv", "golden/input.npy"), ("--csv", "no/e.csv")]
+    "options",
+    [("--tolerance", "0.1"), ("--shape", "2,-1"), ("--csv", "golden/input.npy"), ("--csv", "golden/input.npy/e.csv")],
 )
 def test_bad_options(project, folders, options):
     assert options[1] in project("compare", *folders, *options, code=2).err

@@ -9,6 +9,7 @@ from pathlib import Path
 from passgate.analysis.npu.model import NpuProfile, Pace
 from passgate.analysis.verdicts import plain
 from passgate.errors import Inconclusive, InputError
+from passgate.outputs import Output
 
 _FORMAT = "passgate-profile-1"
 _LARGEST_BYTES = 16 << 20
@@ -28,17 +29,16 @@ class Snapshot:
         return cls(result.kind, result.types_from_names, ranks, result.flaws, result.pace)
 
 
+def snapshot_output(path: Path) -> Output:
+    """Known by its content, since a snapshot is committed and then renewed on other machines."""
+    return Output(path, "snapshot", lambda file: _is_ours(_text(file)))
+
+
 def write_snapshot(result: NpuProfile, path: Path) -> None:
     """Replaces an earlier snapshot, and no other file."""
     if not result.pace:
         raise Inconclusive(f"{result.path} holds no timed operator, so no snapshot was written. Record it again.")
-    try:
-        if path.is_file() and path.stat().st_size and not _is_ours(_text(path)):
-            raise InputError(f"{path} exists and is not a snapshot. Choose another name.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps({"format": _FORMAT, **plain(Snapshot.of(result))}, indent=2) + "\n", "utf-8")
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from error
+    snapshot_output(path).write(json.dumps({"format": _FORMAT, **plain(Snapshot.of(result))}, indent=2) + "\n")
 
 
 def _is_ours(text: str) -> bool:

@@ -18,7 +18,7 @@ from passgate.analysis.npu._tasks import COMMUNICATION, Task, Trace, read_traces
 from passgate.analysis.npu._time import around_gaps, busy, span
 from passgate.analysis.npu.model import Kernel, NpuProfile
 from passgate.analysis.report.charts import BLUE, GREY, RED, as_times, canvas, cut_label
-from passgate.errors import Inconclusive, InputError
+from passgate.errors import Inconclusive
 
 _BINS = 400
 _TYPES = 6
@@ -40,13 +40,7 @@ def draw(profile: NpuProfile | Path, path: Path) -> None:
         _draw_traces(shown, next(traces, None) is not None, out)
     else:
         raise Inconclusive(f"{source} holds no timed operator, so no timeline was drawn. Record it again.")
-    try:
-        if path.is_file() and path.suffix.lower() != ".svg":
-            raise InputError(f"{path} exists and is not an SVG file. Choose another name.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(out.getvalue(), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from error
+    path.write_text(out.getvalue(), encoding="utf-8")
 
 
 def occupancy(tasks: Sequence[Task], origin: int, whole: int, bins: int = _BINS) -> NDArray[numpy.float64]:

@@ -119,6 +119,6 @@ def test_only_a_snapshot_is_replaced(tmp_path):
         assert path.read_text() == whole
     for other in (f"# Notes\n{whole}", f'{{"v1": {whole}}}', whole + whole):
         path.write_text(other)
-        with pytest.raises(InputError, match="is not a snapshot"):
+        with pytest.raises(InputError, match="own snapshot"):
             write_snapshot(result, path)
         assert path.read_text() == other
