@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import os
 from pathlib import Path
 
 from passgate.analysis.profile.flamegraph import differential, flamegraph
-from passgate.analysis.profile.folded import sidecar, write_folded
+from passgate.analysis.profile.folded import folded_outputs, save_folded, sidecar
 from passgate.analysis.profile.selection import Selection, select
 from passgate.cli.output import emit
 from passgate.cli.verdicts import add_strict
-from passgate.errors import Exit, InputError
+from passgate.errors import Exit
+from passgate.outputs import Output, check_all
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     output = args.output or _unused_name("diff_flamegraph" if args.diff else "flamegraph")
-    _check_outputs([args.file, *filter(None, [args.diff])], output, args.folded)
+    graph, inputs = Output(output, "flame graph"), [args.file, *filter(None, [args.diff])]
+    stacks = folded_outputs(args.folded) if args.folded else ()
+    check_all(graph, *stacks, inputs=(*inputs, *map(sidecar, inputs)))
     chosen = select(args.file, args.pass_name, args.frame, args.event)
     before = select(args.diff, args.pass_name, args.frame, args.event) if args.diff else None
     sides = [(args.file, chosen), *([(args.diff, before)] if before else [])]
@@ -42,13 +46,10 @@ def main(args: argparse.Namespace) -> int:
     written = []
     drawn = bool(chosen.profile.samples or (before and before.profile.samples and chosen.total_samples))
     if drawn:
-        picture = _draw(args, chosen, before)
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_text(picture, encoding="utf-8")
+        graph.write(_draw(args, chosen, before))
         written.append(output)
         if args.folded:
-            args.folded.parent.mkdir(parents=True, exist_ok=True)
-            write_folded(chosen.profile, args.folded)
+            save_folded(chosen.profile, args.folded)
             written.append(args.folded)
     data = {
         "verdict": "inconclusive" if reasons else "warning" if warnings else "pass",
@@ -76,22 +77,7 @@ def _draw(args: argparse.Namespace, chosen: Selection, before: Selection | None)
 
 def _unused_name(stem: str) -> Path:
     path, number = Path(f"{stem}.svg"), 1
-    while path.exists():
+    while os.path.lexists(path):
         number += 1
         path = Path(f"{stem}-{number}.svg")
     return path
-
-
-def _same(one: Path, other: Path) -> bool:
-    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
-
-
-def _check_outputs(inputs: list[Path], picture: Path, folded: Path | None) -> None:
-    taken = [*inputs, *(sidecar(path) for path in inputs if path.name)]
-    for path in [picture, *([folded] if folded else [])]:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name the file to write.")
-    for path in [picture, *([folded, sidecar(folded)] if folded else [])]:
-        if any(_same(path, other) for other in taken):
-            raise InputError(f"{path} is an input or another output, and would be overwritten. Choose another name.")
-        taken.append(path)

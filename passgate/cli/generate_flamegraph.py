@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 from passgate.analysis.profile.flamegraph import flamegraph
-from passgate.analysis.profile.folded import write_folded
+from passgate.analysis.profile.folded import save_folded
 from passgate.analysis.profile.profilers import choose
 from passgate.analysis.profile.selection import select
 from passgate.cli import _scripts
 from passgate.cli.output import printable, say
 from passgate.errors import Exit
+from passgate.outputs import Output
 
 NAME = "generate_flamegraph.sh"
 _FREQUENCY = 99
@@ -32,8 +33,8 @@ def run(argv: list[str]) -> int:
     written = [data]
     if chosen.profile.samples:
         folded, picture = folder / f"folded_{stamp}.txt", folder / f"flamegraph_{stamp}.svg"
-        write_folded(chosen.profile, folded)
-        picture.write_text(flamegraph(chosen.profile, Path(command[0]).name, profiler.name), encoding="utf-8")
+        save_folded(chosen.profile, folded)
+        Output(picture, "flame graph").write(flamegraph(chosen.profile, Path(command[0]).name, profiler.name))
         written += [folded, picture]
     lines = {
         "Wrote": list(map(str, written)),

@@ -9,7 +9,6 @@ from pathlib import Path
 from passgate.analysis.profile.advice import advice_text
 from passgate.analysis.profile.bound import Bound, bound
 from passgate.analysis.profile.hotspots import Function, Hotspot, charged, functions
-from passgate.analysis.profile.model import percent
 from passgate.analysis.profile.names import short_name
 from passgate.analysis.profile.selection import Selection, select
 from passgate.cli.output import emit, table
@@ -89,11 +88,8 @@ def _explain(hotspot: Hotspot) -> str:
 
 
 def _self_table(sampled: list[Function], top: int) -> str:
-    samples = sum(function.self for function in sampled)
     rows = [
-        (f"{percent(f.self, samples):.1f}%", str(f.self), str(f.total), short_name(f.name), f.module)
-        for f in sampled[:top]
-        if f.self
+        (f"{f.self_pct:.1f}%", str(f.self), str(f.total), short_name(f.name), f.module) for f in sampled[:top] if f.self
     ]
     return "As sampled:\n" + table([("Share", "Self", "Total", "Function", "Module"), *rows], ">>>")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -38,11 +38,11 @@ class Bound:
 
 def _shares(profile: Profile) -> tuple[float, float, float]:
     project = project_functions(profile)
-    counts: Counter[str] = Counter()
-    for stack, count in profile.stacks.items():
+    counts: defaultdict[str, float] = defaultdict(float)
+    for stack, count in profile.worth.items():
         depth = charged_depth(stack, project)
         counts[resource(advice_for(stack if depth is None else stack[depth + 1 :]))] += count
-    samples = counts.total()
+    samples = profile.total_worth
     return percent(counts["compute"], samples), percent(counts["memory"], samples), percent(counts["io"], samples)
 
 

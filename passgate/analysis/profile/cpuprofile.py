@@ -149,10 +149,7 @@ def _caveats(processes: list[_Process]) -> Iterator[str]:
         )
     if deep := sum(count for process in processes for count, frames in process.records if len(frames) >= MAX_DEPTH - 1):
         share = percent(deep, sum(process.samples for process in processes))
-        yield (
-            f"{share:g}% of stacks reach gperftools' limit of {MAX_DEPTH} frames and lack their outer callers. "
-            "If the Pass is among those, name the recursive function with --frame or profile.frame."
-        )
+        yield (f"{share:g}% of stacks reach gperftools' limit of {MAX_DEPTH} frames and lack their outer callers.")
     tick = tick_seconds()
     if asked := [p.period for p in processes if p.records and 0 < p.period < tick and not _CPU_TIME.search(p.text)]:
         yield (

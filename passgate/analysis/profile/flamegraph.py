@@ -35,12 +35,13 @@ _CHANGES = [("gone", _GONE), ("shrank", _SHRANK[1]), ("same", _GREY), ("grew", _
 
 
 def flamegraph(profile: Profile, title: str, subtitle: str = "") -> str:
-    samples, each = profile.samples, profile.seconds_per_sample
+    samples, each = profile.total_worth, profile.seconds_per_sample
     if not samples:
         raise Inconclusive(NO_SAMPLES)
 
     def amount(count: float) -> str:
-        return f"{count:,.0f} sample{'s' * (count != 1)}" + (f", {_time(count * each)}" if each else "")
+        unit = "mean sample" if profile.weights else "sample"
+        return f"{count:,.0f} {unit}{'s' * (count != 1)}" + (f", {_time(count * each)}" if each else "")
 
     def describe(box: Box) -> tuple[str, str]:
         shades = _ORIGINS[origin(box.name, profile.module(box.name)) if box.depth else "unknown"][1]
@@ -49,7 +50,7 @@ def flamegraph(profile: Profile, title: str, subtitle: str = "") -> str:
         return shade, f"{box.width / samples:.1%}, {amount(box.width)}{module}"
 
     return _draw(
-        layout((Row(stack, 0, count) for stack, count in profile.stacks.items()), merge=False),
+        layout((Row(stack, 0, count) for stack, count in profile.worth.items()), merge=False),
         describe,
         title,
         [subtitle, amount(samples), profile.event or ""],
@@ -67,7 +68,7 @@ def differential(before: Profile, after: Profile, title: str, subtitle: str = ""
         raise Inconclusive(NO_SAMPLES)
     old, new, timed = _sample_worth(before, after)
     if by_share:
-        old, new = 1 / max(1, before.samples), 1 / max(1, after.samples)
+        old, new = 1 / (before.total_worth or 1), 1 / (after.total_worth or 1)
 
     def amount(worth: float) -> str:
         return f"{worth:.1%}" if by_share else _time(worth) if timed else f"{worth:,.0f} samples"
@@ -80,10 +81,10 @@ def differential(before: Profile, after: Profile, title: str, subtitle: str = ""
         noise = math.sqrt(box.before * old + box.after * new)  # a count of n samples is uncertain by its root
         return _change_colour(box.before, box.after, noise), change(box.before, box.after)
 
-    totals = [change(before.samples * old, after.samples * new), "" if timed else _RATES_ASSUMED]
+    totals = [change(before.total_worth * old, after.total_worth * new), "" if timed else _RATES_ASSUMED]
     stacks = {**before.stacks, **after.stacks}
     return _draw(
-        layout(Row(stack, before.stacks.get(stack, 0) * old, after.stacks.get(stack, 0) * new) for stack in stacks),
+        layout(Row(stack, before.worth.get(stack, 0) * old, after.worth.get(stack, 0) * new) for stack in stacks),
         describe,
         title,
         [subtitle, *([f"shares of {before.samples:,} and {after.samples:,} samples"] if by_share else totals)],

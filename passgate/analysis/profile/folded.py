@@ -18,16 +18,19 @@ from pathlib import Path
 from passgate.analysis.profile.model import Profile, Stack
 from passgate.analysis.profile.origin import guess_modules
 from passgate.errors import InputError
+from passgate.outputs import Output
 
 _FORMAT = "passgate-folded-1"
 _WEIGHT = re.compile(r"\d{1,20}(?:\.0*)?")
 _SEPARATORS = str.maketrans(";\n\r", ":  ")
 # perf samples at most 100,000 times a second, so no clock period is shorter; and no count has such a common factor.
 _SHORTEST_PERIOD = 10_000
+# Weights are whole numbers, so where periods vary a mean sample is written as this many.
+_MEAN_SAMPLE = 10_000_000
 
 
 def sidecar(path: Path) -> Path:
-    return path.with_name(f"{path.name}.json")
+    return path.parent / f"{path.name}.json"
 
 
 def _digest(path: Path) -> str:
@@ -41,11 +44,12 @@ def _lines(stacks: dict[Stack, int]) -> Iterable[str]:
 
 
 def write_folded(profile: Profile, path: Path) -> None:
-    """Write sample counts to `path`, and the rest of the profile to its sidecar."""
+    """Write sample counts to `path`, or weights where periods vary, and the rest of the profile to its sidecar."""
+    weights = {stack: max(1, round(worth * _MEAN_SAMPLE)) for stack, worth in profile.weights.items()}
     with path.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
-        file.writelines(_lines(profile.stacks))
+        file.writelines(_lines(weights or profile.stacks))
     used = sorted(set().union(*profile.stacks) & profile.modules.keys())
-    facts = {
+    facts: dict[str, object] = {
         "format": _FORMAT,
         "sha256": _digest(path),
         "event": profile.event,
@@ -53,7 +57,20 @@ def write_folded(profile: Profile, path: Path) -> None:
         "modules": {name.translate(_SEPARATORS): profile.modules[name] for name in used},
         "counters": {event: list(_lines(stacks)) for event, stacks in profile.counter_stacks.items()},
     }
+    if weights:
+        facts["counts"] = list(_lines(profile.stacks))
     sidecar(path).write_text(json.dumps(facts, indent=1) + "\n", encoding="utf-8")
+
+
+def folded_outputs(path: Path) -> tuple[Output, Output]:
+    return Output(path, "folded stacks"), Output(sidecar(path), "description of folded stacks")
+
+
+def save_folded(profile: Profile, path: Path) -> None:
+    """`write_folded`, to a place that the user named."""
+    stacks, facts = folded_outputs(path)
+    with stacks.writing(), facts.writing():
+        write_folded(profile, path)
 
 
 def is_folded_line(line: str) -> bool:
@@ -85,8 +102,10 @@ def _with_sidecar(stacks: dict[Stack, int], path: Path) -> Profile | None:
         if facts["format"] != _FORMAT or facts["sha256"] != _digest(path):
             return None
         seconds = float(facts["seconds_per_sample"] or 0)
+        counts = _weights(facts.get("counts", ()), sidecar(path))
         return Profile(
-            stacks,
+            counts or stacks,
+            weights={stack: stacks[stack] / _MEAN_SAMPLE for stack in counts},
             event=str(facts["event"]) if facts["event"] else None,
             seconds_per_sample=seconds if 0 < seconds < 1e6 else None,
             modules={name: str(module) for name, module in facts["modules"].items()},
@@ -115,8 +134,10 @@ def read_folded(lines: Iterable[str], path: Path) -> Profile:
     if profile := _with_sidecar(stacks, path):
         return profile
     unit, seconds, notes = _sample_weight(sorted(stacks.values()))
+    weights = {stack: weight / unit for stack, weight in stacks.items()} if unit > math.gcd(*stacks.values()) else {}
     if unit > 1:
-        stacks = {stack: count for stack, weight in stacks.items() if (count := round(weight / unit))}
+        stacks = {stack: max(1, round(weight / unit)) for stack, weight in stacks.items()}
     if sidecar(path).exists():
         notes.append(f"{sidecar(path).name} does not describe this file as it is now, so it is disregarded.")
-    return Profile(stacks, seconds_per_sample=seconds, modules=guess_modules(stacks), notes=tuple(notes))
+    modules = guess_modules(stacks)
+    return Profile(stacks, seconds_per_sample=seconds, modules=modules, notes=tuple(notes), weights=weights)

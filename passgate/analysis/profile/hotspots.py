@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence, Set
+from collections import defaultdict
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from passgate.analysis.profile.advice import advice_for, advice_text
@@ -22,6 +22,9 @@ class Function:
     self: int
     total: int
     """Samples with the function anywhere on the stack; recursion counts once."""
+    self_pct: float
+    total_pct: float
+    """Shares go by period, where samples differ in theirs."""
 
 
 @dataclass(frozen=True)
@@ -45,16 +48,39 @@ class Hotspot:
     """The first advice's cause, in English."""
 
 
-def functions(profile: Profile) -> list[Function]:
-    """Every function, by its own samples and then by its total."""
-    own: Counter[str] = Counter()
-    total: Counter[str] = Counter()
-    for stack, count in profile.stacks.items():
-        own[stack[-1]] += count
+def _tally() -> defaultdict[str, float]:
+    return defaultdict(float)
+
+
+def _ranked(tally: Mapping[str, float], most: int) -> list[tuple[str, float]]:
+    return sorted(tally.items(), key=lambda item: -item[1])[:most]
+
+
+def _own_and_total(stacks: Mapping[Stack, float]) -> tuple[dict[str, float], dict[str, float]]:
+    own, total = _tally(), _tally()
+    for stack, amount in stacks.items():
+        own[stack[-1]] += amount
         for name in set(stack):
-            total[name] += count
-    ranked = sorted(total, key=lambda name: (-own[name], -total[name], name))
-    return [Function(name, profile.module(name), own[name], total[name]) for name in ranked]
+            total[name] += amount
+    return own, total
+
+
+def functions(profile: Profile) -> list[Function]:
+    """Every function, by its own share and then by its total."""
+    own_count, total_count = _own_and_total(profile.stacks)
+    own, total = _own_and_total(profile.weights) if profile.weights else (own_count, total_count)
+    whole = profile.total_worth
+    return [
+        Function(
+            name,
+            profile.module(name),
+            round(own_count[name]),
+            round(total_count[name]),
+            percent(own[name], whole),
+            percent(total[name], whole),
+        )
+        for name in sorted(total, key=lambda name: (-own[name], -total[name], name))
+    ]
 
 
 def charged_depth(stack: Stack, project: Set[str]) -> int | None:
@@ -64,14 +90,16 @@ def charged_depth(stack: Stack, project: Set[str]) -> int | None:
 
 @dataclass
 class _Account:
-    charged: int = 0
-    recursive: int = 0
-    callers: Counter[str] = field(default_factory=Counter)
-    leaves: Counter[str] = field(default_factory=Counter)
-    advice: Counter[str] = field(default_factory=Counter)
+    samples: int = 0
+    charged: float = 0
+    """What those samples are worth; likewise the rest."""
+    recursive: float = 0
+    callers: defaultdict[str, float] = field(default_factory=_tally)
+    leaves: defaultdict[str, float] = field(default_factory=_tally)
+    advice: defaultdict[str, float] = field(default_factory=_tally)
 
     def advice_ids(self) -> list[str]:
-        ranked = self.advice.most_common(3)
+        ranked = _ranked(self.advice, 3)
         ids = [id for id, count in ranked if count >= _WORTH_ADVICE * self.charged] or [ranked[0][0]]
         if sum(count >= _WORTH_ADVICE * self.charged for count in self.callers.values()) >= 3:
             ids.append("many-callers")
@@ -79,21 +107,22 @@ class _Account:
             ids.append("recursion")
         return ids
 
-    def shares(self, counts: Counter[str]) -> list[tuple[str, float]]:
-        by_short: Counter[str] = Counter()
+    def shares(self, counts: Mapping[str, float]) -> list[tuple[str, float]]:
+        by_short = _tally()
         for name, count in sorted(counts.items()):
             by_short[short_name(name)] += count
-        return [(name, percent(count, self.charged)) for name, count in by_short.most_common(_LISTED)]
+        return [(name, percent(count, self.charged)) for name, count in _ranked(by_short, _LISTED)]
 
 
 def _accounts(profile: Profile, project: Set[str]) -> dict[str, _Account]:
     accounts: defaultdict[str, _Account] = defaultdict(_Account)
     shorts = {name: short_name(name) for name in project}
-    for stack, count in profile.stacks.items():
+    for stack, count in profile.worth.items():
         found = charged_depth(stack, project)
         depth = len(stack) - 1 if found is None else found  # with nobody to charge, the leaf keeps its time
         name, above = stack[depth], stack[:depth]
         account = accounts[name]
+        account.samples += profile.stacks[stack]
         account.charged += count
         account.advice[advice_for(stack if found is None else stack[depth + 1 :])] += count
         if name != stack[-1]:
@@ -112,27 +141,27 @@ def charged(profile: Profile, library: Sequence[str] = ()) -> list[Hotspot]:
     project. `library` adds regular expressions for the names or modules of other libraries.
     """
     accounts = _accounts(profile, project_functions(profile, library))
-    samples = profile.samples
+    whole = profile.total_worth
     hotspots = [
-        _hotspot(function, accounts[function.name], samples)
+        _hotspot(function, accounts[function.name], whole)
         for function in functions(profile)
         if function.name in accounts
     ]
-    return sorted(hotspots, key=lambda hotspot: -hotspot.charged)
+    return sorted(hotspots, key=lambda hotspot: -accounts[hotspot.name].charged)
 
 
-def _hotspot(function: Function, account: _Account, samples: int) -> Hotspot:
+def _hotspot(function: Function, account: _Account, whole: float) -> Hotspot:
     advice = account.advice_ids()
     return Hotspot(
         name=function.name,
         short=short_name(function.name),
         module=function.module,
         self=function.self,
-        charged=account.charged,
+        charged=account.samples,
         total=function.total,
-        share_pct=percent(account.charged, samples),
-        self_pct=percent(function.self, samples),
-        total_pct=percent(function.total, samples),
+        share_pct=percent(account.charged, whole),
+        self_pct=function.self_pct,
+        total_pct=function.total_pct,
         callers=account.shares(account.callers),
         leaves=account.shares(account.leaves),
         advice=advice,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 Stack = tuple[str, ...]
@@ -21,6 +21,17 @@ class Profile:
     """For each hardware counter, how many of its events fell in each stack."""
     notes: tuple[str, ...] = ()
     """What the reader assumed or left out."""
+    weights: dict[Stack, float] = field(default_factory=dict)
+    """Where samples differ in their periods: what each stack's are worth, in samples of the mean period."""
+
+    @property
+    def worth(self) -> Mapping[Stack, float]:
+        """What shares and times go by."""
+        return self.weights or self.stacks
+
+    @property
+    def total_worth(self) -> float:
+        return sum(self.worth.values())
 
     @property
     def samples(self) -> int:
@@ -29,7 +40,7 @@ class Profile:
     @property
     def seconds(self) -> float | None:
         """CPU time, if the source says what a sample is worth."""
-        return None if self.seconds_per_sample is None else self.samples * self.seconds_per_sample
+        return None if self.seconds_per_sample is None else self.total_worth * self.seconds_per_sample
 
     @property
     def counters(self) -> dict[str, float]:
@@ -50,16 +61,20 @@ def pooled(runs: Sequence[Profile]) -> Profile:
         stacks.update(run.stacks)
         for event, counts in run.counter_stacks.items():
             counters.setdefault(event, Counter()).update(counts)
+    weights: dict[Stack, float] = {}
+    for run in runs if any(run.weights for run in runs) else ():
+        weights |= {stack: weights.get(stack, 0) + worth for stack, worth in run.worth.items()}
     seconds = sum(run.seconds or 0 for run in runs) / len(runs)
     return Profile(
         stacks,
         event=runs[0].event,
-        seconds_per_sample=seconds / stacks.total() if seconds else None,
+        seconds_per_sample=seconds / sum(run.total_worth for run in runs) if seconds else None,
         modules={name: module for run in runs for name, module in run.modules.items()},
         counter_stacks={
             event: {stack: count // len(runs) for stack, count in counts.items()} for event, counts in counters.items()
         },
         notes=(f"The samples are from {len(runs)} runs; times are those of one.", *runs[-1].notes),
+        weights=weights,
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Set
+from collections.abc import Iterable, Set
 
 from passgate.analysis.profile.model import Profile, percent
 from passgate.analysis.profile.names import is_unknown, qualified_name
@@ -23,6 +23,11 @@ def too_few(samples: int, wanted: int, where: str) -> str:
     )
 
 
+def roots(names: Iterable[str]) -> set[str]:
+    """The functions above which a stack holds nothing of interest."""
+    return {name for name in names if _ROOT.fullmatch(qualified_name(name))}
+
+
 def _home(profile: Profile, name: str) -> str:
     """A function's module or, where the profile names none, its outermost namespace."""
     scope, separator, _ = qualified_name(name).partition("::")
@@ -39,14 +44,14 @@ def flat_stacks(profile: Profile, entries: Set[str] = frozenset()) -> str | None
     if len(profile.stacks) > 1 and all(len(stack) == 1 for stack in profile.stacks):
         return f"The samples have no call stacks, so time cannot be traced to callers. {_HOW_TO_RECORD}"
     user = {name for name in names if origin(name, profile.module(name)) not in ("kernel", "unknown")}
-    roots = {name for name in user if _ROOT.fullmatch(qualified_name(name))}
+    outermost = roots(user)
     homes = {_home(profile, name) for name in entries}
     related = {name for name in user if not homes or _home(profile, name) in homes}
     judged = flat = 0
     for stack, count in profile.stacks.items():
         if not related.isdisjoint(stack):
             judged += count
-            rooted = not roots.isdisjoint(stack) or (len(stack) > 1 and stack[0] in entries)
+            rooted = not outermost.isdisjoint(stack) or (len(stack) > 1 and stack[0] in entries)
             if not rooted and sum(map(user.__contains__, stack)) <= _SHALLOW:
                 flat += count
     if 2 * flat <= judged:

@@ -24,6 +24,7 @@ _TIMED = re.compile(r"\s\d+\.\d+:(?:\s++(?P<period>\d{1,20})(?=\s++\S+:(?:\s|$)|
 _UNTIMED = re.compile(r"\S\s++-?\d+(?:/-?\d+)?(?:\s++\[\d+\])?(?:\s++(?P<period>\d{1,20}))?\s++(?P<event>\S+):(?!\S)")
 _FRAME = re.compile(r"\s*+[0-9a-fA-F]++ +(\S.*)")
 _OFFSET = re.compile(r"\+0x[0-9a-fA-F]+$")
+_ON_ONE_KIND_OF_CORE = re.compile(r"(?:cpu_(?:core|atom|lowpower)|armv\d_\w+|apple_\w+_pmu)/([^/]+)/:?(\w*)")
 _HEADER_WIDTH = 200
 _CACHED_LINES = 50_000
 
@@ -52,6 +53,12 @@ def _plain_event(event: str) -> str:
     return "cycles" if name == "cpu-cycles" else name
 
 
+def _on_any_core(event: str) -> str:
+    """`cycles:u` for `cpu_atom/cycles/u`: a hybrid CPU records one event under a name for each kind of core."""
+    found = _ON_ONE_KIND_OF_CORE.fullmatch(event)
+    return ":".join(filter(None, found.groups())) if found else event
+
+
 def _symbol_and_module(text: str) -> tuple[str, str]:
     symbol, path = text, ""
     if text.endswith(")"):
@@ -71,7 +78,15 @@ def _symbol_and_module(text: str) -> tuple[str, str]:
 class _Event:
     stacks: Counter[Stack] = field(default_factory=Counter)
     weights: Counter[Stack] = field(default_factory=Counter)
-    period_sum: int = 0
+    """Summed periods."""
+    periods: set[int] = field(default_factory=set)
+    """Enough of them to tell whether they vary."""
+
+    def worth(self) -> dict[Stack, float]:
+        if len(self.periods) < 2 or 0 in self.periods:
+            return {}
+        mean = self.weights.total() / self.stacks.total()
+        return {stack: weight / mean for stack, weight in self.weights.items()}
 
 
 class _Reader:
@@ -120,7 +135,10 @@ class _Reader:
 
     def _comment(self, line: str) -> None:
         if found := re.match(r"# event : name = ([^,]+),.*?sample_freq \} = ([1-9]\d{0,19})\b", line):
-            (self.frequencies if ", freq = 1" in line else self.periods)[found[1]] = int(found[2])
+            if ", freq = 1" in line:
+                self.frequencies[found[1]] = self.frequencies[_on_any_core(found[1])] = int(found[2])
+            else:
+                self.periods[found[1]] = int(found[2])
 
 
 def _choose(events: dict[str, _Event], wanted: str | None, source: Path) -> str:
@@ -137,8 +155,8 @@ def _choose(events: dict[str, _Event], wanted: str | None, source: Path) -> str:
 
 
 def _seconds_per_sample(name: str, event: _Event, reader: _Reader) -> float | None:
-    if _plain_event(name) in _CLOCKS and event.period_sum:
-        return event.period_sum / event.stacks.total() / 1e9
+    if _plain_event(name) in _CLOCKS and event.weights:
+        return event.weights.total() / event.stacks.total() / 1e9
     if _plain_event(name) in (*_CLOCKS, "cycles") and name in reader.frequencies:
         return 1 / reader.frequencies[name]
     return None
@@ -147,27 +165,30 @@ def _seconds_per_sample(name: str, event: _Event, reader: _Reader) -> float | No
 def read_script(lines: Iterable[str], source: Path, event: str | None = None) -> Profile:
     reader = _Reader()
     events: dict[str, _Event] = {}
-    counters: dict[str, str] = {}
+    names: dict[str, str] = {}
     for header, stack in reader.samples(lines):
-        if header.event not in events:
-            events[header.event] = _Event()
-            if _plain_event(header.event) in COUNTERS:
-                counters[header.event] = _plain_event(header.event)
-        tally = events[header.event]
+        if header.event not in names:
+            names[header.event] = header.event if header.event == event else _on_any_core(header.event)
+            events.setdefault(names[header.event], _Event())
+        tally = events[names[header.event]]
         period = header.period or reader.periods.get(header.event, 0)
         tally.stacks[stack] += 1
-        tally.period_sum += period
-        if period and header.event in counters:
+        if period:
             tally.weights[stack] += period
+        if len(tally.periods) < 2 or not period:
+            tally.periods.add(period)
     if not events:
         return Profile({})
 
     chosen = _choose(events, event, source)
     counter_stacks: dict[str, Counter[Stack]] = {}
-    for name, plain in counters.items():
-        if events[name].weights:  # a hybrid CPU reports one counter under a name for each kind of core
-            counter_stacks.setdefault(plain, Counter()).update(events[name].weights)
-    notes = []
+    for name, tally in events.items():
+        if _plain_event(name) in COUNTERS and tally.weights:
+            counter_stacks.setdefault(_plain_event(name), Counter()).update(tally.weights)
+    weights = events[chosen].worth()
+    notes = ["Samples differ in their periods, so shares go by period and not by count."] if weights else []
+    if len(kinds := [name for name, joined in names.items() if joined == chosen]) > 1:
+        notes.append(f"Samples of {' and '.join(kinds)} are counted together. --event selects one.")
     if others := [name for name in events if name != chosen]:
         notes.append(f"Only samples of {chosen} are counted. --event selects another: {', '.join(others)}.")
     if reader.skipped:
@@ -179,4 +200,5 @@ def read_script(lines: Iterable[str], source: Path, event: str | None = None) ->
         modules=reader.modules,
         counter_stacks=dict(counter_stacks),
         notes=tuple(notes),
+        weights=weights,
     )

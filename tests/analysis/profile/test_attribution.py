@@ -60,3 +60,29 @@ def test_problems(whole, name, seconds, words):
 
 def test_a_host_without_frame_pointers_does_not_spoil_a_pass_with_them():
     assert focus(profile({"PyEval": 900, "cc::Compile;cc::P::RunOnFunction;cc::Sort": 50}), "P").problems() == []
+
+
+MANAGER = "llvm::PassManager<llvm::Module>::run"
+LLVM = profile(
+    {
+        f"main;{MANAGER};llvm::ModuleToFunctionPassAdaptor::run;llvm::GVNPass::run": 1,
+        f"main;{MANAGER};llvm::ModuleInlinerWrapperPass::run;llvm::DevirtSCCRepeatedPass::run;llvm::GVNPass::run": 2,
+        f"main;{MANAGER};my::PipelinePass::run;{MANAGER};llvm::GVNPass::run": 4,
+        "main;llvm::FPPassManager::runOnFunction;llvm::gvn::GVNLegacyPass::runOnFunction;llvm::GVNPass::runImpl": 8,
+        f"main;{MANAGER};llvm::ModuleInlinerWrapperPass::run;malloc": 16,
+        "main;llvm::FPPassManager::runOnFunction;llvm::MachineFunctionPass::runOnFunction;"
+        "llvm::RAGreedy::runOnMachineFunction": 32,
+    }
+)
+
+
+def test_wrappers_and_adaptors_are_not_outer_passes():
+    assert samples_by_pass(LLVM) == {"RAGreedy": 32, "ModuleInlinerWrapperPass": 16, "GVNPass": 15}
+    counts = [focus(LLVM, name).profile.samples for name in ("GVNPass", "RAGreedy", "ModuleInlinerWrapperPass")]
+    assert counts == [15, 32, 18]
+
+
+def test_a_plain_function_is_a_pass_where_no_class_has_its_name():
+    whole = profile({"main;loadopt;def": 30, "main;loadopt.part.0": 5, "main;loadopt2": 9, "main;Gvn::Gvn": 3})
+    assert (focus(whole, "loadopt").profile.samples, focus(whole, "gvn").profile.samples) == (35, 0)
+    assert focus(profile({"main;fold": 7, "main;FoldPass::run": 2}), "fold").profile.samples == 2

@@ -133,6 +133,7 @@ def test_what_is_lost_is_said(record, compiler):
     assert not killed.samples and "SIGKILL" in killed.notes[0]
     deep = record(compiler, "deep")
     assert not focus(deep, "Slow").profile.samples and "limit of 254 frames" in deep.notes[0]
+    assert "Spin" in focus(deep, "Slow").problems()[-1]
     assert focus(deep, "Slow", "Spin").profile.samples > 5
 
 

@@ -3,6 +3,8 @@ from dataclasses import replace
 import pytest
 
 from passgate.analysis.profile.attribution import focus
+from passgate.analysis.profile.flamegraph import flamegraph
+from passgate.analysis.profile.hotspots import charged, functions
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.read import read_profile, write_folded
 from passgate.errors import InputError
@@ -99,3 +101,32 @@ def test_folded_round_trip_and_a_stale_sidecar(tmp_path):
 def test_bad_input_names_the_cause(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def samples(count, period, event, leaf):
+    return f"cc 1 2.0: {period} {event}:\n\t1 {leaf} (/cc)\n\t2 P::run (/cc)\n\t3 main (/cc)\n\n" * count
+
+
+def test_shares_go_by_period_and_counts_stay_counts(read, tmp_path):
+    whole = read(samples(30, 1000, "cycles", "wake") + samples(10, 297_000, "cycles", "place"))
+    write_folded(whole, tmp_path / "out")
+    for profile in (whole, focus(whole, "P").profile, read_profile(tmp_path / "out")):
+        assert [(f.name, f.self, f.self_pct) for f in functions(profile)[:2]] == [("place", 10, 99), ("wake", 30, 1)]
+        assert [(h.name, h.charged, h.share_pct) for h in charged(profile)] == [("place", 10, 99), ("wake", 30, 1)]
+        assert profile.samples == 40 and "99.0%" in flamegraph(profile, "")
+    (tmp_path / "out.json").unlink()
+    assert functions(read_profile(tmp_path / "out"))[0].self_pct == 99
+
+
+@pytest.mark.parametrize(
+    ("big", "small"),
+    [
+        ("cpu_core/cycles:Pu/", "cpu_atom/cycles:Pu/"),
+        ("cpu_core/cycles/P", "cpu_atom/cycles/P"),
+        ("armv8_cortex_a72/cycles/", "armv8_cortex_a53/cycles/"),
+    ],
+)
+def test_one_event_on_two_kinds_of_core_is_one(read, big, small):
+    text = samples(6, 50, big, "parse") + samples(3, 50, big, "place") + samples(5, 50, small, "place")
+    assert [(f.name, f.self) for f in functions(read(text))[:2]] == [("place", 8), ("parse", 6)]
+    assert [read(text, event).samples for event in ("cycles", big, small)] == [14, 9, 5]
