@@ -15,6 +15,10 @@ from passgate.errors import InputError
 GOLDEN = "golden_"
 _STAMPED = re.compile(r"(.+)_([0-9]{16})")
 _DEEPEST = 5
+# The tables of PyPTO's own check, their column of results and its failures: up to r0.2.0, and from v9.1.0.
+_BRIEFS = ("verify*/verify_result_brief.csv", "verify*/verify_graph_result_brief.csv")
+_RESULT_COLUMNS = {"VERIFYRESULT", "AB>RESULT"}
+_FAILURES = {"FAILED", "FAIL", "EXCEPTION"}
 
 
 def _walk(path: Path, depth: int = _DEEPEST) -> Iterator[Path]:
@@ -24,7 +28,7 @@ def _walk(path: Path, depth: int = _DEEPEST) -> Iterator[Path]:
         try:
             children = sorted(path.iterdir())
         except OSError as error:
-            raise InputError(f"{path} cannot be listed: {error.strerror}. Mend its permissions.") from error
+            raise InputError(f"{path} cannot be listed: {error.strerror}. Fix its permissions.") from error
         for child in children:
             # A hidden folder may be .passgate, with the dumps of earlier runs.
             yield from () if child.name.startswith(".") else _walk(child, depth - 1)
@@ -111,12 +115,22 @@ def _read(file: Path, other_side: dict[str, Saved], shaped: bool = True) -> Save
 def failed_output_checks(dumps: list[Path]) -> list[Path]:
     """PyPTO's own checks of the kernel's output that failed. It raises nothing for them, and exits 0."""
     runs = {file.parent.parent for file in dumps if file.parent.name == "tensor"}
-    failed = []
-    for brief in sorted(brief for run in runs for brief in run.glob("verify_*/verify_result_brief.csv")):
-        try:
-            with brief.open(encoding="utf-8-sig", errors="replace", newline="") as text:
-                if any((row.get("verifyResult") or "").strip().upper() == "FAILED" for row in csv.DictReader(text)):
-                    failed.append(brief)
-        except (OSError, csv.Error) as error:
-            raise InputError(f"{brief} cannot be read: {error}. Run the kernel again.") from error
-    return failed
+    return list(filter(_reports_failure, sorted(brief for run in runs for name in _BRIEFS for brief in run.glob(name))))
+
+
+def _reports_failure(brief: Path) -> bool:
+    column, has_rows = None, False
+    try:
+        with brief.open(encoding="utf-8-sig", errors="replace", newline="") as text:
+            for row in csv.reader(re.sub(r"[;\t]", ",", line) for line in text):
+                cells = [cell.strip().upper() for cell in row]
+                has_rows |= any(cells)
+                if column is None:
+                    column = next((at for at, cell in enumerate(cells) if cell in _RESULT_COLUMNS), None)
+                elif not _FAILURES.isdisjoint(cells[column:]):  # a separator inside an earlier cell moves it right
+                    return True
+    except (OSError, csv.Error) as error:
+        raise InputError(f"{brief} cannot be read: {error}. Run the kernel again.") from error
+    if has_rows and column is None:
+        raise InputError(f"{brief} has no column AB>RESULT or verifyResult. Copy it again as PyPTO wrote it.")
+    return False

@@ -226,3 +226,50 @@ def test_the_fragment_is_bounded_and_keeps_names_as_text(kernel, zh):
     text = render("findings/checkpoints.md.j2", result=plain(kernel.compare()), zh=zh)
     assert f"| `46_a\\|<b>` | **{'不一致' if zh else 'mismatch'}** |" in text
     assert text.count("\n| `") == 40
+
+
+@pytest.mark.parametrize(("result", "verdict"), [("FAIL", "fail"), ("EXCEPTION", "fail"), ("PASS", "pass")])
+@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace(",", ";").replace("\n", "\r\n")])
+def test_the_own_check_of_later_releases_counts(kernel, result, verdict, saved):
+    kernel.both("1_x", np.ones(4, "float32"), np.ones(4, "float32"))
+    brief = kernel.output / "output_1/verify/verify_graph_result_brief.csv"
+    brief.parent.mkdir()
+    brief.write_text(saved(f'NO.,:shape,AB>RESULT,A>max\n1,"[4, 8]",PASS,1\n2,"[4, 8]",{result},1\n'), "utf-8")
+    assert kernel.compare().verdict == verdict
+    brief.write_text("NO.,OUTCOME\n1,FAIL\n")
+    with pytest.raises(InputError, match="no column"):
+        kernel.compare()
+
+
+def tail_block(kernel, valid, raw, padding=0):
+    golden = np.arange(1, np.prod(valid) + 1, dtype="float32").reshape(valid)
+    buffer = np.full(raw, padding, "float32")
+    buffer[tuple(map(slice, valid))] = golden
+    kernel.both("1_x", golden, buffer)
+    (table,) = kernel.output.rglob("*.csv")
+    table.write_text(f"key,value\ndtype,7\nshape,{'x'.join(map(str, valid))}\nelement_count,{buffer.size}\n")
+    return golden
+
+
+@pytest.mark.parametrize(
+    ("valid", "raw"),
+    [
+        ((3, 8), (4, 8)),
+        ((4, 5), (4, 8)),
+        ((2, 4), (4, 8)),
+        ((5,), (8,)),
+        ((1, 2, 3), (2, 4, 4)),
+        ((2, 1, 3), (4, 2, 8)),
+    ],
+)
+def test_a_tail_block_is_read_out_of_its_buffer(kernel, valid, raw):
+    golden = tail_block(kernel, valid, raw)
+    assert kernel.compare().verdict == "pass"
+    kernel.golden("1_x", -golden)
+    assert kernel.compare().verdict == "fail"
+
+
+def test_ambiguous_strides_are_named(kernel):
+    tail_block(kernel, (2, 4), (4, 8), padding=9)
+    with pytest.raises(InputError, match="strides are ambiguous"):
+        kernel.compare()
