@@ -40,7 +40,7 @@ def _number(value: Any) -> float:
 
 def _integer(value: Any) -> int:
     typed = _text(value).strip()
-    number = int(typed.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", typed) else typed)
+    number = int(typed.replace(",", "") if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", typed) else typed)
     if abs(number) > sys.float_info.max:
         raise ValueError
     return number
@@ -77,6 +77,8 @@ def _path(value: Any) -> str:
 def _integers(value: Any) -> list[int]:
     words = value if isinstance(value, list) else re.findall(r"[^][,\s]+", _text(value))
     if any(re.match(r"0\d", _text(word)) for word in words):  # 10,000 was taken for two numbers
+        raise ValueError
+    if isinstance(value, str) and re.search(r"\d,\d{3}\b", value) and re.search(r"\d,?\s+\d", value):  # 1,500 2,500
         raise ValueError
     return [_integer(word) for word in words]
 

@@ -54,10 +54,14 @@ def parse_tolerance(text: str) -> Tolerance:
     """`exact`, a number, or limits by name, as in `rel_l2=0.01,element=0.5`."""
     if text.strip().lower() == "exact":
         return Tolerance()
+    parts = [part.rpartition("=") for part in text.lower().split(",")]
+    if any(not name.strip() and number.strip()[:1].isdigit() for name, _, number in parts[1:]):
+        raise InputError(f"'{text}' is not a tolerance: a comma separates limits. Write decimals with a point: 0.05.")
     try:
-        parts = (part.rpartition("=") for part in text.lower().split(","))
         limits = {name.strip() or "all": float(number) for name, _, number in parts}
-        if not all(0 <= limit < math.inf for limit in limits.values()):
+        if len(limits) < len(parts):
+            raise InputError(f"'{text}' is not a tolerance: it gives one limit twice. Keep one of the two.")
+        if any("_" in number for _, _, number in parts) or not all(0 <= limit < math.inf for limit in limits.values()):
             raise ValueError(text)
         base = Tolerance.of(limits.pop("all", limits.get("rel_l2", 0.0)))
         return replace(base, **limits)

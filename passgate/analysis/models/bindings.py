@@ -37,6 +37,8 @@ def parse_input_shapes(texts: Iterable[str]) -> tuple[dict[str, tuple[int, ...]]
                 f"--input-shape '{part}' is not a name with fixed sizes. "
                 "Write an input as x:1,3,224,224, or one dimension as N=3."
             )
+        if re.search(r",0\d", match[3]):
+            raise InputError(f"--input-shape '{part}': a comma separates sizes. Write 1024, not 1,024.")
         sizes = tuple(int(size) for size in re.findall(r"\d+", match[3]))
         if match[2] == "=" and len(sizes) == 1:
             _set_once(dims, match[1], sizes[0])
