@@ -61,14 +61,14 @@ def weights(graph: Graph) -> Weights:
     # By identity, because sibling subgraphs may use one name for different tensors.
     makers = {id(value): node for node in graph.walk() for value in node.outputs if value}
     packed = _packed(graph)
-    counted: dict[int, tuple[str, int]] = {}
-    stored: dict[int, int] = {}
+    counted: dict[str | int, tuple[str, int]] = {}
+    stored: dict[str | int, int] = {}
     for value, role in _sources(graph, makers):
         if role == "data" and value.dtype in _INDEX_TYPES:
             continue
-        stored[id(value)] = value.nbytes or 0
+        stored[value.identity] = value.nbytes or 0
         if role != "scale":
-            counted[id(value)] = packed.get(id(value), (value.dtype or "unknown", value.elements or 0))
+            counted[value.identity] = packed.get(id(value), (value.dtype or "unknown", value.elements or 0))
     by_type: dict[str, int] = {}
     for dtype, elements in counted.values():
         by_type[dtype] = by_type.get(dtype, 0) + elements

@@ -27,17 +27,17 @@ class Trap:
 
 
 def scan_constants(model: Model) -> list[Trap]:
-    seen: set[int] = set()
+    seen: set[str | int] = set()
     traps: list[Trap] = []
     for node in model.graph.walk():
         made = node.outputs if node.op in ("Constant", "ConstantOfShape") else ()
         for value in filter(None, (*made, *node.inputs)):
             if (
                 value.dtype in _WIDER
-                and id(value) not in seen
+                and value.identity not in seen
                 and (value.chunks or any(value is each for each in made))
             ):
-                seen.add(id(value))
+                seen.add(value.identity)
                 traps += _traps(value.name, node, _content(value, node))
         if isinstance(epsilon := node.attributes.get("epsilon"), float):
             traps += _traps("epsilon", node, [numpy.array([epsilon])])

@@ -27,6 +27,13 @@ class Value:
     """The content of a small constant."""
     chunks: Callable[[], Iterator[NDArray[Any]]] | None = None
     """Reads a stored tensor's content a piece at a time. None if it is not stored, or its file is missing."""
+    original: str = ""
+    """Shared by the copies of one stored tensor, which inlining makes for each call of a function."""
+
+    @property
+    def identity(self) -> str | int:
+        """Not the name, because sibling subgraphs may use one name for different tensors."""
+        return self.original or id(self)
 
     @property
     def sizes(self) -> tuple[int, ...] | None:

@@ -11,6 +11,8 @@ import onnx.inliner
 from passgate.errors import InputError
 
 _PROTOBUF_LIMIT = 2**31
+ORIGINAL = "passgate-original-"
+"""With a number, the doc_string by which the copies of a stored tensor are known after inlining."""
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -49,7 +51,7 @@ def prepared(proto: onnx.ModelProto, label: str) -> onnx.ModelProto:
     if not proto.functions:
         return proto
     try:
-        return onnx.inliner.inline_local_functions(_with_defaults(proto))
+        return onnx.inliner.inline_local_functions(_with_defaults(_marked(proto)))
     except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
         raise InputError(
             f"{label} has functions that cannot be inlined: {error}. Export it without local functions."
@@ -70,10 +72,23 @@ def _names(proto: onnx.ModelProto) -> Iterator[str | bytes]:
                 yield from (value.name, *(size.dim_param for size in value.type.tensor_type.shape.dim))
 
 
-def _with_defaults(original: onnx.ModelProto) -> onnx.ModelProto:
-    """A copy in which each call spells out its function's default attributes, so that inlining keeps them."""
+def _marked(original: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy in which all that may hold a function's constant has a mark of its own."""
     proto = onnx.ModelProto()
     proto.CopyFrom(original)
+    holders: list[onnx.AttributeProto | onnx.TensorProto] = [a for f in proto.functions for a in f.attribute_proto]
+    nodes = [*proto.graph.node, *(node for function in proto.functions for node in function.node)]
+    while nodes:
+        for attribute in nodes.pop().attribute:
+            holders += [attribute, *attribute.g.initializer]
+            nodes.extend(attribute.g.node)
+    for number, holder in enumerate(holders):
+        holder.doc_string = f"{ORIGINAL}{number}"
+    return proto
+
+
+def _with_defaults(proto: onnx.ModelProto) -> onnx.ModelProto:
+    """Has each call spell out its function's default attributes, so that inlining keeps them."""
     defaults = {(each.domain, each.name, each.overload): each.attribute_proto for each in proto.functions}
     nodes = [*proto.graph.node, *(node for function in proto.functions for node in function.node)]
     while nodes:

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import functools
 import math
+import re
 from collections import ChainMap
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy
@@ -23,6 +25,7 @@ from passgate.analysis.models._rules import STANDARD_TWINS, evident
 from passgate.analysis.models._stored import SMALL, Store
 from passgate.analysis.models._types import code_of, element, is_known, shape_of, tensor
 from passgate.analysis.models.graph import Graph, Node, Value
+from passgate.analysis.models.load import ORIGINAL
 
 _Scope = ChainMap[str, tuple[Value, Fact]]
 _Problems = list[tuple[str, str]]
@@ -50,7 +53,7 @@ class Inference:
         real_inputs = [scope[name][0] for name in inputs]
         stored: dict[str, TensorProto | SparseTensorProto] = {each.name: each for each in proto.initializer}
         stored |= {each.values.name: each for each in proto.sparse_initializer}
-        scope.update({name: self._stored(name, each) for name, each in stored.items()})
+        scope.update({name: self._stored(name, each, getattr(each, "doc_string", "")) for name, each in stored.items()})
         declared = {each.name: each.type for each in (*proto.value_info, *proto.output)}
         problems: _Problems = []
         nodes = [
@@ -61,8 +64,10 @@ class Inference:
         graph = Graph(nodes, real_inputs, [value for value, _ in outputs], [scope[name][0] for name in stored])
         return Body(graph, [fact for _, fact in outputs], problems)
 
-    def _stored(self, name: str, proto: TensorProto | SparseTensorProto) -> tuple[Value, Fact]:
+    def _stored(self, name: str, proto: TensorProto | SparseTensorProto, mark: str) -> tuple[Value, Fact]:
         value = self._store.value(name, proto)
+        if str(mark).startswith(ORIGINAL):
+            value = replace(value, original=mark)
         code = proto.data_type if isinstance(proto, TensorProto) else proto.values.data_type
         return value, Fact(tensor(code, value.shape), True, value.known)
 
@@ -77,7 +82,7 @@ class Inference:
         inputs = [each[1] if each else None for each in found]
         bodies: dict[str, Body] = {}
         if (domain, call.op) == ("", "Constant") and (content := _constant(proto)) is not None:
-            made = [self._stored(proto.output[0], content)]
+            made = [self._stored(proto.output[0], content, proto.attribute[0].doc_string)]
         else:
             if graphs:
                 facts, bodies = self._nested(proto, call, inputs, graphs, scope, declared, problems)
@@ -150,7 +155,7 @@ class Inference:
         inferred: dict[str, TypeProto] = {}
         if schema and all(is_known(fact.kind) for fact in inputs if fact):
             try:
-                inferred = self._infer(schema, proto, _as_onnx_wants(call, inputs))
+                inferred = self._infer(schema, _as_run(proto, call), _as_onnx_wants(call, inputs))
                 check_fit(schema.name, call, [named(name, Fact(kind)) for name, kind in inferred.items()])
                 _check_sizes(inferred)
             except _REFUSALS as error:
@@ -214,10 +219,34 @@ def _constant(proto: NodeProto) -> TensorProto | SparseTensorProto | None:
     return numpy_helper.from_array(numpy.array(content, dtype)) if dtype else None
 
 
+def _as_run(proto: NodeProto, call: Node) -> NodeProto:
+    """Restates a node that onnx's inference would take otherwise than runtimes do."""
+    if call.op == "Einsum":  # one tensor may be two operands, each stretched in its own way
+        names = [f"operand {index}" for index in range(len(proto.input))]
+        return NodeProto(op_type=proto.op_type, input=names, output=proto.output, attribute=proto.attribute)
+    # With SAME padding, runtimes take output_padding out of the pads. onnx's inference adds it to the output.
+    same = call.attributes.get("auto_pad") in ("SAME_UPPER", "SAME_LOWER")
+    if call.op != "ConvTranspose" or not same or "output_shape" in call.attributes:
+        return proto
+    kernel = call.inputs[1].sizes if call.inputs[1] else None
+    extra = call.attributes.get("output_padding")
+    if not extra or not kernel:
+        return proto
+    ones = [1] * len(extra)
+    axes = zip(kernel[2:], *(call.attributes.get(key) or ones for key in ("strides", "dilations")), extra, strict=True)
+    # Pads are never negative, so a kernel that is shorter than its stride keeps as much as fills the gap.
+    kept = [min(more, max(0, stride - (side - 1) * dilation - 1)) for side, stride, dilation, more in axes]
+    attributes = [each for each in proto.attribute if each.name != "output_padding"]
+    attributes.append(helper.make_attribute("output_padding", kept))
+    return NodeProto(op_type=proto.op_type, input=proto.input, output=proto.output, attribute=attributes)
+
+
 def _as_onnx_wants(call: Node, inputs: list[Fact | None]) -> list[Fact | None]:
     """Restates inputs that runtimes accept and onnx's inference refuses, or takes otherwise."""
     if call.op in ("Resize", "Upsample"):
         return [_as_multiplied(call, fact) if at == min(len(inputs) - 1, 2) else fact for at, fact in enumerate(inputs)]
+    if call.op == "Einsum":
+        return _as_broadcast(call, inputs)
     if call.op == "Range":
         return [
             Fact(tensor(code_of(fact.kind), ()), fact.constant, None if fact.known is None else fact.known.reshape(()))
@@ -230,12 +259,35 @@ def _as_onnx_wants(call: Node, inputs: list[Fact | None]) -> list[Fact | None]:
     return inputs
 
 
+def _as_broadcast(call: Node, inputs: list[Fact | None]) -> list[Fact | None]:
+    """Runtimes stretch a named axis of size 1. onnx's inference takes the first size that it meets."""
+    terms = re.sub(r"\s", "", call.attributes.get("equation", "")).partition("->")[0].split(",")
+    if len(terms) != len(inputs):
+        return inputs
+    operands = []
+    for term, fact in zip(terms, inputs, strict=True):
+        shape = shape_of(fact.kind) if fact else None
+        letters = term.replace("...", "." * (len(shape or ()) - len(term) + 3))
+        if not fact or shape is None or len(letters) != len(shape):
+            return inputs
+        operands.append((fact, list(zip(letters, shape, strict=True))))
+    sizes: dict[str, int | str | None] = {}
+    for letter, size in (axis for _, axes in operands for axis in axes if axis[0] != "." and axis[1] != 1):
+        if not isinstance(known := sizes.get(letter), int):
+            sizes[letter] = size
+        elif isinstance(size, int) and size != known:
+            raise ValueError(f"its axis '{letter}' has the sizes {known} and {size}")
+    return [
+        Fact(tensor(code_of(fact.kind), [sizes.get(letter, size) for letter, size in axes])) for fact, axes in operands
+    ]
+
+
 def _as_multiplied(call: Node, scales: Fact | None) -> Fact | None:
     """Runtimes multiply in float32, where 10 x 0.7 is 7. onnx's inference does so in float64, and gets 6."""
     sizes = call.inputs[0].sizes if call.inputs[0] else None
-    if not sizes or not scales or scales.known is None or "axes" in call.attributes:
+    if not sizes or not scales or scales.known is None:
         return scales
-    scaled = numpy.array(sizes)
+    scaled = numpy.array([sizes[axis] for axis in call.attributes.get("axes") or range(len(sizes))])
     if (scales.known.shape, scales.known.dtype) != (scaled.shape, numpy.float32):
         return scales
     with numpy.errstate(all="ignore"):

@@ -1,6 +1,7 @@
 import onnx.parser
 import pytest
 
+from passgate.analysis.models._weights import weights
 from passgate.analysis.models.audit import audit_model
 from passgate.analysis.models.read import from_proto
 
@@ -165,3 +166,42 @@ def test_scales_multiply_in_float32(call, opset):
 def test_a_constant_cast_like_an_activation_stays_constant():
     assert shapes("""g (float[1,1,4,4] x) => (float[] y) <double[4] s = {1, 1, 2, 2}> {
         scales = CastLike(s, x)  y = Resize(x, , scales) }""") == [(1, 1, 8, 8)]
+
+
+# The right sizes in the next three tests are those that onnxruntime 1.32 gives.
+@pytest.mark.parametrize(
+    ("pad", "kernel", "stride", "size"),
+    [("SAME_UPPER", 3, 2, 20), ("SAME_LOWER", 2, 2, 20), ("SAME_UPPER", 1, 4, 38), ("VALID", 3, 2, 22)],
+)
+def test_same_padding_takes_in_the_output_padding(pad, kernel, stride, size):
+    assert shapes(f"""g (float[1,1,10] x, float[1,1,{kernel}] w) => (float[] y) {{
+        y = ConvTranspose<auto_pad="{pad}", strides=[{stride}], output_padding=[1]>(x, w) }}""") == [(1, 1, size)]
+
+
+def test_einsum_broadcasts_a_named_axis():
+    text = 'g (float[{},2,3] a, float[5,3,4] b) => (float[] y) {{ y = Einsum<equation="bij,bjk->bik">(a, b) }}'
+    assert shapes(text.format(1)) == [(5, 2, 4)]
+    assert "sizes 2 and 5" in read(text.format(2)).problems[0][1]
+    assert shapes('g (float[1,3] a) => (float[] y) { y = Einsum<equation="ij,jk->ik">(a, a) }') == [(1, 3)]
+
+
+def test_resize_multiplies_its_axes_in_float32():
+    text = "g (float[1,1,10,20] x) => (float[] y) <float[2] s = {0.5, 0.7}> { y = Resize<axes=[3,2]>(x, , s) }"
+    assert shapes(text, 18) == [(1, 1, 7, 10)]
+
+
+@pytest.mark.parametrize(
+    ("calls", "head", "constant", "parameters"),
+    [
+        (("", ""), "", "value = float[4] {1, 2, 3, 4}", 4),
+        (("", ""), "", "value_floats = [1.0, 2.0, 3.0, 4.0]", 4),
+        (("", ""), "<w: tensor = float[4] {1, 2, 3, 4}>", "value: tensor = @w", 4),
+        (("<w = float[4] {1, 2, 3, 4}>", "<w = float[4] {5, 6, 7, 8}>"), "<w>", "value: tensor = @w", 8),
+    ],
+)
+def test_a_functions_constant_counts_once_however_often_it_is_called(calls, head, constant, parameters):
+    model = read(f"""g (float[4] x) => (float[] y) {{ h = mine.scale{calls[0]}(x)  y = mine.scale{calls[1]}(h) }}
+        <domain: "mine", opset_import: ["": 17]>
+        scale {head} (a) => (b) {{ c = Constant<{constant}>()  b = Mul(a, c) }}""")
+    found = weights(model.graph)
+    assert (found.elements_by_type, found.nbytes) == ({"float32": parameters}, 4 * parameters)
