@@ -17,6 +17,7 @@ from passgate.analysis.timings.read import READERS, read_timings, recognise
 from passgate.analysis.timings.units import duration
 from passgate.cli.output import emit, printable, table
 from passgate.errors import Exit, Inconclusive, InputError
+from passgate.outputs import Output, check_all
 
 _STATUS = {True: "met", False: "MISSED", None: "-"}
 
@@ -183,6 +184,7 @@ def _save(folder: Path, text: str) -> None:
 
 
 def _write_csv(path: Path, rows: Sequence[PassRow], logs: Sequence[Path]) -> None:
-    if path.exists() and any(path.samefile(log) for log in logs):
-        raise InputError(f"{path} is one of the logs, and --csv would overwrite it. Name another file.")
-    write_csv(path, (field.name for field in fields(PassRow)), map(astuple, rows), encoding="utf-8-sig")
+    output = Output(path, "table of Passes")
+    check_all(output, inputs=tuple(logs))
+    with output.writing():
+        write_csv(path, (field.name for field in fields(PassRow)), map(astuple, rows), encoding="utf-8-sig")
