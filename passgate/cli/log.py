@@ -12,6 +12,7 @@ from passgate.engine.context import LOG
 from passgate.engine.expressions import some
 from passgate.engine.journal import Entry
 from passgate.engine.run import Run
+from passgate.engine.secrecy import learn_from
 from passgate.errors import Exit, InputError
 
 _MOST_BYTES = 4 << 20
@@ -27,7 +28,8 @@ def main(args: argparse.Namespace) -> int:
     run = common.find_run(args)
     if args.step:
         return _output(args, run)
-    entries = run.journal.entries
+    learn_from(run.journal.entries)
+    entries = run.journal.written
     receipted = {receipt.dir for receipt in run.history.receipts}
     shown = [e for e in entries if e["kind"] not in _QUIET or (e["kind"] == "begin" and e["dir"] not in receipted)]
     rows = [

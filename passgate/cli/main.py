@@ -24,6 +24,7 @@ from typing import NoReturn
 from passgate import __version__
 from passgate.cli.output import say, table
 from passgate.errors import Exit, InputError, PassgateError, near_miss
+from passgate.masking import mask
 
 COMMANDS = {
     "Set up": {
@@ -150,8 +151,10 @@ def _save_traceback(argv: Sequence[str]) -> str:
     import tempfile
     import traceback
 
+    mask.learn(list(argv))
     with tempfile.NamedTemporaryFile("w", prefix="passgate-bug-", suffix=".txt", delete=False) as file:
-        file.write(f"passgate {__version__} on Python {sys.version}\n{list(argv)!a}\n\n{traceback.format_exc()}")
+        words, trace = mask.hidden(list(argv)), mask.masked(traceback.format_exc())
+        file.write(f"passgate {__version__} on Python {sys.version}\n{words!a}\n\n{trace}")
     return file.name
 
 
@@ -185,6 +188,8 @@ def guarded(name: str, argv: Sequence[str], action: Callable[[Sequence[str]], in
     except Exception as error:
         code = Exit.BUG
         message = f"a bug in passgate: {error!r}\nPlease report it with {_save_traceback(argv)}"
+    mask.learn(list(argv))
+    message = mask.masked(mask.shown(message))
     say(f"{name}: {message}")
     # A helper script's arguments, and those after `--`, are another command's.
     if name == "passgate" and "--json" in takewhile("--".__ne__, argv):

@@ -20,6 +20,7 @@ from passgate.engine.run import Run
 from passgate.engine.slots import Slot
 from passgate.engine.standing import Standing
 from passgate.errors import PassgateError, ToolError
+from passgate.masking.files import mask_folder
 
 FACTS = "facts.json"
 MAX_FACTS_BYTES = 1 << 20
@@ -135,8 +136,11 @@ def _work(context: Context) -> tuple[str, dict[str, Any], str, list[str]]:
 
 def perform(context: Context) -> dict[str, Any]:
     """Do the step's work, and return its facts."""
-    with context.alone() if context.slot.step.alone else nullcontext(), context.writes:
-        return _perform(context)
+    try:
+        with context.alone() if context.slot.step.alone else nullcontext(), context.writes:
+            return _perform(context)
+    finally:
+        mask_folder(context.out, leave=context.bulk)
 
 
 def _perform(context: Context) -> dict[str, Any]:

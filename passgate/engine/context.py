@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from passgate.colours import uncoloured
-from passgate.engine import expressions, inputs, machine, params, worktree
+from passgate.engine import expressions, inputs, machine, params, secrecy, worktree
 from passgate.engine.definition import Command, Param
 from passgate.engine.process import Outcome, run_process
 from passgate.engine.run import Run
@@ -41,7 +41,8 @@ class SourceMoved(Exception):
 
 
 def step_environment() -> dict[str, str]:
-    return {key: value for key, value in os.environ.items() if not key.startswith("PREFECT_")}
+    ours = ("PREFECT_", "PASSGATE_KEY_PASSPHRASE")
+    return {key: value for key, value in os.environ.items() if not key.startswith(ours)}
 
 
 def tail(log: Path, lines: int = 15) -> str:
@@ -170,6 +171,7 @@ class Context:
         A variable that `env` sets to None is removed.
         """
         variables = {**self.env, "PWD": str(self.cwd), **(env or {})}
+        secrecy.require_restored([*argv, *(env or {}).values()])
         output = log or self.out / LOG
         if self._deadline:
             left = max(0.001, self._deadline - time.monotonic()) if self.processes else self._limit

@@ -3,6 +3,7 @@
 It must survive a kill at any moment, so it is only ever appended to, and a line counts once its newline is there.
 It must show tampering, so each line ends in a hash of the previous line's hash and its own bytes. Hashing the bytes,
 and not a canonical form of their meaning, lets a reader check the chain without encoding anything again.
+It must hold no secret, so each line is masked before it is hashed.
 """
 
 from __future__ import annotations
@@ -14,7 +15,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+from passgate.engine.secrecy import entry_without_secrets
 from passgate.errors import InputError
+from passgate.masking import store
 
 FORMAT = 1
 Entry = dict[str, Any]
@@ -26,10 +29,26 @@ def _seal(previous: str, body: bytes) -> bytes:
     return b',"hash":"%s"}' % hashlib.sha256(previous.encode() + body).hexdigest().encode()
 
 
+def _line(previous: str, entry: Entry) -> bytes:
+    body = json.dumps(entry, allow_nan=False, separators=(",", ":")).encode()[:-1]
+    return body + _seal(previous, body) + b"\n"
+
+
+def chained(entries: list[Entry]) -> bytes:
+    """A whole journal of these entries, with their hashes worked out again."""
+    lines, previous = [], ""
+    for entry in entries:
+        lines.append(_line(previous, {key: value for key, value in entry.items() if key != "hash"}))
+        previous = lines[-1][-67:-3].decode()
+    return b"".join(lines)
+
+
 class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.entries: list[Entry] = []
+        self.written: list[Entry] = []
+        """As `entries`, but with references to the secrets of settings, as on disk. Only these may be passed on."""
         self.damaged_line: int | None = None
         """The first whole line that breaks the chain. `entries` stops before it."""
         self._end = 0
@@ -44,13 +63,17 @@ class Journal:
                 # After a power cut, a last line can have its end on disk and a hole of zeros before it.
                 self.damaged_line = None if number == len(lines) and b"\0" in line else number
                 break
-            self.entries.append(json.loads(line))
-            self._end += len(line) + 1
+            self._take(line + b"\n")
         if self.entries and self.entries[0]["format"] > FORMAT:
             raise InputError(
                 f"{self.path}: written in format {self.entries[0]['format']}, and this passgate reads up to {FORMAT}. "
                 "Upgrade passgate."
             )
+
+    def _take(self, line: bytes) -> None:
+        self.written.append(entry := json.loads(line))
+        self.entries.append(store.restored(entry) if store.MARK.encode() in line else entry)
+        self._end += len(line)
 
     @property
     def _head(self) -> str:
@@ -60,8 +83,7 @@ class Journal:
         """Add a line, over any torn one. Only the holder of the run's lock may."""
         assert self.damaged_line is None
         entry = {"seq": len(self.entries) + 1, "time": round(time.time(), 3), "kind": kind, **fields}
-        body = json.dumps(entry, allow_nan=False, separators=(",", ":")).encode()[:-1]
-        line = body + _seal(self._head, body) + b"\n"
+        line = _line(self._head, entry_without_secrets(entry))
         with os.fdopen(os.open(self._draft or self.path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
             file.truncate(self._end)
             file.seek(self._end)
@@ -71,8 +93,7 @@ class Journal:
         if self._draft:
             self._draft.replace(self.path)
             self._draft = None
-        self.entries.append(json.loads(line))
-        self._end += len(line)
+        self._take(line)
         return self.entries[-1]
 
     def set_damage_aside(self) -> Path:

@@ -13,10 +13,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 from passgate.engine import _keeper, machine
+from passgate.engine.capture import captured
 from passgate.errors import ToolError
+from passgate.masking import mask
 
 GRACE_SECONDS = {signal.SIGINT: 10.0, signal.SIGTERM: 5.0, signal.SIGKILL: 5.0}
 """At a time limit each signal is sent in turn, and given this long."""
@@ -89,29 +91,33 @@ def run_process(
     limit: float | None = None,
     stop_when: Callable[[], bool] | None = None,
     tick: Callable[[], None] | None = None,
+    masked: bool = True,
 ) -> Outcome:
-    """Run a command with its output appended to `log`. When this returns or raises, all that it started is gone."""
+    """Run a command and append its masked output to `log`. When this returns or raises, all that it started is gone."""
     if any("\0" in word for word in argv):
         raise ToolError(
             "a word of the command holds a NUL, which no program can be given. Mend the value it came from."
         )
-    child = _Child(argv, cwd, env, log)
-    try:
-        deadline = time.monotonic() + limit if limit else float("inf")
-        cause: Ending | None = None
-        while not cause and not child.wait(min(_POLL_SECONDS, max(0.0, deadline - time.monotonic()))):
-            with suppress(FileNotFoundError):
-                if log.stat().st_size > MAX_OUTPUT_BYTES:
+    mask.learn([list(argv), dict(env)])
+    with captured(log, mask.current() if masked else mask.Mask((), shapes=False)) as output:
+        child = _Child(argv, cwd, env, output.raw)
+        try:
+            deadline = time.monotonic() + limit if limit else float("inf")
+            cause: Ending | None = None
+            while not cause and not child.wait(min(_POLL_SECONDS, max(0.0, deadline - time.monotonic()))):
+                if output.size() > MAX_OUTPUT_BYTES:
                     raise ToolError(f"{argv[0]} printed over the limit of {MAX_OUTPUT_BYTES >> 30} GiB. Quieten it.")
-                if tick:
-                    tick()
-            cause = "stopped" if stop_when and stop_when() else "timeout" if time.monotonic() >= deadline else None
-        sent = child.end(GRACE_SECONDS) if cause else []
-    except KeyboardInterrupt:
-        child.end({signal.SIGINT: 1.0})  # long enough for make to delete a half-written object file
-        raise
-    finally:
-        child.close()
+                output.copy_some()
+                with suppress(FileNotFoundError):
+                    if tick:
+                        tick()
+                cause = "stopped" if stop_when and stop_when() else "timeout" if time.monotonic() >= deadline else None
+            sent = child.end(GRACE_SECONDS) if cause else []
+        except KeyboardInterrupt:
+            child.end({signal.SIGINT: 1.0})  # long enough for make to delete a half-written object file
+            raise
+        finally:
+            child.close()
     if not log.exists():  # some commands begin by emptying their output folder
         log.parent.mkdir(parents=True, exist_ok=True)
         log.touch()
@@ -133,7 +139,7 @@ def _outcome(report: list[str], cause: Ending | None, sent: list[str], limit: fl
 class _Child:
     """A command under its keeper."""
 
-    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path) -> None:
+    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: IO[bytes]) -> None:
         self._name = argv[0]
         self.pid = 0
         self.report: list[str] = []
@@ -142,16 +148,15 @@ class _Child:
         self._reports = os.fdopen(reports, "rb", buffering=0)
         command = [sys.executable, "-I", "-S", _keeper.__file__, str(lifeline), str(report), _mark(owner())]
         try:
-            with log.open("ab") as output:
-                self._keeper = subprocess.Popen(
-                    [*command, *argv],
-                    cwd=cwd,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    pass_fds=(lifeline, report, *machine.held()),  # the machine is not free until they are gone
-                    start_new_session=True,
-                )
+            self._keeper = subprocess.Popen(
+                [*command, *argv],
+                cwd=cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=(lifeline, report, *machine.held()),  # the machine is not free until they are gone
+                start_new_session=True,
+            )
         finally:
             os.close(lifeline)
             os.close(report)

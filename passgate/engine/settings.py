@@ -12,6 +12,7 @@ from passgate.engine.definition import Flow, Param
 from passgate.engine.expressions import Names
 from passgate.engine.params import coerce, paths_of
 from passgate.errors import InputError, near_miss
+from passgate.masking import mask, store
 
 FILE_NAME = "passgate.yaml"
 
@@ -69,6 +70,7 @@ def resolve(root: Path, flow: Flow, overrides: Mapping[str, Any]) -> Settings:
         from_files, target_file = read_files(root, flow, overrides.get("target"))
         values = layered(values, from_files)
     values = layered(values, {key: value for key, value in overrides.items() if key != "target"})
+    mask.learn(values)
     return Settings(flow.params, values, target_file)
 
 
@@ -82,8 +84,9 @@ def parse_overrides(assignments: Iterable[str], flow: Flow, root: Path) -> dict[
     """Typed values from `KEY=VALUE`. Paths are typed from the current folder, and kept from the root."""
     overrides: dict[str, Any] = {}
     for assignment in assignments:
-        key, equals, typed = assignment.partition("=")
+        key, equals, typed = store.restored(assignment).partition("=")
         key = key.strip()
+        mask.learn({key: typed} if equals else key)
         if not equals:
             raise InputError(f"--set {assignment}: write it as KEY=VALUE.")
         if key == "target":

@@ -13,6 +13,7 @@ import urllib.request
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
+from passgate.masking import mask
 from passgate.errors import InputError, ToolError
 
 NETWORK_ERRORS = (OSError, http.client.HTTPException)
@@ -62,8 +63,8 @@ def legal_name(name: str) -> str:
 
 
 def storable(text: str, limit: int = 10_000) -> str:
-    """A file name that is not UTF-8 cannot go into JSON, nor a NUL into PostgreSQL."""
-    return text[:limit].replace("\0", "?").encode(errors="replace").decode()
+    """A file name that is not UTF-8 cannot go into JSON, nor a NUL into PostgreSQL, nor a secret anywhere."""
+    return mask.current().text(text)[:limit].replace("\0", "?").encode(errors="replace").decode()
 
 
 def paused_name(state: str, step: str | None) -> str:
