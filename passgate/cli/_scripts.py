@@ -63,7 +63,7 @@ def run_in_view(command: Sequence[str], limit: float) -> Outcome:
         try:
             env = {"PYTHONUNBUFFERED": "1", **os.environ}  # Python would hold back what it writes to a file
             outcome = run_process(
-                command, cwd=Path.cwd(), env=env, log=Path(log.name), limit=limit, stop_when=closed.is_set
+                command, cwd=Path.cwd(), env=env, log=Path(log.name), limit=limit, stop_when=closed.is_set, masked=False
             )
         finally:
             ended.set()

@@ -10,6 +10,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from passgate.masking.mask import shown
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -20,11 +22,11 @@ def printable(text: str) -> str:
 
 def emit(args: argparse.Namespace, data: Mapping[str, Any], text: str) -> None:
     """Print a command's result, as `data` with --json and as `text` without."""
-    print(json.dumps(data, allow_nan=False, indent=2) if args.json else printable(text), flush=True)
+    print(json.dumps(shown(data), allow_nan=False, indent=2) if args.json else printable(shown(text)), flush=True)
 
 
 def say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    print(printable(shown(text)), file=sys.stderr, flush=True)
 
 
 def _width(text: str) -> int:

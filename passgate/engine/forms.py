@@ -8,6 +8,7 @@ from passgate.engine.files import write_atomically
 from passgate.engine.run import Run
 from passgate.engine.settings import Settings
 from passgate.engine.slots import Slot
+from passgate.masking import mask
 
 
 def blank(run: Run, slot: Slot, settings: Settings) -> str:
@@ -16,7 +17,7 @@ def blank(run: Run, slot: Slot, settings: Settings) -> str:
     if step.form:
         from passgate.templating import render
 
-        return render(f"forms/{step.form}.md.j2", **slot.names(run, settings))
+        return mask.current().text(render(f"forms/{step.form}.md.j2", **slot.names(run, settings)))
     sections = (f"## {names[0]}\n\n<!-- In your own words. -->\n" for names in step.sections)
     return "\n".join([f"# {step.title or step.id}\n", *sections])
 

@@ -18,6 +18,7 @@ from passgate.engine.reasons import Reason, Rule
 from passgate.engine.run import Run
 from passgate.engine.scope import is_litter
 from passgate.engine.slots import Slot, fact_names
+from passgate.masking import mask
 
 
 def judge(run: Run, slot: Slot) -> None:
@@ -106,7 +107,7 @@ def _staleness(run: Run, slot: Slot, receipt: Receipt, unmet: list[Slot]) -> Rea
 
 
 def show(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False)
+    text = json.dumps(mask.shown(value), ensure_ascii=False)
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 

@@ -20,6 +20,7 @@ from passgate.engine.history import History
 from passgate.engine.journal import FORMAT, Entry, Journal
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.scope import MARKDOWN, Scope
+from passgate.engine.secrecy import flow_without_secrets
 from passgate.engine.settings import Settings, from_root, resolve
 from passgate.engine.workspace import Workspace, run_number
 from passgate.errors import InputError, PassgateError, near_miss
@@ -87,7 +88,7 @@ class Run:
                 workspace.source.keep(run_id, tree)
             draft = workspace.runs / ".new"
             shutil.rmtree(draft, ignore_errors=True)
-            files.write_atomically(draft / "flow.json", _flow_file(flow.freeze()))
+            files.write_atomically(draft / "flow.json", _flow_file(flow_without_secrets(flow.freeze())))
             Journal(draft / "journal.jsonl").append(
                 "start",
                 format=FORMAT,
@@ -161,7 +162,7 @@ class Run:
     def frozen_flow_changed(self) -> bool:
         try:
             return of_value(json.loads((self.folder / "flow.json").read_bytes())) != of_value(
-                self.history.start["flow"]
+                self.journal.written[0]["flow"]
             )
         except FileNotFoundError:
             return False  # the journal has it too
@@ -188,10 +189,15 @@ class Run:
                         self.workspace.prepare()
                 if self.history.begun:
                     from passgate.engine.process import end_orphans
+                    from passgate.masking.files import mask_folder
 
                     end_orphans(self.history.begun["owner"])
+                    with suppress(PassgateError, OSError):  # a killed attempt's files are still as it wrote them
+                        self.settings.reader()  # which learns their secrets
+                        mask_folder(self.folder / "steps" / Path(self.history.begun["dir"]).name)
+                        self.forget_settings()
                 if not (self.folder / "flow.json").exists():
-                    files.write_atomically(self.folder / "flow.json", _flow_file(self.history.start["flow"]))
+                    files.write_atomically(self.folder / "flow.json", _flow_file(self.journal.written[0]["flow"]))
                 yield
             finally:
                 self.writing = False

@@ -16,6 +16,7 @@ from passgate.engine.run import Run
 from passgate.engine.scope import MARKDOWN
 from passgate.engine.slots import Slot, fact_names
 from passgate.engine.standing import Standing
+from passgate.masking import mask
 
 __all__ = ["NOTE", "PATCH", "Submission", "check_may_submit", "submit"]
 
@@ -51,6 +52,7 @@ def _write_up(standing: Standing, slot: Slot, file: Path | None, text: str | Non
     if text is None:
         file = forms.hand_out(run, slot)
         text = notes.read_text(file) if file else ""
+    text = mask.current().text(text)
     note = notes.parse(text, forms.supplied(run, slot))
     facts: dict[str, Any] = {"sections": _sections(slot, note)}
     evidence = {NOTE: text.encode()} if facts["sections"] or note.loose or slot.step.kind == "note" else {}

@@ -13,8 +13,8 @@ import urllib.request
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
-from passgate.masking import mask
 from passgate.errors import InputError, ToolError
+from passgate.masking import mask
 
 NETWORK_ERRORS = (OSError, http.client.HTTPException)
 
