@@ -10,7 +10,7 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
-from passgate.analysis.environment.secrets import is_secret, scrub
+from passgate.analysis.environment.variables import is_secret, scrub
 from passgate.analysis.report import quoting
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context

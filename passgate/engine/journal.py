@@ -34,13 +34,13 @@ def _line(previous: str, entry: Entry) -> bytes:
     return body + _seal(previous, body) + b"\n"
 
 
-def chained(entries: list[Entry]) -> bytes:
-    """A whole journal of these entries, with their hashes worked out again."""
+def chained(entries: list[Entry]) -> tuple[bytes, str]:
+    """A whole journal of these entries, with their hashes worked out again; and the last hash."""
     lines, previous = [], ""
     for entry in entries:
         lines.append(_line(previous, {key: value for key, value in entry.items() if key != "hash"}))
-        previous = lines[-1][-67:-3].decode()
-    return b"".join(lines)
+        previous = json.loads(lines[-1])["hash"]
+    return b"".join(lines), previous
 
 
 class Journal:

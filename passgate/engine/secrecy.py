@@ -46,7 +46,7 @@ def learn_from(entries: Iterable[Mapping[str, Any]]) -> None:
         return secret
 
     for entry in entries:
-        mask.learn([entry.get(key) for key in _SETTINGS])
+        mask.learn([entry.get(key) for key in (*_SETTINGS, "processes")])
         if isinstance(entry.get("flow"), dict):
             flow_without_secrets(entry["flow"], learn)
 

@@ -20,6 +20,11 @@ def is_text(path: Path) -> bool:
         return b"\0" not in file.read(8192)
 
 
+def is_for_reading(name: Path) -> bool:
+    """Whether a step's file is a log or report. In others, the shape of a secret may be a program's own text."""
+    return name.suffix == ".log" or (len(name.parts) == 1 and name.suffix in _FOR_READING)
+
+
 def pieces(path: Path, mask: Mask) -> Iterator[bytes]:
     """The file's bytes, masked."""
     stream = Stream(mask)
@@ -35,17 +40,13 @@ def holds_secret(path: Path, mask: Mask) -> bool:
 
 
 def mask_folder(folder: Path, leave: Collection[str] = ()) -> None:
-    """Mask its text files, but for the files and folders named in `leave`. No link is followed.
-
-    What only has the shape of a secret is masked in logs and reports alone: elsewhere it may be a program's own text.
-    """
+    """Mask its text files, but for the files and folders named in `leave`. No link is followed."""
     by_shape, by_value, left = current(), current(shapes=False), {folder / name for name in leave}
     for top, folders, names in os.walk(folder):
         here = Path(top)
         folders[:] = [name for name in folders if here / name not in left]
         for path in (here / name for name in names):
-            is_report = path.suffix == ".log" or (here == folder and path.suffix in _FOR_READING)
-            mask = by_shape if is_report else by_value
+            mask = by_shape if is_for_reading(path.relative_to(folder)) else by_value
             if (mask.secrets or mask.shapes) and path not in left and not path.is_symlink():
                 with suppress(PermissionError):  # `export` looks again
                     if path.is_file() and is_text(path) and holds_secret(path, mask):

@@ -32,8 +32,12 @@ _ENDINGS = (*_PASSWORDS, "token", "secret", "secrets", "credential", "credential
 _WORDS = {"auth", "authorization", "pwd", "pat", "ak", "sk", "sshpass"}
 _BEFORE_KEY = {"api", "access", "private", "signing", "license", "encryption", "master", "ssh", "deploy", "account"}
 _BEFORE_PASS = {"db", "database", "mysql", "pg", "redis", "smtp", "mail", "ftp", "proxy", "admin", "user", "registry"}
-_HARMLESS = {"eos", "bos", "pad", "unk", "sep", "cls", "mask", "stop", "public", "cache", "sort", "max", "num", "per"}
+_HARMLESS = {
+    *((word, "token") for word in ("eos", "bos", "pad", "unk", "sep", "cls", "mask", "stop", "start", "end", "per")),
+    *((word, "key") for word in ("public", "cache", "sort", "gpg", "tiling")),
+}
 _ABOUT = {"file", "path", "dir", "name", "id", "url", "type", "mode", "method", "sock", "env", "user", "username"}
+_ABOUT |= {"host", "provider", "region", "project", "pattern", "format", "limit", "size", "count", "length"}
 _SWITCHES = {"true", "false", "none", "null", "auto", "enabled", "disabled", "required", "optional", "default"}
 _HINTS = (*_ENDINGS, *_WORDS - {"pat", "ak", "sk"}, "key", "_pass", "-pass", "_pat", "-pat", "_ak", "_sk", "-ak", "-sk")
 _TEXT_HINTS = (*_HINTS, "@", "bearer ", "basic ", "hf_", "gh", "glpat-")
@@ -48,7 +52,7 @@ def _kind(name: str) -> str | None:
         return None
     spaced = "".join(f" {b}" if a.islower() and b.isupper() else b for a, b in zip(f" {name}", name, strict=False))
     words = "".join(char if char.isalpha() else " " for char in spaced).lower().split()
-    if name == "PWD" or not words or words[-1] in _ABOUT or _HARMLESS.intersection(words):
+    if name == "PWD" or not words or words[-1] in _ABOUT or tuple(words[-2:]) in _HARMLESS:
         return None
     if any(word.endswith(_PASSWORDS) for word in words) or (words[-1] == "pass" and _BEFORE_PASS.intersection(words)):
         return "password"
@@ -83,7 +87,8 @@ def _is_path(value: str) -> bool:
     if value.startswith("/"):
         return "." in value or os.path.lexists("/" + value.split("/")[1].replace("\0", ""))
     in_variable = value.startswith("$") and value[1:].partition("/")[0].isidentifier() and "/" in value
-    return in_variable or value.startswith(("~/", "./", "../")) or value.endswith((".pem", ".key", ".json", ".txt"))
+    by_form = value.startswith(("~/", "./", "../")) or value.endswith((".pem", ".key", ".json", ".txt"))
+    return in_variable or by_form or ("/" in value and os.path.lexists(value))
 
 
 def swap_in_text(text: str, swap: Swap, named: Callable[[str, str], bool] = is_secret) -> str:
@@ -113,7 +118,7 @@ def swap_in(value: Any, swap: Swap, name: str = "") -> Any:
     if isinstance(value, str):
         return swap(value) if is_secret(name, value) else swap_in_text(value, swap)
     if isinstance(value, dict):
-        return {key: swap_in(item, swap, str(key)) for key, item in value.items()}
+        return {key: swap_in(item, swap, str(key) if _kind(str(key)) else name) for key, item in value.items()}
     if isinstance(value, list):
         return [
             swap_in(item, swap, before if _is_option(before) and not _is_option(item) else name)

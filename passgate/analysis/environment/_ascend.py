@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from passgate.analysis.environment.secrets import settings
+from passgate.analysis.environment.variables import settings
 
 
 def _fields(path: Path) -> dict[str, str]:

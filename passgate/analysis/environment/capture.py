@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from passgate.analysis.environment._ascend import ascend_versions
-from passgate.analysis.environment.secrets import recorded_variables
+from passgate.analysis.environment.variables import recorded_variables
 from passgate.errors import InputError
 
 # Runs in the user's Python. It reads metadata only: importing torch_npu takes long, and claims a device.

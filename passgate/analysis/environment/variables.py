@@ -1,4 +1,7 @@
-"""Chooses the variables to record, and takes credentials out of their values."""
+"""Chooses the variables to record, and takes credentials out of their values.
+
+Nothing is computed from these values, so it hides more than the masking of evidence may: whatever could be a secret.
+"""
 
 from __future__ import annotations
 
@@ -10,19 +13,15 @@ from typing import Any
 
 import yaml
 
+from passgate.masking.finding import HIDDEN, swap_in_text
 from passgate.resources import shipped
 
-_HIDDEN = "***"
 _LONGEST = 8000
 _URL_USER = re.compile(r"(?<=://)[^\s/]*@|(?<=://)[^\s/:]*:\S*@|(?<![^\s=,;])[\w.-]+:[^\s/@]+@")
 _URL_QUERY = re.compile(r"(://[^\s?]*\?)\S+")
 _TOKEN = re.compile(
-    r"\b(?:Bearer|Basic) +\S+|\b(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[a-z]-|AKIA|eyJ)[\w.-]{16,}"
-    r"|-----BEGIN.*",
-    re.S,
+    r"\b(?:Bearer|Basic) +\S+|\b(?:gh[pousr]_|hf_|sk-|xox[a-z]-|AKIA|eyJ)[\w.-]{16,}|-----BEGIN.*", re.S
 )
-_NAMED = re.compile(r"""(?<![\w-])(?:[\w-]+["']?\s*[=:]\s*|--[\w-]+\s+)""")
-_VALUE = re.compile(r""""[^"]*"|'[^']*'|\S+""")
 
 
 @functools.cache
@@ -36,14 +35,11 @@ def is_secret(name: str) -> bool:
 
 def scrub(value: str, secrets: list[str]) -> str:
     for secret in secrets:
-        value = value.replace(secret, _HIDDEN)
+        value = value.replace(secret, HIDDEN)
     if len(value) > _LONGEST:  # cut between entries, since half a credential would not be recognised
         value = value[: max(value.rfind(mark, 0, _LONGEST) for mark in (" ", ":/")) + 1] + "..."
-    value = _TOKEN.sub(_HIDDEN, _URL_QUERY.sub(rf"\1{_HIDDEN}", _URL_USER.sub(f"{_HIDDEN}@", value)))
-    for named in reversed(list(_NAMED.finditer(value))):
-        if is_secret(named[0].strip("\"'=: \t")) and (given := _VALUE.match(value, named.end())):
-            value = value[: given.start()] + _HIDDEN + value[given.end() :]
-    return value
+    value = _TOKEN.sub(HIDDEN, _URL_QUERY.sub(rf"\1{HIDDEN}", _URL_USER.sub(f"{HIDDEN}@", value)))
+    return swap_in_text(value, lambda _: HIDDEN, lambda name, _: is_secret(name))
 
 
 def recorded_variables(env: Mapping[str, str]) -> dict[str, str]:
