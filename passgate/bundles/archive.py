@@ -93,6 +93,10 @@ class Archive:
             damaged(f"Its list of files is too long: {_LIMITS}.")
         self._sealed_bytes = size - seal_bytes - 2
 
+    def with_seal(self, seal: bytes) -> bytes:
+        self._file.seek(0)
+        return self._file.read(self._sealed_bytes) + struct.pack("<H", len(seal)) + seal
+
     def open(self, digest: str) -> zipfile.ZipFile:
         """The members, if the bytes have this digest and any unzip program could safely unpack them."""
         if _digest(self._file, self._sealed_bytes) != digest:

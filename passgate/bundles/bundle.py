@@ -20,6 +20,7 @@ from typing import IO
 from passgate.bundles import layout, seal
 from passgate.bundles.archive import Archive, damaged
 from passgate.bundles.listings import Listings
+from passgate.engine.history import History
 from passgate.engine.run import Run
 from passgate.engine.workspace import Workspace
 from passgate.errors import InputError
@@ -83,6 +84,9 @@ def _run(members: zipfile.ZipFile, scratch: Path) -> Run:
     run = Run(Workspace(scratch), scratch)
     if line := run.journal.damaged_line:
         damaged(f"Line {line} of its journal is not as it was written.")
+    # It must read the same for everybody, whichever secrets they have.
+    run.journal.entries, run.history = run.journal.written, History(run.journal.written)
+    run.flow = run.history.flow
     return run
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from passgate.bundles import archive, layout, listings, seal
 from passgate.bundles.bundle import read
+from passgate.bundles.contents import contents
 from passgate.engine import gates
 from passgate.engine.digests import Digests
 from passgate.engine.history import Receipt
@@ -36,32 +38,38 @@ def pack(
     run.workspace.digests = Digests()
     standing = Standing(run)
     sound, left_out = _attempts(standing)
-    members: dict[str, Path | bytes] = {layout.PAGE: page(standing).encode(errors="replace")} if page else {}
-    members[layout.JOURNAL] = run.journal.path
-    members[layout.LISTINGS] = json.dumps(asdict(listings.of_run(run))).encode()
-    for member, (receipt, name) in layout.members(run.history, sound).items():
-        members[member] = run.folder / str(receipt.dir) / name
+    with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
+        taken = contents(run, sound, Path(scratch))
+        members: dict[str, Path | bytes] = {layout.PAGE: page(standing).encode(errors="replace")} if page else {}
+        members |= taken.members | {layout.LISTINGS: json.dumps(asdict(listings.of_run(run))).encode()}
 
-    def seal_for(digest: str) -> bytes:
-        statement = seal.statement(run.history, run.journal.entries[-1]["hash"], digest)
-        return seal.sign(statement, signer) if signer else statement
+        def seal_for(digest: str) -> bytes:
+            statement = seal.statement(taken.history, taken.head, digest)
+            return seal.sign(statement, signer) if signer else statement
 
-    output.parent.mkdir(parents=True, exist_ok=True)
-    draft = output.with_name(f".passgate-{os.urandom(6).hex()}.tmp")
-    try:
-        with draft.open("x+b") as file:
-            archive.write(file, members, seal_for)
-            file.flush()
-            os.fsync(file)
-        _read_back(run, draft, signer)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        draft = output.with_name(f".passgate-{os.urandom(6).hex()}.tmp")
         try:
-            output.touch(exist_ok=False)  # a rename alone would replace a file that has appeared meanwhile
-        except FileExistsError:
-            raise _exists(output) from None
-        draft.replace(output)
-    finally:
-        draft.unlink(missing_ok=True)
+            with draft.open("x+b") as file:
+                archive.write(file, members, seal_for)
+                file.flush()
+                os.fsync(file)
+            _read_back(run, draft, signer)
+            try:
+                output.touch(exist_ok=False)  # a rename alone would replace a file that has appeared meanwhile
+            except FileExistsError:
+                raise _exists(output) from None
+            draft.replace(output)
+        finally:
+            draft.unlink(missing_ok=True)
     return Packed(list(members), left_out)
+
+
+def signed(bundle: Path, signer: seal.PrivateKey) -> bytes:
+    """A bundle that was packed elsewhere, signed here. It must be intact."""
+    with read(bundle), bundle.open("rb") as file:
+        packed = archive.Archive(file)
+        return packed.with_seal(seal.sign(seal.unwrap(packed.seal, [])[0], signer))
 
 
 def _exists(output: Path) -> InputError:

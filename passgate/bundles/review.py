@@ -10,7 +10,7 @@ from typing import Any
 from passgate.bundles import layout
 from passgate.bundles.bundle import Bundle, well_formed
 from passgate.bundles.listings import SUBMODULE, Listing, differing, listing, spelt, split
-from passgate.engine import verify
+from passgate.engine import secrecy, verify
 from passgate.engine.definition import Flow
 from passgate.engine.gates import show
 from passgate.engine.git import git
@@ -22,6 +22,8 @@ from passgate.engine.source import Source
 from passgate.engine.standing import Standing
 from passgate.engine.workspace import Workspace
 from passgate.errors import InputError
+from passgate.masking import store
+from passgate.masking.finding import swap_in
 
 _AGAIN = "ask for a run on this source"
 
@@ -83,8 +85,10 @@ def review(bundle: Bundle, workspace: Workspace, terms: Terms) -> Findings:
         found.reasons.append(Reason("recorded", f"Run {run.id} {ending}.", command="ask for a finished run"))
         return found
     with well_formed("journal"):
-        if terms.flow and terms.flow != run.flow:  # its conditions are then not even looked at
-            found.reasons.append(_other_flow(run.flow, terms.flow))
+        if terms.flow and _comparable(terms.flow) != _comparable(
+            run.flow
+        ):  # its conditions are then not even looked at
+            found.reasons.append(_other_flow(_comparable(run.flow), _comparable(terms.flow)))
             return found
         standing, scope = Standing(run), run.scope
         scope.select([b"."])  # its globs are compiled at their first use
@@ -100,6 +104,15 @@ def review(bundle: Bundle, workspace: Workspace, terms: Terms) -> Findings:
     if terms.strict:
         found.reasons += _shortfalls(found)
     return found
+
+
+def _comparable(flow: Flow) -> Flow:
+    """A bundle does not say what a secret was, only where."""
+    return Flow.thaw(store.unreferenced(secrecy.flow_without_secrets(flow.freeze(), secrecy.blank)))
+
+
+def _without_secrets(key: str, value: Any) -> Any:
+    return store.unreferenced(swap_in(value, secrecy.blank, key))
 
 
 def _other_flow(taken: Flow, wanted: Flow) -> Reason:
@@ -145,7 +158,7 @@ def _unexpected(flow: Flow, found: Findings, workspace: Workspace, expected: Seq
         if key not in flow.params:
             raise InputError(f"--expect {key}: a run records a target's settings, not its name. Name those.")
         had = [found.settings.get(key, flow.params[key].default), *found.earlier_settings.get(key, [])]
-        if others := [value for value in had if value != wanted]:
+        if others := [value for value in had if _without_secrets(key, value) != _without_secrets(key, wanted)]:
             message = f"The run was made with {key} = {show(others[0])}, and not {show(wanted)}."
             reasons.append(Reason("settings", message, command="ask for a run with that setting"))
     return reasons

@@ -14,6 +14,7 @@ from passgate.colours import uncoloured
 from passgate.engine.context import LOG
 from passgate.engine.digests import walk
 from passgate.engine.scope import MARKDOWN
+from passgate.masking import mask
 from passgate.page import limits, markdown, pictures
 from passgate.page.attempts import Attempt
 from passgate.page.words import both
@@ -93,6 +94,7 @@ class Exhibits:
         with path.open("rb") as file:
             cut = bool(file.seek(max(0, size - limits.LOG_BYTES))) if is_log else size > most
             text = file.read(limits.LOG_BYTES if is_log else most).decode("utf-8-sig", "replace")
+        text = mask.current(shapes=suffix not in _DIFFS).text(text)
         drawn, paid = dict(self._pictures), self._picture_bytes
         kind: Kind
         if suffix in MARKDOWN:

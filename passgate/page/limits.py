@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from passgate.masking import mask
+
 ATTEMPTS = 1000
 EVENTS = 300
 NAMES = 40
@@ -37,5 +39,6 @@ class Budget:
 
 
 def clip(text: object, most: int = MESSAGE_CHARACTERS) -> str:
-    text = str(text)
+    """Masked first, since half a secret would not be recognised."""
+    text = mask.current().text(str(text))
     return text if len(text) <= most else f"{text[: most - 1]}…"

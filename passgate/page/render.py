@@ -13,10 +13,12 @@ from typing import Any
 from markupsafe import Markup
 
 from passgate import __version__, templating
+from passgate.engine import secrecy
 from passgate.engine.reasons import Reason
 from passgate.engine.scope import MARKDOWN
 from passgate.engine.slots import Slot
 from passgate.engine.standing import Standing
+from passgate.masking import mask
 from passgate.page import diagram, limits, words
 from passgate.page.attempts import Attempt, Check, attempts_of, requirements
 from passgate.page.exhibits import Exhibits
@@ -42,6 +44,7 @@ class StepView:
 def render_page(standing: Standing, language: str | None = None) -> str:
     """One self-contained HTML page. `language` is the one that it opens in; by default, the run's."""
     run = standing.run
+    secrecy.learn_from(run.journal.entries)
     attempts, unlisted = attempts_of(standing)
     steps = _steps(standing, attempts)
     reporter, name = _report_of(attempts)
@@ -57,6 +60,7 @@ def render_page(standing: Standing, language: str | None = None) -> str:
         "limits": limits,
         "near": near,
         "shell": shlex.join,
+        "hidden": mask.hidden,
         "run": run,
         "steps": steps,
     }
@@ -66,7 +70,11 @@ def render_page(standing: Standing, language: str | None = None) -> str:
         if record and room.take(record):
             details[attempt.seq] = Markup(record), exhibits.of(attempt)
 
-    events = [entry for entry in run.journal.entries if entry["kind"] not in _ROUTINE]
+    events = [
+        secrecy.entry_without_secrets(entry, secrecy.blank)
+        for entry in run.journal.entries
+        if entry["kind"] not in _ROUTINE
+    ]
     style, script = templating.render("page/page.css"), templating.render("page/page.js.j2")
     damaged = any(each.counts and each.damage for each in attempts)
     chosen = language or run.settings.values.get("language")
