@@ -30,15 +30,15 @@ def contents(run: Run, sound: list[Receipt], scratch: Path) -> Contents:
     """Masked copies of files are written under `scratch`."""
     secrecy.learn_from(run.journal.entries)
     entries = [secrecy.entry_without_secrets(entry, secrecy.blank) for entry in run.journal.written]
-    inside, paths = run.folder.resolve(), {}
+    paths = {}
     by_shape, by_value = mask.current(), mask.current(shapes=False)
     for receipt in sound:
         entry = entries[receipt.seq - 1]
         for name in layout.kept(receipt):
             path = run.folder / str(receipt.dir) / name
-            is_text = path.resolve().is_relative_to(inside) and files.is_text(path)
+            is_text = run.contains(path) and files.is_text(path)
             chosen = by_shape if is_text and files.is_for_reading(Path(name)) else by_value
-            if path.resolve().is_relative_to(inside) and not files.holds_secret(path, chosen):
+            if run.contains(path) and not files.holds_secret(path, chosen):
                 paths[receipt.seq, name] = path
             elif is_text:
                 paths[receipt.seq, name] = copy = scratch / str(len(paths))

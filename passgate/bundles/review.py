@@ -85,9 +85,7 @@ def review(bundle: Bundle, workspace: Workspace, terms: Terms) -> Findings:
         found.reasons.append(Reason("recorded", f"Run {run.id} {ending}.", command="ask for a finished run"))
         return found
     with well_formed("journal"):
-        if terms.flow and _comparable(terms.flow) != _comparable(
-            run.flow
-        ):  # its conditions are then not even looked at
+        if terms.flow and _comparable(terms.flow) != _comparable(run.flow):  # its conditions are then not looked at
             found.reasons.append(_other_flow(_comparable(run.flow), _comparable(terms.flow)))
             return found
         standing, scope = Standing(run), run.scope

@@ -13,17 +13,20 @@ from passgate.engine import notes
 from passgate.engine.expressions import some
 from passgate.engine.workspace import Workspace
 from passgate.errors import Exit, InputError, ToolError
+from passgate.masking import mask
 from passgate.runner import deployment, parcels, patches
 from passgate.runner.team import Deployed, Json, Team
 
 
 def start(args: argparse.Namespace) -> int:
+    deployment.refuse_secrets(args.set)
     run = deployment.trigger(Team(), args.deployment, args.revision, args.set)
     say(f"Queued run {run.name}: {run.team.endpoint.page_of(run.id)}")
     return _queued(args, run) if args.no_wait else reading.wait_for(args, run)
 
 
 def run_(args: argparse.Namespace) -> int:
+    deployment.refuse_secrets(args.set)
     run = reading.find(args, to_change=True)
     request = {"verb": "run", "set": args.set, "restart": args.restart, "step": args.step}
     return _ask(args, run, request | {"after": run.view()["serial"]})
@@ -46,7 +49,7 @@ def submit(args: argparse.Namespace) -> int:
             raise InputError(f"{paths[0]} would be taken for a note. Name it with: --patch {paths[0]}")
         form = reading.form_of(run, args.step, step["round"])
         paths = paths or ([form] if form.exists() else [])
-        request["files"] = {path.name: parcels.encode(notes.read_text(path).encode()) for path in paths}
+        request["files"] = {path.name: parcels.encode(mask.masked(notes.read_text(path)).encode()) for path in paths}
     if changes_source:
         request |= {"patch": parcels.encode(_patch(args, view, paths)), "against_commit": not args.patch}
     return _ask(args, run, request | {"after": view["serial"]}, f"Accepted '{args.step}'.")
@@ -80,7 +83,7 @@ def revert(args: argparse.Namespace) -> int:
 def abort(args: argparse.Namespace) -> int:
     run = reading.find(args, to_change=True)
     if "status" not in run.view() and run.record["state_type"] != "RUNNING":  # there is no journal to tell
-        run.set_state("CANCELLED", "Cancelled", args.reason)
+        run.set_state("CANCELLED", "Cancelled", mask.masked(args.reason))
         return _queued(args, run)
     return _ask(args, run, {"verb": "abort", "reason": args.reason, "after": run.view()["serial"]})
 
@@ -102,6 +105,7 @@ def _queued(args: argparse.Namespace, run: Deployed) -> int:
 
 def _ask(args: argparse.Namespace, run: Deployed, request: Json, done: str = "") -> int:
     verb = request["verb"]
+    request |= {"reason": mask.masked(request["reason"])} if "reason" in request else {}
     key = run.ask(request, insist=verb in ("run", "abort"))
     if args.no_wait:
         return _queued(args, run)

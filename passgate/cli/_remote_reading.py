@@ -173,6 +173,10 @@ def fetch(args: argparse.Namespace) -> int:
     review = view.get("review", {})
     names = {"report": data.get("report"), "page": review.get("page"), "bundle": review.get("export")}
     chief = {what: paths[name] for what, name in names.items() if name in paths}
+    if args.key:
+        from passgate.cli._remote_signing import sign
+
+        chief["bundle"] = paths["review.zip"] = sign(run, chief.get("bundle"), args.key)
     warnings = [text.commands(each, run.name) for each in view.get("unmade", [])]
     if data["state"] in ("queued", "running"):
         warnings.append(f"The run is {data['state']}, and these files are from when it last stopped.")

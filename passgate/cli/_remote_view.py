@@ -16,6 +16,7 @@ from passgate.engine.context import LOG
 from passgate.engine.run import Run
 from passgate.engine.standing import Standing
 from passgate.errors import Exit
+from passgate.masking import mask
 from passgate.runner import parcels
 from passgate.runner.hosting import Pin
 from passgate.runner.team import Deployed, Json
@@ -33,8 +34,8 @@ def command(verb: str, *words: str) -> Json:
     return {"code": int(code), "data": json.loads(out.getvalue())}
 
 
-def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json, key: Path | None) -> Json:
-    """The view, after sending those of its files that the earlier view did not have. `key` signs the bundle."""
+def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json) -> Json:
+    """The view, after sending those of its files that the earlier view did not have."""
     standing, shown = Standing(run), command("next")["data"]
     source, changing = run.workspace.source, standing.edit or standing.next
     assert source
@@ -50,16 +51,17 @@ def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json, key: Path | None
             sent.add(digest)
 
     for file in dict.fromkeys(_for_people(standing, shown.get("evidence", []))):
-        if file.is_file() and file.resolve().is_relative_to(run.folder):
+        if file.is_file() and run.contains(file):
             name, size = str(file.relative_to(run.folder)), file.stat().st_size
             if size > min(room, _FILE_BYTES) or len(files) >= parcels.MAX_FILES:
                 left_out.append(name)
             else:
-                send(name, file.read_bytes())
+                data = file.read_bytes()  # a run from before secrets were masked may hold some
+                send(name, data if file.suffix in (".diff", ".png") else mask.current().data(data))
                 room -= size
     if base and base != first:
         send(f"base-{base[:12]}.diff", source.diff(first, base))
-    made, unmade = _for_review(pin, run, key)
+    made, unmade = _for_review(pin, run)
     for file in made.values():
         if file.stat().st_size > parcels.MAX_BYTES:
             unmade.append(f"{file} on {pin.host} is too large to travel. Copy it from there.")
@@ -78,20 +80,20 @@ def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json, key: Path | None
     }
 
 
-def _for_review(pin: Pin, run: Run, key: Path | None) -> tuple[dict[str, Path], list[str]]:
+def _for_review(pin: Pin, run: Run) -> tuple[dict[str, Path], list[str]]:
     """An ended run's page and a finished one's bundle, by the command that writes each; and why one is missing.
 
     Each is made once, since `fetch` writes over no file that differs.
     """
-    wanted: dict[str, tuple[str, list[str]]] = {}
+    wanted: dict[str, str] = {}
     if run.history.finished or run.history.aborted:
-        wanted["page"] = ("page.html", [])
+        wanted["page"] = "page.html"
     if run.history.finished:
-        wanted["export"] = ("review.zip", [f"--key={key}"]) if key else ("unsigned.zip", [])
+        wanted["export"] = "unsigned.zip"
     made, unmade = {}, []
-    for verb, (name, words) in wanted.items():
+    for verb, name in wanted.items():
         file = Path(pin.folder, "review", name)
-        if not file.exists() and (reply := command(verb, f"--output={file}", *words))["code"] != Exit.OK:
+        if not file.exists() and (reply := command(verb, f"--output={file}"))["code"] != Exit.OK:
             cause = _remote_text.summary(reply["data"])
             unmade.append(f"{pin.host} could not write {name}: {cause}\n`passgate run` tries again.")
         else:

@@ -46,6 +46,8 @@ def work(args: argparse.Namespace) -> int:
     team = Team(_RETRY_SECONDS)
     deployed = Deployed(team, team.call(f"/flow_runs/{flow_run_id}"))
     try:
+        if args.key:  # a deployment of an earlier release
+            raise InputError(f"this deployment names the key {args.key}. {hosting.NO_KEY_HERE}")
         pin = hosting.claim(deployed, args.repo, fetch=args.fetch)
     except PassgateError as error:
         _fail(deployed, _error(error))
@@ -173,7 +175,7 @@ class _Turn:
         """`outcome` is what the steps came to, if taking them was the last thing done."""
         if run := self._run():
             self._deployed.add_tag(run.id)
-            self._view = look(self._deployed, self._pin, run, self._view, self._args.key)
+            self._view = look(self._deployed, self._pin, run, self._view)
         self._view["outcome"] = outcome
         self._deployed.publish(self._view)
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 import argparse
 import shlex
 from pathlib import Path
-from typing import NoReturn
 
 from passgate.cli import common
 from passgate.cli.output import emit, say
@@ -18,7 +17,8 @@ from passgate.engine.loader import built_in_flows, find_flow, load_flow
 from passgate.engine.settings import from_root, parse_overrides
 from passgate.engine.workspace import Workspace
 from passgate.errors import Exit, InputError
-from passgate.runner.deployment import Deployment, register
+from passgate.runner.deployment import Deployment, refuse_secrets, register
+from passgate.runner.hosting import NO_KEY_HERE
 from passgate.runner.team import Team
 
 
@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--revision", default="HEAD", metavar="REV", help="what a run checks out, unless told otherwise (default: HEAD)"
     )
     add("--fetch", action="store_true", help="have the worker run `git fetch` before each new run")
-    add("--key", type=Path, metavar="PRIVATE", help="a PEM key on the workers' host, to sign each finished run")
+    add("--key", type=Path, metavar="PRIVATE", help=argparse.SUPPRESS)
     common.add_set(parser)
     add("--cron", metavar="'M H D M W'", help="also start a run on this schedule")
     add("--timezone", default="UTC", metavar="ZONE", help="the schedule's, such as Asia/Shanghai (default: UTC)")
@@ -54,17 +54,16 @@ def main(args: argparse.Namespace) -> int:
     path = find_flow(args.flow)
     flow = load_flow(path)
     parse_overrides(args.set, flow, root)  # the worker reads them again, from its worktree's root
-    for option, given in (("--repo", args.repo), ("--key", args.repo and args.key)):
-        if given and not given.is_absolute():
-            raise InputError(f"{option} {given}: give the whole path that it has on the workers' host.")
-    if args.key and not args.repo:  # this is the workers' host
-        _check_key(args.key)
+    refuse_secrets(args.set)
+    if args.repo and not args.repo.is_absolute():
+        raise InputError(f"--repo {args.repo}: give the whole path that it has on the workers' host.")
+    if args.key:
+        raise InputError(f"--key: a worker signs nothing. {NO_KEY_HERE}")
     if not args.repo and not (root / ".git").exists():
         raise InputError(f"{root} is not a git repository. Run this in one, or name the workers' with --repo PATH.")
     repository = args.repo or root
     named = args.flow if args.flow in built_in_flows() else _as_the_worker_finds(path, root)
     command = [args.program, "remote", "work", named, f"--repo={repository}", f"--patience={args.patience}"]
-    command += [f"--key={args.key.absolute()}"] if args.key else []
     wanted = Deployment(
         flow=flow,
         name=args.name or repository.name,
@@ -80,22 +79,12 @@ def main(args: argparse.Namespace) -> int:
     lines = [
         f"Deployed {made['deployment']}"
         + (f", on the schedule '{args.cron}' ({args.timezone})." if args.cron else "."),
-        "Whoever can trigger it, or hand in a patch, can run code on the worker"
-        + (", and so read the key." if args.key else "."),
+        "Whoever can trigger it, or hand in a patch, can run code on the worker.",
         f"On the host of {repository}: prefect worker start --pool {shlex.quote(args.pool)}",
         f"next: passgate remote start {shlex.quote(made['deployment'])}",
     ]
     emit(args, made | {"pool": args.pool, "repo": str(repository), "cron": args.cron}, "\n".join(lines))
     return Exit.OK
-
-
-def _check_key(key: Path) -> None:
-    from passgate.bundles import seal
-
-    def encrypted() -> NoReturn:
-        raise InputError(f"{key} is encrypted, and a worker has nobody to ask for its passphrase. Name another key.")
-
-    seal.private_key(key, encrypted)
 
 
 def _as_the_worker_finds(path: Path, root: Path) -> str:

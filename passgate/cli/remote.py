@@ -74,6 +74,7 @@ def _configure_action(parser: argparse.ArgumentParser, action: str) -> None:
         add("--restart", action="store_true", help="take the run's worktree as a new base, on the record")
     if action == "fetch":
         add("-o", "--output", type=Path, metavar="DIR", help="where to put them (default: under .passgate/remote/)")
+        add("--key", type=Path, metavar="PRIVATE", help="sign the bundle here, with a PEM key that no worker can read")
     if action in ("start", "run"):
         common.add_set(parser)
     if action in ("start", "run", "wait"):

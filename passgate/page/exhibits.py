@@ -144,6 +144,7 @@ class Exhibits:
         if digest in self._pictures:
             return Markup('<a class="see" href="#{}">{}</a>').format(self._pictures[digest], label)
         key = _picture_id(digest)
+        data = mask.current().data(data) if _suffix(name) == ".svg" else data
         drawing = pictures.flame_graph(data) or pictures.image(data, _suffix(name), label)
         html = Markup('<span class="figure" id="{}">{}</span>').format(key, drawing)
         if len(html.encode()) > self.budget.left - limits.TEXT_ROOM_BYTES or not self.budget.take(html):

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from passgate.engine.definition import Flow
 from passgate.errors import InputError, near_miss
+from passgate.masking.finding import secrets_in
 from passgate.runner.endpoint import legal_name, storable
 from passgate.runner.hosting import SILENT, alive_event, silence_ends
 from passgate.runner.team import TAG, Deployed, Json, Team
@@ -26,6 +27,16 @@ class Deployment:
     cron: str | None
     timezone: str
     patience: int
+
+
+def refuse_secrets(settings: list[str]) -> None:
+    """Prefect keeps what it is sent, and shows it to all who can log in."""
+    for key, _, value in (each.partition("=") for each in settings):
+        if secrets_in({key.strip(): value}):
+            raise InputError(
+                f"--set {key}: it holds a secret, which Prefect would store and show. Set it on the workers' host: "
+                "in the worker's environment, which steps inherit, or in the repository's passgate.yaml there."
+            )
 
 
 def register(team: Team, wanted: Deployment) -> Json:

@@ -23,6 +23,10 @@ from passgate.runner.team import BUSY, QUEUED, Deployed
 
 CANCELLED = ("CANCELLING", "CANCELLED")
 SILENT = "AwaitingWorker"
+NO_KEY_HERE = (
+    "A patch's commands run as the worker's user, so they could read any key that the worker can. Move the key to "
+    "another machine or account, deploy without --key, and sign there with: passgate remote fetch --key PRIVATE"
+)
 _RESTED = "passgate.rested"
 _LONGEST_PAUSE = 15
 _TRIES_WITHOUT_REPOSITORY = 8

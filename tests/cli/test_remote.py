@@ -9,6 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from passgate.cli import _remote_worker
 from passgate.runner import parcels, server
@@ -135,7 +136,7 @@ def test_two_rounds_from_another_machine(bench):
     bench.worktree("verify", code=0)
 
 
-def test_a_signed_bundle_reaches_the_clone_and_outlives_the_worktree(bench, tmp_path):
+def test_a_signed_bundle_reaches_the_clone_and_outlives_the_worktree(bench, tmp_path, monkeypatch):
     host, laptop = bench.host, bench.laptop
     host.write("tune.yaml", "name: tune\nsteps: [{id: fix, await: edit}]")
     host.commit()
@@ -148,26 +149,47 @@ def test_a_signed_bundle_reaches_the_clone_and_outlives_the_worktree(bench, tmp_
     assert unsigned["run"] in Path(unsigned["page"]).read_text()
     assert not laptop("verify", unsigned["bundle"], "--commit", "HEAD", "--json", code=0).json["authenticated"]
 
-    private, public = key_pair(tmp_path, "team")
+    private, public = key_pair(tmp_path, "team", ec.generate_private_key(ec.SECP256R1()))
     deploy = ("deploy", "tune.yaml", "--pool", "bench", "--name", bench.name, "--key")
-    assert "not a private key" in host(*deploy, public, code=2).err
-    assert "is encrypted" in host(*deploy, key_pair(tmp_path, "locked", passphrase=b"x")[0], code=2).err
-    assert "whole path" in host(*deploy, "team.pem", "--repo", host.root, code=2).err
-    host(*deploy, private, code=0)
-    away = private.rename(tmp_path / "away")
-    bench("run")
-    keyless = bench("fetch", "--json").json
-    assert keyless["bundle"] is None
-    assert str(private) in keyless["warnings"][0]
-    away.rename(private)
-    bench("run")
+    assert "passgate remote fetch --key PRIVATE" in host(*deploy, private, code=2).err
+    private.chmod(0o600)
+    assert "the worker that took this run can read" in bench("fetch", "--key", private, code=2).err
+    monkeypatch.setattr("passgate.cli._remote_signing.host", lambda: "laptop")
+    assert "not a private key" in bench("fetch", "--key", public, code=2).err
+    first = Path(bench("fetch", "--key", private, "--json").json["bundle"]).read_bytes()
 
     host.git("worktree", "remove", "--force", unsigned["worktree"])
     assert "was removed" in bench("run", code=2).err
     assert bench("wait", "--json").json["prefect_state"] == "Completed"
-    check = ("verify", bench("fetch", "--json").json["bundle"], "--key", public, "--base", "HEAD~", "--strict")
+    signed = Path(bench("fetch", "--key", private, "--json").json["bundle"])
+    assert signed.read_bytes() == first
+    check = ("verify", signed, "--key", public, "--base", "HEAD~", "--strict")
     laptop(*check, "--commit", "HEAD", code=0)
     laptop(*check, "--commit", "HEAD~", code=3)
+
+
+def test_a_worker_that_is_given_a_key_takes_no_step(bench):
+    run = bench.queue().run
+    with mock.patch.dict(os.environ, PREFECT__FLOW_RUN_ID=run.id):
+        bench.host("remote", "work", "./tune.yaml", f"--repo={bench.host.root}", "--patience=60", "--key=/k", code=0)
+    assert "deploy without --key" in bench("wait", code=2).text
+    assert run.get("pin") is None
+
+
+def test_no_secret_is_sent_to_prefect(bench, monkeypatch):
+    secret = "made-up-4711-word"
+    setting = ("--set", f"word=https://me:{secret}@example.org")
+    bench.host("deploy", "tune.yaml", "--pool", "bench", *setting, code=2)
+    assert "worker's environment" in bench.laptop("remote", "start", bench.name, *setting, code=2).err
+    monkeypatch.setenv("MY_TOKEN", secret + "2")
+    bench.host.write("tune.yaml", "name: tune\nsteps: [{id: a, run: 'echo saw $MY_TOKEN; exit 1'}]")
+    bench.host.commit()
+    run = bench.queue().turn().run
+    bench("run", *setting, code=2)
+    logs = run.team.call("/logs/filter", {"logs": {"flow_run_id": {"any_": [run.id]}}})
+    stored = str([logs, run.state(), run.record, run.under("")])
+    assert "saw ***" in str(logs)
+    assert secret not in stored
 
 
 def test_a_failed_step_is_reverted_or_set_right_and_a_run_aborted(bench):
