@@ -43,7 +43,8 @@ class Capture:
         return bool(new)
 
     def copy_rest(self) -> None:
-        while self.copy_some():
+        size = self.size()  # a process that escaped its keeper may write for ever
+        while self.copy_some() and self._copied < size:
             pass
         self._log.write(self._stream.end())
 

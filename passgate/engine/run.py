@@ -169,6 +169,10 @@ class Run:
         except ValueError:
             return True
 
+    def contains(self, path: Path) -> bool:
+        """Whether it lies in the run's folder, wherever links lead. Only such files may be passed on to readers."""
+        return path.resolve().is_relative_to(self.folder.resolve())
+
     def is_busy(self) -> bool:
         """Whether another process is writing to the run."""
         return not self.writing and files.is_locked(self.folder / "lock")

@@ -78,6 +78,8 @@ class Stream:
         self._mask, self._held = mask, b""
 
     def feed(self, piece: bytes) -> bytes:
+        if not self._mask.secrets and not self._mask.shapes:
+            return piece
         data = self._held + piece
         start = max(0, len(data) - _LONGEST_SHAPE)
         cut = max(start, *(data.rfind(space, start) + 1 for space in b" \t\r\n"))
