@@ -9,6 +9,7 @@ from pathlib import Path
 
 from passgate.engine.context import Context
 from passgate.errors import InputError
+from passgate.masking.files import mask_folder
 from passgate.outputs import Output
 
 _IGNORE = b"*\n"
@@ -23,6 +24,7 @@ def copy_files(context: Context, key: str, what: str, files: Mapping[str, Path])
     """Into a folder of this run's own, under the one that the setting names."""
     if not (template := context.params[key]):
         return
+    mask_folder(context.out, leave=context.bulk)  # the engine would do so only after the copy is made
     root = context.run.workspace.root
     script = context.params["workload.script"] if "workload.script" in context.params.params else None
     try:

@@ -42,6 +42,8 @@ class Page:
         """Copy a file of evidence beside the report. None if there is no such file."""
         if not slot or slot.state != "done" or not slot.dir or not (slot.dir / name).is_file():
             return None
+        if not self.context.run.contains(slot.dir / name):
+            return None
         (self.context.out / link).parent.mkdir(exist_ok=True)
         shutil.copyfile(slot.dir / name, self.context.out / link)
         self.pictures += [link] if link.endswith(".svg") else []

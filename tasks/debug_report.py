@@ -34,6 +34,7 @@ _COMMANDS = ("command", "build", "install", "job", "test")
 
 def run(context: Context) -> dict[str, Any]:
     page, logs = Page(context), recorded_logs(context.slots, context.slot)
+    logs = {name: path for name, path in logs.items() if context.run.contains(path)}
     attached, near = Attachments(logs), partial(_near, page)
     fix, reproduction = page.done("fix"), page.done("reproduce")
     assert fix and reproduction

@@ -32,7 +32,12 @@ def main(args: argparse.Namespace) -> int:
         return view.show_refusal(args, standing, standing.blockers or [missing, *standing.reasons])
     if report and args.output:
         check_new(args.output, folder=True)
-        report = Path(shutil.copytree(report.parent, args.output, dirs_exist_ok=True)).absolute() / report.name
+
+        def outside(folder: str, names: list[str]) -> list[str]:
+            return [name for name in names if not run.contains(Path(folder, name))]
+
+        copy = shutil.copytree(report.parent, args.output, ignore=outside, dirs_exist_ok=True)
+        report = Path(copy).absolute() / report.name
         emit(args, {"run": run.id, "report": str(report)}, f"Report: {view.near(report)}")
     elif report:
         text = report.read_text("utf-8", "replace")

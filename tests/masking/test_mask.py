@@ -63,7 +63,7 @@ def test_short_and_plain_words_are_not_searched_for():
 
 
 def test_other_spellings_and_the_lines_of_a_key():
-    odd, key = "it's \"a\"/b&c", "-----BEGIN KEY-----\nAAAAB3NzaC1yc2EAAAAD\nQABAAABgQC7vbqajDhA1\n-----END KEY-----"
+    odd, key = 'it\'s "a"/b&c', "-----BEGIN KEY-----\nAAAAB3NzaC1yc2EAAAAD\nQABAAABgQC7vbqajDhA1\n-----END KEY-----"
     mask = Mask([odd, key])
     assert [mask.text(each) for each in (json.dumps(odd), shlex.quote(odd), quote(odd, safe=""))] == [
         '"***"',

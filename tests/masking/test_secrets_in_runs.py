@@ -7,6 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from passgate.tasks._report_copy import copy_report
 
 from passgate.cli.main import guarded
 from passgate.masking import mask
@@ -100,7 +101,9 @@ def test_a_changed_secret_stales_its_readers_and_breaks_its_lock(repo):
 
 
 def test_a_lost_secret_is_asked_for_and_never_replaced_by_its_reference(repo, home):
-    flow = "params: {token: {type: text}}\nsteps: [{id: n, await: note}, {id: a, run: 'echo $PASSGATE_TOKEN > ../seen'}]"
+    flow = (
+        "params: {token: {type: text}}\nsteps: [{id: n, await: note}, {id: a, run: 'echo $PASSGATE_TOKEN > ../seen'}]"
+    )
     repo.start(flow, "--set", "token=PLANTED-set-4", code=4)
     shutil.rmtree(home)
     repo.note("n", "Go on.")
@@ -181,3 +184,17 @@ def test_a_bundle_holds_nothing_from_outside_the_run_and_no_binary_with_a_secret
     receipt = next(e for e in map(json.loads, members["run/journal.jsonl"].splitlines()) if e["kind"] == "receipt")
     assert receipt["bulk"] == ["core", "report.md", "twice"]
     repo("verify", bundle, code=0)
+
+
+def test_copies_of_a_report(repo, monkeypatch):
+    def run(context):
+        (context.out / "report.md").write_text(os.environ["HF_TOKEN"])
+        context.report = "report.md"
+        copy_report(context, "copy_to")
+        (context.out / "link.md").symlink_to(repo.write("../private.md", "OUTSIDE"))
+
+    monkeypatch.setattr("passgate.engine.attempt._perform", lambda context: run(context) or {})
+    repo.start("params: {copy_to: ../copies}\nsteps: [{id: a, run: 'true'}]", code=0)
+    repo("report", "-o", "../out", code=0)
+    copies = [*repo.root.glob("../copies/*/*.md"), *repo.root.glob("../out/*")]
+    assert [path.read_text() for path in copies] == ["***", "***"]
