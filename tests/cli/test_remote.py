@@ -186,9 +186,8 @@ def test_no_secret_is_sent_to_prefect(bench, monkeypatch):
     bench.host.commit()
     run = bench.queue().turn().run
     bench("run", *setting, code=2)
-    logs = run.team.call("/logs/filter", {"logs": {"flow_run_id": {"any_": [run.id]}}})
-    stored = str([logs, run.state(), run.record, run.under("")])
-    assert "saw ***" in str(logs)
+    stored = str([run.state(), run.record, run.under("view-"), *map(parcels.decode, run.under("file-").values())])
+    assert "saw ***" in stored
     assert secret not in stored
 
 
