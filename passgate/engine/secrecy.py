@@ -10,7 +10,7 @@ from passgate.masking import mask, store
 from passgate.masking.finding import HIDDEN, Swap, swap_in
 
 _SETTINGS = ("overrides", "settings", "closed_with")
-_TEXTS = ("message", "facts", "data", "reason", "warnings", "passed_over")
+_TEXTS = ("message", "facts", "data", "reason", "retried_because", "warnings", "passed_over")
 
 
 def flow_without_secrets(frozen: Mapping[str, Any], swap: Swap = store.keep) -> dict[str, Any]:

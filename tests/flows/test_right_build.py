@@ -44,7 +44,9 @@ def test_a_script_of_the_repository_may_import_the_build(project):
 
 
 def test_an_installed_script_that_imports_the_working_tree(project):
-    assert "from the working tree" in start(project, [sys.executable, "{{ install_dir }}/bench/run.py"], 3, PYTHONPATH=".")
+    assert "from the working tree" in start(
+        project, [sys.executable, "{{ install_dir }}/bench/run.py"], 3, PYTHONPATH="."
+    )
 
 
 def test_a_workload_that_uses_nothing_of_the_build(project):
