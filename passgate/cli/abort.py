@@ -6,6 +6,7 @@ import argparse
 
 from passgate.cli import common, view
 from passgate.cli.writing import announce_end, change
+from passgate.engine import allowance
 from passgate.engine.reasons import Refusal
 from passgate.engine.standing import Standing
 from passgate.errors import Exit, InputError
@@ -31,4 +32,5 @@ def main(args: argparse.Namespace) -> int:
         view.show(args, standing)
         return Exit.OK
 
-    return change(args, run, abort)
+    with allowance.shared():
+        return change(args, run, abort)

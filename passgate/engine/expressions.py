@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sized
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from passgate.engine import allowance
 from passgate.errors import InputError, PassgateError
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template, nodes
 
-MAX_GROWTH = 1_000_000
 _LONE = re.compile(r"\{\{((?:(?!\{\{|\}\}).)*)\}\}", re.DOTALL)
 
 
@@ -30,43 +30,19 @@ class Names:
         return self._lookup(name)
 
 
-def _mentioned_in(name: str, text: str) -> bool:
-    return re.search(rf"(?<![A-Za-z0-9_]){re.escape(name)}(?![A-Za-z0-9_])", text) is not None
+class FactNames(Names):
+    """A step's facts."""
 
-
-def _check_growth(operator: str, left: Any, right: Any) -> None:
-    """`9 ** 9 ** 9` would take for ever, and could not be interrupted."""
-    size = 0
-    if operator == "**" and isinstance(left, int) and isinstance(right, int):
-        size = (abs(left).bit_length() - 1) * right
-    elif operator == "*":
-        for items, times in ((left, right), (right, left)):
-            size += len(items) * times if isinstance(items, Sized) and isinstance(times, int) else 0
-    if size > MAX_GROWTH:
-        raise OverflowError(f"`{operator}` would make more than the limit of {MAX_GROWTH:,} bits or items")
+    def __init__(self, facts: Mapping[str, Any]) -> None:
+        super().__init__(facts.__getitem__)
+        self.facts = facts
 
 
 @cache
-def _environment() -> Environment:
-    from jinja2 import StrictUndefined
-    from jinja2.sandbox import ImmutableSandboxedEnvironment
+def _environment(for_conditions: bool = False) -> Environment:
+    from passgate.engine.sandbox import Sandbox
 
-    class Sandbox(ImmutableSandboxedEnvironment):
-        intercepted_binops = frozenset(("*", "**"))
-
-        def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-            _check_growth(operator, left, right)
-            return super().call_binop(context, operator, left, right)
-
-        def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
-            """Not Jinja's ChainMap, which is copied for each condition at half of its whole cost."""
-            return {**self.globals, **(d or {})}
-
-    environment = Sandbox(undefined=StrictUndefined, keep_trailing_newline=True)
-    environment.tests["mentioned_in"] = _mentioned_in
-    environment.filters["percent"] = lambda fraction: f"{fraction:.1%}"
-    environment.filters["some"] = some
-    return environment
+    return Sandbox(for_conditions=for_conditions)
 
 
 def some(names: list[str], most: int = 5) -> str:
@@ -76,8 +52,8 @@ def some(names: list[str], most: int = 5) -> str:
 
 
 @cache
-def _expression(text: str) -> Callable[..., Any]:
-    return _environment().compile_expression(text, undefined_to_none=False)
+def _expression(text: str, is_condition: bool) -> Callable[..., Any]:
+    return _environment(is_condition).compile_expression(text, undefined_to_none=False)
 
 
 @cache
@@ -87,17 +63,20 @@ def _template(text: str) -> Template:
 
 def _guarded(text: str, compute: Callable[[], Any]) -> Any:
     try:
-        return compute()
+        return allowance.within_limit(compute)
     except PassgateError:
         raise
     except Exception as error:  # a user's expression can fail in any way that Python can
-        raise ExpressionError(f"`{text[:500]}{'...' * (len(text) > 500)}` cannot be worked out: {error}.") from error
+        cause = f"{error}"[:500] + "." * (not f"{error}".endswith((".", "?")))
+        raise ExpressionError(f"`{text[:500]}{'...' * (len(text) > 500)}` cannot be worked out: {cause}") from error
 
 
-def evaluate(expression: str, names: Mapping[str, Any]) -> Any:
+def evaluate(expression: str, names: Mapping[str, Any], *, is_condition: bool = True) -> Any:
+    """A condition cannot be worked out once it uses an absent fact. A template may give that fact a `default`."""
+
     def compute() -> Any:
-        value = _expression(expression)(**names)
-        bool(value)  # raises if it is undefined
+        value = _expression(expression, is_condition)(**names)
+        allowance.current().read(value)  # raises if it is undefined, or holds anything that is
         return value
 
     return _guarded(expression, compute)
@@ -108,7 +87,12 @@ def is_template(text: str) -> bool:
 
 
 def render(text: str, names: Mapping[str, Any]) -> str:
-    return str(_guarded(text, lambda: _template(text).render(**names))) if is_template(text) else text
+    def compute() -> str:
+        result = _template(text).render(**names)
+        allowance.current().read(result)
+        return result
+
+    return str(_guarded(text, compute)) if is_template(text) else text
 
 
 def expand(value: Any, names: Mapping[str, Any]) -> Any:
@@ -123,24 +107,35 @@ def expand(value: Any, names: Mapping[str, Any]) -> Any:
     if not isinstance(value, str):
         return value
     lone = _LONE.fullmatch(value)
-    return evaluate(lone[1], names) if lone else render(value, names)
+    return evaluate(lone[1], names, is_condition=False) if lone else render(value, names)
 
 
-def references(template: str) -> Iterator[list[str]]:
+@cache
+def parse(template: str) -> nodes.Template:
+    """Of a template whose syntax is sound."""
+    return _environment().parse(template)
+
+
+@cache
+def references(template: str) -> list[list[str]]:
     """The dotted names that a template uses, such as ["params", "workload", "size"]. Checks its syntax too."""
     if not is_template(template):
-        return
+        return []
     from jinja2 import meta
 
     _guarded(template, lambda: _template(template))
-    tree = _environment().parse(template)
-    free = meta.find_undeclared_variables(tree)
-    yield from (chain for chain in _chains(tree) if chain[0] in free)
+    # It changes the tree that it is given, so it gets one of its own.
+    free = _guarded(template, lambda: meta.find_undeclared_variables(_environment().parse(template)))
+    return [chain for chain in _chains(parse(template)) if chain[0] in free]
 
 
 def _chains(node: nodes.Node) -> Iterator[list[str]]:
     from jinja2 import nodes
 
+    if isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):  # a method is no part of a name
+        for child in (node.node.node, *node.iter_child_nodes(exclude=("node",))):
+            yield from _chains(child)
+        return
     chain: list[str] = []
     inner = node
     while True:

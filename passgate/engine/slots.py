@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from passgate.engine.definition import Step
-from passgate.engine.expressions import Names
+from passgate.engine.expressions import FactNames, Names
 from passgate.engine.history import Receipt
 from passgate.engine.reasons import Reason
 from passgate.engine.run import Run
@@ -85,7 +85,7 @@ class Slot:
 
 def fact_names(facts: Mapping[str, Any]) -> Names:
     """Not the dict itself, whose methods would hide facts called `values` or `items`."""
-    return Names(facts.__getitem__)
+    return FactNames(facts)
 
 
 def unroll(run: Run) -> list[Slot]:
