@@ -11,6 +11,20 @@ from typing import Any
 
 from passgate import __version__
 from passgate.engine.context import Context, tail
+from passgate.engine.facts import Fact
+
+FACTS = {
+    "passgate": Fact("text", "The version of passgate."),
+    "system": Fact("text", "The operating system."),
+    "kernel": Fact("text", "The kernel's release."),
+    "cpu": Fact("text", "The processor."),
+    "cores": Fact("int", "How many cores may be used."),
+    "memory_bytes": Fact("int", "The machine's memory."),
+    "governor": Fact("text", "The CPU's frequency governor.", nullable=True),
+    "load": Fact("float", "The load average."),
+    "tools": Fact.of(dict[str, str], "Each tool's version."),
+    "commit": Fact("text", "HEAD.", nullable=True),
+}
 
 _GOVERNOR = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
 
