@@ -183,7 +183,7 @@ steps:
     optional: true
     when: {that: params.twins.pattern, message: twins.pattern is not set.}
     expect:
-      - that: facts.verdict != 'inconclusive'
+      - that: facts.verdict in ['pass', 'warning', 'fail']
         message: "{{ facts.reasons | join(' ') }}"
         fix: "`passgate run --set twins.pattern=PATTERN`; or `passgate skip twins --reason WHY`"
 
@@ -267,7 +267,10 @@ steps:
           have debug.test reach those through $PASSGATE_ROOT; or `passgate skip test-without-fix --reason WHY`
       - that: not facts.never_ran
         message: "Without the fix the test may have failed before it tested anything: {{ facts.how }}"
-        otherwise: warn
+        why: A test that cannot start fails whatever the code does.
+        fix: >-
+          have the test use only what the base has, then `passgate submit fix`; or add what it needs with
+          `passgate run --set debug.test_files=GLOBS`; or `passgate skip test-without-fix --reason WHY`
 
   # 6. Report
   - id: report

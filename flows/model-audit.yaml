@@ -17,11 +17,11 @@ steps:
     task: model_audit
     with: {target: generic}
     expect:
-      - that: facts.verdict != 'inconclusive' or not facts.bind
+      - that: facts.verdict in ['pass', 'warning', 'fail'] or not facts.bind
         message: "{{ facts.lead }}"
         why: A model with unknown shapes never passes. Bind the largest that you will use.
         fix: passgate run --set {{ facts.bind }}
-      - that: facts.verdict != 'inconclusive' or facts.bind
+      - that: facts.verdict in ['pass', 'warning', 'fail'] or facts.bind
         message: "{{ facts.lead }} {{ facts.advice | join }}"
         why: A model with unknown shapes never passes.
         fix: mend the model, then `passgate run`
@@ -31,7 +31,7 @@ steps:
     task: model_audit
     with: {target: ascend}
     expect:
-      - that: facts.verdict != 'warning'
+      - that: facts.verdict in ['pass', 'fail', 'inconclusive']
         message: "{{ facts.lead }}"
         otherwise: warn
 
@@ -42,10 +42,10 @@ steps:
     when: {that: params.dry_run.enabled, message: dry_run.enabled is off.}
     expect:
       # A model that has failed already goes on to its report.
-      - that: facts.verdict != 'inconclusive' or steps.ascend.verdict == 'fail'
+      - that: facts.verdict in ['pass', 'warning', 'fail'] or steps.ascend.verdict == 'fail'
         message: "{{ facts.lead }}"
         fix: put that right, then `passgate run`; or `passgate skip dry-run --reason WHY`
-      - that: facts.verdict != 'warning'
+      - that: facts.verdict in ['pass', 'fail', 'inconclusive']
         message: "{{ facts.lead }}"
         otherwise: warn
 
@@ -70,8 +70,9 @@ steps:
     when: {that: params.convert, message: No conversion command is set.}
     expect:
       - that: not facts.other_chip
-        message: It converts for {{ facts.other_chip }}, which is not the chip that was audited. Set soc to that.
-        otherwise: warn
+        message: It converts for {{ facts.other_chip }}, which is not the chip that was audited.
+        why: The audit says nothing about another chip.
+        fix: passgate run --set soc={{ facts.other_chip }}
       - that: facts.files
         message: The conversion left nothing under $PASSGATE_OUT, so there is no evidence of its result.
         otherwise: warn

@@ -18,7 +18,7 @@ steps:
       - that: not facts.missing_target
         message: "These Passes miss their target: {{ facts.missing_target | some }}."
         otherwise: warn
-      - that: facts.goal.kind != 'time' or facts.goal.met
+      - that: facts.goal.kind in ['ops', 'gain'] or facts.goal.met
         message: "{{ facts.pass }} takes longer than goal.time."
         otherwise: warn
 

@@ -25,14 +25,14 @@ steps:
     task: sanitize
     with: {files: import-sanitize}
     expect: &judged
-      - that: facts.verdict != 'fail'
+      - that: facts.verdict in ['pass', 'warning', 'inconclusive']
         message: "{{ facts.lead }}"
         fix: change one thing, then `passgate run`
         otherwise: fail
-      - that: facts.verdict != 'inconclusive'
+      - that: facts.verdict in ['pass', 'warning']
         message: "{{ facts.lead }}"
         why: A check that checked nothing is no pass.
-      - that: facts.verdict != 'warning'
+      - that: facts.verdict == 'pass'
         message: "{{ facts.reason }}"
         otherwise: warn
 

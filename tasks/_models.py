@@ -9,10 +9,17 @@ from typing import Any
 from passgate.analysis.models.bindings import parse_input_shapes
 from passgate.analysis.models.graph import Model
 from passgate.analysis.models.read import read_model
-from passgate.analysis.verdicts import Judged, plain
+from passgate.analysis.verdicts import Judged, Verdict, plain
 from passgate.engine.context import Context
+from passgate.engine.facts import Fact
 
 RESULT = "result.json"
+FACTS = {
+    "verdict": Fact.of(Verdict, "The verdict."),
+    "summary": Fact("text", "The result in a sentence."),
+    "lead": Fact("text", "The main reasons for the verdict."),
+    "advice": Fact.of(list[str], "The first piece of advice, if there is any."),
+}
 _MOST_REASONS = 4
 
 

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from passgate.analysis.environment.capture import capture
-from passgate.analysis.verdicts import Judged, plain
+from passgate.analysis.verdicts import Judged, Verdict, plain
 from passgate.engine.context import LOG, Context
 from passgate.engine.definition import Command, Param
+from passgate.engine.fact_uses import BY_KIND
+from passgate.engine.facts import Fact
 from passgate.engine.imports import FOLDER
 from passgate.engine.params import as_variable
 from passgate.engine.preflight import Finding, Setup
@@ -23,6 +25,24 @@ from passgate.templating import render
 
 FILES = Param("step", required=True, help="The step that takes in this stage's files, when they are made elsewhere.")
 RESULT, FINDING, CAPTURED = "result.json", "finding.md", "captured"
+
+IMPORTED = Fact(
+    "record", "The facts of the step that took the files in, if one did.", nullable=True, fields=BY_KIND["files"]
+)
+PROVENANCE = {
+    "raw": Fact("text", "Where the stage's files are, from the run's folder.", nullable=True),
+    "imported": IMPORTED,
+    "environment": Fact.of(dict[str, str] | None, "The versions and variables, if the stage ran here."),
+}
+FACTS = {
+    "verdict": Fact.of(Verdict, "The verdict."),
+    "summary": Fact("text", "The result in a sentence."),
+    "advice": Fact.of(list[str], "What to try next."),
+    "first": Fact("text", "The first operator that goes wrong, where the stage names one.", nullable=True),
+    "reason": Fact("text", "The first reason for the verdict."),
+    "lead": Fact("text", "The main reasons and advice, and where the details are."),
+    **PROVENANCE,
+}
 
 _NAMES = ("stage", "dump", "profile", "msprobe_config")
 _IMPORTABLE = ("environment", "sanitize", "overflow", "golden", "compare", "profile")

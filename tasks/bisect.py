@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from typing import Any
 from passgate.analysis.bisection.search import Plan
 from passgate.analysis.failures.repeats import passes_needed
 from passgate.analysis.failures.signature import Failure
-from passgate.analysis.verdicts import plain
+from passgate.analysis.verdicts import Verdict, plain
 from passgate.engine.context import Context
+from passgate.engine.facts import Fact, fields_of
 from passgate.engine.params import variable
 from passgate.engine.preflight import Finding, Setup
 from passgate.engine.process import Outcome
@@ -21,10 +23,25 @@ from passgate.searches.bisect.bench import Job, exclusively
 from passgate.searches.bisect.failure import bisect_failure
 from passgate.searches.bisect.git import read_history
 from passgate.searches.bisect.record import Record, key_of
+from passgate.searches.bisect.result import Bisection
 
+from ._debug_facts import FAILURE
 from ._debugging import REPRODUCTION, install_again
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
+FACTS = {
+    "verdict": Fact.of(Verdict, "The verdict."),
+    "reasons": Fact.of(list[str], "The reasons for the verdict."),
+    "culprits": Fact.of(list[str], "The full ids of the commits that may have brought the failure in."),
+    "commits": Fact("list", "What git says of each culprit."),
+    "ending": Fact("text", "How the search ended."),
+    "good": Fact("text", "The good commit."),
+    "bad": Fact("text", "The bad commit."),
+    "failure": FAILURE,
+    "tested": Fact("int", "How many commits were tested."),
+    "runs": Fact("int", "How often the command was run."),
+    "trials": replace(fields_of(Bisection)["trials"], help="Each tested commit, with its state."),
+}
 
 
 def check(setup: Setup) -> Iterator[Finding]:

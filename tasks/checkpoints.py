@@ -14,9 +14,10 @@ from passgate.analysis.checkpoints.operations import Operation, Span, find_span
 from passgate.analysis.checkpoints.pairing import compare_checkpoints
 from passgate.analysis.compare.tolerance import Tolerances
 from passgate.analysis.report.quoting import span as code_span
-from passgate.analysis.verdicts import plain
+from passgate.analysis.verdicts import Verdict, plain
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
+from passgate.engine.facts import Fact
 from passgate.engine.git import git, list_tree
 from passgate.engine.preflight import Finding, Setup
 from passgate.engine.process import Outcome
@@ -25,6 +26,38 @@ from passgate.errors import InputError
 from passgate.templating import cell, render
 
 ARGUMENTS = {"baseline": Param("step", help="The step whose checkpoints these must keep.")}
+FACTS = {
+    "verdict": Fact.of(Verdict, "The verdict."),
+    "summary": Fact("text", "The result in a sentence."),
+    "reasons": Fact.of(list[str], "The reasons for the verdict."),
+    "advice": Fact.of(list[str], "What to try next."),
+    "first": Fact("text", "The first checkpoint that does not match.", nullable=True),
+    "last_good": Fact("text", "The last that matches before it.", nullable=True),
+    "iteration": Fact("int", "The iteration in which it first differs.", nullable=True),
+    "zero_inputs": Fact("bool", "Whether the inputs were all zero, which proves nothing."),
+    "ignored": Fact.of(list[str], "The files that were not read."),
+    "no_dump": Fact.of(list[str], "The goldens that have no dump."),
+    "operations": Fact.of(
+        list[Operation],
+        "The operations that are still suspect.",
+        file="Its file.",
+        line="Its line.",
+        column="Its column.",
+        code="Its source text.",
+        opaque="Whether it is a call that may hold many operations.",
+    ),
+    "count": Fact("int", "How many operations are suspect; none if they cannot be counted.", nullable=True),
+    "single": Fact("bool", "Whether one operation is left."),
+    "base_line": Fact("int", "Its line without the added checkpoints.", nullable=True),
+    "opaque": Fact("bool", "Whether a suspect call may hold many operations."),
+    "unknown": Fact("text", "Why the operations cannot be counted; else empty."),
+    "lost": Fact.of(list[str], "With `baseline`: its checkpoints that are no longer compared."),
+    "changed_goldens": Fact.of(list[str], "With `baseline`: those whose golden has changed."),
+    "loosened": Fact.of(list[str], "With `baseline`: those that match only by a looser limit."),
+    "flipped": Fact.of(list[str], "With `baseline`: those whose result has changed."),
+    "corrected": Fact.of(list[str], "With `baseline`: earlier rounds' checkpoints that were changed."),
+    "narrowed": Fact("bool", "With `baseline`: whether fewer operations are suspect than before."),
+}
 RESULT = "checkpoints.json"
 _LISTED = 40
 

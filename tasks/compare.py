@@ -22,6 +22,10 @@ ARGUMENTS = {
     "golden": Param("step", required=True, help="The step that has the golden side's dump."),
     "dump": Param("step", required=True, help="The step whose dump serves when this one has no command or files."),
 }
+FACTS = {
+    **_stages.FACTS,
+    "golden_imported": replace(_stages.IMPORTED, help="The same for the golden side."),
+}
 
 
 def check(setup: Setup) -> Iterator[Finding]:

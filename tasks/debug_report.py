@@ -15,16 +15,24 @@ from passgate.analysis.report import quoting
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Command
+from passgate.engine.facts import Fact
 from passgate.engine.slots import Slot
 from passgate.engine.submit import PATCH
 from passgate.templating import cell, code, render
 
 from . import _debug_history as history
 from ._debug_attachments import WHOLE_BYTES, Attachments
+from ._debug_facts import CONFIRMED, size_of
 from ._debug_logs import DIGEST, recorded_logs
 from ._report_copy import copy_files, copy_report
 from ._report_page import Page, moment, patch_of
 from .examine_findings import hypotheses_before
+
+FACTS = {
+    "confirmed": CONFIRMED,
+    "size": size_of("the fix, without its tests"),
+    "test_seen_to_fail": Fact("bool", "Whether the regression test failed without the fix."),
+}
 
 REPORT = "debug_report.md"
 _OPENING = 500

@@ -10,10 +10,18 @@ from typing import Any
 from passgate.analysis.debugging.hypotheses import Hypothesis, Mark, read_marks, says_why
 from passgate.analysis.debugging.quotes import lines_of
 from passgate.engine.expressions import some
+from passgate.engine.facts import Fact
 from passgate.engine.slots import Slot
 from passgate.engine.submit import Submission
 
+from ._debug_facts import CONFIRMED, HYPOTHESES
 from ._debug_logs import recorded_logs
+
+FACTS = {
+    "hypotheses": HYPOTHESES,
+    "confirmed": CONFIRMED,
+    "problems": Fact.of(list[str], "What is wrong with the marks."),
+}
 
 
 def hypotheses_before(slots: list[Slot], slot: Slot) -> list[dict[str, Any]]:

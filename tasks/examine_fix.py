@@ -6,11 +6,21 @@ from typing import Any
 
 from passgate.analysis.debugging.leftovers import leftovers
 from passgate.analysis.report.diffs import FileChange, describe
+from passgate.engine.facts import Fact
 from passgate.engine.scope import matcher
 from passgate.engine.submit import PATCH, Submission
 
 from ._debug_checks import lost_checks
+from ._debug_facts import size_of
 from ._debug_scripts import named
+
+FACTS = {
+    "size": size_of("the fix, without its tests"),
+    "test_size": size_of("its tests"),
+    "leftovers": Fact.of(list[str], "The lines of a probe that the fix holds."),
+    "scripts": Fact.of(list[str], "The scripts of the reproduction that it changes."),
+    "lost_checks": Fact.of(list[str], "The checks that it removes or rewrites."),
+}
 
 
 def examine(submission: Submission) -> dict[str, Any]:

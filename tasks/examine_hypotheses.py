@@ -8,6 +8,10 @@ from typing import Any
 from passgate.analysis.debugging.hypotheses import read_hypotheses
 from passgate.engine.submit import Submission
 
+from ._debug_facts import HYPOTHESES
+
+FACTS = {"hypotheses": HYPOTHESES}
+
 
 def examine(submission: Submission) -> dict[str, Any]:
     return {"hypotheses": list(map(asdict, read_hypotheses(submission.section(0))))}

@@ -5,11 +5,26 @@ from __future__ import annotations
 from typing import Any
 
 from passgate.analysis.debugging.quotes import Quote, locate, read_quotes
+from passgate.engine.facts import Fact
 from passgate.engine.git import git
 from passgate.engine.submit import Submission
 from passgate.errors import ToolError
 
 from ._debug_logs import recorded_logs
+
+FACTS = {
+    "quoted": Fact("int", "How many lines are quoted."),
+    "most": Fact("int", "The limit on that."),
+    "quotes": Fact(
+        "list",
+        "The quotes that were found.",
+        items=Fact(
+            "record", fields={"text": Fact("text", "The line."), "place": Fact("text", "Its log and line number.")}
+        ),
+    ),
+    "short": Fact.of(list[str], "The quotes that are too short to tell anything."),
+    "invented": Fact.of(list[str], "The quotes that stand in no log."),
+}
 
 MAX_QUOTES = 200
 

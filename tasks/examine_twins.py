@@ -5,7 +5,13 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from passgate.engine.facts import Fact
 from passgate.engine.submit import Submission
+
+FACTS = {
+    "words": Fact.of(dict[str, str], "What the note says of each place."),
+    "unanswered": Fact.of(list[str], "The places of which it says nothing."),
+}
 
 
 def _short_names(places: list[str]) -> dict[str, str]:

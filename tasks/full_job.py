@@ -5,8 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from passgate.engine.context import LOG, Context
+from passgate.engine.facts import Fact
 
+from ._debug_facts import CANNOT_START, ON_BENCH
 from ._debugging import Bench, cannot_start, describe, on_bench
+
+FACTS = {
+    "seconds": Fact("float", "How long the job took."),
+    "cannot_start": CANNOT_START,
+    **ON_BENCH,
+}
 
 
 @on_bench

@@ -6,11 +6,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from passgate.engine.context import Context
+from passgate.engine.facts import Fact
 from passgate.engine.preflight import Finding, Setup
 
 from . import _stages
 
 ARGUMENTS = {"files": _stages.FILES}
+FACTS = {
+    **_stages.PROVENANCE,
+    "path": Fact("text", "golden.path, if the dump is there.", nullable=True),
+    "lack": Fact("text", "What to do, if the command wrote nothing.", nullable=True),
+}
 
 
 def check(setup: Setup) -> Iterator[Finding]:

@@ -10,12 +10,25 @@ from passgate.analysis.profile.names import short_name
 from passgate.analysis.tables import write_records
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
+from passgate.engine.facts import Fact
 from passgate.engine.preflight import Finding, Setup
 from passgate.errors import Inconclusive, ToolError
 
 from ._workload import run_workload
 
 ARGUMENTS = {"build": Param("step", required=True), "size": Param("int", min=1, help="In place of workload.size.")}
+FACTS = {
+    "peak_bytes": Fact("int", "The heap at its peak."),
+    "sites": Fact(
+        "list",
+        "Who holds the most of it.",
+        items=Fact(
+            "record",
+            fields={"function": Fact("text", "The function that allocated."), "bytes": Fact("int", "What it holds.")},
+        ),
+    ),
+    "whole": Fact("bool", "Whether the whole compile ran."),
+}
 
 
 def check(setup: Setup) -> Iterator[Finding]:

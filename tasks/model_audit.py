@@ -13,12 +13,17 @@ from passgate.analysis.models.checks import missing_bindings
 from passgate.analysis.models.chips import find_chip
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
+from passgate.engine.facts import Fact
 from passgate.engine.preflight import Finding, Setup
 from passgate.errors import InputError
 
 from . import _models
 
 ARGUMENTS = {"target": Param(choices=["generic", "ascend"], required=True)}
+FACTS = {
+    **_models.FACTS,
+    "bind": Fact("text", "The setting that would bind the unknown shapes.", nullable=True),
+}
 
 
 def check(setup: Setup) -> Iterator[Finding]:

@@ -9,9 +9,15 @@ from typing import Any
 from passgate.analysis.models.chips import DEFAULT_SOC, same_chip
 from passgate.engine.context import LOG, Context
 from passgate.engine.expressions import some
+from passgate.engine.facts import Fact
 from passgate.engine.preflight import Finding, Setup
 
 from . import _models
+
+FACTS = {
+    "files": Fact.of(list[str], "What the conversion left in the step's folder."),
+    "other_chip": Fact("text", "The chip that the command names, if it is not the audited one.", nullable=True),
+}
 
 
 def check(setup: Setup) -> Iterator[Finding]:

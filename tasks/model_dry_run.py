@@ -9,6 +9,8 @@ from passgate.engine.context import Context
 
 from . import _models
 
+FACTS = _models.FACTS
+
 
 def run(context: Context) -> dict[str, Any]:
     params = context.params

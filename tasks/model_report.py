@@ -8,11 +8,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from passgate.engine.context import Context
+from passgate.engine.facts import Fact
 from passgate.engine.gates import show
 from passgate.engine.slots import Slot
 from passgate.templating import render
 
 from ._models import RESULT
+
+FACTS = {
+    "failed": Fact.of(list[str], "Each check that did not pass, with its reasons."),
+}
 
 REPORT = "model_audit_report.md"
 

@@ -8,10 +8,17 @@ from typing import Any
 from passgate.analysis.models.bindings import parse_input_shapes
 from passgate.analysis.models.structure import external_files, malformation
 from passgate.engine.context import Context
+from passgate.engine.facts import Fact
 from passgate.engine.preflight import Finding, Setup
 from passgate.errors import InputError
 
 from . import _models
+
+FACTS = {
+    "problems": Fact.of(list[str], "What is wrong with the file."),
+    "nodes": Fact("int", "How many nodes it has."),
+    "digest": Fact("text", "The file's digest."),
+}
 
 
 def check(setup: Setup) -> Iterator[Finding]:

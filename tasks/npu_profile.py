@@ -16,6 +16,7 @@ from passgate.errors import ToolError
 from . import _stages
 
 ARGUMENTS = {"files": _stages.FILES}
+FACTS = _stages.FACTS
 
 
 def check(setup: Setup) -> Iterator[Finding]:

@@ -5,12 +5,22 @@ from __future__ import annotations
 from typing import Any
 
 from passgate.engine.context import Context
+from passgate.engine.facts import Fact
 
+from ._debug_facts import DIGESTED, HYPOTHESES, ON_BENCH, RUNS, SAME
 from ._debug_logs import write_digest
 from ._debugging import REPRODUCTION, Bench, describe, on_bench
 from .examine_findings import hypotheses_before
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
+FACTS = {
+    "runs": RUNS,
+    "same": SAME,
+    "switches": Fact.of(dict[str, str], "The variables that were set for this observation."),
+    "hypotheses": HYPOTHESES,
+    **ON_BENCH,
+    **DIGESTED,
+}
 
 
 @on_bench

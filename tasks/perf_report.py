@@ -3,23 +3,49 @@
 from __future__ import annotations
 
 import csv
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from passgate.analysis.report import charts, checklist, contributions, figures
+from passgate.analysis.stats.growth import Verdict
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.rejections import second_tries
+from passgate.engine.facts import Fact
 from passgate.engine.slots import Slot
 from passgate.engine.submit import PATCH
 
-from . import _report_history, _report_scale
+from . import _report_history, _report_scale, measure
 from ._report_copy import copy_report
 from ._report_page import Page
 from ._report_profiles import Shares
 from ._report_rounds import Optimisation, accepted
+from ._timing_facts import PASS
 from .growth import POINTS
 from .profile import FLAMEGRAPH, FOLDED
+
+FACTS = {
+    "missing_sections": Fact.of(list[str], "The sections that the report lacks."),
+    "wrong_figures": Fact.of(list[str], "Its figures that are wrong."),
+    "missing_pictures": Fact.of(list[str], "Its links to files that are not there."),
+    "unprofiled_functions": Fact.of(list[str], "Its shares that no profile holds."),
+    "contributions_add_up": Fact("bool", "Whether the rounds' gains add up to the total."),
+    "pass": PASS,
+    "hidden_miss": Fact("text", "The functions that miss their target while the mean meets it; else empty."),
+    "at_resolution": Fact("bool", "Whether the final source is too quick for the log to show."),
+    "target_met": Fact("bool", "Whether the final source meets the target."),
+    "target_us": Fact("float", "The time allowed for one execution.", nullable=True),
+    "before_us": Fact("float", "The baseline's time for one execution."),
+    "after_us": Fact("float", "The final source's; none without a gain.", nullable=True),
+    **{
+        name: replace(measure.FACTS[name], nullable=True)
+        for name in ("verdict", "gain", "low", "high", "speedup", "pairs", "memory_regression")
+    },
+    "scale_verdict": Fact.of(Verdict | None, "The final source's projection against the target."),
+    "scale_warning": Fact("text", "A sentence, if that misses or may miss; else empty."),
+    "scale_objection": Fact("text", "Why scale.gate stays shut; else empty."),
+    "accepted_rounds": Fact.of(list[int], "The rounds whose edit was accepted."),
+}
 
 REPORT = "perf_optimization_report.md"
 

@@ -8,10 +8,24 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from passgate.analysis.verdicts import Verdict
 from passgate.engine.context import Context
+from passgate.engine.facts import Fact
 from passgate.engine.preflight import Finding, Setup
 from passgate.errors import InputError
 from passgate.searches.pollution import Hunt, Question
+
+FACTS = {
+    "verdict": Fact.of(Verdict, "The verdict."),
+    "reasons": Fact.of(list[str], "The reasons for the verdict."),
+    "test": Fact("text", "The test that fails after others."),
+    "polluters": Fact.of(list[str], "The tests that make it fail."),
+    "needs": Fact.of(list[str], "The tests that it needs before it, to pass."),
+    "failure": Fact("text", "How it fails."),
+    "intermittent": Fact("bool", "Whether the failure comes and goes."),
+    "runs": Fact("int", "How often the tests were run."),
+    "command": Fact("text", "A command that shows the failure."),
+}
 
 
 def check(setup: Setup) -> Iterator[Finding]:

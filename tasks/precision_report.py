@@ -6,12 +6,20 @@ from typing import Any
 
 from passgate.analysis.report import quoting
 from passgate.engine.context import Context
+from passgate.engine.facts import Fact
 from passgate.engine.slots import Slot
 from passgate.engine.submit import PATCH
 from passgate.templating import render
 
+from . import checkpoints
 from ._report_page import Page, moment, patch_of
 from .checkpoints import RESULT, read_result
+
+FACTS = {
+    "outcome": Fact("text", "Whether there was a fault to fix.", values=["matched", "fixed"]),
+    "wrong_earlier": Fact("text", "A checkpoint that did not match before a restart.", nullable=True),
+    **{name: checkpoints.FACTS[name] for name in ("first", "last_good", "single", "operations")},
+}
 
 REPORT = "precision_report.md"
 

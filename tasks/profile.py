@@ -10,7 +10,7 @@ from typing import Any
 from passgate.analysis.profile import gperftools, perf
 from passgate.analysis.profile.advice import advice_text
 from passgate.analysis.profile.attribution import Focus, focus
-from passgate.analysis.profile.bound import bound
+from passgate.analysis.profile.bound import Bound, bound
 from passgate.analysis.profile.flamegraph import differential, flamegraph
 from passgate.analysis.profile.folded import write_folded
 from passgate.analysis.profile.hotspots import Hotspot, charged
@@ -22,10 +22,12 @@ from passgate.analysis.profile.script import COUNTERS
 from passgate.analysis.tables import write_records
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
+from passgate.engine.facts import Fact, fields_of
 from passgate.engine.preflight import Finding, Setup
 from passgate.errors import ToolError
 
 from ._sizes import working_size
+from ._timing_facts import PROBLEMS
 from ._workload import Trial, run_workload
 
 ARGUMENTS = {
@@ -34,6 +36,49 @@ ARGUMENTS = {
     "before": Param("step", help="An earlier profile, to draw the difference from."),
     "stacks": Param(choices=["fp", "dwarf"], default="dwarf"),
     "size": Param("int", min=1, help="In place of workload.size."),
+}
+_HOTSPOT = fields_of(
+    Hotspot,
+    name="The function's full name.",
+    short="Its short name.",
+    module="Its program or library.",
+    self="The samples in the function itself.",
+    charged="Those, with the samples of library code that it calls.",
+    total="The samples with it anywhere on the stack.",
+    share_pct="`charged`, as a share of the Pass.",
+    self_pct="`self`, as a share of the Pass.",
+    total_pct="`total`, as a share of the Pass.",
+    callers="Its main callers.",
+    leaves="Where its charged samples fell.",
+    advice="The keys of the advice that fits.",
+    cause="What it spends its time on.",
+) | {"advice_text": Fact.of(dict[str, list[list[str]]], "That advice, by language: each a cause and its remedy.")}
+FACTS = {
+    "problems": PROBLEMS,
+    "profiler": Fact("text", "The profiler.", values=["perf", "gperftools"]),
+    "stacks": Fact("text", "How stacks were unwound.", values=["fp", "dwarf"]),
+    "frequency": Fact("int", "Samples a second."),
+    "size": Fact("int", "The workload's size.", nullable=True),
+    "samples": Fact("int", "The samples inside the Pass."),
+    "total_samples": Fact("int", "The samples of the whole process."),
+    "seconds": Fact("float", "The time that the Pass's samples stand for.", nullable=True),
+    "logged_seconds": Fact("float", "The Pass's time by the log."),
+    "counters": Fact.of(dict[str, float], "The hardware counters, by event."),
+    "bound": Fact.of(
+        Bound | None,
+        "What limits the Pass.",
+        kind="The limit.",
+        inferred="Whether that comes from function names, and not from counters.",
+        reason="Why.",
+        compute_pct="The share of computing.",
+        memory_pct="The share of memory work.",
+        io_pct="The share of input and output.",
+        ipc="Instructions a cycle.",
+        misses_per_1000="Cache misses in 1,000 instructions.",
+    ),
+    "hotspots": Fact("list", "The hottest functions.", items=Fact("record", fields=_HOTSPOT)),
+    "names": Fact.of(list[str], "The ways in which an analysis may name a hot function."),
+    "notes": Fact.of(list[str], "What the profiler lost."),
 }
 FOLDED, FLAMEGRAPH, DIFFERENCE = "folded.txt", "flamegraph.svg", "difference.svg"
 

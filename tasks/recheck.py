@@ -7,11 +7,23 @@ from typing import Any
 from passgate.analysis.failures.repeats import chance_of_passes
 from passgate.engine.context import Context
 from passgate.engine.digests import of_value
+from passgate.engine.facts import Fact
 from passgate.engine.slots import Slot
 
+from ._debug_facts import ON_BENCH, SAME
 from ._debugging import REPRODUCTION, Bench, describe, on_bench, passes_for, script_digests
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
+FACTS = {
+    "passed": Fact("int", "How often it passed in a row."),
+    "needed": Fact("int", "How many passes would be no luck."),
+    "chance": Fact("float", "The chance of that many passes without a fix."),
+    "same": SAME,
+    "rewritten": Fact.of(list[str], "The command's scripts that have changed outside the fix."),
+    "remembered": Fact("bool", "Whether this very source has failed before."),
+    "log": Fact("text", "The last run's log.", nullable=True),
+    **ON_BENCH,
+}
 
 
 @on_bench

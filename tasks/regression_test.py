@@ -7,11 +7,22 @@ from typing import Any
 
 from passgate.analysis.failures.signature import Failure
 from passgate.engine.context import LOG, Context, tail
+from passgate.engine.facts import Fact
 
+from ._debug_facts import CANNOT_START, ON_BENCH, RUNS
 from ._debug_scripts import named
 from ._debugging import REPRODUCTION, Bench, cannot_start, describe, on_bench
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
+FACTS = {
+    "runs": RUNS,
+    "has_fix": Fact("bool", "Whether it ran with the whole fix."),
+    "cannot_start": CANNOT_START,
+    "absent": Fact.of(list[str], "The test's own files that were left out with the fix."),
+    "control": Fact("text", "How it fails in the same copy with the fix, if it does.", nullable=True),
+    "never_ran": Fact("bool", "Whether it may have failed before it tested anything."),
+    **ON_BENCH,
+}
 
 _NEVER_RAN = ("ImportError", "ModuleNotFoundError", "NameError", "undefined symbol", "SyntaxError")
 _NOTHING_TO_RUN = ("No rule to make target", "No tests were found", "no tests ran", "NO TESTS RAN")

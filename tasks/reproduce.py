@@ -7,9 +7,29 @@ from typing import Any
 
 from passgate.analysis.failures.signature import Failure
 from passgate.engine.context import Context
+from passgate.engine.facts import Fact
 
+from ._debug_facts import CANNOT_START, DIGESTED, ON_BENCH, RUNS
 from ._debug_logs import write_digest
 from ._debugging import Bench, cannot_start, check_settings, describe, on_bench, script_digests
+
+FACTS = {
+    "runs": RUNS,
+    "failed": Fact("int", "How many runs had the most common failure."),
+    "others": Fact(
+        "list",
+        "The other failures.",
+        items=Fact(
+            "record",
+            fields={"how": Fact("text", "The failure in words."), "count": Fact("int", "How many runs had it.")},
+        ),
+    ),
+    "silent": Fact("bool", "Whether the log is empty."),
+    "cannot_start": CANNOT_START,
+    "scripts": Fact.of(dict[str, str], "The digest of each script that the command names."),
+    **ON_BENCH,
+    **DIGESTED,
+}
 
 check = check_settings
 

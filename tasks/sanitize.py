@@ -13,6 +13,7 @@ from passgate.errors import InputError
 from . import _stages
 
 ARGUMENTS = {"files": _stages.FILES}
+FACTS = _stages.FACTS
 
 
 def check(setup: Setup) -> Iterator[Finding]:

@@ -6,9 +6,10 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from passgate.analysis.environment.capture import capture, write_environment
-from passgate.analysis.environment.diff import differences, read_environment
+from passgate.analysis.environment.diff import Difference, differences, read_environment
 from passgate.engine.context import Context
 from passgate.engine.expressions import some
+from passgate.engine.facts import Fact
 from passgate.engine.imports import FOLDER
 from passgate.engine.run import Run
 from passgate.errors import InputError
@@ -16,6 +17,14 @@ from passgate.errors import InputError
 from . import _stages
 
 ARGUMENTS = {"files": replace(_stages.FILES, required=False)}
+FACTS = {
+    "values": Fact.of(dict[str, str], "The versions and variables."),
+    "imported": _stages.IMPORTED,
+    "against": Fact("text", "What they were compared with.", nullable=True),
+    "differences": Fact.of(
+        list[Difference], "What differs from that.", key="Its name.", old="Its value there.", new="Its value here."
+    ),
+}
 
 
 def run(context: Context) -> dict[str, Any]:

@@ -8,12 +8,22 @@ from typing import Any
 from passgate.analysis.report import charts
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
+from passgate.engine.facts import Fact
 
 from . import _report_scale
 from ._report_page import Page
 from ._report_profiles import Shares
+from ._timing_facts import PASS
 from .growth import FITS, POINTS
 from .profile import FLAMEGRAPH, FOLDED
+
+FACTS = {
+    "pass": PASS,
+    "slowest": Fact("text", "The slowest Pass."),
+    "target_met": Fact("bool", "Whether the Pass meets its target; none if it has none.", nullable=True),
+    "hottest": Fact("text", "Its hottest function, if it was profiled.", nullable=True),
+    "hidden_miss": Fact("text", "The functions that miss their target while the mean meets it; else empty."),
+}
 
 REPORT = "pass_survey_report.md"
 _LISTED = 15

@@ -10,11 +10,20 @@ from typing import Any
 from passgate.analysis.report import quoting
 from passgate.engine import gates
 from passgate.engine.context import Context
+from passgate.engine.facts import Fact
 from passgate.engine.history import Receipt
 from passgate.templating import render
 
 from ._investigation import Attempt, attempts
 from ._stages import RESULT
+
+FACTS = {
+    "findings": Fact("int", "How many attempts had the verdict fail."),
+    "left_open": Fact.of(list[str], "The stages that did not pass, and were then left out."),
+    "several_changes": Fact.of(list[str], "The attempts before which several things changed."),
+    "unexplained": Fact.of(list[str], "The stages whose finding went away with no change."),
+    "other_environment": Fact.of(list[str], "The stages that passed in another environment than the last."),
+}
 
 REPORT = "triage_report.md"
 _STAGE_TASKS = ("sanitize", "overflow", "compare", "npu_profile")

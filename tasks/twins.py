@@ -7,14 +7,29 @@ from collections.abc import Iterator
 from typing import Any
 
 from passgate.analysis.twins import languages
-from passgate.analysis.twins.find import find_twins
-from passgate.analysis.verdicts import plain
+from passgate.analysis.twins.find import Twin, find_twins
+from passgate.analysis.verdicts import Verdict, plain
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
+from passgate.engine.facts import Fact
 from passgate.engine.preflight import Finding, Setup
 from passgate.errors import InputError
 
 ARGUMENTS = {"fix": Param("step", required=True)}
+FACTS = {
+    "verdict": Fact.of(Verdict, "The verdict."),
+    "reasons": Fact.of(list[str], "The reasons for the verdict."),
+    "changed": Fact("int", "How many occurrences and callers the fix changed."),
+    "left_alone": Fact.of(
+        list[Twin],
+        "Those that it left alone.",
+        place="Its file and line.",
+        kind="How it was found.",
+        state="What the fix did to it.",
+        code="Its source text.",
+        function="The function that it stands in.",
+    ),
+}
 
 
 def check(setup: Setup) -> Iterator[Finding]:

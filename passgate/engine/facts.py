@@ -58,8 +58,8 @@ class Fact:
         if origin in (list, Sequence, dict, Mapping):
             items = cls.of(arguments[-1], **helps) if arguments else None
             return cls("list" if origin in (list, Sequence) else "map", help, items=items)
-        kind = next((name for name, python in _PYTHON.items() if origin is python[0]), "any")
-        return cls("list" if origin is tuple else kind, help)
+        kinds = [name for name, python in _PYTHON.items() if origin in python]
+        return cls(kinds[0] if kinds else "any", help)
 
     def admits(self, value: Any) -> bool:
         """Whether the value is of this type, whatever it holds."""

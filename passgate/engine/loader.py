@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ def load_flow(path: Path) -> Flow:
     return Flow(name, description, params, load_steps(yamlfile.items(root["steps"]), params))
 
 
+@cache
 def built_in_params() -> dict[str, Param]:
     """Every setting that some built-in flow takes."""
     return {key: param for path in built_in_flows().values() for key, param in _params(yamlfile.load(path)).items()}

@@ -6,17 +6,24 @@ Another package adds one by naming a module in the entry-point group `passgate.t
 from __future__ import annotations
 
 import importlib
+from functools import cache
 from types import ModuleType
+from typing import Any
 
-from passgate.errors import InputError, near_miss
+from passgate.errors import InputError, ToolError, near_miss
 from passgate.resources import shipped
 
 GROUP = "passgate.tasks"
 
 
+@cache
+def _built_in() -> list[str]:
+    return [path.stem for path in shipped("tasks").glob("[a-z]*.py")]
+
+
 def find_task(name: str) -> ModuleType:
-    """A module with `run(context)` or `examine(submission)`, and perhaps `ARGUMENTS` and `check(setup)`."""
-    built_in = [path.stem for path in shipped("tasks").glob("[a-z]*.py")]
+    """A module with `run(context)` or `examine(submission)`, and perhaps `ARGUMENTS`, `FACTS` and `check(setup)`."""
+    built_in = _built_in()
     if name in built_in:
         return importlib.import_module(f"passgate.tasks.{name}")
 
@@ -30,3 +37,13 @@ def find_task(name: str) -> ModuleType:
         return importlib.import_module(added[name])
     except ImportError as error:
         raise InputError(f"the task '{name}' cannot be imported: {error}. Install its package again.") from error
+
+
+def as_declared(name: str, facts: dict[str, Any]) -> dict[str, Any]:
+    """What a task has returned. Flows were checked against its `FACTS`, so it must keep to them."""
+    from passgate.engine.facts import disagreements
+
+    declared = getattr(find_task(name), "FACTS", None)
+    if declared is not None and (found := next(disagreements(declared, facts), None)):
+        raise ToolError(f"The task '{name}' returned a fact that its FACTS do not allow: {found} Fix the task.")
+    return facts

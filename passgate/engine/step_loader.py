@@ -7,8 +7,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from passgate import yamlfile
-from passgate.engine import expressions
+from passgate.engine import expressions, fact_uses
 from passgate.engine.definition import Condition, Kind, Loop, Param, Step
+from passgate.engine.facts import Fact
 from passgate.engine.params import coerce
 from passgate.engine.registry import find_task
 from passgate.errors import InputError, near_miss
@@ -49,9 +50,12 @@ def load_steps(nodes: list[Node], params: dict[str, Param]) -> list[Step]:
         fail(nodes[MAX_STEPS], f"more steps than the limit of {MAX_STEPS}. Split the flow.")
     steps: dict[str, Step] = {}
     upstream: dict[str, set[str]] = {}
+    facts: dict[str, Fact] = {}
+    known = {"steps": Fact("any", fields=facts), "params": fact_uses.of_params(params), "note": fact_uses.NOTE}
     for node in nodes:
-        step = _StepReader(node, params, steps, upstream).read()
+        step = _StepReader(node, params, steps, upstream, known).read()
         steps[step.id] = step
+        facts[step.id] = facts[alias(step.id)] = fact_uses.seen_by_later_steps(step)
     kinds = [step.kind for step in steps.values()]
     if "probe" in kinds and "edit" not in kinds:
         fail(nodes[kinds.index("probe")], "a probe lies over a base, which only a flow with an edit step has. Add one.")
@@ -60,7 +64,12 @@ def load_steps(nodes: list[Node], params: dict[str, Param]) -> list[Step]:
 
 class _StepReader:
     def __init__(
-        self, node: Node, params: dict[str, Param], earlier: dict[str, Step], upstream: dict[str, set[str]]
+        self,
+        node: Node,
+        params: dict[str, Param],
+        earlier: dict[str, Step],
+        upstream: dict[str, set[str]],
+        known: dict[str, Fact],
     ) -> None:
         self.node = yamlfile.mapping(node, "a step", sorted({key for keys in _KEYS.values() for key in keys}))
         self.params, self.earlier = params, earlier
@@ -69,6 +78,8 @@ class _StepReader:
         self.kind = self._kind()
         self.needs = self._needs()
         self.upstream = upstream[self.id] = set(self.needs).union(*(upstream[need] for need in self.needs))
+        self.task, self.examine = self._task("task", "run"), self._task("examine", "examine")
+        self.known = known | {"facts": fact_uses.own_facts(self.kind, self.task or self.examine)}
 
     def read(self) -> Step:
         node = self.node
@@ -79,7 +90,7 @@ class _StepReader:
             why=self._value("why", Param(default="")).strip(),
             needs=self.needs,
             run=self._command() if "run" in node else None,
-            task=self._task("task", "run"),
+            task=self.task,
             args=self._arguments() if "task" in node else {},
             inputs=[self._template(item) for item in items(node.get("inputs"))],
             outputs=[self._output(item) for item in items(node.get("outputs"))],
@@ -96,7 +107,7 @@ class _StepReader:
             loop=self._loop() if "loop" in node else None,
             with_probe=self._with_probe(),
             on_base=self._on_base() if "on_base" in node else None,
-            examine=self._task("examine", "examine"),
+            examine=self.examine,
             may_be_empty=self._value("may_be_empty", Param("bool", False)),
             alone=self._value("alone", Param("bool", False)),
         )
@@ -146,6 +157,7 @@ class _StepReader:
         name = text(self.node[key], f"'{key}'")
         try:
             task = find_task(name)
+            fact_uses.own_facts("task", name)
         except InputError as error:
             fail(self.node[key], str(error))
         if not hasattr(task, function):
@@ -202,6 +214,9 @@ class _StepReader:
         if isinstance(node, Scalar) and expressions.is_template(node):
             return self._template(node)
         value = typed(node, key, shape)
+        for item in node.values() if isinstance(node, Mapping) else ():
+            if isinstance(item, Scalar):
+                self._template(item)
         return value if isinstance(node, Mapping) else str(node)
 
     def _needed_step(self, node: Node, name: str) -> str:
@@ -218,8 +233,9 @@ class _StepReader:
         source = str(node)
         if expression and expressions.is_template(source):
             fail(node, "a condition is written without {{ }}.")
+        template = f"{{{{ {source} }}}}" if expression else source
         try:
-            chains = list(expressions.references(f"{{{{ {source} }}}}" if expression else source))
+            chains = expressions.references(template)
         except expressions.ExpressionError as error:
             fail(node, str(error))
         for root, *rest in chains:
@@ -229,6 +245,11 @@ class _StepReader:
                 self._needed_step(node, rest[0])
             if root == "params" and rest:
                 self._known_param(node, ".".join(rest))
+        try:
+            if chains:
+                fact_uses.check(expressions.parse(template), self.known)
+        except InputError as error:
+            fail(node, str(error))
         return source
 
     def _known_param(self, node: Node, name: str) -> None:

@@ -284,3 +284,13 @@ def test_which_changes_lose_a_check(lines, failure, judges, lost):
 )
 def test_the_ways_in_which_a_command_names_a_file(command):
     assert named(command, Path("/r"), ["a/b.py", "c/b.py", "a/c.py"]) == ["a/b.py"]
+
+
+def test_a_test_that_cannot_start_without_the_fix_was_not_seen_to_fail(bug):
+    reach_the_fix(bug, "--set", "debug.test=./check")
+    bug.write("mean.sh", FIXED)
+    bug.write("check", "#!/bin/sh\nexec ./helper\n").chmod(0o755)
+    bug.write("helper", "#!/bin/sh\n. ./mean.sh; mean\n").chmod(0o755)
+    bug("submit", "fix", code=0)
+    assert "before it tested anything" in bug("run", "--set", "debug.test_files=check", code=3).out
+    bug("run", "--set", "debug.test_files=check helper", "--strict", code=0)

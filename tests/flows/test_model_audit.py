@@ -111,7 +111,8 @@ def test_the_checker_lets_atcs_own_operators_by_and_no_others(project):
 def test_settings_that_do_not_agree(project):
     words = ["start", "model-audit", "--set", save(project, "Mul"), "--set"]
     assert "not a known chip" in project(*words, "soc=910X", code=2).err
-    shown = project(*words, "dry_run.inputs=.gitignore", "--set", "convert=: --soc_version=Ascend310P3", code=0).text
-    for warning in ("without dry_run.enabled", "converts for Ascend310P3", "left nothing"):
-        assert warning in shown
+    shown = project(*words, "dry_run.inputs=.gitignore", "--set", "convert=: --soc_version=Ascend310P3", code=3).text
+    assert "without dry_run.enabled" in shown
+    assert "converts for Ascend310P3" in shown
+    assert "left nothing" in project.follow(shown.partition("next: ")[2].splitlines()[0], code=0).text
     project(*words, 'convert=echo --soc_version=Ascend910B4 > "$PASSGATE_OUT/m.om"', "--strict", code=0)
