@@ -15,7 +15,7 @@ from passgate.engine import gates, inputs, process, rejections, worktree
 from passgate.engine.context import LOG, Context, Progress, SourceMoved
 from passgate.engine.expressions import some
 from passgate.engine.history import Receipt
-from passgate.engine.registry import find_task
+from passgate.engine.registry import as_declared, find_task
 from passgate.engine.run import Run
 from passgate.engine.slots import Slot
 from passgate.engine.standing import Standing
@@ -155,6 +155,7 @@ def _perform(context: Context) -> dict[str, Any]:
         facts = task.run(context) or {}
         if not isinstance(facts, dict):  # once in the journal, it would break every later look at the run
             raise ToolError(f"The task '{step.task}' must return a dict of facts, not {type(facts).__name__}.")
+        facts = as_declared(step.task, facts)
     for name in step.outputs:
         path = context.out / name
         if not any(file.is_file() and file.stat().st_size for file in (path, *path.rglob("*"))):

@@ -11,7 +11,7 @@ from passgate.engine import forms, gates, notes
 from passgate.engine.definition import Step
 from passgate.engine.intake import Accepted, check_may_submit, hand_in
 from passgate.engine.reasons import Reason, Refusal
-from passgate.engine.registry import find_task
+from passgate.engine.registry import as_declared, find_task
 from passgate.engine.run import Run
 from passgate.engine.scope import MARKDOWN
 from passgate.engine.slots import Slot, fact_names
@@ -69,7 +69,7 @@ def _write_up(standing: Standing, slot: Slot, file: Path | None, text: str | Non
         _check_sections(slot.step, note, way_on)
     if slot.step.examine:
         submission = Submission(run, slot, standing.slots, notes.parse(text), facts, evidence.get(PATCH, b""))
-        facts = find_task(slot.step.examine).examine(submission) | facts
+        facts = as_declared(slot.step.examine, find_task(slot.step.examine).examine(submission)) | facts
     warnings = _check_expectations(run, slot, note, facts, way_on)
 
     out = run.new_attempt_folder(step_id)
