@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -89,6 +90,11 @@ def load(path: Path) -> Mapping:
     data = read_start(path, MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB. Move long commands into scripts.")
+    return _parse(path, data)
+
+
+@lru_cache(maxsize=32)  # every run of a listing reads the same settings
+def _parse(path: Path, data: bytes) -> Mapping:
     try:
         _check_shape(path, data)
         root = yaml.compose(data, Loader=yaml.CSafeLoader)

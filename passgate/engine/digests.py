@@ -10,7 +10,7 @@ import stat
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -171,6 +171,16 @@ class Digests:
             return self.file(path)
         files = (each for each in walk(str(path), leave_out=(".git", ".passgate")) if not is_litter(each[0]))
         return of_value({name: self.file(file) or _special(Path(file)) for name, file in files})
+
+    @contextmanager
+    def saved_once(self) -> Iterator[None]:
+        """At the end of the block, however often it asks."""
+        file, self._file = self._file, None
+        try:
+            yield
+        finally:
+            self._file = file
+        self.save()
 
     def save(self) -> None:
         if self._file and self._changed:
