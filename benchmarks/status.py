@@ -4,6 +4,7 @@
 
 The limit is the small repository's time plus three times `git status` in the large one; a miss exits 1. The engine
 plays the first and last rounds, with a rejected candidate in the first. The rounds between are copies of the first.
+Last, it times `runs` on 500 runs of ten sources, in turns waiting for their edit and finished; the limit is 2 CPU-s.
 """
 
 from __future__ import annotations
@@ -31,6 +32,7 @@ from passgate.engine.submit import submit
 from passgate.engine.workspace import Workspace
 
 LIMIT = 3
+RUNS, RUNS_LIMIT_SECONDS = 500, 2
 FLOW = """
 params:
   bytes: {type: int, default: 1}
@@ -149,6 +151,30 @@ def build(root: Path, size: Size) -> None:
     subprocess.run(["git", "add", "-A"], cwd=root, env=_environment(), check=True)
 
 
+def build_many(root: Path, runs: int) -> None:
+    """Ten runs that the engine plays, each on a source of its own, and copies of them."""
+    _fill(root, SMALL.files)
+    flow, note = root.with_suffix(".yaml"), root.with_suffix(".md")
+    flow.write_text(FLOW.replace("gain > 0.5", "gain > 0"))
+    note.write_text("## Cause\nThe loop is quadratic in the number of operations.")
+    (root / "passgate.yaml").write_text("target: pypto\nfloor: 10\n")
+    played = []
+    for number in range(10):
+        (root / "edited.cpp").write_text(f"int base{number};\n")
+        played.append(run := Run.create(Workspace(root), load_flow(flow), flow, {}))
+        with run.writer():
+            _drive(run)
+            submit(run, "cause", note, print)
+            if number % 2:
+                (root / "edited.cpp").write_text(f"int fixed{number};\n")
+                submit(run, "fix", None, print)
+                _drive(run)
+                settle(run, print)
+    for number in range(len(played), runs):
+        folder = played[number % len(played)].folder
+        shutil.copytree(folder, folder.with_name(f"{number + 1}-copy"))
+
+
 def describe(root: Path) -> str:
     run = Run.find(Workspace(root))
     sizes = [path.stat().st_size for path in (run.folder / "steps").rglob("*") if path.is_file()]
@@ -208,6 +234,11 @@ def main(argv: Sequence[str]) -> int:
             (root / _EDITED).write_text("int f0;\n")
         print(f"Large: {describe(large)}. Small: {describe(small)}. Medians of {repeats}.\n")
         medians = measure(small, large, repeats)
+        many, runs = small.with_name("many"), RUNS // 10 if args.quick else RUNS
+        if not many.exists():
+            build_many(many, runs)
+        listings = [_time(many, [sys.executable, "-m", "passgate", "runs"], "done")[1] for _ in range(repeats + 1)]
+        listing = statistics.median(listings[1:])
 
     print(f"| Command | Tree | Time | Small, s | Large, s | `git status`, s | Extra / `git status` (limit {LIMIT}) |")
     print("|---|---|---|--:|--:|--:|--:|")
@@ -217,7 +248,8 @@ def main(argv: Sequence[str]) -> int:
         for clock, few, many, git in zip(("wall", "CPU"), *columns, strict=True):
             ratios.append((many - few) / git)
             print(f"| `{name}` | {tree} | {clock} | {few:.3f} | {many:.3f} | {git:.3f} | {ratios[-1]:.2f} |")
-    return 0 if args.quick or max(ratios) <= LIMIT else 1
+    print(f"\n`runs` on {runs} runs: {listing:.2f} CPU-s (limit {RUNS_LIMIT_SECONDS}); the first: {listings[0]:.2f}.")
+    return 0 if args.quick or (max(ratios) <= LIMIT and listing <= RUNS_LIMIT_SECONDS) else 1
 
 
 if __name__ == "__main__":
