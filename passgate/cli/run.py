@@ -19,7 +19,9 @@ from passgate.errors import Exit, InputError
 def configure(parser: argparse.ArgumentParser) -> None:
     common.add_run(parser)
     parser.add_argument("--step", metavar="ID", help="take this step alone; refused if its gate is shut")
-    parser.add_argument("--restart", action="store_true", help="take today's source as a new base, on the record")
+    parser.add_argument(
+        "--restart", action="store_true", help="take today's source as a new base; after a rebase, less your edit"
+    )
     parser.add_argument("--retry", metavar="WHY", help="take a failed check again, since the machine was at fault")
     common.add_set(parser)
     common.add_strict(parser)
@@ -33,7 +35,7 @@ def main(args: argparse.Namespace) -> int:
         if args.step:
             run.flow.step(args.step)  # a mistyped command records nothing
         if args.restart:
-            rounds.restart(run, overrides)
+            rounds.restart(run, overrides, say)
         elif overrides and not run.journal.damaged_line:
             _override(run, overrides)
         if args.retry is not None:

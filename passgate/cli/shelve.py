@@ -31,6 +31,8 @@ def set_aside(args: argparse.Namespace, action: Callable[[Standing], Entry | Non
         text = "The working tree is at the round's base already."
         if entry:
             text = f"{done}: {some(entry['files'])}\nThe change is kept: git show {entry['ref']}"
+            text += f"\nTo have it back as it was: {shelf.command_to_undo(run, entry)}"
+            text += f"\nNo longer staged: {some(entry['unstaged'])}" if entry["unstaged"] else ""
         view.show(args, Standing(run), text, ref=entry and entry["ref"], files=entry["files"] if entry else [])
         return Exit.OK
 

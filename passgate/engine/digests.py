@@ -63,7 +63,7 @@ def of_value(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def _checksum(data: bytes | memoryview) -> bytes:
+def checksum(data: bytes | memoryview) -> bytes:
     return zlib.crc32(data).to_bytes(4)
 
 
@@ -71,7 +71,7 @@ def load_cache(path: Path) -> dict[Any, Any]:
     """Empty if the file is missing or damaged."""
     try:
         data = memoryview(path.read_bytes())
-        cache = marshal.loads(data[4:]) if data[:4] == _checksum(data[4:]) else None
+        cache = marshal.loads(data[4:]) if data[:4] == checksum(data[4:]) else None
     except (OSError, EOFError, ValueError, TypeError):
         return {}
     return cache if isinstance(cache, dict) else {}
@@ -81,7 +81,7 @@ def save_cache(path: Path, cache: dict[Any, Any]) -> None:
     with suppress(OSError):  # a full or read-only disk costs only speed
         if path.parent.is_dir():  # merely looking at a copied run must leave nothing in the reader's repository
             data = marshal.dumps(cache, 2)  # later versions spend most of their time on finding repeats
-            write_atomically(path, _checksum(data) + data)
+            write_atomically(path, checksum(data) + data)
 
 
 def walk(

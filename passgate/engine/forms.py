@@ -42,7 +42,12 @@ def hand_out(run: Run, slot: Slot) -> Path | None:
     if not file.exists() or (file.read_bytes() in earlier and file.read_bytes() != form.encode()):
         write_atomically(file.with_name(f".{slot.step.id}.{of_value(form)[:12]}.blank"), form.encode())
         write_atomically(file, form.encode())
-    return file
+    return run.workspace.shown(file)
+
+
+def is_blank(run: Run, slot: Slot) -> bool:
+    """Whether nobody has written in the form that was handed out."""
+    return path(run, slot).read_bytes() in [copy.read_bytes() for copy in _handed_out(run, slot)]
 
 
 def supplied(run: Run, slot: Slot) -> list[str]:

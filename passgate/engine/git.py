@@ -83,6 +83,11 @@ def git_folders(checkout: Path) -> tuple[Path, Path]:
     return own.resolve(), (own / os.fsdecode(link.read_bytes().rstrip(b"\r\n")) if link.is_file() else own).resolve()
 
 
+def store_of(checkout: Path) -> Path:
+    """Where passgate keeps what `git clean` must not reach."""
+    return git_folders(checkout)[0] / "passgate"
+
+
 def fields(output: bytes) -> list[bytes]:
     return output.split(b"\0")[:-1]
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from passgate.engine import expressions, files, inputs, probes
+from passgate.engine import expressions, files, ignored, inputs, probes
 from passgate.engine.git import git, git_folders, list_tree
 from passgate.engine.params import paths_of
 from passgate.engine.reasons import Reason, Refusal
@@ -90,7 +90,11 @@ def is_source(run: Run, path: Path) -> bool:
     if path.is_dir():
         prefix = os.fsencode("".join(f"{part}/" for part in parts))
         return any(each.startswith(prefix) for each in source.paths) or is_source(run, path / "new file")
-    return name in source.paths or (".git" not in parts and bool(run.scope.select([name])) and not _ignored(root, path))
+    if name in source.paths:
+        return True
+    if ".git" in parts or not run.scope.select([name]) or _ignored(root, path):
+        return False
+    return not ignored.covering(ignored.load(source.private, run.scope.ignored), name)
 
 
 def _ignored(root: Path, path: Path) -> bool:
@@ -127,7 +131,7 @@ def _records(paths: list[Path]) -> Iterator[Reason]:
 
 def _is_record(path: Path) -> bool:
     for folder in (path, *path.parents):
-        if folder.parent.parts[-2:] == (".passgate", "runs") and (folder / "journal.jsonl").exists():
+        if Workspace.of_runs(folder.parent) and (folder / "journal.jsonl").exists():
             inside = path.relative_to(folder).parts
             if inside[:1] == ("steps",):
                 return not is_litter("/".join(inside))

@@ -59,6 +59,12 @@ class History:
         self.base: str | None = self.start["source"]
         self.commit: str | None = self.start.get("commit")
         """HEAD as the run began or was last restarted, if that is on record."""
+        self.based_at: float = self.start["time"]
+        self.ignored: str = self.start.get("ignored", "")
+        self.submodules: dict[str, str | None] | None = self.start.get("submodules")
+        """As they were at that moment, if that is on record."""
+        self.kept_notes: dict[str, tuple[int, bool]] = {}
+        """After a rebase, by step: the receipt of its earlier note, and whether that may still hold."""
         self.own_files: list[str] = list(self.start["own_files"])
         self.receipts: list[Receipt] = []
         """Every attempt, rejected ones too."""
@@ -100,6 +106,8 @@ class History:
                 self.base, self.latest, self.opened, self.finished = entry["source"], {}, None, None
                 self.commit, self.rounds = entry.get("commit"), dict.fromkeys(self.rounds, 1)
                 self.overrides |= entry.get("overrides", {})
+                self.based_at, self.ignored = entry["time"], entry.get("ignored", "")
+                self.submodules, self.kept_notes = entry.get("submodules"), entry.get("notes", {})
             case "finish":
                 self.finished = entry
             case "abort":
@@ -108,6 +116,9 @@ class History:
                 self.collected.update(entry["receipts"])
             case "prefect":
                 self.flow_run_id = entry["flow_run"]
+
+    def receipt(self, seq: int) -> Receipt:
+        return next(each for each in self.receipts if each.seq == seq)
 
     def last_done(self, step: str, number: int) -> Receipt | None:
         """The latest attempt at a step in that round which ran to its end."""

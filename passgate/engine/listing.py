@@ -86,6 +86,21 @@ class Listing:
         """A digest of the settings and attributes by which git turns a file into a blob and a mode."""
         return self._rules.digest()
 
+    @property
+    def repositories(self) -> list[bytes]:
+        """The root and those nested in it, as prefixes of their paths."""
+        return list(self._output)
+
+    @property
+    def submodules(self) -> dict[bytes, bytes]:
+        """The commit that each has in its parent's index."""
+        return {
+            prefix + _name(record): record.split()[2]
+            for prefix, output in self._output.items()
+            for record in _records_with(output, b" %s " % SUBMODULE)
+            if record.startswith(SUBMODULE, 2) and not record.startswith(_UNTRACKED)
+        }
+
     def repository_of(self, path: bytes) -> bytes:
         """The innermost repository that holds a path, as a prefix of it."""
         return next(each for each in reversed(self._output) if path.startswith(each) and not self._is_foreign(each))

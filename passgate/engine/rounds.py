@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from passgate.engine import expressions, rejections, shelf
+from passgate.engine import expressions, kept_notes, originals, rebasing, rejections, shelf
 from passgate.engine.definition import Param
 from passgate.engine.params import coerce
 from passgate.engine.reasons import Reason, Refusal
@@ -26,9 +26,12 @@ def settle(run: Run, say: Callable[[str], None]) -> Standing:
     if standing.probing.left_over and not _has_opened(standing):
         shelf.set_probe_aside(standing, say)
         standing = Standing(run)
+    while kept_notes.hand_in(standing, say):
+        standing = Standing(run)
     history, edit = run.history, standing.edit
     if edit and standing.edit_is_open:
         if not _has_opened(standing):
+            run.keep(standing.source)
             run.record("open", step=edit.step.id, round=edit.round, **standing.locks())
         if history.shelf:
             shelf.unshelve(run, say)
@@ -156,18 +159,60 @@ def _stop(standing: Standing, loop: Slot) -> dict[str, str]:
     return {slot.step.id: "The loop was stopped." for slot in body[start:]}
 
 
-def restart(run: Run, overrides: Mapping[str, Any]) -> None:
-    """Begin again from today's source and settings, on the record."""
+def restart(run: Run, overrides: Mapping[str, Any], say: Callable[[str], None]) -> None:
+    """Begin again from today's source and settings, on the record. After a rebase, the edit stays out of the base."""
     if (run.history.finished or run.history.aborted) and not run.journal.damaged_line:
         raise InputError(f"run {run.id} has ended, and stays a record of its own source. Use: {run.command_to_start()}")
     if run.history.base and not run.workspace.source:
         raise Refusal(Standing(run).blockers)
+    history, source = run.history, run.workspace.source
+    kind = _work_in_hand(run) if source else None
+    if kind:
+        rebasing.insist_on_no_rebase(run)
     # The new settings come first, since they may say which files are source.
-    run.history.overrides |= overrides
-    run.history.finished = None
+    history.overrides |= overrides
+    history.finished = None
+    history.ignored = source.note_ignored(history.ignored) if source else ""
     run.forget_settings()
-    source = run.keep_snapshot()
+    base = now = run.keep_snapshot()
+    rebased = rebasing.new_base(run, now) if now else None
+    change = None
+    if source and history.base and now and rebased and rebased != now and kind:
+        base = rebased
+        source.keep(run.id, base)
+        if kept := originals.load(source, history.base):
+            originals.save(source, base, kept)
+        change = shelf.save(run, kind, base, now) | {"carried": True}
+    changed = run.changed(history.base, base)
+    notes = kept_notes.choose(run, changed, change["files"] if change else []) if rebased else {}
     damaged = run.journal.set_damage_aside().name if run.journal.damaged_line else None
-    changed = run.changed(run.history.base, source)
-    commit = run.workspace.source.head() if run.workspace.source else None
-    run.record("restart", source=source, commit=commit, changed=changed, overrides=overrides, damaged_journal=damaged)
+    run.record(
+        "restart",
+        source=base,
+        commit=source.head() if source else None,
+        changed=changed,
+        overrides=overrides,
+        damaged_journal=damaged,
+        ignored=history.ignored,
+        submodules=source.submodules() if source else {},
+        notes=notes,
+    )
+    if change and kind:
+        entry = shelf.take_out(run, kind, change)
+        fate = "Your edit is shelved until the edit opens" if kind == "shelve" else "Your probe is set aside"
+        say(f"The new base has the commits that came in. {fate}: {expressions.some(entry['files'])}")
+        say(f"To have it back now: {shelf.command_to_undo(run, entry)}")
+    elif kind and changed:
+        say(f"The new base takes in what has changed since the old one: {expressions.some(changed)}")
+
+
+def _work_in_hand(run: Run) -> str | None:
+    """How the user's own change is set aside after a rebase. None if the source was not open to change."""
+    history = run.history
+    if history.opened or any(parked.get("carried") for parked in history.shelf):
+        return "shelve"
+    probe = run.flow.probe and history.latest.get((run.flow.probe.id, 1))
+    if not probe or probe.outcome != "done":
+        return None
+    served = any(entry["kind"] in ("unprobe", "revert") for entry in run.journal.entries[probe.seq :])
+    return None if served else "unprobe"

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from passgate import __version__
-from passgate.engine import files
+from passgate.engine import files, originals
 from passgate.engine.definition import Flow, Step
 from passgate.engine.digests import of_value
 from passgate.engine.history import History
@@ -79,13 +79,17 @@ class Run:
         origin = None if flow_file.is_relative_to(shipped("flows")) else from_root(flow_file, root)
         own = list(dict.fromkeys([*([origin] if origin else []), *_earlier_notes(workspace)]))
         workspace.prepare()
-        tree = workspace.source.snapshot(scope_of(settings, own, root)) if workspace.source else None
+        ignored = workspace.source.note_ignored() if workspace.source else ""
+        tree = workspace.source.snapshot(scope_of(settings, own, root, ignored)) if workspace.source else None
         with files.locked(workspace.state / "cache" / "new.lock", "", lambda _: None):
-            number = 1 + max((run_number(path.name) for path in workspace.runs.glob("*")), default=0)
+            taken = [*workspace.runs.glob("*"), *workspace.run_folders()]
+            number = 1 + max((run_number(path.name) for path in taken), default=0)
             # Linked worktrees share their refs, so the number alone would not keep two runs' refs apart.
             run_id = f"{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', flow.name).strip('-')[:40]}-{os.urandom(2).hex()}"
             if workspace.source and tree:
                 workspace.source.keep(run_id, tree)
+                if flow.edit or flow.probe:
+                    originals.note(workspace.source)
             draft = workspace.runs / ".new"
             shutil.rmtree(draft, ignore_errors=True)
             files.write_atomically(draft / "flow.json", _flow_file(flow_without_secrets(flow.freeze())))
@@ -100,6 +104,8 @@ class Run:
                 source=tree,
                 commit=workspace.source.head() if workspace.source else None,
                 own_files=own,
+                ignored=ignored,
+                submodules=workspace.source.submodules() if workspace.source else {},
             )
             return cls(workspace, draft.rename(workspace.runs / run_id))
 
@@ -114,7 +120,7 @@ class Run:
     def scope(self) -> Scope:
         if self.history.finished:
             return Scope(**self.history.finished["scope"])
-        return scope_of(self.settings, self.history.own_files, self.workspace.root)
+        return scope_of(self.settings, self.history.own_files, self.workspace.root, self.history.ignored)
 
     def snapshot(self) -> str | None:
         """Today's source; None for a run that began outside a repository."""
@@ -126,10 +132,13 @@ class Run:
         return self.keep(self.snapshot())
 
     def keep(self, tree: str | None) -> str | None:
-        """Shield the latest snapshot from `git gc`."""
+        """Shield the latest snapshot from `git gc`, and record how its files are on disk."""
         known = {self.history.base, *(receipt.source for receipt in self.history.receipts)}
-        if self.workspace.source and tree and tree not in known:
-            self.workspace.source.keep(self.id, tree)
+        if (source := self.workspace.source) and tree:
+            if tree not in known:
+                source.keep(self.id, tree)
+            if (self.flow.edit or self.flow.probe) and tree == source.latest.tree:
+                originals.note(source)
         return tree
 
     def changed(self, old: str | None, new: str | None) -> list[str]:
@@ -142,7 +151,7 @@ class Run:
 
     @cached_property
     def _name(self) -> str:
-        if self.folder.parent != self.workspace.runs:
+        if not self.workspace.holds(self.folder):
             return shlex.quote(str(self.folder))
         return "" if self.workspace.run_folders()[-1:] == [self.folder] else shlex.quote(self.folder.name)
 
@@ -188,9 +197,7 @@ class Run:
             self._load()  # it may have grown before the lock was ours
             self.writing = True
             try:
-                if self.folder.parent == self.workspace.runs:
-                    with suppress(OSError):  # `gc` must work on a full disk
-                        self.workspace.prepare()
+                self._prepare()
                 if self.history.begun:
                     from passgate.engine.process import end_orphans
                     from passgate.masking.files import mask_folder
@@ -206,6 +213,11 @@ class Run:
             finally:
                 self.writing = False
 
+    def _prepare(self) -> None:
+        if self.workspace.holds(self.folder):
+            with suppress(OSError):  # `gc` must work on a full disk
+                self.workspace.prepare()
+
     def _turn_away(self, holder: str) -> NoReturn:
         message = f"Run {self.id} is being written by {holder}. Wait for it, or interrupt it."
         raise Refusal(
@@ -216,6 +228,8 @@ class Run:
         assert self.writing
         entry = self.journal.append(kind, **fields)
         self.history.apply(entry)
+        if kind == "receipt":  # the step may have run `git clean`
+            self._prepare()
         if kind in ("set", "restart", "finish"):
             self.forget_settings()
         return entry
@@ -241,10 +255,10 @@ def _earlier_notes(workspace: Workspace) -> list[str]:
     return [path for path in last.history.own_files if path.lower().endswith(MARKDOWN)] if last else []
 
 
-def scope_of(settings: Settings, own_files: list[str], root: Path) -> Scope:
+def scope_of(settings: Settings, own_files: list[str], root: Path, ignored: str = "") -> Scope:
     target = [from_root(settings.target_file, root)] if settings.target_file else []
     own = [path for path in (*own_files, *target) if not Path(path).is_absolute()]
-    return Scope(settings.values["generated"], settings.values["source"], own)
+    return Scope(settings.values["generated"], settings.values["source"], own, ignored)
 
 
 def _flow_file(frozen: Mapping[str, Any]) -> bytes:

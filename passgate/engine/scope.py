@@ -30,6 +30,8 @@ class Scope:
     source: list[str] = field(default_factory=list)
     own: list[str] = field(default_factory=list)
     """The run's flow, target and notes, where they lie in the repository."""
+    ignored: str = ""
+    """The digest of what git ignored when the run began. A snapshot leaves out those that git does not track."""
 
     def select(self, paths: Iterable[bytes]) -> list[bytes]:
         generated, wanted = matcher([".passgate/", *self.generated]).search, matcher(self.source or ["."]).search

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from passgate.engine import worktree
+from passgate.engine import staging, worktree
+from passgate.engine.expressions import some
 from passgate.engine.journal import Entry
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
@@ -33,6 +35,8 @@ def revert(standing: Standing) -> Entry | None:
 def set_probe_aside(standing: Standing, say: Callable[[str], None]) -> None:
     if entry := _set_aside(standing, "unprobe"):
         say(f"The probe has served, and is set aside. It is kept: git show {entry['ref']}")
+        if entry["unstaged"]:
+            say(f"It is no longer staged either: {some(entry['unstaged'])}")
 
 
 def _set_aside(standing: Standing, kind: str) -> Entry | None:
@@ -46,17 +50,39 @@ def _set_aside(standing: Standing, kind: str) -> Entry | None:
     base, now = standing.edit.source, standing.source
     if now == base:
         return None
-    # Saved, then recorded, then undone: a crash between any two loses nothing. The ref's name is never used twice.
-    ref = f"refs/passgate/{run.id}/{_REF_NAMES[kind]}-{os.urandom(3).hex()}"
-    saved = worktree.save(source, base, now, ref, f"passgate {kind} in run {run.id}")
-    if saved == base:
+    change = save(run, kind, base, now)
+    if change["source"] == base and not change["left"]:
         message = "No file differs from the base. What differs is which files count as source:"
         way_on = (
             f"undo the change to 'generated', 'source' or git's ignore rules; or `{run.command('run', '--restart')}`"
         )
         raise Refusal([Reason("settings", message, command=way_on, files=run.changed(base, now))])
-    (run.folder / _MOVING).write_text(ref)
-    entry = run.record(kind, ref=ref, base=base, source=saved, files=run.changed(base, saved))
+    entry = take_out(run, kind, change)
+    if not entry["files"] and not entry["unstaged"]:
+        message = "Git ignored these files when the run began, so they are never moved. They now count as source:"
+        way_on = f"have git ignore them again (`git rm --cached`); or `{run.command('run', '--restart')}`"
+        raise Refusal([Reason("source", message, command=way_on, files=change["left"])])
+    return entry
+
+
+def save(run: Run, kind: str, base: str, now: str) -> dict[str, Any]:
+    """Saved, then recorded, then undone: a crash between any two loses nothing. No ref's name is used twice."""
+    source = run.workspace.source
+    assert source
+    ref = f"refs/passgate/{run.id}/{_REF_NAMES[kind]}-{os.urandom(3).hex()}"
+    left = worktree.were_ignored(source, base, now, run.history.ignored)
+    saved = worktree.save(source, base, now, ref, f"passgate {kind} in run {run.id}", left)
+    files = run.changed(base, saved)
+    return {"ref": ref, "base": base, "source": saved, "files": files, "left": list(map(os.fsdecode, left))}
+
+
+def take_out(run: Run, kind: str, change: Mapping[str, Any]) -> Entry:
+    """Remove a saved change from git's index and from the working tree."""
+    assert run.workspace.source
+    paths = [os.fsencode(name) for name in (*change["files"], *change["left"])]
+    unstaged = staging.unstage(run.workspace.source, change["base"], paths, change["ref"])
+    (run.folder / _MOVING).write_text(change["ref"])
+    entry = run.record(kind, **change, unstaged=unstaged)
     _move(run, entry)
     return entry
 
@@ -94,9 +120,31 @@ def unshelve(run: Run, say: Callable[[str], None]) -> None:
     source = run.workspace.source
     assert source
     for parked in run.history.shelf:
-        applied = worktree.reapply(source, parked["base"], parked["source"])
-        run.record("unshelve", ref=parked["ref"], applied=applied)
-        if applied:
-            say(f"The edit is open, so the shelved change is back: {', '.join(parked['files'][:10])}")
+        conflicts = worktree.reapply(source, parked["base"], parked["source"], parked["ref"])
+        run.record("unshelve", ref=parked["ref"], applied=not conflicts)
+        if conflicts:
+            say(
+                f"The shelved change conflicts with later ones in {some(conflicts)}, so it stays aside. See it: git "
+                f"show {parked['ref']}\nTo merge it by hand: {command_to_undo(run, parked)}"
+            )
         else:
-            say(f"The shelved change conflicts with later ones, so it stays aside. See it: git show {parked['ref']}")
+            say(f"The edit is open, so the shelved change is back: {', '.join(parked['files'][:10])}")
+
+
+def command_to_undo(run: Run, entry: Entry) -> str:
+    return run.command("revert", f"--undo={entry['ref'].rpartition('/')[2]}")
+
+
+def bring_back(run: Run, name: str) -> tuple[Entry, list[str]]:
+    """Put a change that was set aside, by default the latest, into the working tree. Returns it and its conflicts."""
+    source = run.workspace.source
+    aside = {entry["ref"]: entry for entry in run.journal.entries if entry["kind"] in _REF_NAMES}
+    entry = next((aside[ref] for ref in reversed(aside) if name in ("", ref, ref.rpartition("/")[2])), None)
+    if not entry or not source:
+        known = f" It has: {some([ref.rpartition('/')[2] for ref in aside])}." if aside else ""
+        raise InputError(f"run {run.id} has set aside no change{f' called {name}' if name else ''}.{known}")
+    conflicts = worktree.reapply(source, entry["base"], entry["source"], entry["ref"], mark_conflicts=True)
+    ended = run.history.finished or run.history.aborted or run.journal.damaged_line
+    if entry in run.history.shelf and not ended:
+        run.record("unshelve", ref=entry["ref"], applied=True)
+    return entry, conflicts

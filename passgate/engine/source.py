@@ -18,7 +18,7 @@ from operator import ne
 from pathlib import Path
 from typing import NamedTuple
 
-from passgate.engine import digests
+from passgate.engine import digests, ignored
 from passgate.engine.git import (
     SUBMODULE,
     File,
@@ -29,11 +29,12 @@ from passgate.engine.git import (
     git_folders,
     list_tree,
     patch_tree,
+    store_of,
     write_tree,
 )
 from passgate.engine.listing import Listing
 from passgate.engine.scope import Scope
-from passgate.engine.storing import file_of, folders_of, laid_over, linked_folders, read
+from passgate.engine.storing import copy_blobs, file_of, folders_of, laid_over, linked_folders, read
 from passgate.errors import InputError, ToolError
 
 MAX_FILE_BYTES = 512 << 20
@@ -42,7 +43,7 @@ _FEW_FILES = 2000
 """Up to this many, a short cut costs more in calls of git than it saves."""
 
 
-class _Snapshot(NamedTuple):
+class Snapshot(NamedTuple):
     """Kept in columns, a row for each path in scope, since those load and compare without a loop in Python."""
 
     tree: str = ""
@@ -73,19 +74,19 @@ class Source:
         self._changes: dict[tuple[str, str], list[str]] = {}
 
     @cached_property
-    def _latest(self) -> _Snapshot:
+    def latest(self) -> Snapshot:
         cache = digests.load_cache(self._cache_file)
-        return _Snapshot(**cache) if tuple(cache) == _Snapshot._fields else _Snapshot()
+        return Snapshot(**cache) if tuple(cache) == Snapshot._fields else Snapshot()
 
     @cached_property
     def files(self) -> Files:
         """The files of the latest snapshot."""
-        return _files(self._latest)
+        return _files(self.latest)
 
     @cached_property
     def paths(self) -> frozenset[bytes]:
         """The keys of `files`, at a fraction of the cost."""
-        return frozenset(compress(self._latest.paths, self._latest.entries))
+        return frozenset(compress(self.latest.paths, self.latest.entries))
 
     @cached_property
     def _objects(self) -> str | None:
@@ -100,9 +101,25 @@ class Source:
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return laid_over(self.root, folder)
 
+    @cached_property
+    def private(self) -> Path:
+        """Where passgate keeps what it knows of files that git must not show to anybody."""
+        return store_of(self.root) / "private"
+
+    def make_private(self) -> Path:
+        """It is open to those who may write the repository, and not to those who may only read it."""
+        if not self.private.is_dir():
+            shared = git_folders(self.root)[0].stat().st_mode & 0o020
+            self.private.mkdir(0o770 if shared else 0o700, parents=True, exist_ok=True)
+        return self.private
+
+    def note_ignored(self, earlier: str = "") -> str:
+        """Record what git ignores today, for `Scope.ignored`."""
+        return ignored.record(Listing(self.root).wait(), self.make_private(), earlier)
+
     def forget(self) -> None:
         """Have the next snapshot read every file."""
-        self._latest = _Snapshot()
+        self.latest = Snapshot()
 
     def snapshot(self, scope: Scope) -> str:
         """The id of the tree that holds today's source."""
@@ -116,7 +133,7 @@ class Source:
     def _look(self) -> tuple[Listing, list[int | None], int | None]:
         """What git lists, today's stamps for the latest snapshot's rows, and the stamp of the index."""
         index, listing = _old_index(self.root), Listing(self.root)
-        then = self._latest
+        then = self.latest
         stamps: list[int | None] = [*_stamps(self.root, then.paths, then.folders)]
         listing.wait()
         if not index or len(stamps) <= _FEW_FILES or self._objects:
@@ -127,7 +144,7 @@ class Source:
     def _look_through_git(self) -> tuple[Listing, list[int | None], int | None] | None:
         """The same, from git's threads. A file that held what the index does, over a second after the index was
         written, cannot be written again in the second that the index has for it."""
-        then = self._latest
+        then = self.latest
         if not then.index_stamp or then.index_stamp != _old_index(self.root):
             return None
         if (tracked := digests.load_cache(self._tracked_file).get(then.index_stamp)) is None:
@@ -147,14 +164,14 @@ class Source:
 
     def _snapshot(self, scope: Scope) -> str:
         listing, stamps, index = self._look_through_git() or self._look()
-        then = self._latest
+        then = self.latest
         terms = repr(scope), listing.digest, listing.rules
         if (*terms, index, stamps) == (then.scope, then.listing, then.rules, then.index_stamp, then.stamps):
             return then.tree
 
         now = then
         if terms[:2] != (then.scope, then.listing):
-            now = self._reselect(scope, listing.staged)
+            now = self._reselect(scope, listing)
             known = dict(zip(then.paths, stamps, strict=True))
             new = [path for path in now.paths if path not in known]
             known.update(zip(new, _stamps(self.root, new, folders_of(new)), strict=True))
@@ -174,11 +191,13 @@ class Source:
         watched += (now.paths[row] for row in rows if not _as_staged(now, row) or listing.repository_of(now.paths[row]))
         now = now._replace(index_stamp=index, watched=watched)
         self._advance(now, changes)
-        return self._latest.tree
+        return self.latest.tree
 
-    def _reselect(self, scope: Scope, staged: Mapping[bytes, bytes]) -> _Snapshot:
+    def _reselect(self, scope: Scope, listing: Listing) -> Snapshot:
         """The latest snapshot's rows for today's paths. A file that is new, or staged anew, has no stamp."""
-        then = self._latest
+        then, staged = self.latest, listing.staged
+        if left_out := ignored.left_out(ignored.load(self.private, scope.ignored), listing):
+            staged = {path: line for path, line in staged.items() if path not in left_out}
         row_of = dict(zip(then.paths, range(len(then.paths)), strict=True))
         chosen = row_of if then.scope == repr(scope) else {}
         paths = [path for path in chosen if path in staged]
@@ -200,9 +219,9 @@ class Source:
             entries=[b"" if row is None else then.entries[row] for row in rows],
         )
 
-    def _advance(self, now: _Snapshot, touched: Mapping[bytes, File | None]) -> None:
+    def _advance(self, now: Snapshot, touched: Mapping[bytes, File | None]) -> None:
         """Make this the latest snapshot, and give it its tree."""
-        then = self._latest
+        then = self.latest
         rows = _rows(then, touched)
         before = {then.paths[row]: file_of(then.entries[row]) for row in rows if then.entries[row]}
         changes = {path: file for path, file in touched.items() if file != before.get(path)}
@@ -214,15 +233,32 @@ class Source:
             tree = patch_tree(self.root, then.tree, changes, self._objects)
         else:
             tree = write_tree(self.root, _files(now), objects=self._objects)
-        self._latest = now._replace(tree=tree)
+        self.latest = now._replace(tree=tree)
         if not self._objects:
-            digests.save_cache(self._cache_file, self._latest._asdict())
+            digests.save_cache(self._cache_file, self.latest._asdict())
 
     def store(self, paths: Iterable[bytes]) -> Files:
         """Put these files, as they are now, into the object store. Those that do not exist are left out."""
         if not (paths := list(paths)):
             return {}
         return read(Listing(self.root).wait(), paths, self._objects, MAX_FILE_BYTES)[0]
+
+    def fetch_blobs(self, files: Files) -> None:
+        """Bring the blobs of files in nested repositories into the root's store."""
+        listing = Listing(self.root).wait()
+        for prefix in filter(None, listing.repositories):
+            if inner := [file for path, file in files.items() if listing.repository_of(path) == prefix]:
+                copy_blobs(self.root, prefix, inner, None, self._objects)
+
+    def submodules(self, revision: str | None = None) -> dict[str, str | None]:
+        """Each one's commit, in a revision or else the index. None if it is checked out: its files then count."""
+        if revision:
+            files = self._flatten(b"", self.commit(revision))
+            links = {path: blob for path, (mode, blob) in files.items() if mode == SUBMODULE}
+        else:
+            links = Listing(self.root).wait().submodules
+        names = {os.fsdecode(path): commit.decode() for path, commit in links.items()}
+        return {name: None if (self.root / name / ".git").exists() else commit for name, commit in names.items()}
 
     def keep(self, run_id: str, tree: str) -> None:
         """Shield the latest snapshot from `git gc`."""
@@ -247,7 +283,7 @@ class Source:
     def of_commit(self, revision: str, scope: Scope) -> str:
         """The id that a snapshot of this commit's checkout would have."""
         files = self._flatten(b"", self.commit(revision))
-        chosen = {path: files[path] for path in scope.select(files)}
+        chosen = {path: files[path] for path in scope.select(files) if files[path][0] != SUBMODULE}
         return write_tree(self.root, chosen, "--missing-ok", objects=self._objects)
 
     def _flatten(self, prefix: bytes, commit: str) -> Files:
@@ -258,10 +294,10 @@ class Source:
         except ToolError as error:
             raise InputError(f"{folder} lacks the commit {commit}, or part of it. Fetch it there.") from error
         for name, (mode, blob) in entries.items():
-            if mode != SUBMODULE:
-                files[prefix + name] = mode, blob
-            elif (self.root / os.fsdecode(prefix + name) / ".git").exists():
+            if mode == SUBMODULE and (self.root / os.fsdecode(prefix + name) / ".git").exists():
                 files |= self._flatten(prefix + name + b"/", blob.decode())
+            else:
+                files[prefix + name] = mode, blob
         return files
 
     def changed(self, old: str | None, new: str | None) -> list[str]:
@@ -283,7 +319,7 @@ class Source:
         return git(self.root, "diff-tree", "-r", "-p", "--binary", "--no-renames", old, new, objects=self._objects)
 
 
-def _files(snapshot: _Snapshot) -> Files:
+def _files(snapshot: Snapshot) -> Files:
     """A file or link on disk displaces a folder of that name outside a sparse checkout, as it does for `git add`."""
     files = {path: file_of(entry) for path, entry in zip(snapshot.paths, snapshot.entries, strict=True) if entry}
     if displaced := tuple(folder + b"/" for folder in snapshot.folders if folder in files):
@@ -291,7 +327,7 @@ def _files(snapshot: _Snapshot) -> Files:
     return files
 
 
-def _can_patch(snapshot: _Snapshot, changes: Mapping[bytes, File | None]) -> bool:
+def _can_patch(snapshot: Snapshot, changes: Mapping[bytes, File | None]) -> bool:
     """Whether few folders change, and none of them displaces a file or is displaced by one."""
     folders = folders_of(changes)
     return (
@@ -301,11 +337,11 @@ def _can_patch(snapshot: _Snapshot, changes: Mapping[bytes, File | None]) -> boo
     )
 
 
-def _rows(snapshot: _Snapshot, paths: Collection[bytes]) -> list[int]:
+def _rows(snapshot: Snapshot, paths: Collection[bytes]) -> list[int]:
     return list(compress(count(), map(paths.__contains__, snapshot.paths))) if paths else []
 
 
-def _as_staged(snapshot: _Snapshot, row: int) -> bool:
+def _as_staged(snapshot: Snapshot, row: int) -> bool:
     """Whether the file is settled, and is what the index has for it, with no conflict and no flag to overlook it."""
     return snapshot.stamps[row] is not None and snapshot.staged[row] == zlib.crc32(b"H %s 0" % snapshot.entries[row])
 

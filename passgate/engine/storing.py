@@ -54,7 +54,7 @@ def read(listing: Listing, paths: list[bytes], objects: str | None, most_bytes: 
         )
         files |= {prefix + name: file for name, file in stored.items()}
     for prefix in filter(None, sparse):
-        _copy_blobs(listing.root, prefix, sparse[prefix], None, objects)
+        copy_blobs(listing.root, prefix, sparse[prefix], None, objects)
     return files, trusted
 
 
@@ -65,11 +65,11 @@ def _store_nested(root: Path, prefix: bytes, names: Iterable[bytes], indexed: Fi
     folder = root / os.fsdecode(prefix)
     with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
         stored = store_files(folder, names, indexed, laid_over(folder, scratch))
-        _copy_blobs(root, prefix, stored.values(), scratch, objects)
+        copy_blobs(root, prefix, stored.values(), scratch, objects)
     return stored
 
 
-def _copy_blobs(root: Path, prefix: bytes, files: Iterable[File], theirs: str | None, objects: str | None) -> None:
+def copy_blobs(root: Path, prefix: bytes, files: Iterable[File], theirs: str | None, objects: str | None) -> None:
     """From a nested repository's store, or the one laid over it, into the root's."""
     blobs = b"".join(blob + b"\n" for _, blob in files)
     answers = git(root, "cat-file", "--batch-check", stdin=blobs, objects=objects).splitlines()

@@ -10,6 +10,7 @@ from typing import Any
 from passgate.engine import forms, gates, notes
 from passgate.engine.definition import Step
 from passgate.engine.intake import Accepted, check_may_submit, hand_in
+from passgate.engine.kept_notes import NOTE
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.registry import as_declared, find_task
 from passgate.engine.run import Run
@@ -20,7 +21,7 @@ from passgate.masking import mask
 
 __all__ = ["NOTE", "PATCH", "Submission", "check_may_submit", "submit"]
 
-NOTE, PATCH = "note.md", "change.diff"
+PATCH = "change.diff"
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,10 @@ class Submission:
 def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]) -> Standing:
     text = notes.read_text(file) if file else None
     paths = [file] if file and _may_be_a_note(run.flow.step(step_id), file) else []
-    return hand_in(run, step_id, paths, lambda standing, slot: _write_up(standing, slot, file, text), say)
+    return hand_in(run, step_id, paths, lambda standing, slot: write_up(standing, slot, file, text), say)
 
 
-def _write_up(standing: Standing, slot: Slot, file: Path | None, text: str | None) -> Accepted:
+def write_up(standing: Standing, slot: Slot, file: Path | None, text: str | None) -> Accepted:
     run, step_id = standing.run, slot.step.id
     if text is None:
         file = forms.hand_out(run, slot)

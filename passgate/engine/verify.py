@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import os
+from dataclasses import replace
+
 from passgate.engine import inputs
 from passgate.engine.digests import Digests
+from passgate.engine.git import commit_of
 from passgate.engine.reasons import Reason
 from passgate.engine.run import Run
 from passgate.engine.standing import Standing
@@ -41,7 +45,7 @@ def unfinished(standing: Standing, verb: str) -> list[Reason]:
 
 
 def changed_inputs(standing: Standing, workspace: Workspace, commit: str | None) -> list[Reason]:
-    """Whether the files that the steps named outside the source are, in this workspace, as they were."""
+    """Whether what no snapshot holds is, in this workspace, as it was: named files, and absent submodules."""
     run = standing.run
     named = {
         path: digest
@@ -51,10 +55,45 @@ def changed_inputs(standing: Standing, workspace: Workspace, commit: str | None)
     }
     if run.history.base:  # on a reviewer's machine, files from outside the repository are simply not there
         named = {path: digest for path, digest in named.items() if not commit and (workspace.root / path).exists()}
+    reasons = []
     if changed := inputs.changed(workspace, named):
         message = f"Inputs have changed since run {run.id}:"
-        return [Reason("fresh", message, command=run.command_to_start(), files=changed)]
-    return []
+        reasons.append(Reason("fresh", message, command=run.command_to_start(), files=changed))
+    if moved := _moved_submodules(run, workspace, commit):
+        message = f"Submodules that are not checked out have been moved, added or removed since run {run.id} began:"
+        why = "No step has seen what they hold now."
+        reasons.append(Reason("fresh", message, None, why, run.command_to_start(), moved))
+    return reasons
+
+
+def _moved_submodules(run: Run, workspace: Workspace, commit: str | None) -> list[str]:
+    source, history = workspace.source, run.history
+    if not source or not history.base:
+        return []
+    then = history.submodules
+    if not isinstance(then, dict):  # an older run has only its commit on record
+        if not history.commit or not commit_of(source.root, history.commit):
+            return []
+        try:
+            then = source.submodules(history.commit)
+        except InputError:  # a shallow submodule lacks its commit of that time
+            return []
+    now = source.submodules(commit)
+    return sorted(
+        name
+        for name in then.keys() | now.keys()
+        if then.get(name, "") not in (None, now.get(name))
+        and not os.path.lexists(source.root / name / ".git")
+        and _may_hold_source(run, name)
+    )
+
+
+def _may_hold_source(run: Run, folder: str) -> bool:
+    """Its files are not here to be matched, so only a glob that is anchored elsewhere rules it out."""
+    scope = run.scope
+    globs = (glob.removeprefix("./").lstrip("/") for glob in scope.source)
+    reaches = any("/" not in glob.rstrip("/") or glob.startswith(("*", f"{folder}/")) for glob in globs)
+    return bool((replace(scope, source=[]) if reaches else scope).select([os.fsencode(f"{folder}/file")]))
 
 
 def _reread(run: Run) -> str | None:

@@ -1,0 +1,65 @@
+"""Notes that were written before a rebase. Each is handed in again if it still holds, and else fills its form."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path, PurePath
+
+from passgate.engine import forms, gates
+from passgate.engine.files import write_atomically
+from passgate.engine.history import Receipt
+from passgate.engine.reasons import Refusal
+from passgate.engine.run import Run
+from passgate.engine.standing import Standing
+
+NOTE = "note.md"
+
+
+def choose(run: Run, changed: list[str], edited: list[str]) -> dict[str, tuple[int, bool]]:
+    """By step: its note's receipt, and whether the new base leaves alone what the note speaks of."""
+    history, chosen = run.history, {}
+    earlier = {step: history.receipt(seq) for step, (seq, _) in history.kept_notes.items()}
+    current = {step: each for (step, number), each in history.latest.items() if number == 1 and NOTE in each.files}
+    before_edit = run.flow.steps[: run.flow.steps.index(run.flow.edit)] if run.flow.edit else run.flow.steps
+    for step, receipt in (earlier | current).items():
+        if run.flow.by_id[step].waits and (file := _file(run, receipt)):
+            text = file.read_text("utf-8", "replace")
+            words = {word.rstrip(".") for word in re.findall(r"[\w.+-]+", text, re.ASCII)}
+            names = (PurePath(name).name for name in changed)
+            named = any(name in words or (not name.isascii() and name in text) for name in names)
+            held = step in current or history.kept_notes[step][1]
+            untouched = not named and set(changed).isdisjoint(edited)
+            chosen[step] = receipt.seq, held and untouched and run.flow.by_id[step] in before_edit
+    return chosen
+
+
+def _file(run: Run, receipt: Receipt) -> Path | None:
+    return None if gates.damage(run, receipt) else run.folder / str(receipt.dir) / NOTE
+
+
+def hand_in(standing: Standing, say: Callable[[str], None]) -> bool:
+    """Whether the step that the run waits at has got its earlier note. The step's conditions judge it anew."""
+    run, slot = standing.run, standing.next
+    if not slot or slot.receipt or slot.round > 1 or slot.step.id not in run.history.kept_notes or standing.shut(slot):
+        return False
+    seq, holds = run.history.kept_notes[slot.step.id]
+    if not (file := _file(run, run.history.receipt(seq))):
+        return False
+    if holds and slot.step.kind == "note":
+        from passgate.engine.submit import write_up
+
+        try:
+            out, fields = write_up(standing, slot, file, file.read_text("utf-8"))
+        except Refusal:
+            pass
+        else:
+            where = {"step": slot.step.id, "round": slot.round, "dir": str(out.relative_to(run.folder))}
+            message = "Kept from before the rebase."
+            run.record("receipt", **where, outcome="done", message=message, needs=slot.built_on(), **fields)
+            say(f"Your note for '{slot.step.id}' still holds on the new base, and is kept.")
+            return True
+    if (form := forms.hand_out(run, slot)) and forms.is_blank(run, slot):
+        write_atomically(form, file.read_bytes())
+        say(f"Your earlier note for '{slot.step.id}' is in {form}. Check it against the new base, and submit it.")
+    return False
