@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from passgate.engine import files
-from passgate.engine.git import fields, git
+from passgate.engine.git import commit_of, fields, git
 
 
 def link(path: Path, target: Path) -> None:
@@ -18,6 +18,12 @@ def link(path: Path, target: Path) -> None:
         path.unlink(missing_ok=True)
     with suppress(FileExistsError):
         path.symlink_to(os.path.relpath(target, path.parent.resolve()))
+
+
+def is_stashed(root: Path) -> bool:
+    """Whether `git stash pop` will bring `.passgate/` back. It complains of each file that is there already."""
+    untracked = commit_of(root, "refs/stash^3")
+    return bool(untracked and git(root, "ls-tree", untracked, ".passgate"))
 
 
 def adopt(shown: Path, runs: Path) -> None:

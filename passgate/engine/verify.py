@@ -31,7 +31,7 @@ def verify(run: Run, commit: str | None = None) -> list[Reason]:
         message = f"{commit or 'The working tree'} is not the source that run {run.id} ended on."
         changed = run.changed(standing.last_source, source)
         reasons.append(Reason("fresh", message, command=run.command_to_start(), files=changed))
-    return reasons + changed_inputs(standing, workspace, commit)
+    return reasons + changed_inputs(standing, workspace, commit) + moved_submodules(run, workspace, commit)
 
 
 def unfinished(standing: Standing, verb: str) -> list[Reason]:
@@ -45,7 +45,7 @@ def unfinished(standing: Standing, verb: str) -> list[Reason]:
 
 
 def changed_inputs(standing: Standing, workspace: Workspace, commit: str | None) -> list[Reason]:
-    """Whether what no snapshot holds is, in this workspace, as it was: named files, and absent submodules."""
+    """Whether the files that the steps named outside the source are, in this workspace, as they were."""
     run = standing.run
     named = {
         path: digest
@@ -55,24 +55,27 @@ def changed_inputs(standing: Standing, workspace: Workspace, commit: str | None)
     }
     if run.history.base:  # on a reviewer's machine, files from outside the repository are simply not there
         named = {path: digest for path, digest in named.items() if not commit and (workspace.root / path).exists()}
-    reasons = []
     if changed := inputs.changed(workspace, named):
         message = f"Inputs have changed since run {run.id}:"
-        reasons.append(Reason("fresh", message, command=run.command_to_start(), files=changed))
-    if moved := _moved_submodules(run, workspace, commit):
+        return [Reason("fresh", message, command=run.command_to_start(), files=changed)]
+    return []
+
+
+def moved_submodules(run: Run, workspace: Workspace, commit: str | None) -> list[Reason]:
+    """Whether the submodules that are not checked out, and so are in no snapshot, point where they did."""
+    if moved := _moved(run, workspace, commit):
         message = f"Submodules that are not checked out have been moved, added or removed since run {run.id} began:"
-        why = "No step has seen what they hold now."
-        reasons.append(Reason("fresh", message, None, why, run.command_to_start(), moved))
-    return reasons
+        return [Reason("fresh", message, None, "No step has seen what they hold now.", run.command_to_start(), moved)]
+    return []
 
 
-def _moved_submodules(run: Run, workspace: Workspace, commit: str | None) -> list[str]:
+def _moved(run: Run, workspace: Workspace, commit: str | None) -> list[str]:
     source, history = workspace.source, run.history
     if not source or not history.base:
         return []
     then = history.submodules
     if not isinstance(then, dict):  # an older run has only its commit on record
-        if not history.commit or not commit_of(source.root, history.commit):
+        if not isinstance(history.commit, str) or not commit_of(source.root, history.commit):
             return []
         try:
             then = source.submodules(history.commit)

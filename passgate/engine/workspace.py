@@ -110,7 +110,8 @@ class Workspace:
             return
         with suppress(OSError, ToolError):
             has_runs = (store / "runs").is_dir() or self._shown.is_dir()
-            if has_runs and store.parent.stat().st_uid == os.geteuid() and os.access(store.parent, os.W_OK):
+            is_owner = store.parent.stat().st_uid == os.geteuid() and os.access(store.parent, os.W_OK)
+            if has_runs and is_owner and (self.state.exists() or not keeping.is_stashed(self.root)):
                 self.prepare()
 
     def prepare(self) -> None:

@@ -20,11 +20,10 @@ def test_a_run_and_its_half_filled_form_stay(repo, command):
     form.write_text(CAUSE)
     repo.git(*command.split())
     assert repo.states()["build"] == "done"
-    assert (form.read_text(), repo.git("status", "-s")) == (CAUSE, "")
-    repo("submit", "cause", code=0)
     if "stash" in command:
         repo.git("stash", "pop")
-        assert repo.status()["next"] == "fix"
+    assert (form.read_text(), repo.git("status", "-s")) == (CAUSE, "")
+    repo("submit", "cause", code=0)
 
 
 def test_a_step_may_clean(repo):

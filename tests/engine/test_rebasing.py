@@ -130,7 +130,7 @@ def test_verify_sees_a_moved_submodule_that_is_not_checked_out(repo, on_record):
     point_at("1")
     with pytest.MonkeyPatch.context() as patch:
         if not on_record:
-            patch.setattr("passgate.engine.source.Source.submodules", lambda self: None)
+            patch.setattr("passgate.engine.source.Source.submodules", lambda *_: None)
         repo.start(CHAIN, code=0)
     repo("export", "-o", "../run.zip", code=0)
     point_at("2")

@@ -124,7 +124,7 @@ def test_a_journal_that_cannot_grow(repo, room):
 
 @pytest.fixture
 def small_disk(repo):
-    folder = repo.root / ".passgate"
+    folder = repo.root / ".git" / "passgate"
     folder.mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder], capture_output=True).returncode:
         pytest.skip("mounting is not allowed here")
