@@ -56,8 +56,9 @@ class Page:
 
     def near(self, text: object) -> str:
         """The text with paths taken from the repository's root, since it will be read on other machines."""
-        root = self.context.run.workspace.root
-        return str(text).replace(f"{root}/", "") if root != root.parent else str(text)
+        run, root = self.context.run, self.context.run.workspace.root
+        shown = str(text).replace(str(run.folder), str(run.workspace.shown(run.folder)))
+        return shown.replace(f"{root}/", "") if root != root.parent else shown
 
     def write(self, name: str, template: str, **values: Any) -> Path:
         context = self.context

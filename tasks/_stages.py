@@ -167,7 +167,7 @@ def conclude(context: Context, raw: Raw, result: Judged, subject: str) -> dict[s
     for option, setting in _AS_SETTINGS.items():
         lines = [re.sub(option, setting, line) for line in lines]
     finding = context.out / FINDING
-    root = context.run.workspace.root
+    root, finding = context.run.workspace.root, context.run.workspace.shown(finding)
     lines.append(f"details: {finding.relative_to(root) if finding.is_relative_to(root) else finding}")
     context.summary = data["summary"]
     facts = {key: data[key] for key in ("verdict", "summary", "advice")}

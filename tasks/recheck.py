@@ -8,6 +8,7 @@ from passgate.analysis.failures.repeats import chance_of_passes
 from passgate.engine.context import Context
 from passgate.engine.digests import of_value
 from passgate.engine.facts import Fact
+from passgate.engine.settings import from_root
 from passgate.engine.slots import Slot
 
 from ._debug_facts import ON_BENCH, SAME
@@ -41,6 +42,7 @@ def run(context: Context, bench: Bench) -> dict[str, Any]:
             context.checkpoint(key, facts | {"passed": passed})
 
     context.summary = f"it passed {passed} times in a row"
+    workspace = context.run.workspace
     return {
         **facts,
         "passed": passed,
@@ -49,7 +51,7 @@ def run(context: Context, bench: Bench) -> dict[str, Any]:
         "same": facts["failure"] == reproduction.facts["failure"],
         "rewritten": _rewritten(context, reproduction),
         "remembered": bool(earlier),
-        "log": str(log.relative_to(context.run.workspace.root)) if log.exists() else None,
+        "log": from_root(workspace.shown(log), workspace.root) if log.exists() else None,
     }
 
 

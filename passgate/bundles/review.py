@@ -99,6 +99,7 @@ def review(bundle: Bundle, workspace: Workspace, terms: Terms) -> Findings:
     found.reasons += _unexpected(run.flow, found, workspace, terms.expected)
     _compare_source(bundle, workspace, scope, terms, found)
     found.reasons += verify.changed_inputs(standing, workspace, terms.commit)
+    found.reasons += verify.moved_submodules(run, workspace, terms.commit)
     if terms.strict:
         found.reasons += _shortfalls(found)
     return found

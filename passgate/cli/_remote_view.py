@@ -51,8 +51,8 @@ def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json) -> Json:
             sent.add(digest)
 
     for file in dict.fromkeys(_for_people(standing, shown.get("evidence", []))):
-        if file.is_file() and run.contains(file):
-            name, size = str(file.relative_to(run.folder)), file.stat().st_size
+        if file.is_file() and file.resolve().is_relative_to(run.folder.resolve()):
+            name, size = str(file.resolve().relative_to(run.folder.resolve())), file.stat().st_size
             if size > min(room, _FILE_BYTES) or len(files) >= parcels.MAX_FILES:
                 left_out.append(name)
             else:

@@ -34,7 +34,7 @@ def main(args: argparse.Namespace) -> int:
     paragraphs = [view.headline(standing), *(str(reason) for reason in standing.reasons if reason.rule != "waiting")]
     paragraphs.append("\n".join(filter(None, [slot.step.title, slot.step.why])))
     if evidence:
-        paragraphs.append("\n  ".join(["Evidence to read:", *map(view.near, evidence)]))
+        paragraphs.append("\n  ".join(["Evidence to read:", *map(view.near, map(run.workspace.shown, evidence))]))
     if slot.step.kind == "edit" and not slot.closed:
         paragraphs.append(f"The source may change now. `{run.command('try')}` gives a quick look at your change.")
         if form:
@@ -49,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
         "command": command,
         "form": form and str(form),
         "form_text": form_text,
-        "evidence": list(map(str, evidence)),
+        "evidence": [str(run.workspace.shown(path)) for path in evidence],
     }
     emit(args, view.as_json(standing) | extra, "\n\n".join(filter(None, paragraphs)))
     return Exit.OK

@@ -110,7 +110,7 @@ def advice(standing: Standing) -> list[str]:
         else:
             paragraphs += map(str, changed_inputs(standing, run.workspace, None))
         if report := report_of(standing):
-            paragraphs.append(f"Report: {near(report)}")
+            paragraphs.append(f"Report: {near(run.workspace.shown(report))}")
     return paragraphs
 
 
