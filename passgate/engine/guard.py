@@ -14,7 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from passgate.engine import expressions, files, ignored, inputs, probes
-from passgate.engine.git import git, git_folders, list_tree
+from passgate.engine.git import git, git_folders, list_tree, store_of
 from passgate.engine.params import paths_of
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.run import Run
@@ -94,7 +94,7 @@ def is_source(run: Run, path: Path) -> bool:
         return True
     if ".git" in parts or not run.scope.select([name]) or _ignored(root, path):
         return False
-    return not ignored.covering(ignored.load(source.private, run.scope.ignored), name)
+    return not ignored.covering(ignored.load(store_of(root), run.scope.ignored), name)
 
 
 def _ignored(root: Path, path: Path) -> bool:

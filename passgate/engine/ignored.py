@@ -18,9 +18,9 @@ from passgate.engine.scope import is_litter
 from passgate.errors import ToolError
 
 
-def record(listing: Listing, private: Path, earlier: str = "") -> str:
+def record(listing: Listing, store: Path, earlier: str = "") -> str:
     """Keep today's names with the earlier ones, and return their digest."""
-    names = load(private, earlier)
+    names = load(store, earlier)
     for prefix in listing.repositories:
         folder = listing.root / os.fsdecode(prefix)
         listed = fields(git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
@@ -30,14 +30,14 @@ def record(listing: Listing, private: Path, earlier: str = "") -> str:
     kept = (name for name in names if name.split(b"/")[0] != b".passgate" and not is_litter(os.fsdecode(name) + "/"))
     data = b"".join(name + b"\0" for name in sorted(kept))
     digest = hashlib.sha256(data).hexdigest()
-    if not (file := private / "ignored" / digest).exists():
+    if not (file := store / "ignored" / digest).exists():
         write_atomically(file, data)
     return digest
 
 
-def load(private: Path, digest: str) -> set[bytes]:
+def load(store: Path, digest: str) -> set[bytes]:
     """Nothing for a run that was made in another checkout."""
-    file = private / "ignored" / digest
+    file = store / "ignored" / digest
     return set(fields(file.read_bytes())) if digest.isalnum() and file.is_file() else set()
 
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from passgate.engine import digests
 from passgate.engine.files import write_atomically
-from passgate.engine.git import File, Files, fields, git
+from passgate.engine.git import File, Files, fields, git, list_tree
 from passgate.engine.source import Source
 from passgate.engine.storing import folders_of
 
@@ -63,6 +63,14 @@ def save(source: Source, name: str, originals: Originals) -> None:
         source.make_private()
         data = marshal.dumps(originals._asdict(), 2)
         write_atomically(_record(source, name), digests.checksum(data) + data)
+
+
+def inherit(source: Source, old: str, new: str) -> None:
+    """Give a tree that was never on disk the originals of the one that it was made from."""
+    if kept := load(source, old):
+        before, after = list_tree(source.root, old), list_tree(source.root, new)
+        retyped = {path for path in before.keys() & after.keys() if before[path][0] != after[path][0]}
+        save(source, new, kept._replace(modes={path: kept.modes[path] for path in kept.modes.keys() - retyped}))
 
 
 def of_files(source: Source, files: Files) -> Originals:

@@ -39,6 +39,7 @@ def new_base(run: Run, now: str) -> str | None:
         return None
     edits = (each for each in history.latest.values() if run.flow.by_id[each.step].kind == "edit")
     last = max((each for each in edits if each.outcome == "done"), key=lambda each: each.seq, default=None)
+    loops = [each for each in history.latest.values() if each.step in history.rounds and last and each.seq > last.seq]
     candidate = last.source if last else None
     old, today = list_tree(source.root, history.base), list_tree(source.root, now)
     edited = set(map(os.fsencode, source.changed(history.base, candidate)))
@@ -57,8 +58,9 @@ def new_base(run: Run, now: str) -> str | None:
                 else:
                     otherwise = today if candidate and path not in edited else theirs
                     base[path] = _merged(source, base[path], shared.get(path), theirs.get(path), otherwise.get(path))
-    elif candidate and not edited.issuperset(paths):
-        # Git has no record of how HEAD moved. What was submitted is then the edit, and the rest is the base.
+    elif candidate and not edited.issuperset(paths) and not any(each.facts.get("met") for each in loops):
+        # Git's log does not tell whose commits these are. What was submitted is then the edit, and the rest the base.
+        # A source that has met its goal is different: a restart from there means to go further.
         submitted = list_tree(source.root, candidate)
         for path in paths:
             base[path] = _merged(source, today.get(path), submitted.get(path), old.get(path), old.get(path))

@@ -180,8 +180,7 @@ def restart(run: Run, overrides: Mapping[str, Any], say: Callable[[str], None]) 
     if source and history.base and now and rebased and rebased != now and kind:
         base = rebased
         source.keep(run.id, base)
-        if kept := originals.load(source, history.base):
-            originals.save(source, base, kept)
+        originals.inherit(source, history.base, base)
         change = shelf.save(run, kind, base, now) | {"carried": True}
     changed = run.changed(history.base, base)
     notes = kept_notes.choose(run, changed, change["files"] if change else []) if rebased else {}

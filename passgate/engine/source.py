@@ -115,7 +115,7 @@ class Source:
 
     def note_ignored(self, earlier: str = "") -> str:
         """Record what git ignores today, for `Scope.ignored`."""
-        return ignored.record(Listing(self.root).wait(), self.make_private(), earlier)
+        return ignored.record(Listing(self.root).wait(), store_of(self.root), earlier)
 
     def forget(self) -> None:
         """Have the next snapshot read every file."""
@@ -196,7 +196,7 @@ class Source:
     def _reselect(self, scope: Scope, listing: Listing) -> Snapshot:
         """The latest snapshot's rows for today's paths. A file that is new, or staged anew, has no stamp."""
         then, staged = self.latest, listing.staged
-        if left_out := ignored.left_out(ignored.load(self.private, scope.ignored), listing):
+        if left_out := ignored.left_out(ignored.load(store_of(self.root), scope.ignored), listing):
             staged = {path: line for path, line in staged.items() if path not in left_out}
         row_of = dict(zip(then.paths, range(len(then.paths)), strict=True))
         chosen = row_of if then.scope == repr(scope) else {}

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from passgate.engine import ignored, originals
-from passgate.engine.git import File, Files, git, git_folders, list_tree, scratch_index, write_tree
+from passgate.engine.git import File, Files, git, git_folders, list_tree, scratch_index, store_of, write_tree
 from passgate.engine.listing import Listing
 from passgate.engine.originals import Originals
 from passgate.engine.scope import matcher
@@ -119,7 +119,7 @@ def were_ignored(source: Source, base: str, now: str, digest: str) -> list[bytes
     old, new = list_tree(source.root, base), list_tree(source.root, now)
     added = sorted(new.keys() - old.keys())
     if digest:
-        names = ignored.load(source.private, digest)
+        names = ignored.load(store_of(source.root), digest)
         return [path for path in added if ignored.covering(names, path)]
     with _scratch() as scratch:
         _check_out(source, {path: old[path] for path in old if path.rpartition(b"/")[2] == b".gitignore"}, scratch)
@@ -194,6 +194,8 @@ def reapply(source: Source, old: str, new: str, ref: str, *, mark_conflicts: boo
             theirs = _read(saved / name) if path in after else None
             if ours == base or (ours is None and stored.get(path) == before.get(path)):  # or outside a sparse checkout
                 (wanted if theirs else gone).append(path)
+                if kept_base and ours and theirs and not (ours[0] or theirs[0]):
+                    (saved / name).chmod(_merged_mode(source.root / name, bases / name, saved / name))
             elif ours != theirs:
                 merged, clean = _merge_files(source, name, bases if base else None, saved) if ours and theirs else _NOT
                 (wanted if merged else beside).append(path)
@@ -221,15 +223,20 @@ def _merge_files(source: Source, name: str, bases: Path | None, saved: Path) -> 
     ours, base, theirs = source.root / name, bases / name if bases else Path(os.devnull), saved / name
     if any(file.is_symlink() or b"\0" in file.read_bytes() for file in (ours, base, theirs)):
         return _NOT
-    mode, theirs_mode = (stat.S_IMODE(file.stat().st_mode) for file in (ours, theirs))
+    mode = _merged_mode(ours, base, theirs)
     theirs.chmod(0o600)
     try:
         git(source.root, "merge-file", "-L", "saved", "-L", "base", "-L", "now", str(theirs), str(base), str(ours))
         clean = True
     except ToolError:
         clean = False
-    theirs.chmod(mode if theirs_mode == stat.S_IMODE(base.stat().st_mode) else theirs_mode)
+    theirs.chmod(mode)
     return True, clean
+
+
+def _merged_mode(*files: Path) -> int:
+    ours, base, theirs = (stat.S_IMODE(file.stat().st_mode) for file in files)
+    return ours if theirs == base else theirs
 
 
 def merge_blobs(source: Source, ours: File | None, base: File | None, theirs: File | None) -> File | None:

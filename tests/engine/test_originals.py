@@ -91,6 +91,15 @@ def test_output_that_was_made_while_a_change_was_shelved_is_not_written_over(fil
     assert {"OUT early", "OUT later", "======="} <= set(filtered.read("old.nb").splitlines())
 
 
+def test_a_file_that_was_closed_while_a_change_was_shelved_stays_closed(repo):
+    repo.start(EDIT, code=4)
+    repo.write("main.txt", "early\n")
+    repo("shelve", code=0)
+    (file := repo.root / "main.txt").chmod(0o600)
+    repo.note("cause", CAUSE)
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("early\n", 0o600)
+
+
 def test_a_binary_file_in_conflict_is_put_beside_the_present_one(repo):
     open_edit(repo)
     repo.write("main.txt", "\0first")
