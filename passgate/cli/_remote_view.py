@@ -37,6 +37,8 @@ def command(verb: str, *words: str) -> Json:
 def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json) -> Json:
     """The view, after sending those of its files that the earlier view did not have."""
     standing, shown = Standing(run), command("next")["data"]
+    linked = str(run.workspace.shown(run.folder))
+    shown["evidence"] = [path.replace(linked, str(run.folder), 1) for path in shown.get("evidence", [])]
     source, changing = run.workspace.source, standing.edit or standing.next
     assert source
     first, base = run.history.start["source"], (changing and changing.source) or run.history.base
@@ -52,7 +54,7 @@ def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json) -> Json:
 
     for file in dict.fromkeys(_for_people(standing, shown.get("evidence", []))):
         if file.is_file() and file.resolve().is_relative_to(run.folder.resolve()):
-            name, size = str(file.resolve().relative_to(run.folder.resolve())), file.stat().st_size
+            name, size = str(file.relative_to(run.folder)), file.stat().st_size
             if size > min(room, _FILE_BYTES) or len(files) >= parcels.MAX_FILES:
                 left_out.append(name)
             else:
