@@ -123,20 +123,24 @@ def too_early(standing: Standing, names: list[str]) -> list[Reason]:
 
 def _records(paths: list[Path]) -> Iterator[Reason]:
     """Ended runs count too: they must go on verifying."""
-    if names := [str(path) for path in paths if _is_record(path)]:
+    if names := [str(space.shown(path)) for path in paths if (space := _keeper_of(path))]:
         why = "Only what passgate recorded is evidence, and damaged evidence is never built on."
         way_on = "`passgate next` names the form to fill in, and `passgate run` makes evidence again"
         yield Reason("intact", "A run's journal and evidence are only for reading:", None, why, way_on, names)
 
 
-def _is_record(path: Path) -> bool:
+def _keeper_of(path: Path) -> Workspace | None:
+    """The workspace of the run whose record this is, if it is one."""
     for folder in (path, *path.parents):
-        if Workspace.of_runs(folder.parent) and (folder / "journal.jsonl").exists():
-            inside = path.relative_to(folder).parts
-            if inside[:1] == ("steps",):
-                return not is_litter("/".join(inside))
-            return inside in ((), ("journal.jsonl",), ("flow.json",), ("lock",)) or path.match("forms/.*.blank")
-    return False
+        if (workspace := Workspace.of_runs(folder.parent)) and (folder / "journal.jsonl").exists():
+            return workspace if _is_record(path.relative_to(folder)) else None
+    return None
+
+
+def _is_record(path: Path) -> bool:
+    if path.parts[:1] == ("steps",):
+        return not is_litter(str(path))
+    return path.parts in ((), ("journal.jsonl",), ("flow.json",), ("lock",)) or path.match("forms/.*.blank")
 
 
 def _of_open_run(run: Run, paths: list[Path]) -> list[Reason]:

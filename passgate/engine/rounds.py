@@ -176,14 +176,14 @@ def restart(run: Run, overrides: Mapping[str, Any], say: Callable[[str], None]) 
     run.forget_settings()
     base = now = run.keep_snapshot()
     rebased = rebasing.new_base(run, now) if now else None
-    change = None
+    change: dict[str, Any] = {}
     if source and history.base and now and rebased and rebased != now and kind:
         base = rebased
         source.keep(run.id, base)
         originals.inherit(source, history.base, base)
         change = shelf.save(run, kind, base, now) | {"carried": True}
     changed = run.changed(history.base, base)
-    notes = kept_notes.choose(run, changed, change["files"] if change else []) if rebased else {}
+    notes = kept_notes.choose(run, changed, change.get("files", [])) if rebased else {}
     damaged = run.journal.set_damage_aside().name if run.journal.damaged_line else None
     run.record(
         "restart",

@@ -181,7 +181,10 @@ def reapply(source: Source, old: str, new: str, ref: str, *, mark_conflicts: boo
     before, after, kept = list_tree(source.root, old), list_tree(source.root, new), originals.load(source, ref)
     paths = differing(before, after)
     linked = linked_folders(source.root, folders_of(paths))
-    wanted, gone, beside, conflicts = [], [], [], []
+    wanted: list[bytes] = []
+    gone: list[bytes] = []
+    beside: list[bytes] = []
+    conflicts = []
     with _scratch() as bases, _scratch() as saved:
         kept_base = originals.load(source, f"{ref}^")
         _lay_out(source, _among(before, paths), kept_base, bases)

@@ -144,6 +144,14 @@ def staged(repo):
     return [name for reason in result.json["reasons"][:1] for name in reason["files"]]
 
 
+def stage(repo, text):
+    """Leave this in the index alone."""
+    present = repo.read("main.txt")
+    repo.write("main.txt", text)
+    repo.git("add", "main.txt")
+    repo.write("main.txt", present)
+
+
 def test_a_commit_is_judged_by_its_content(repo):
     repo.write("other.txt", "changed before the run\n")
     repo.start(ROUNDS, code=4)
@@ -154,6 +162,7 @@ def test_a_commit_is_judged_by_its_content(repo):
     assert staged(repo) == ["main.txt"]
     repo("revert", code=0)
     assert play_round(repo, "a\nb\n", 4).json["next"] == "cause"
+    stage(repo, "early\n")
     assert staged(repo) == ["main.txt"]
     repo.git("add", "main.txt")
     assert refused(repo, "main.txt")
@@ -168,6 +177,8 @@ def test_a_probe_is_never_committed(repo, submitted):
     assert staged(repo) == ["main.txt"]
     probe(repo, "timers\n") if submitted else repo("skip", "probe", "--reason", "No need.", code=0)
     explain(repo)
+    assert repo.git("status", "-s") == ""
+    stage(repo, "timers\n")
     assert staged(repo) == ["main.txt"]
     repo("abort", code=0)
     assert staged(repo) == ["main.txt"]

@@ -200,6 +200,10 @@ def test_outside_a_repository_the_inputs_are_the_source(tmp_path):
 
 def test_a_run_that_has_lost_its_repository_is_refused(repo):
     repo.start(EDIT, code=4)
+    runs = repo.root / ".passgate/runs"
+    kept = runs.resolve()
+    runs.unlink()
+    kept.rename(runs)
     shutil.rmtree(repo.root / ".git")
     for command in (["run"], ["run", "--restart"]):
         assert "began in a git repository" in repo(*command, code=3).out
