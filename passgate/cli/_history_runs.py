@@ -57,9 +57,7 @@ def _folders(workspace: Workspace, further: Sequence[Path]) -> dict[Path, tuple[
         folders = sorted(path.parent.resolve() for pattern in patterns for path in given.glob(pattern))
         if not folders:
             raise InputError(f"--runs {given}: there is no run in it. Name a run's folder, or one that holds runs.")
-        for folder in folders:
-            at_home = folder.parent.parts[-2:] == (".passgate", "runs")
-            found.append((Workspace(folder.parents[2]) if at_home else workspace, folder))
+        found += [(Workspace.of_runs(folder.parent) or workspace, folder) for folder in folders]
     return {folder.resolve(): (home, folder) for home, folder in found}
 
 

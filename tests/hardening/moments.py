@@ -56,7 +56,8 @@ class Ticks:
             self._listener("git")
         elif event in _CHANGES or (event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)):
             path = str(args[event in ("os.rename", "os.symlink")])
-            self._listener("tree" if path.startswith(self._root) and "/.passgate" not in path else "file")
+            ours = "/.passgate" in path or "/.git/passgate" in path
+            self._listener("tree" if path.startswith(self._root) and not ours else "file")
 
     @contextlib.contextmanager
     def told_to(self, listener, root):
