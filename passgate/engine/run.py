@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from passgate import __version__
-from passgate.engine import files, originals
+from passgate.engine import files
 from passgate.engine.definition import Flow, Step
 from passgate.engine.digests import of_value
 from passgate.engine.history import History
@@ -22,6 +22,7 @@ from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.scope import MARKDOWN, Scope
 from passgate.engine.secrecy import flow_without_secrets
 from passgate.engine.settings import Settings, from_root, resolve
+from passgate.engine.source import Source
 from passgate.engine.workspace import Workspace, run_number
 from passgate.errors import InputError, PassgateError, near_miss
 from passgate.resources import shipped
@@ -88,8 +89,7 @@ class Run:
             run_id = f"{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', flow.name).strip('-')[:40]}-{os.urandom(2).hex()}"
             if workspace.source and tree:
                 workspace.source.keep(run_id, tree)
-                if flow.edit or flow.probe:
-                    originals.note(workspace.source)
+                _note_originals(flow, workspace.source)
             draft = workspace.runs / ".new"
             shutil.rmtree(draft, ignore_errors=True)
             files.write_atomically(draft / "flow.json", _flow_file(flow_without_secrets(flow.freeze())))
@@ -137,8 +137,8 @@ class Run:
         if (source := self.workspace.source) and tree:
             if tree not in known:
                 source.keep(self.id, tree)
-            if (self.flow.edit or self.flow.probe) and tree == source.latest.tree:
-                originals.note(source)
+            if tree == source.latest.tree:
+                _note_originals(self.flow, source)
         return tree
 
     def changed(self, old: str | None, new: str | None) -> list[str]:
@@ -247,6 +247,14 @@ class Run:
         folder = steps / f"{number:03}-{step_id}"
         folder.mkdir(parents=True)
         return folder
+
+
+def _note_originals(flow: Flow, source: Source) -> None:
+    """Only a flow that lets the source change ever puts files back."""
+    if flow.edit or flow.probe:
+        from passgate.engine import originals
+
+        originals.note(source)
 
 
 def _earlier_notes(workspace: Workspace) -> list[str]:
