@@ -51,7 +51,7 @@ def _check_paths(run: Run, step_id: str, paths: Sequence[Path]) -> None:
     for path in paths:
         if not path.is_file() and not path.is_dir():
             raise InputError(f"{path}: no such file or folder.")
-        if run.folder.resolve().is_relative_to(path.resolve()):
+        if any(own.is_relative_to(path.resolve()) for own in (run.folder.resolve(), run.workspace.shown(run.folder))):
             raise InputError(f"{path} holds the run itself. Name the captured files, or a folder with only them.")
     if len({path.resolve().name for path in paths}) < len(paths):
         raise InputError("two of those have the same name. Name the folder that holds them both.")
