@@ -46,8 +46,9 @@ def project(tmp_path):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_measurement_lock(tmp_path_factory):
-    """Tests must neither wait for a real measurement on this machine nor hold one up."""
+def _own_state(tmp_path_factory):
+    """Tests must neither wait for a real measurement on this machine nor hold one up, nor write to the user's state."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PASSGATE_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("PASSGATE_MEASUREMENT_LOCK", str(tmp_path_factory.mktemp("lock") / "measurement"))
         yield

@@ -6,15 +6,18 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from passgate.engine import gates, shelf, submit
+from passgate.engine import gates, originals, rejections, shelf, submit
 from passgate.engine.slots import Slot
 from passgate.engine.standing import Standing
+from passgate.engine.writes import WriteWatch
+from passgate.masking import mask
+from tests.hardening.careless import Careless
 from tests.hardening.player import Player
 
 SEEDS = range(2, 14)
 
 
-def play(games, moves, number=1):
+def play(games, moves, number=1, player=Player):
     """Keep to under ten games a seed: past that, Hypothesis mostly replays the same ones with small changes.
 
     Shrinking would take minutes, and a game is short enough to read.
@@ -22,7 +25,7 @@ def play(games, moves, number=1):
     limits = settings(
         max_examples=games, stateful_step_count=moves, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
     )
-    run_state_machine_as_test(seed(number)(lambda: Player()), settings=limits)
+    run_state_machine_as_test(seed(number)(lambda: player()), settings=limits)
 
 
 def test_a_few_games_agree_with_the_model():
@@ -33,6 +36,44 @@ def test_a_few_games_agree_with_the_model():
 @pytest.mark.parametrize("number", SEEDS)
 def test_many_games_agree_with_the_model(number):
     play(8, 30, number)
+
+
+def test_a_careless_user_gets_no_false_green_and_loses_and_leaks_nothing():
+    play(3, 10, player=Careless)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("number", SEEDS)
+def test_nor_in_many_games(number):
+    play(6, 20, number, Careless)
+
+
+def old_objects_are_linked(patch):
+    patch.setattr(WriteWatch, "touch", lambda *_: None)
+
+
+def a_rejection_is_forgotten(patch):
+    patch.setattr(rejections, "earlier", lambda *_: None)
+
+
+def a_reverted_change_loses_its_mode(patch):
+    patch.setattr(originals.Originals, "mode_of", lambda _, path, file=None: 0o644 if file else 0o755)
+
+
+def secrets_are_not_masked(patch):
+    patch.setattr(mask, "current", lambda: mask.Mask((), shapes=False))
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    "plant",
+    [old_objects_are_linked, a_rejection_is_forgotten, a_reverted_change_loses_its_mode, secrets_are_not_masked],
+)
+def test_the_careless_user_finds_a_planted_fault(plant, monkeypatch):
+    plant(monkeypatch)
+    with pytest.raises(AssertionError):
+        for number in SEEDS:
+            play(6, 20, number, Careless)
 
 
 def damage_goes_unseen(patch):
