@@ -10,8 +10,8 @@ from passgate.analysis.report import charts, checklist, contributions, figures
 from passgate.analysis.stats.growth import Verdict
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
-from passgate.engine.rejections import second_tries
 from passgate.engine.facts import Fact
+from passgate.engine.rejections import second_tries
 from passgate.engine.slots import Slot
 from passgate.engine.submit import PATCH
 

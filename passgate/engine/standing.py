@@ -172,7 +172,7 @@ class Standing:
             put_aside = f"`{run.command('revert')}` keeps the change under a git ref"
         way_on = f"{put_aside}; `{run.command('run', '--restart')}` takes it as a new base"
         if any(name.lower().endswith(MARKDOWN) for name in changed):
-            way_on += f"; a note is no change if you keep it in {run.workspace.state}"
+            way_on += f"; a note is no change if you write it in the form that `{run.command('next')}` names"
         return Reason("source", "The source has changed, but the edit is not open:", None, why, way_on, changed)
 
     def _changed_flow(self) -> Reason | None:
