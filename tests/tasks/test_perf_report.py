@@ -272,7 +272,7 @@ class TestCopy:
 
 
 def test_a_heap_profile_and_hardware_counters_are_reported(tmp_path):
-    heap = {"peak_bytes": 5e6, "sites": [{"function": "Slow::CopyState", "bytes": 4e6}], "whole": False}
+    heap = {"peak_bytes": 5_000_000, "sites": [{"function": "Slow::CopyState", "bytes": 4_000_000}], "whole": False}
     counters = {"cycles": 2000, "instructions": 1000, "cache-misses": 20}
     with (
         mock.patch.multiple("passgate.tasks.heap", run=lambda context: heap, check=lambda setup: []),
