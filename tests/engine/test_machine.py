@@ -133,6 +133,7 @@ def test_a_waiter_that_is_suspended_or_killed_holds_nobody_up(host, lock, monkey
 @pytest.fixture
 def task(monkeypatch):
     """Stand a function in for the task `environment`."""
+    monkeypatch.delattr("passgate.tasks.environment.FACTS")
     return lambda run: monkeypatch.setattr("passgate.tasks.environment.run", run)
 
 
