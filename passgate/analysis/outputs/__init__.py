@@ -1,0 +1,1 @@
+"""Comparing what two compilers wrote, and making inputs to compare them on."""

@@ -1,0 +1,46 @@
+from random import Random
+
+import pytest
+
+from passgate.analysis.outputs.mutations import mutate, text_to_change
+from passgate.analysis.outputs.shrinking import shrink
+
+PROGRAM = "# a comment\ninput x 8 4\ninput z 8 4\na = mul x z\nb = add a x\noutput b\n"
+
+
+def mutations(seed, count=400):
+    coin = Random(seed)
+    return [mutate(PROGRAM, ["c = exp x\n"], coin) for _ in range(count)]
+
+
+def test_a_seed_gives_the_same_mutations():
+    assert mutations(1, 20) == mutations(1, 20) != mutations(2, 20)
+
+
+@pytest.mark.parametrize(
+    "sign", ["input z 8 4\nb = add", "output b\noutput b", "b = add a x\na = mul", "c = exp x", "add a a", "x 16 4"]
+)
+def test_lines_are_dropped_doubled_swapped_and_spliced_and_words_changed(sign):
+    assert any(sign in text for text in mutations(0))
+
+
+@pytest.mark.parametrize("text", ["", "\n", "x", "# only a comment", "1" * 400, "\udcff 1.5 %a"])
+def test_any_text_can_be_mutated(text):
+    coin = Random(0)
+    assert all(mutate(text, [], coin).endswith("\n") for _ in range(100))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.spv", b"\3\2#\7\0"), ("a.sh", b"echo"), ("a", b"#!/bin/bash\necho"), ("a.py", b"shutil.rmtree(folder)")],
+)
+def test_binaries_and_scripts_that_act_on_files_are_left_alone(name, content):
+    assert text_to_change(name, content) is None
+
+
+def test_shrinking_keeps_what_the_difference_needs():
+    def shows(text):
+        return "mul" in text and "input x" in text and ("output b" not in text or "b = " in text)
+
+    assert shrink(PROGRAM, shows, lambda: True) == "input x 8 4\na = mul x z\n"
+    assert shrink(PROGRAM, shows, lambda: False) == PROGRAM
