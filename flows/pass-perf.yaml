@@ -30,9 +30,10 @@ steps:
       - that: facts.goal.target_us is number
         message: The log gives no op count, so the Pass has no target.
         fix: passgate run --set goal.gain=50%, or --set goal.time=2s
-      - that: facts.output_is_stable
-        message: Two runs of the baseline wrote different output, so it cannot be compared with a candidate's.
-        fix: narrow output.files, then `passgate run`
+      - that: not facts.nothing_to_compare or params.output.unchecked
+        message: "{{ facts.nothing_to_compare }}"
+        why: Unit tests alone let a faster, wrong Pass through.
+        fix: put that into passgate.yaml, then `passgate run`. The build is kept
       - that: not facts.goal.met or params.scale.gate
         message: The Pass meets its target already. The run will end with the first proven gain.
         otherwise: warn
@@ -79,6 +80,17 @@ steps:
       - that: not facts.failed
         message: "These tests fail before any edit: {{ facts.failed | some }}."
         otherwise: warn
+
+  - id: corpus-baseline
+    title: Put the corpus through the baseline
+    task: corpus_baseline
+    needs: [baseline]
+    with: {build: build-release, timings: baseline}
+    expect:
+      - &sound_corpus
+        that: not facts.problems
+        message: "{{ facts.problems | join(' ') }}"
+        fix: put that right, then `passgate run`
 
   - id: build-debug
     title: 6. Build and install Debug
@@ -193,7 +205,7 @@ steps:
   - id: edit
     title: 14-18. Edit the algorithm, containers, copies or locality
     await: edit
-    needs: [analysis, tests-baseline]
+    needs: [analysis, tests-baseline, corpus-baseline]
     form: edit
     sections:
       - [Kind, 优化类型]
@@ -201,6 +213,7 @@ steps:
       - [Remedy, 方案]
       - [Lessons, 经验]
       - [Changed tests, 测试改动]
+      - [Changed output, 输出变化]
 
   - id: tests
     title: 19. Run the unit tests
@@ -246,6 +259,48 @@ steps:
       - that: facts.digest != steps.build_base.digest
         message: The build is byte for byte the baseline's, so there is nothing to measure.
         otherwise: reopen
+
+  - id: same-output
+    title: Compare the workload's output with the baseline's
+    why: The baseline is the judge of what the compiler must write.
+    task: same_output
+    with: {baseline: build-base, candidate: build-candidate, timings: baseline}
+    expect:
+      - {that: not facts.problems, message: "{{ facts.problems | join(' ') }}", otherwise: reopen}
+      - &no_difference
+        that: not facts.difference or (facts.difference.kind == 'output' and 'Changed output' in steps.edit.sections)
+        message: "{{ facts.difference.message }}"
+        why: >-
+          {{ "If the output is meant to change, set output.judge, or say why under '## Changed output' in the edit's note."
+          if facts.difference.kind == 'output' else '' }}
+        otherwise: reopen
+      - that: facts.verdict in ['same', 'equivalent', 'changed'] or params.output.command
+        message: The compiler's output was not compared. {{ params.output.unchecked or 'The baseline does not agree with itself.' }}
+        otherwise: warn
+      - that: not facts.reason
+        message: "The compiler's output has changed, on purpose: {{ facts.reason }}"
+        otherwise: warn
+
+  - id: build-candidate-debug
+    title: Build and install Debug, to see which lines run
+    task: build
+    with: {type: Debug}
+    on_failure: reopen
+
+  - id: corpus
+    title: Compare the two builds on other inputs
+    why: One workload shows few of the ways in which an edit can be wrong.
+    task: corpus
+    with: {baseline: build-base, candidate: build-candidate, timings: baseline, debug: build-candidate-debug}
+    expect:
+      - *no_difference
+      - *sound_corpus
+      - that: not facts.changed
+        message: "The output of {{ facts.changed }} other inputs has changed, on purpose."
+        otherwise: warn
+      - that: facts.agreed < 10 or facts.outputs > 1
+        message: All {{ facts.agreed }} inputs gave the same output, so what is compared is not the compiler's result.
+        otherwise: warn
 
   - id: measure
     title: 21. Measure baseline and candidate in pairs

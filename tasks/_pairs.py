@@ -17,7 +17,9 @@ from passgate.engine.rejections import machine_failed
 from passgate.errors import ToolError
 
 from . import _goal
-from ._workload import NO_FURTHER_OUTPUT, Trial, further_output, run_workload
+from ._invoking import Job
+from ._oracle import OUTPUT_DIFFERS, Oracle, stated_reason
+from ._workload import Trial, run_workload
 
 # A long run needs no warm-up: what it reads from a cold disk is lost in its length.
 _WARM_UP_BELOW_SECONDS = 20
@@ -38,6 +40,8 @@ class Pairs:
         self._reference = context.args["timings"].facts
         self._name = self._reference["pass"]
         self._first = Sample(**self._reference["samples"][0])
+        self._oracle = Oracle(context, context.args["baseline"], context.args["candidate"], context.args["timings"])
+        self._right_output = [self._reference["output"]]
         self.worst: dict[str, Any] = {}
         """For each side, its latest run's row in the ranking."""
 
@@ -75,8 +79,14 @@ class Pairs:
 
     def _run(self, side: str, label: str) -> Trial:
         context = self._context
+
+        def is_unexpected(output: dict[str, str]) -> bool:
+            return side == "candidate" and output not in self._right_output
+
         try:
-            trial = run_workload(context, context.args[side], context.out / "runs" / f"{label}-{side}")
+            trial = run_workload(
+                context, context.args[side], context.out / "runs" / f"{label}-{side}", keep=is_unexpected
+            )
         except ToolError as error:
             if side == "baseline" or not context.processes or context.processes[-1]["ending"] == "killed":
                 raise
@@ -90,6 +100,10 @@ class Pairs:
             if side == "candidate":
                 self._run("baseline", f"{label}-control")
             raise Unsound(side, differences, wrong=True)
+        if side == "baseline":
+            self._right_output.append(trial.output)
+        elif trial.output not in self._right_output:
+            self._judge_output(trial)
         if side == "candidate" and (hang := hollow.hangs(self._first, trial.sample(self._name))):
             raise Unsound(side, [hang])
         return trial
@@ -102,27 +116,27 @@ class Pairs:
             hollow.less_work(self._first, trial.sample(self._name), self._name)
             or hollow.lost_passes(reference["executions"], executions_by_pass(trial.timings))
             or (switched_off and f"Passes were switched off: {some(switched_off)}.")
-            or _different_output(reference["output"], trial.output)
         )
         return [found] if found else []
 
+    def _judge_output(self, trial: Trial) -> None:
+        """Every run counts, since a fault may show only sometimes."""
+        assert trial.compiled
+        if not stated_reason(self._context, in_any_round=True):
+            comparison = self._oracle.compare(Job(), trial.compiled, self._reference["output"])
+            if comparison.differs:
+                raise Unsound("candidate", [f"{OUTPUT_DIFFERS} {comparison.what}"], wrong=True)
+        self._right_output.append(trial.output)
+        trial.compiled.discard_output()
+
     def _compare_further_output(self) -> None:
-        context, folder = self._context, self._context.out / "runs"
-        baseline = further_output(context, context.args["baseline"], folder / "output-baseline")
-        if context.params["output.command"] and not baseline:
-            raise Unsound("baseline", [NO_FURTHER_OUTPUT])
-        try:
-            candidate = further_output(context, context.args["candidate"], folder / "output-candidate")
-        except ToolError as error:
-            wrong = not machine_failed(context.processes[-1], str(error))
-            raise Unsound("candidate", [str(error)], wrong=wrong) from error
-        if difference := _different_output(baseline, candidate):
-            if further_output(context, context.args["baseline"], folder / "output-again") != baseline:
+        context, job = self._context, Job("output.command")
+        if context.params["output.command"] and not stated_reason(context, in_any_round=True):
+            theirs = self._oracle.compile("candidate", job)
+            comparison = self._oracle.compare(job, theirs)
+            if comparison.verdict == "unsteady":
                 raise Unsound("baseline", ["output.command gives different files from two runs of the baseline."])
-            raise Unsound("candidate", [f"{difference} Both sides' files are in {folder}."], wrong=True)
-        context.checkpoint(f"{self._key}/output", len(baseline))
-
-
-def _different_output(baseline: dict[str, str], candidate: dict[str, str]) -> str | None:
-    names = sorted(name for name in baseline.keys() | candidate.keys() if baseline.get(name) != candidate.get(name))
-    return f"The compiler's output differs from the baseline's: {some(names)}." if names else None
+            if comparison.differs:
+                where = f"Both sides' files are in {self._oracle.folder}."
+                raise Unsound("candidate", [f"{OUTPUT_DIFFERS} {comparison.what} {where}"], wrong=True)
+            context.checkpoint(f"{self._key}/output", len(theirs.written.digests(self._oracle.varying)))

@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from passgate.analysis.timings import regex
 from passgate.analysis.timings.model import Timings
-from passgate.analysis.timings.pypto import CompileWatch
 from passgate.analysis.timings.read import READERS, read_timings
 from passgate.analysis.timings.sample import Sample, sample_of
 from passgate.engine.context import LOG, Context
-from passgate.engine.definition import Command
-from passgate.engine.params import as_variable
 from passgate.engine.preflight import Finding, Setup
 from passgate.engine.process import Outcome
-from passgate.engine.scope import matcher
 from passgate.engine.slots import Slot
 from passgate.errors import InputError, ToolError, near_miss
 
-from ._right_build import proving
+from ._invoking import NAMES, Compiled, Job, compile_once
+from ._oracle import varying_of
 from ._sizes import working_size
-from .build import INSTALL
 
-NAMES = ("install_dir", "logs", "output", "script", "size", "args", "env")
-"""What the workload's templates may use. A shell command gets all but the last two as variables, and "$@"."""
 NO_FURTHER_OUTPUT = "output.command wrote nothing under $PASSGATE_OUTPUT, so nothing can be compared."
+WRITE_OUTPUT = (
+    'Have it write its result there, as in: workload: {command: [mycc, "{{ script }}", -o, "{{ output }}/result"]}. '
+    'If there is nothing to compare, add the line: output: {unchecked: "WHY"}'
+)
 _FROM_THE_INSTALLATION = "and workload.env take it from the installation, through {{ install_dir }}."
 _REGEX_SETTINGS = ("timings.pattern", "timings.unit", "timings.ops_pattern")
 
@@ -43,7 +39,9 @@ class Trial:
     """Why this was not a run of the build that it was meant to be."""
     loaded: list[str]
     output: dict[str, str]
-    """Digests of the files that `output.files` names."""
+    """Digests of what it wrote, less what is known to vary."""
+    compiled: Compiled | None = None
+    """With its files, if they were to be kept, or are not what was expected."""
 
     def problems(self, pass_name: str | None) -> list[str]:
         found = self.timings.problems_for(pass_name) if pass_name else self.timings.spoilers("")
@@ -87,7 +85,24 @@ def check(setup: Setup) -> Iterator[Finding]:
     builds = "build.command" in params.params
     yield from setup.command("workload.command", *NAMES, may_be_built=builds)
     if "output.command" in params.params:
-        yield from setup.command("output.command", *NAMES, may_be_built=True)
+        yield from _check_output(setup, templates)
+
+
+def _check_output(setup: Setup, templates: str) -> Iterator[Finding]:
+    params = setup.params
+    yield from setup.command("output.command", *NAMES, may_be_built=True)
+    yield from setup.command("output.judge", "baseline_output", "candidate_output", may_be_built=True)
+    for pattern in params["output.patterns"]:
+        try:
+            re.compile(pattern.encode())
+        except re.error as error:
+            yield Finding("error", f"output.patterns has '{pattern}', which is no regular expression: {error}.")
+    if not setup.mentions(templates, "output") and not params["output.command"] and not params["output.unchecked"]:
+        yield Finding(
+            "warning",
+            "The workload is not given {{ output }}, so only its standard output can be compared. If that is not the "
+            f"compiler's result, the run will be refused after its first build. {WRITE_OUTPUT}",
+        )
 
 
 def _check_args(setup: Setup) -> Iterator[Finding]:
@@ -118,87 +133,55 @@ def _check_reader(setup: Setup) -> Iterator[Finding]:
         yield Finding("error", "workload.stop_after_compile needs PyPTO's log, which tells when to stop. Remove it.")
 
 
-def _read(context: Context, logs: Path, outcome: Outcome) -> Timings:
-    params = context.params
+def timings_of(context: Context, compiled: Compiled) -> Timings:
+    params, logs = context.params, compiled.folder / "logs"
     reader = params["timings.reader"]
     patterns = regex.patterns(*(params[key] for key in _REGEX_SETTINGS)) if reader == "regex" else None
-    return read_timings(logs, reader, clean_exit=outcome.ok, last_pass=params["timings.last_pass"], patterns=patterns)
+    source = logs if any(path.is_file() for path in logs.rglob("*")) else compiled.folder / LOG
+    last = params["timings.last_pass"]
+    return read_timings(source, reader, clean_exit=compiled.outcome.ok, last_pass=last, patterns=patterns)
 
 
-def _names(context: Context, build: Slot | None, folder: Path, output: Path, size: int | None) -> dict[str, Any]:
-    params = context.params
-    for name in params["workload.inputs"]:
-        context.input(name)
-    names = {
-        "install_dir": str(build.dir / INSTALL) if build and build.dir else "",
-        "logs": str(folder / "logs"),
-        "output": str(output),
-        "script": str(context.input(params["workload.script"])) if params["workload.script"] else "",
-        "size": size or working_size(params) or "",
-    }
-    return names | {"args": context.expand(params["workload.args"], **names, env=dict(context.env))}
-
-
-def _invocation(
-    context: Context, command: Command, names: Mapping[str, Any]
-) -> tuple[list[str], dict[str, str | None]]:
-    known = {**names, "env": dict(context.env)}
-    argv = context.argv(command, **known)
-    if isinstance(command, str):
-        argv += ["workload", *map(as_variable, names["args"])]
-    env: dict[str, str | None] = {"PYTHONDONTWRITEBYTECODE": "1"}  # the installed build is evidence
-    env |= context.variables(command, **{key: value for key, value in names.items() if key != "args"})
-    chosen = context.expand(context.params["workload.env"], **known)
-    return argv, env | {key: as_variable(value) or None for key, value in chosen.items()}
+def wrong_build(compiled: Compiled, setting: str = "workload.command") -> str | None:
+    """Another command may use another copy beside this build's, since a validator from elsewhere is a fair judge."""
+    proof, is_workload = compiled.proof, setting == "workload.command"
+    wrong = proof and ((is_workload and proof.other_copy) or proof.nothing_used)
+    subject = "The workload" if is_workload else setting
+    return f"{subject} {wrong} Have {setting} {_FROM_THE_INSTALLATION}" if wrong else None
 
 
 def run_workload(
-    context: Context, build: Slot | None, folder: Path, *, size: int | None = None, under: Sequence[str] = ()
+    context: Context,
+    build: Slot | None,
+    folder: Path,
+    *,
+    size: int | None = None,
+    under: Sequence[str] = (),
+    limit: float | None = None,
+    keep: Callable[[dict[str, str]], bool] = lambda _: False,
 ) -> Trial:
-    """`under` is a profiler's command line. With no build, the compiler is whichever one is installed."""
-    params = context.params
-    (folder / "logs").mkdir(parents=True)
-    log = folder / LOG
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        output = Path(scratch, "output")
-        output.mkdir()
-        argv, env = _invocation(context, params["workload.command"], _names(context, build, folder, output, size))
-        with proving(context, build, folder, env) as proof:
-            outcome = context.execute(
-                [*under, *argv],
-                env=env | proof.env,
-                log=log,
-                limit=params["workload.timeout"],
-                stop_when=CompileWatch(folder / "logs").finished if params["workload.stop_after_compile"] else None,
-            )
-            # A kernel may run for hours after it has compiled, so the log decides whether a timeout matters.
-            if not outcome.ok and outcome.ending not in ("timeout", "stopped"):
-                raise context.failure("The workload", outcome, log)
-        wanted = params["output.files"] if "output.files" in params.params else []
-        written = context.run.workspace.digests.folder(output) if wanted else {}
+    """`under` is a profiler's command line. With no build, the compiler is whichever one is installed.
 
-    logs = folder / "logs" if any(path.is_file() for path in (folder / "logs").rglob("*")) else log
-    timings = _read(context, logs, outcome)
-    compared = {name: digest for name, digest in written.items() if matcher(wanted).search(name)}
-    wrong = proof.other_copy or proof.nothing_used
-    wrong_build = wrong and f"The workload {wrong} Have workload.command {_FROM_THE_INSTALLATION}"
-    return Trial(folder, outcome, timings, wrong_build, proof.used, compared)
+    `keep` says from the output's digests whether its files are still needed.
+    """
+    compiled = compile_once(context, build, Job(size=size), folder, limit=limit, under=under)
+    outcome, written = compiled.outcome, compiled.written
+    output = written.digests(varying_of(context.args.get("timings"))) if build and not under else {}
+    if not (kept := keep(output)):
+        compiled.discard_output()
+    # A kernel may run for hours after it has compiled, so the log decides whether a timeout matters.
+    if not outcome.ok and outcome.ending not in ("timeout", "stopped"):
+        raise context.failure("The workload", outcome, folder / LOG)
+    used = compiled.proof.used if compiled.proof else []
+    timings = timings_of(context, compiled)
+    return Trial(folder, outcome, timings, wrong_build(compiled), used, output, compiled if kept else None)
 
 
-def further_output(context: Context, build: Slot, folder: Path) -> dict[str, str]:
-    """Digests of all that `output.command` writes with this build. The files stay in the folder, to be looked at."""
-    command = context.params["output.command"]
-    if not command:
-        return {}
-    output = folder / "output"
-    output.mkdir(parents=True)
-    argv, env = _invocation(context, command, _names(context, build, folder, output, None))
-    with proving(context, build, folder, env) as proof:
-        outcome = context.execute(argv, env=env | proof.env, log=folder / LOG, limit=context.params["workload.timeout"])
-    shutil.rmtree(folder / "logs", ignore_errors=True)
-    if not outcome.ok:
-        raise context.failure("output.command", outcome, folder / LOG)
-    # Another copy is allowed beside this build's, since a validator from elsewhere is a fair judge.
-    if proof.nothing_used:
-        raise ToolError(f"output.command {proof.nothing_used} Have output.command {_FROM_THE_INSTALLATION}")
-    return context.run.workspace.digests.folder(output)
+def further_output(context: Context, build: Slot, folder: Path) -> Compiled:
+    """Run `output.command`, which must succeed."""
+    compiled = compile_once(context, build, Job("output.command"), folder)
+    if not compiled.ok:
+        raise context.failure("output.command", compiled.outcome, folder / LOG)
+    if wrong := wrong_build(compiled, "output.command"):
+        raise ToolError(wrong)
+    return compiled

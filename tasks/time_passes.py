@@ -6,6 +6,8 @@ import shutil
 from dataclasses import asdict
 from typing import Any
 
+from passgate.analysis.outputs.varying import learn
+from passgate.analysis.outputs.written import Varying
 from passgate.analysis.stats.paired import noise_of
 from passgate.analysis.tables import write_records
 from passgate.analysis.timings.ranking import rank
@@ -13,6 +15,7 @@ from passgate.analysis.timings.sample import average, executions_by_pass
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
+from passgate.engine.expressions import some
 from passgate.engine.facts import Fact
 
 from . import _goal, _workload
@@ -35,7 +38,10 @@ FACTS = {
     "caveats": Fact.of(list[str], "What the reader of the log could not be sure of."),
     "loaded": Fact.of(list[str], "The build's programs and libraries that the workload loaded."),
     "output": Fact.of(dict[str, str], "The digest of each output file."),
-    "output_is_stable": Fact("bool", "Whether all runs wrote the same output."),
+    "output_is_stable": Fact("bool", "False if the runs wrote some output, and none of it alike."),
+    "varying": Fact.of(Varying, "What differs between the runs, and is left out of every comparison."),
+    "nothing_to_compare": Fact("text", "Why a candidate could not be held to this output; else empty."),
+    "build": Fact("text", "The digest of the build that was run.", nullable=True),
     "logs": Fact("text", "The folder of the median run, within the step's own."),
 }
 check = _workload.check
@@ -44,9 +50,15 @@ _REPEAT_WITHIN_SECONDS = 60
 
 
 def run(context: Context) -> dict[str, Any]:
-    trials = _trials(context)
-    if problems := _problems(context, trials[-1]) or _try_further_output(context):
-        return {"problems": problems}
+    trials: list[Trial] = []
+    try:
+        _run_trials(context, trials)
+        if problems := _problems(context, trials[-1]) or _try_further_output(context):
+            return {"problems": problems}
+        output = _output(context, trials)
+    finally:
+        for each in context.out.glob("run-*/output"):
+            shutil.rmtree(each)
 
     name = context.params["pass"] or rank(trials[0].timings)[0].name
     samples = [trial.sample(name) for trial in trials]
@@ -75,17 +87,43 @@ def run(context: Context) -> dict[str, Any]:
         "switched_off": middle.timings.skipped,
         "caveats": middle.timings.caveats,
         "loaded": middle.loaded,
-        "output": trials[0].output,
-        "output_is_stable": all(trial.output == trials[0].output for trial in trials),
+        **output,
         "logs": str(middle.folder.relative_to(context.out)),
     }
 
 
+def _is_compared(context: Context) -> bool:
+    return bool(context.args["build"]) and not context.slot.step.with_probe
+
+
 def _problems(context: Context, trial: Trial) -> list[str]:
     problems = trial.problems(context.params["pass"])
-    if not problems and context.args["build"] and context.params["output.files"] and not trial.output:
+    if not problems and _is_compared(context) and context.params["output.files"] and not trial.output:
         return ["The workload wrote no file that output.files names. Have it write under {{ output }}."]
     return problems
+
+
+def _output(context: Context, trials: list[Trial]) -> dict[str, Any]:
+    """What a candidate will be held to: all that the runs wrote alike."""
+    varying, first = Varying(), trials[0]
+    for trial in trials[1:]:
+        if first.compiled and trial.compiled and trial.output != first.output:
+            varying = learn(first.compiled.written, trial.compiled.written, varying)
+    digests = first.compiled.written.digests(varying) if first.compiled and varying.notes else first.output
+    why_not = "The workload writes nothing under {{ output }}, and prints nothing but timings."
+    if varying.files:
+        why_not = (
+            f"Two runs of the baseline wrote different output: {some(list(varying.files))}. Leave out what varies "
+        )
+        why_not += "with output.patterns or output.ignore."
+    has_other = _is_compared(context) and context.params["output.command"]
+    return {
+        "output": digests,
+        "output_is_stable": bool(digests or not varying.files),
+        "varying": asdict(varying),
+        "nothing_to_compare": "" if digests or has_other else f"{why_not} {_workload.WRITE_OUTPUT}",
+        "build": context.args["build"] and context.args["build"].facts["digest"],
+    }
 
 
 def _try_further_output(context: Context) -> list[str]:
@@ -93,18 +131,19 @@ def _try_further_output(context: Context) -> list[str]:
     build, folder = context.args["build"], context.out / "further-output"
     if not build or context.slot.step.with_probe or not context.params["output.command"]:
         return []
-    if not _workload.further_output(context, build, folder):
+    if not _workload.further_output(context, build, folder).written.digests(Varying()):
         return [_workload.NO_FURTHER_OUTPUT]
     shutil.rmtree(folder)
     return []
 
 
-def _trials(context: Context) -> list[Trial]:
-    trials: list[Trial] = []
+def _run_trials(context: Context, trials: list[Trial]) -> None:
+    """Where the output is compared, at least two, to see what varies in it."""
+    compared = _is_compared(context)
     with context.alone():
-        while len(trials) < context.params["timings.runs"]:
-            trials.append(run_workload(context, context.args["build"], context.out / f"run-{len(trials) + 1}"))
-            spent = sum(trial.outcome.seconds for trial in trials)
-            if _problems(context, trials[-1]) or spent + trials[-1].outcome.seconds > _REPEAT_WITHIN_SECONDS:
+        while len(trials) < max(context.params["timings.runs"], 2 * compared):
+            folder = context.out / f"run-{len(trials) + 1}"
+            trials.append(run_workload(context, context.args["build"], folder, keep=lambda _: compared))
+            spent = sum(trial.outcome.seconds for trial in trials) + trials[-1].outcome.seconds
+            if _problems(context, trials[-1]) or (spent > _REPEAT_WITHIN_SECONDS and len(trials) > compared):
                 break
-    return trials

@@ -50,11 +50,47 @@ tests.filter:
 output.files:
   type: list
   locked: true
-  help: Globs for the files under $PASSGATE_OUTPUT that must be the same from baseline and candidate.
+  help: Globs that narrow what is compared of the workload's files under $PASSGATE_OUTPUT. The default is all of them.
+output.ignore:
+  type: list
+  locked: true
+  help: Globs for files under $PASSGATE_OUTPUT that are no part of the compiler's result.
+output.patterns:
+  type: list
+  locked: true
+  help: Regular expressions for text, such as time stamps, that is left out of the files' names and contents.
+output.judge:
+  type: command
+  locked: true
+  help: Exits with 0 if $PASSGATE_BASELINE_OUTPUT and $PASSGATE_CANDIDATE_OUTPUT are equivalent, and else with 1.
 output.command:
   type: command
   locked: true
   help: Compiles further inputs into $PASSGATE_OUTPUT. All that it writes there must be the same from both builds.
+output.unchecked:
+  locked: true
+  help: Why the workload has no output to compare. The run then goes on, and ends with a warning.
+
+corpus.files:
+  type: list
+  help: Globs for other inputs that both builds must compile alike.
+corpus.generate:
+  type: command
+  help: Prints an input for $PASSGATE_SEED.
+corpus.command:
+  type: command
+  locked: true
+  help: Compiles one of those inputs, which it gets as its script. The default is workload.command.
+corpus.mutations:
+  type: int
+  default: 500
+  min: 0
+  max: 1000000
+  help: How many mutated and generated inputs, of those that the baseline accepts, are compared if time allows.
+corpus.budget:
+  type: duration
+  default: 2m
+  help: The time that the comparison on the corpus may take for one candidate.
 
 profile.debug_size:
   type: int

@@ -1,5 +1,7 @@
 description: A PyPTO checkout or, for pass-survey, an installed PyPTO.
 detect: [build_ci.py, framework/src/passes]
+# What `init` proposes as corpus.files. The other models need an NPU.
+test_inputs: ["examples/0*/**/*.py", models/arctic/test_sum_lstm.py]
 
 tools: [cmake, c++]
 generated: [/build/, /build_out/, /build_dir.json, /output/, /logs/]
@@ -28,6 +30,26 @@ workload:
     ASCEND_SLOG_PRINT_TO_STDOUT: ""
     TILE_FWK_OUTPUT_DIR: "{{ output }}"
     PYPTO_HOME: "{{ output }}"
+
+output:
+  # PYPTO_HOME's records of the run, and the simulator's traces.
+  ignore: [/run/, CostModelSimulationOutput/]
+  # The time, the process and the host, in the name of each compile's folder.
+  patterns: ['output_\d{8}_\d{6}_\d+_\d+_[0-9A-Fa-f]{8}']
+
+corpus:
+  # The checkout's examples and models, without an NPU: each kernel is compiled as far as the Passes go.
+  command:
+    - "{{ params.python }}"
+    - -c
+    - |
+      import os, runpy, sys, pypto
+      pypto.set_host_options(compile_stage=pypto.CompStage.EXECUTE_GRAPH)
+      sys.argv = sys.argv[1:]
+      sys.path[0] = os.path.dirname(sys.argv[0])
+      runpy.run_path(sys.argv[0], run_name="__main__")
+    - "{{ script }}"
+    - --run_mode=sim
 
 report:
   copy_to: "{{ script_dir }}/logs"

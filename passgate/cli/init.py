@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
+import re
 import shlex
 import sys
 from dataclasses import asdict
@@ -13,12 +15,16 @@ from passgate import yamlfile
 from passgate.cli._agent_setup import AGENTS, Outcome, install
 from passgate.cli.output import emit, say
 from passgate.engine import guard
+from passgate.engine.git import fields, git
 from passgate.engine.settings import FILE_NAME, from_root
 from passgate.engine.settings_files import built_in_targets
 from passgate.engine.workspace import Workspace
 from passgate.errors import Exit, InputError
+from passgate.globs import matcher
 from passgate.resources import shipped
 from passgate.templating import render
+
+_INPUT_FOLDERS = re.compile(r"^\w*(?:test|example|sample|bench|corpus|workload|model|input)\w*$", re.IGNORECASE)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -80,12 +86,26 @@ def _write_settings(args: argparse.Namespace, root: Path) -> tuple[dict[str, obj
     target = args.target or _recognise(root)
     script = args.script and from_root(args.script, root)
     values = {"pass_name": args.pass_name, "script": script, "command": script and shlex.join(["python3", script])}
-    settings = render(f"settings/{target}.yaml.j2", **{name: _quoted(text) for name, text in values.items()})
+    quoted = {name: _quoted(text) for name, text in values.items()}
+    corpus = json.dumps(_test_inputs(root, target, script), ensure_ascii=False)
+    settings = render(f"settings/{target}.yaml.j2", **quoted, corpus=corpus)
     with file.open("x", encoding="utf-8") as output:
         output.write(settings)
     doctor = "passgate doctor debug" if "debug" in yamlfile.load(_targets()[target]) else "passgate doctor"
     text = f"Wrote {file} for the target '{target}'. Fill it in, then check it with: {doctor}"
     return {"file": str(file), "target": target}, text
+
+
+def _test_inputs(root: Path, target: str, script: str | None) -> list[str]:
+    """Globs for the repository's own inputs: those that the target knows of, or else the files of the script's kind."""
+    names = [os.fsdecode(name) for name in fields(git(root, "ls-files", "-z"))] if (root / ".git").exists() else []
+    if known := yamlfile.items(yamlfile.load(_targets()[target]).get("test_inputs")):
+        return [str(glob) for glob in known if any(map(matcher([str(glob)]).search, names))]
+    suffix = Path(script or "").suffix
+    alike = [Path(name) for name in names if suffix[1:].isalnum() and name.endswith(suffix) and name != script]
+    # A C compiler's own sources look like its inputs.
+    folders = {path.parts[0] for path in alike if len(path.parts) > 1 and _INPUT_FOLDERS.search(path.parts[0])}
+    return [f"{folder}/**/*{suffix}" for folder in sorted(folders)]
 
 
 def _targets() -> dict[str, Path]:

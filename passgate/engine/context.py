@@ -165,10 +165,11 @@ class Context:
         log: Path | None = None,
         limit: float | None = None,
         stop_when: Callable[[], bool] | None = None,
+        stdout: Path | None = None,
     ) -> Outcome:
         """Run a command in the source's folder, under the step's time limit as well as its own.
 
-        A variable that `env` sets to None is removed.
+        A variable that `env` sets to None is removed. With `stdout`, the log gets only the standard error.
         """
         variables = {**self.env, "PWD": str(self.cwd), **(env or {})}
         secrecy.require_restored([*argv, *(env or {}).values()])
@@ -183,6 +184,7 @@ class Context:
             log=output,
             limit=limit,
             stop_when=stop_when,
+            stdout=stdout,
             tick=lambda: self.progress.tick(output),
         )
         self.processes.append({"argv": argv, **asdict(outcome)})

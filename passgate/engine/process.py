@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
@@ -92,20 +92,25 @@ def run_process(
     stop_when: Callable[[], bool] | None = None,
     tick: Callable[[], None] | None = None,
     masked: bool = True,
+    stdout: Path | None = None,
 ) -> Outcome:
-    """Run a command and append its masked output to `log`. When this returns or raises, all that it started is gone."""
+    """Run a command and append its masked output to `log`, or its standard output to `stdout` if that is given.
+
+    When this returns or raises, all that it started is gone.
+    """
     if any("\0" in word for word in argv):
         raise ToolError(
             "a word of the command holds a NUL, which no program can be given. Mend the value it came from."
         )
     mask.learn([list(argv), dict(env)])
-    with captured(log, mask.current() if masked else mask.Mask((), shapes=False)) as output:
-        child = _Child(argv, cwd, env, output.raw)
+    secrets = mask.current() if masked else mask.Mask((), shapes=False)
+    with captured(log, secrets) as output, captured(stdout, secrets) if stdout else nullcontext(output) as printed:
+        child = _Child(argv, cwd, env, printed.raw, output.raw)
         try:
             deadline = time.monotonic() + limit if limit else float("inf")
             cause: Ending | None = None
             while not cause and not child.wait(min(_POLL_SECONDS, max(0.0, deadline - time.monotonic()))):
-                if output.size() > MAX_OUTPUT_BYTES:
+                if max(output.size(), printed.size()) > MAX_OUTPUT_BYTES:
                     raise ToolError(f"{argv[0]} printed over the limit of {MAX_OUTPUT_BYTES >> 30} GiB. Quieten it.")
                 output.copy_some()
                 with suppress(FileNotFoundError):
@@ -139,7 +144,9 @@ def _outcome(report: list[str], cause: Ending | None, sent: list[str], limit: fl
 class _Child:
     """A command under its keeper."""
 
-    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: IO[bytes]) -> None:
+    def __init__(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdout: IO[bytes], stderr: IO[bytes]
+    ) -> None:
         self._name = argv[0]
         self.pid = 0
         self.report: list[str] = []
@@ -152,8 +159,8 @@ class _Child:
                 [*command, *argv],
                 cwd=cwd,
                 stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
+                stdout=stdout,
+                stderr=stderr,
                 pass_fds=(lifeline, report, *machine.held()),  # the machine is not free until they are gone
                 start_new_session=True,
             )

@@ -75,9 +75,10 @@ def earlier(run: Run, slot: Slot, others: Iterable[Run] = ()) -> Earlier | None:
             if receipt.repeats or (step.run, step.task, step.on_base) != (slot.step.run, slot.step.task, None):
                 continue
             if stands := _own_rule(step):
-                if receipt.outcome == "done" and stands(receipt.facts) and _same_builds(run, slot, owner, receipt):
+                against = receipt.outcome == "done" and stands(receipt.facts) and _cause(run, slot, receipt)
+                if against and _same_builds(run, slot, owner, receipt):
                     return Earlier(owner, receipt, rejects=True, final=True)
-            elif step.id == slot.step.id:
+            elif step.id == slot.step.id and not (receipt.processes and machine_failed(receipt.processes[-1], "")):
                 cause = _cause(run, slot, receipt)
                 counts = cause or receipt.retried_because or (receipt.outcome == "done" and step.retries)
                 if counts and _same_case(run, slot, owner, receipt, cause or ""):
@@ -95,9 +96,9 @@ def _cause(run: Run, slot: Slot, receipt: Receipt) -> str | None:
     """Why that result rejects. It is judged by today's other evidence, since a better note may have answered it."""
     if receipt.outcome not in ("done", "failed"):
         return None
-    if receipt.processes and machine_failed(receipt.processes[-1], receipt.message):
-        return None
     if receipt.outcome == "failed":
+        if receipt.processes and machine_failed(receipt.processes[-1], receipt.message):
+            return None
         checks = slot.step.run is not None or slot.step.reopen_on_failure
         return receipt.message if checks and (receipt.processes or receipt.repeats) else None
     for condition, reason in gates.unmet_conditions(run, slot, slot.step.expect, facts=fact_names(receipt.facts)):

@@ -14,7 +14,7 @@ from passgate.errors import near_miss
 from passgate.resources import shipped
 from passgate.yamlfile import Node, fail
 
-_TARGET_ONLY = ("description", "detect")
+_TARGET_ONLY = ("description", "detect", "test_inputs")
 
 
 def built_in_targets() -> dict[str, Path]:

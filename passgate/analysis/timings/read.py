@@ -24,6 +24,11 @@ _SIGNS = {
     "llvm": re.compile(rb"pass execution timing report"),
     "spirv-opt": re.compile(rb"pass name\s+cpu time\s+wall time"),
 }
+_TIMING_LINES = {
+    "pypto": [r"\] PYPTO\(\d+\):"],
+    "llvm": [r"\d\.\d{4} +\( *[\d.]+%\)", r"===-{20}", "(?i)timing report", "Total Execution Time", "-- ?Name ?--"],
+    "spirv-opt": [r"(?i)PASS name\s+CPU time", r"(?:\s+\d+\.\d\d){4}"],
+}
 _BLOCK_BYTES = 1 << 20
 _OVERLAP_BYTES = 256
 
@@ -48,6 +53,11 @@ def read_timings(
     if reader == "regex":
         return regex.read(given, ending, patterns or regex.patterns(None))
     return _FORMATS[reader](given, ending)
+
+
+def timing_lines(reader: str, pattern: str | None) -> list[str]:
+    """Patterns for the lines of that format, which are no part of what a compiler prints as its result."""
+    return _TIMING_LINES.get(reader) or [pattern or "(?!)"]
 
 
 def recognise(paths: Path | Sequence[Path]) -> str | None:

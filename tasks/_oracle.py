@@ -1,0 +1,146 @@
+"""The baseline as the judge of what a candidate must write.
+
+A rejection is for good, so before a difference counts, the baseline is run again to see whether it varies there by
+itself. The candidate is not: a fault that shows only sometimes is a fault.
+"""
+
+from __future__ import annotations
+
+import itertools
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+from passgate.analysis.outputs.difference import first_difference
+from passgate.analysis.outputs.varying import learn
+from passgate.analysis.outputs.written import Varying
+from passgate.engine.context import LOG, Context, tail
+from passgate.engine.rejections import machine_failed
+from passgate.engine.slots import Slot
+
+from ._invoking import Compiled, Job, compile_once
+
+CHANGED_OUTPUT = "Changed output"
+"""The section of an edit's note that says why the output is meant to change."""
+
+OUTPUT_DIFFERS = "The compiler's output differs from the baseline's."
+
+_MOST_CONTROLS = 12
+_CONTROL_SECONDS = 10
+_LEAST_PATIENCE_SECONDS = 5
+
+Verdict = Literal["same", "equivalent", "unsteady", "output", "exit", "crash", "hang"]
+DIFFERENCES = ("output", "exit", "crash", "hang")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    verdict: Verdict
+    """`equivalent` is output.judge's word. `unsteady` means that the baseline does not agree with itself."""
+    what: str = ""
+    baseline: Compiled | None = None
+
+    @property
+    def differs(self) -> bool:
+        return self.verdict in DIFFERENCES
+
+
+def stated_reason(context: Context, *, in_any_round: bool = False) -> str:
+    """Why the edit means to change the output. Earlier rounds count where the first baseline is compared with."""
+    edits = (slot for slot in context.slots if slot.step.kind == "edit" and slot.receipt and slot.state != "skipped")
+    chosen = (slot for slot in edits if in_any_round or slot is context.slot.upstream.get(slot.step.id))
+    said = (slot.facts.get("sections", {}).get(CHANGED_OUTPUT) for slot in chosen) if context.is_evidence else ()
+    return next(filter(None, said), "")
+
+
+def varying_of(timings: Slot | None) -> Varying:
+    return Varying(**timings.facts.get("varying", {})) if timings else Varying()
+
+
+def patience(seconds: float, most: float) -> float:
+    """How long a candidate may take over what the baseline did in that time."""
+    return min(max(10 * seconds, _LEAST_PATIENCE_SECONDS), max(most, 3 * seconds))
+
+
+class Oracle:
+    def __init__(self, context: Context, baseline: Slot, candidate: Slot, timings: Slot) -> None:
+        self.context, self.builds = context, {"baseline": baseline, "candidate": candidate}
+        self.varying = varying_of(timings)
+        self.folder = context.out / "compared"
+        self._numbers = itertools.count(sum(1 for _ in self.folder.glob("*")) + 1)
+        if self.folder.name not in context.bulk:
+            context.bulk.append(self.folder.name)
+
+    def compile(self, side: str, job: Job, limit: float | None = None, *, prove: bool = False) -> Compiled:
+        """A failure of the machine raises, since it says nothing of the compiler."""
+        context, folder = self.context, self.folder / f"{next(self._numbers)}-{side}"
+        compiled = compile_once(context, self.builds[side], job, folder, limit=limit, prove=prove)
+        outcome = compiled.outcome
+        may_be_the_machine = not compiled.ok and outcome.ending != "timeout" and outcome.exit_code not in (126, 127)
+        if may_be_the_machine and machine_failed(asdict(outcome), tail(folder / LOG)):
+            raise context.failure(f"The {side}'s run", outcome, folder / LOG)
+        del context.processes[1:-1]  # a receipt is no place for thousands
+        return compiled
+
+    def compare(self, job: Job, theirs: Compiled, known: dict[str, str] | None = None) -> Comparison:
+        """Judge what the candidate did. `known` is what the baseline has written for this job before."""
+        ours = self.compile("baseline", job)
+        if ours.outcome.ending == "crashed":
+            return Comparison("unsteady", f"The baseline {ours.status}.")
+        if theirs.outcome.ending == "timeout" and ours.outcome.ending != "timeout":  # the machine may have been busy
+            limit = 2 * patience(ours.outcome.seconds, self.context.params["workload.timeout"])
+            theirs = self.compile("candidate", job, limit) if limit > (theirs.outcome.limit or 0) else theirs
+        varying, spent = self.varying, 0.0
+        steady = (
+            known is not None and ours.outcome.seconds > _CONTROL_SECONDS and ours.written.digests(varying) == known
+        )
+        for control in range(_MOST_CONTROLS + 1):
+            if ours.status == theirs.status and (now := theirs.written.digests(varying)) == ours.written.digests(
+                varying
+            ):
+                discard(ours)
+                return Comparison("same" if now or varying is self.varying else "unsteady")
+            if steady or control == _MOST_CONTROLS or spent > _CONTROL_SECONDS:
+                break
+            again = self.compile("baseline", job)
+            if again.status != ours.status:
+                return Comparison("unsteady", f"The baseline {ours.status} in one run, and {again.status} in another.")
+            varying, spent = learn(ours.written, again.written, varying), spent + again.outcome.seconds
+            discard(again)
+        if ours.status != theirs.status:
+            kinds: dict[str, Verdict] = {"timeout": "hang", "crashed": "crash"}
+            what = f"The candidate {theirs.status}, where the baseline {ours.status}."
+            return Comparison(kinds.get(theirs.outcome.ending, "exit"), what, ours)
+        if self.judges_equivalent(ours, theirs):
+            discard(ours)
+            return Comparison("equivalent")
+        return Comparison("output", first_difference(ours.written, theirs.written, varying) or "", ours)
+
+    def judges_equivalent(self, ours: Compiled, theirs: Compiled) -> bool:
+        context, command = self.context, self.context.params["output.judge"]
+        if not command:
+            return False
+        folders = {"baseline_output": ours.written.folder, "candidate_output": theirs.written.folder}
+        log, limit = theirs.folder / "judge.log", context.params["workload.timeout"]
+        argv, env = context.argv(command, **folders), context.variables(command, **folders)
+        outcome = context.execute(argv, env=env, log=log, limit=limit)
+        if outcome.ending != "finished" or outcome.exit_code not in (0, 1):
+            raise context.failure("output.judge, which must exit with 0 or 1,", outcome, log)
+        return outcome.ok
+
+    def difference_at(self, size: int | None, known: dict[str, str] | None = None) -> str | None:
+        """For a step that has seen other digests than the baseline's, but has not kept the files."""
+        if stated_reason(self.context, in_any_round=True):
+            return None
+        job = Job(size=size)
+        comparison = self.compare(job, self.compile("candidate", job), known)
+        return comparison.what if comparison.differs else None
+
+
+def discard(compiled: Compiled) -> None:
+    shutil.rmtree(compiled.folder, ignore_errors=True)
+
+
+def size_of(folder: Path) -> int:
+    return sum(path.lstat().st_size for path in folder.rglob("*"))

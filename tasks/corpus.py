@@ -1,0 +1,210 @@
+"""Compare baseline and candidate on other inputs than the workload, within a time budget."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections import Counter, deque
+from collections.abc import Iterable
+from typing import Any
+
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+from passgate.engine.facts import Fact
+
+from . import _corpus_inputs as inputs
+from . import _witness
+from ._baseline_results import BaselineResults, Result
+from ._invoking import Job, compile_once
+from ._oracle import Oracle, discard, patience, stated_reason
+from ._reach import Reach
+from ._timing_facts import PROBLEMS
+from ._witness import Input
+
+ARGUMENTS = {
+    "baseline": Param("step", required=True, help="The baseline's build."),
+    "candidate": Param("step", required=True, help="The candidate's build."),
+    "timings": Param("step", required=True, help="The step that ran the first baseline, and learnt what varies."),
+    "debug": Param("step", help="The candidate's Debug build, on which to see which inputs reach the change."),
+}
+_COUNTS = {
+    "files": "How many of the inputs that agreed are files, earlier witnesses, or the workload at another size.",
+    "generated": "How many came from corpus.generate.",
+    "mutations": "How many are mutations.",
+    "equivalent": "How many of them agree only by output.judge.",
+    "changed": "How many inputs give other output, for a stated reason.",
+    "dropped": "How many inputs were left out, since the baseline rejects them or does not agree with itself.",
+    "not_run": "How many files the time budget left out.",
+    "watched": "How many of the inputs that agreed were also run on the Debug build.",
+    "reaching": "How many of those reached a changed line.",
+}
+FACTS = {
+    "problems": PROBLEMS,
+    "difference": _witness.DIFFERENCE,
+    "agreed": Fact("int", "How many inputs both builds compiled alike."),
+    **{name: Fact("int", words) for name, words in _COUNTS.items()},
+    "reached": Fact.of(list[str], "The changed lines that those inputs reached, as file:line."),
+    "outputs": Fact("int", "How many different outputs the inputs gave."),
+    "out_of_time": Fact("bool", "Whether the time budget ended the comparison."),
+    "terms": Fact("text", "The digest of all that the baseline's kept results depend on."),
+}
+_TRY_SECONDS = 10
+_SHARE_FOR_FILES = 0.75
+_SHARE_FOR_WATCHING = 0.25
+_TRIES_A_MUTATION = 10
+_MOST_IDLE_TRIES = 300
+
+
+class _Found(Exception):
+    def __init__(self, difference: dict[str, Any]) -> None:
+        self.difference = difference
+
+
+def run(context: Context) -> dict[str, Any]:
+    search, difference = _Search(context), None
+    context.progress.say(f"Comparing the two builds on other inputs, for at most {search.budget:g} s.")
+    try:
+        search.run()
+    except _Found as found:
+        difference = found.difference
+    search.results.save(context.out)
+    counts = {name: search.counts[name] for name in _COUNTS}
+    agreed = counts["files"] + counts["generated"] + counts["mutations"]
+    context.summary = f"{agreed:,} other input{'s' * (agreed != 1)} agree{'s' * (agreed == 1)}"
+    if counts["watched"]:
+        context.summary += f"; of {counts['watched']:,} that were watched, {counts['reaching']:,} reached the change"
+    return counts | {
+        "problems": search.results.problems,
+        "difference": difference,
+        "agreed": agreed,
+        "reached": sorted(search.reached),
+        "outputs": len(search.outputs),
+        "out_of_time": search.is_late(1),
+        "terms": search.results.terms,
+    }
+
+
+def stands(facts: dict[str, Any]) -> bool:
+    return bool(facts["difference"])
+
+
+class _Search:
+    def __init__(self, context: Context) -> None:
+        self.context, args = context, context.args
+        self.oracle = Oracle(context, args["baseline"], args["candidate"], args["timings"])
+        self.results = BaselineResults(self.oracle)
+        self.reach = Reach.of(context, args["debug"], args["baseline"].source) if args["debug"] else None
+        self.budget = min(context.params["corpus.budget"], float("inf") if context.is_evidence else _TRY_SECONDS)
+        self.counts: Counter[str] = Counter()
+        self.reached: set[str] = set()
+        self.outputs: set[str | None] = set()
+        self._seen: set[str] = set()
+        self._began, self._watching = time.monotonic(), 0.0
+
+    def is_late(self, share: float) -> bool:
+        return time.monotonic() - self._began > share * self.budget
+
+    def run(self) -> None:
+        context = self.context
+        waiting = deque(sorted([*inputs.own(context), *inputs.files(context, self._base)], key=self._promise))
+        waiting.extendleft(reversed(list(_witness.earlier_witnesses(context))))
+        parents = self._take(waiting, _SHARE_FOR_FILES)
+        self._make_up(parents)
+        self._take(waiting, 1)
+        self.counts["not_run"] = len(waiting)
+
+    @property
+    def _base(self) -> str | None:
+        return self.oracle.builds["baseline"].source
+
+    def _promise(self, given: Input) -> tuple[int, float]:
+        """First what has reached the last change, then what runs the Pass, last what the baseline rejects."""
+        known = self.results.known(given)
+        if not known:
+            return 2, given.size or 0
+        return (0 if known.reached else 1 if known.runs_pass else 3 if known.ok else 4), round(known.seconds, 1)
+
+    def _take(self, waiting: deque[Input], share: float) -> list[tuple[Input, Result]]:
+        taken = []
+        while waiting and not self.is_late(share):
+            if result := self._compare(given := waiting.popleft(), "files", self.budget / 2):
+                taken.append((given, result))
+        return taken
+
+    def _make_up(self, compared: Iterable[tuple[Input, Result]]) -> None:
+        context, mutator = self.context, inputs.Mutator(self.context)
+        usable = [(given, result) for given, result in compared if result.ok and result.seconds < self.budget / 10]
+        reaching = [(given, result) for given, result in usable if result.reached is not False]
+        for given, _ in sorted(reaching or usable, key=lambda each: (each[0].origin, each[0].size or 0)):
+            mutator.add(given)
+        wanted, seeds, idle = context.params["corpus.mutations"], itertools.count(), 0
+        for number in range(wanted * _TRIES_A_MUTATION):
+            done = self.counts["mutations"] + self.counts["generated"] + self.counts["changed"]
+            if done >= wanted or idle > _MOST_IDLE_TRIES or self.is_late(1):
+                return
+            known, lines = len(self.outputs), len(self.reached)
+            if context.params["corpus.generate"] and (not mutator or number % 4 == 0):
+                folder = self.oracle.folder / "generating"
+                given = inputs.generated(context, self.oracle.builds["baseline"], next(seeds), folder)
+                result, limit = self._compare(given, "generated", self.budget / 10), self.budget / 10
+            elif mutator:
+                parent, given = mutator.next()
+                seconds = first.seconds if (first := self.results.known(parent)) else 0
+                result = self._compare(given, "mutations", limit := max(0.5, 4 * seconds))
+            else:
+                return
+            idle = 0 if result else idle + 1
+            is_new = len(self.outputs) > known or len(self.reached) > lines
+            if result and is_new and result.seconds < limit / 2 and result.reached is not False:
+                mutator.add(given, is_mutation=given.origin.startswith("a mutation"))
+
+    def _compare(self, given: Input, kind: str, limit: float) -> Result | None:
+        """The baseline's result, if the input counts."""
+        if (key := given.key(self.context)) in self._seen:
+            return None
+        self._seen.add(key)
+        oracle, ours = self.oracle, self.results.of(given, limit)
+        # What the baseline refuses with a message, the candidate must refuse too. A made input is then just invalid.
+        if not ours.status.startswith("exits") or (kind != "files" and not ours.ok):
+            self.counts["dropped"] += 1
+            return None
+        job = given.job(oracle.folder / "inputs")
+        theirs = oracle.compile("candidate", job, patience(ours.seconds, self.context.params["workload.timeout"]))
+        verdict = "same"
+        if (theirs.status, self.results.digest_of(theirs)) != (ours.status, ours.output):
+            comparison = oracle.compare(job, theirs)
+            verdict = (
+                "changed" if comparison.verdict == "output" and stated_reason(self.context) else comparison.verdict
+            )
+            if comparison.differs and verdict != "changed":
+                raise _Found(_witness.hand_over(oracle, given, comparison, theirs))
+            if comparison.baseline:
+                discard(comparison.baseline)
+        discard(theirs)
+        if verdict == "unsteady" or not ours.ok or not ours.output:
+            self.counts["dropped"] += 1
+            return None
+        self.counts.update({"same": [kind], "equivalent": [kind, verdict]}.get(verdict, [verdict]))
+        self.outputs.add(ours.output)
+        ours.reached = self._reaches(job, ours)
+        return ours
+
+    def _reaches(self, job: Job, result: Result) -> bool | None:
+        """A Debug run is slow, so once every line has been reached, only part of the time goes on more."""
+        reach, began = self.reach, time.monotonic()
+        share = _SHARE_FOR_WATCHING if reach and self.reached >= reach.lines else 2 * _SHARE_FOR_WATCHING
+        if not reach or not reach.lines or self._watching > share * (began - self._began) or self.is_late(1):
+            return None
+        folder = self.oracle.folder / "watched"
+        folder.mkdir(parents=True, exist_ok=True)
+        limit = min(5 + 50 * result.seconds, max(5, self.budget / 4))
+        with reach.watching(folder) as watch:
+            debug = self.context.args["debug"]
+            compiled = compile_once(
+                self.context, debug, job, folder / "run", limit=limit, under=watch.under, prove=False
+            )
+        discard(compiled)
+        self._watching += time.monotonic() - began
+        self.reached |= watch.hit
+        self.counts.update(watched=1, reaching=int(bool(watch.hit)))
+        return bool(watch.hit)

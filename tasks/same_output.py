@@ -1,0 +1,82 @@
+"""Compare all that the candidate writes for the workload with what the baseline writes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+from passgate.engine.facts import Fact
+
+from . import _witness
+from ._oracle import Oracle, discard, size_of, stated_reason
+from ._timing_facts import PROBLEMS
+from ._workload import wrong_build
+
+ARGUMENTS = {
+    "baseline": Param("step", required=True, help="The baseline's build."),
+    "candidate": Param("step", required=True, help="The candidate's build."),
+    "timings": Param(
+        "step", required=True, help="The step that ran the first baseline, and kept its output's digests."
+    ),
+}
+FACTS = {
+    "problems": PROBLEMS,
+    "verdict": Fact(
+        "text",
+        "`equivalent` is the word of output.judge, `changed` has a stated reason, and `unsteady` means that nothing "
+        "could be compared.",
+        values=["same", "equivalent", "changed", "different", "unsteady"],
+    ),
+    "difference": _witness.DIFFERENCE,
+    "files": Fact.of(list[str], "The files that were compared, or the first of them."),
+    "count": Fact("int", "How many they are."),
+    "bytes": Fact("int", "The size of the candidate's output."),
+    "left_out": Fact.of(list[str], "What varies between runs of the baseline, and so was not compared."),
+    "reason": Fact("text", "Why the edit means to change the output; else empty."),
+}
+_MOST_LISTED = 20
+
+
+def run(context: Context) -> dict[str, Any]:
+    reference = context.args["timings"].facts
+    oracle = Oracle(context, context.args["baseline"], context.args["candidate"], context.args["timings"])
+    workload = _witness.of_workload(context)
+    job = workload.job(oracle.folder)
+    theirs = oracle.compile("candidate", job, prove=True)
+    digests = theirs.written.digests(oracle.varying)
+    facts: dict[str, Any] = {
+        "problems": [problem] if theirs.ok and (problem := wrong_build(theirs)) else [],
+        "verdict": "same" if digests else "unsteady",
+        "difference": None,
+        "files": sorted(digests)[:_MOST_LISTED],
+        "count": len(digests),
+        "bytes": size_of(theirs.written.folder),
+        "left_out": list(oracle.varying.notes),
+        "reason": "",
+    }
+    ends_alike = theirs.ok or (theirs.outcome.ending == "timeout" and reference["samples"][0]["ran_to_limit"])
+    # A later round's base may differ from the first baseline, by a stated reason or by output.judge.
+    as_first = context.args["baseline"].facts["digest"] == context.args["timings"].facts.get("build")
+    if not facts["problems"] and not (ends_alike and as_first and digests == reference["output"]):
+        comparison = oracle.compare(job, theirs, reference["output"])
+        if comparison.verdict == "output" and (reason := stated_reason(context)):
+            facts |= {"verdict": "changed", "reason": reason}
+        elif comparison.differs:
+            difference = _witness.hand_over(oracle, workload, comparison, theirs)
+            return facts | {"verdict": "different", "difference": difference}
+        elif comparison.verdict != "same":
+            facts["verdict"] = comparison.verdict
+    discard(theirs)
+    files = f"{len(digests):,} file{'s' * (len(digests) != 1)}"
+    context.summary = {
+        "same": f"the workload's output ({files}) is the same as the baseline's",
+        "equivalent": "the workload's output differs from the baseline's, and output.judge accepts it",
+        "changed": "the workload's output differs from the baseline's, for a stated reason",
+        "unsteady": "the workload's output was not compared",
+    }[facts["verdict"]]
+    return facts
+
+
+def stands(facts: dict[str, Any]) -> bool:
+    return bool(facts["difference"])

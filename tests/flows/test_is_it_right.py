@@ -1,0 +1,183 @@
+"""The comparison with the baseline, on a compiler that is a shell script: it doubles each number of its input."""
+
+import subprocess
+
+import pytest
+import yaml
+
+from passgate.resources import shipped
+
+COMPILER = """\
+echo "Double took 5 ms"
+exec > "${2:-/dev/stdout}"
+echo "made by $$ from $1"
+while read -r word number; do
+    [ "$word" = put ] || exit 1
+    echo $((number * 2))
+done < "$1"
+"""
+LOOP = "    echo $((number * 2))"
+STEPS = ("build-release", "baseline", "corpus-baseline", "edit", "build-candidate", "same-output", "corpus")
+
+
+def flow():
+    """The built-in steps, less those that need a native compiler."""
+    steps = [
+        step for step in yaml.safe_load(shipped("flows", "pass-perf.yaml").read_text())["steps"] if step["id"] in STEPS
+    ]
+    for step in sorted(steps, key=lambda step: STEPS.index(step["id"])):
+        step.pop("needs", None)
+        step.get("with", {}).pop("debug", None)
+        if step["id"] == "baseline":
+            step["expect"] = [each for each in step["expect"] if "goal" not in each["that"]]
+    text = yaml.safe_dump(
+        {"uses": ["workload", "optimising"], "steps": sorted(steps, key=lambda s: STEPS.index(s["id"]))}
+    )
+    return text.replace("build-base", "build-release").replace("build_base", "build_release")
+
+
+@pytest.fixture
+def start(project):
+    def begin(code=4, compiler=COMPILER, printing=False, **more):
+        project.write("double.sh", compiler)
+        project.write("input.txt", "put 1\nput 2\n")
+        project.write("tests/long.txt", "put 3\nput 4\nput 70\nput 5\n")
+        project.write("tests/invalid.txt", "take 1\n")
+        command = ["sh", "{{ install_dir }}/double.sh", "{{ script }}", *["{{ output }}/program"] * (not printing)]
+        settings = {
+            "pass": "Double",
+            "build": {"command": 'cp double.sh "$PASSGATE_INSTALL_DIR"'},
+            "tests": {"command": "true"},
+            "workload": {"command": command, "script": "input.txt"},
+            "timings": {"reader": "regex", "pattern": r"(?P<name>\S+) took (?P<time>\S+) ms", "unit": "ms"},
+            "corpus": {"files": ["tests/*.txt"], "mutations": 0},
+        }
+        project.write("passgate.yaml", yaml.safe_dump(settings | more))
+        return project.start(flow(), code=code)
+
+    return begin
+
+
+def judge(project, new, code, note=None, compiler=COMPILER):
+    project.write("double.sh", compiler.replace(LOOP, new))
+    project.note("edit", note) if note else project("submit", "edit", code=0)
+    return project("run", "--json", code=code).json
+
+
+def facts(project, step):
+    return project.receipts(step)[-1]["facts"]
+
+
+def test_a_right_edit_agrees_though_the_baseline_varies(project, start):
+    start(corpus={"files": ["tests/*.txt"], "mutations": 5, "generate": 'echo "put $PASSGATE_SEED"'})
+    assert judge(project, "echo $((number + number))", 0)["warnings"] == []
+    assert facts(project, "same-output")["left_out"] == ["program: made by * from <source>/input.txt"]
+    corpus = facts(project, "corpus")
+    assert (corpus["files"], corpus["generated"] + corpus["mutations"]) == (2, 5) and corpus["generated"]
+
+
+def test_the_standard_output_is_compared_where_no_file_is_written(project, start):
+    compiler = COMPILER.replace('exec > "${2:-/dev/stdout}"', "echo noise $$ >&2")
+    start(compiler=compiler, printing=True)
+    (reason,) = judge(project, "echo $((number * 3))", 4, compiler=compiler)["reasons"]
+    assert reason["step"] == "same-output" and "of stdout is '3', where the baseline has '2'" in reason["message"]
+
+
+def test_with_nothing_to_compare_the_run_is_refused_before_any_edit(project, start):
+    refusal = start(3, compiler='echo "Double took 5 ms"', printing=True, corpus={})
+    assert 'output: {unchecked: "WHY"}' in refusal.out
+    project("run", "--set", "output.unchecked=It only analyses.", code=4)
+    (warning,) = judge(project, "", 0, compiler='echo "Double took 4 ms"')["warnings"]
+    assert warning["message"] == "The compiler's output was not compared. It only analyses."
+
+
+def test_a_difference_is_shrunk_can_be_repeated_and_goes_first_next_time(project, start):
+    start()
+    (reason,) = judge(project, "echo $((number * 2 % 128))", 4)["reasons"]
+    folder = project.evidence("corpus") / "difference"
+    assert "on tests/long.txt" in reason["message"] and (folder / "long.txt").read_text() == "put 70\n"
+    shown = subprocess.run(
+        reason["message"].partition("repeat it: ")[2], shell=True, cwd=project.root, capture_output=True
+    )
+    assert b"< 140\n" in shown.stdout and b"> 12\n" in shown.stdout
+
+    (project.root / "tests/long.txt").unlink()
+    assert (
+        "an input that has caught an earlier"
+        in judge(project, "echo $((number * 2 % 127))", 4)["reasons"][0]["message"]
+    )
+
+
+def test_an_input_that_the_edit_deletes_still_counts(project, start):
+    start()
+    (project.root / "tests/long.txt").unlink()
+    assert "as it was on the base" in judge(project, "echo $((number * 2 % 128))", 4)["reasons"][0]["message"]
+
+
+def test_a_mutation_finds_what_no_file_shows(project, start):
+    start(corpus={"mutations": 100})
+    assert "a mutation of the workload" in judge(project, "echo $((number * 2 % 5))", 4)["reasons"][0]["message"]
+
+
+@pytest.mark.parametrize(("fault", "kind"), [("kill -SEGV $$", "crash"), ("exit 3", "exit"), ("sleep 60", "hang")])
+def test_a_crash_or_hang_of_the_candidate_alone(project, start, monkeypatch, fault, kind):
+    monkeypatch.setattr("passgate.tasks._oracle._LEAST_PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr("passgate.tasks._witness._SHRINK_SECONDS", 0)
+    start()
+    judge(project, f"[ $number != 70 ] || {fault}\n{LOOP}", 4, note="## Changed output\nNo excuse for this.")
+    assert facts(project, "corpus")["difference"]["kind"] == kind
+
+
+def test_an_invalid_file_must_still_be_refused(project, start):
+    start()
+    lenient = COMPILER.replace("|| exit 1", "|| true")
+    assert (
+        "exits with 0, where the baseline exits with 1"
+        in judge(project, LOOP, 4, compiler=lenient)["reasons"][0]["message"]
+    )
+
+
+def test_wrong_output_stays_rejected_though_it_shows_only_sometimes(project, start, tmp_path):
+    start()
+    racy = f"[ ! -e {tmp_path}/race ] || number=0\n{LOOP}"
+    race = project.write("../race", "")
+    judge(project, racy, 4)
+    race.unlink()
+    project.write("tools/unrelated.py", "")
+    assert "that result stands" in judge(project, racy, 4)["reasons"][0]["why"]
+    project("run", "--retry", "Bad luck.", code=3)
+
+
+def test_a_stated_reason_lets_the_output_change_and_warns(project, start):
+    start()
+    judge(project, "echo $((number * 2)).0", 4)
+    status = judge(project, "echo $((number * 2)).0", 0, note="## 输出变化\nNumbers get a point.")
+    assert "on purpose: Numbers get a point." in status["warnings"][0]["message"]
+
+
+def test_a_judge_decides_what_is_equivalent(project, start):
+    judging = 'for side in "$PASSGATE_BASELINE_OUTPUT" "$PASSGATE_CANDIDATE_OUTPUT"; do'
+    judging += ' tail -n +2 "$side/program" | cut -d. -f1 | cksum; done | uniq | wc -l | grep -x 1'
+    start(output={"judge": judging})
+    judge(project, "echo $((number * 3)).0", 4)
+    assert judge(project, "echo $((number * 2)).0", 0)["warnings"] == []
+
+
+def test_the_baseline_compiles_each_input_once(project, start, tmp_path):
+    counting = COMPILER.replace("exec", f'case "$1" in *long.txt) echo "$0" >> {tmp_path}/runs; esac\nexec', 1)
+    counting = counting.replace("by $$ ", "")
+    start(compiler=counting)
+    judge(project, "echo $((number + number))", 0, compiler=counting)
+    assert ["candidate" in line for line in project.read("../runs").splitlines()] == [False, True]
+
+
+def test_a_slow_corpus_keeps_to_its_budget(project, start):
+    for number in range(40):
+        project.write(f"tests/{number}.txt", f"put {number}\n")
+    start(compiler=(slow := f"sleep 0.05\n{COMPILER}"), corpus={"files": ["tests/*.txt"], "budget": "500ms"})
+    judge(project, "echo $((number + number))", 0, compiler=slow)
+    assert facts(project, "corpus")["out_of_time"] and facts(project, "corpus")["not_run"] >= 30
+
+
+def test_a_corpus_that_cannot_be_compiled_is_refused_before_the_edit(start):
+    assert "gives no output for any input" in start(3, corpus={"files": ["tests/invalid.txt"]}).out
