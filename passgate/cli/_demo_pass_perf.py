@@ -38,11 +38,18 @@ def play(demo: Demo, language: str) -> None:
     demo.passgate("run", expect=Exit.WAITING, then="analysis")
     commit(demo.root, "Count each tensor's readers up front")
 
-    demo.tell("Another function leads the profile now. The second patch deals with that, and meets the target.")
+    demo.tell("Another function leads the profile now. The next patch for it is fast, and passes the unit tests.")
     demo.passgate("submit", "analysis", PREPARED / "analysis-2.md")
-    demo.apply("3-second.patch")
-    commit(demo.root, "Stop copying the ready list")
+    demo.apply("3-plausible.patch")
     demo.passgate("submit", "edit", PREPARED / "edit-3.md")
+    demo.tell("It even gives the same program for the workload. But a mutation of the workload shows that it is wrong.")
+    demo.passgate("run", expect=Exit.WAITING, then="edit")
+    demo.passgate("revert")
+
+    demo.tell("The last patch is right on that input and on the others, and meets the target.")
+    demo.apply("4-second.patch")
+    commit(demo.root, "Stop copying the ready list")
+    demo.passgate("submit", "edit", PREPARED / "edit-4.md")
     demo.passgate("run")
 
     demo.tell("A reviewer checks that the run is finished, intact, and of this commit.")

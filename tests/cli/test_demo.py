@@ -42,6 +42,7 @@ def shrink(file):
     settings = yaml.safe_load(file.read_text())
     settings["workload"]["size"] = 18
     settings["profile"]["debug_size"] = 12
+    settings["corpus"] = {"mutations": 100}
     file.write_text(yaml.safe_dump(settings | {"goal": {"gain": "80%"}, "timings": {"runs": 2}}))
 
 
@@ -67,6 +68,13 @@ def test_the_demo_runs_from_the_wheel(wheel, tmp_path, prefect_home, workload):
     assert Path(status["report"]).is_relative_to(tmp_path / "kept here")
     report = Path(status["report"]).read_text()
     assert "SquaringATensorFreesIt" in report and "`IssueAll`" in report
-    story = ["are prepared", "the edit is not open", "Tests fail", "round 2 begins", "meets the target"]
+    story = [
+        "are prepared",
+        "the edit is not open",
+        "Tests fail",
+        "round 2 begins",
+        "The smallest input",
+        "meets the target",
+    ]
     positions = [done.stderr.rindex(line) for line in story]
     assert positions == sorted(positions)

@@ -182,8 +182,8 @@ def test_a_client_drives_the_demo_compiler_to_its_report(tmp_path, prefect_home)
             await submit("edit", "edit-2.md")
             assert (await call("run", 4))["next"] == "analysis"
             await submit("analysis", "analysis-2.md")
-            repo.git("apply", PREPARED / "3-second.patch")
-            await submit("edit", "edit-3.md")
+            repo.git("apply", PREPARED / "4-second.patch")
+            await submit("edit", "edit-4.md")
             assert (await call("run", 0))["state"] == "done"
 
             assert "MemorySchedule" in (await call("report", 0))["text"]

@@ -59,7 +59,7 @@ def patched(tmp_path_factory):
     wrong = stages.stage("wrong", PREPARED / "1-wrong.patch")
     succeed("git", "apply", "--reverse", PREPARED / "1-wrong.patch", cwd=stages.source)
     first = stages.stage("first", PREPARED / "2-first.patch")
-    return {"wrong": wrong, "first": first, "second": stages.stage("second", PREPARED / "3-second.patch")}
+    return {"wrong": wrong, "first": first, "second": stages.stage("second", PREPARED / "4-second.patch")}
 
 
 def compile_model(build, folder, size, **variables):

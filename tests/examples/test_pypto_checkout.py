@@ -48,5 +48,5 @@ def test_each_filter_runs_alone_and_may_match_nothing(checkout):
 def test_prepared_patches_apply(tmp_path):
     dress(tmp_path)
     apply_patch(tmp_path, "2-first.patch")
-    apply_patch(tmp_path, "3-second.patch")
+    apply_patch(tmp_path, "4-second.patch")
     assert "StepTimer" in (tmp_path / "framework/src/passes/memory_schedule/memory_schedule.cpp").read_text()

@@ -33,7 +33,7 @@ def test_a_run_completes(checkout, monkeypatch):
     checkout("submit", "understand", PREPARED / "understand.md", code=0)
     checkout("submit", "analysis", PREPARED / "analysis-1.md", code=0)
     apply_patch(checkout.root, "2-first.patch")
-    apply_patch(checkout.root, "3-second.patch")
+    apply_patch(checkout.root, "4-second.patch")
     checkout("submit", "edit", code=0)
     status = checkout("run", "--json", code=0).json
 
