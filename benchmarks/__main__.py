@@ -23,7 +23,7 @@ import platformdirs
 
 from benchmarks._peers import NO_TELEMETRY, Peers, SetupError
 from passgate.cli.output import say, table
-from passgate.cli.view import clock
+from passgate.durations import clock
 from passgate.errors import near_miss
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -7,7 +7,7 @@ import argparse
 import sys
 
 from benchmarks._scratch import scratch
-from passgate.cli.view import clock
+from passgate.durations import clock
 
 
 def main(argv: list[str]) -> int:

@@ -14,6 +14,7 @@ from pathlib import Path
 from passgate.cli import view
 from passgate.cli._demo import Demo, make_repository
 from passgate.cli.output import emit
+from passgate.durations import clock
 from passgate.errors import Exit, InputError
 from passgate.runner import endpoint, server
 
@@ -38,6 +39,6 @@ def main(args: argparse.Namespace) -> int:
     standing = demo.standing()
     report = view.report_of(standing)
     took = time.monotonic() - began
-    text = f"\nThe demo took {view.clock(took)}. Its repository is {demo.root}\nRead the report: {report}"
+    text = f"\nThe demo took {clock(took)}. Its repository is {demo.root}\nRead the report: {report}"
     emit(args, view.as_json(standing) | {"dir": str(demo.root), "seconds": round(took, 1)}, text)
     return Exit.OK

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from passgate.cli.output import printable, say
-from passgate.cli.view import clock
+from passgate.durations import clock
 from passgate.engine.context import tail
 
 _LOG_EVERY_SECONDS = 15
