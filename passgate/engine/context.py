@@ -188,6 +188,8 @@ class Context:
             tick=lambda: self.progress.tick(output),
         )
         self.processes.append({"argv": argv, **asdict(outcome)})
+        if self.slot.step.while_waiting:  # notes are taken at a tick, and a short command has none
+            self.progress.tick(output)
         return outcome
 
     def shell(self, command: Command, what: str, reads: Iterable[str] = (), **variables: Any) -> Outcome:
@@ -248,6 +250,8 @@ class Context:
     def check_source(self) -> None:
         """Raise if the source is no longer the one that this attempt speaks for."""
         if self.cwd == self.run.workspace.root and (now := self.run.snapshot()) != self.slot.source:
+            if self.slot.step.while_waiting and self.run.only_notes_added(self.slot.source, now):
+                return
             changed = expressions.some(self.run.changed(self.slot.source, now), 10)
             raise SourceMoved(
                 f"The source changed while it ran, so the attempt is void: {changed}. If the step itself writes "

@@ -88,6 +88,8 @@ class Step:
     """The probe may be submitted with no change, as when only a setting differs."""
     alone: bool = False
     """It is a measurement, so no other runs on the machine meanwhile."""
+    while_waiting: bool = False
+    """It is put off until a later step needs it or waits for a person, who may write a note while it runs."""
 
     @property
     def waits(self) -> bool:

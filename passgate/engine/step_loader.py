@@ -19,7 +19,7 @@ from passgate.yamlfile import Mapping, Node, Scalar, fail, items, text
 MAX_STEPS = 500
 
 _ANY = ("id", "title", "why", "needs", "require")
-_WHERE = ("with_probe", "on_base", "alone")
+_WHERE = ("with_probe", "on_base", "alone", "while_waiting")
 _EXECUTED = (*_ANY, *_WHERE, "when", "optional", "expect", "inputs", "outputs", "timeout", "retries", "on_failure")
 _KEYS: dict[Kind, tuple[str, ...]] = {
     "run": ("run", *_EXECUTED, "reads"),
@@ -110,6 +110,7 @@ class _StepReader:
             examine=self.examine,
             may_be_empty=self._value("may_be_empty", Param("bool", False)),
             alone=self._value("alone", Param("bool", False)),
+            while_waiting=self._value("while_waiting", Param("bool", False)),
         )
 
     def _value(self, key: str, shape: Param) -> Any:
