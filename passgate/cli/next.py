@@ -21,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     standing = Standing(common.find_run(args))
-    run, slot = standing.run, standing.next
-    if standing.state != "waiting" or not slot:
+    run, slot = standing.run, {"waiting": standing.next, "running": standing.open_note}.get(standing.state)
+    if not slot:
         command = run.command("run") if standing.state == "ready" else next((r.command for r in standing.reasons), None)
         view.show(args, standing, command=command, form=None, form_text=None, evidence=[])
         return Exit.OK

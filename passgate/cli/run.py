@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from contextlib import closing
 from dataclasses import asdict
 
 from passgate.cli import common, view
@@ -85,8 +86,8 @@ def _execute(standing: Standing, only: str | None) -> tuple[Standing, list[Reaso
     from passgate.runner.execution import execute
     from passgate.runner.relay import Relay
 
-    driver = Driver(standing, Relay(Terminal(), standing.run), only)
-    execute(driver, say)
+    with closing(Driver(standing, Relay(Terminal(), standing.run), only)) as driver:
+        execute(driver, say)
     return driver.now, driver.setback
 
 

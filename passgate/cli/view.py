@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from passgate.cli.output import emit, table
+from passgate.durations import clock
+from passgate.engine import forms
 from passgate.engine.reasons import Reason
 from passgate.engine.slots import Slot
 from passgate.engine.standing import Standing
@@ -18,13 +20,6 @@ from passgate.errors import Exit
 
 if TYPE_CHECKING:
     from passgate.engine.machine import Wait
-
-
-def clock(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest:02} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
 
 
 def near(path: Path) -> str:
@@ -65,6 +60,7 @@ def as_json(standing: Standing) -> dict[str, Any]:
         "aborted": bool(run.history.aborted),
         "round": _round(standing),
         "next": standing.next.step.id if standing.next else None,
+        "open_note": note.step.id if (note := standing.open_note) else None,
         "reasons": [asdict(reason) for reason in standing.reasons],
         "warnings": [asdict(warning) for warning in standing.warnings],
         "queued": queued and asdict(queued),
@@ -100,6 +96,9 @@ def advice(standing: Standing) -> list[str]:
     paragraphs = [*map(str, standing.reasons), *(f"warning: {w.step}: {w.message}" for w in standing.warnings)]
     if queued := _queued(standing):
         paragraphs.append(f"{queued} This run has waited {clock(max(0, time.time() - queued.since))}.")
+    if standing.state == "running" and (note := standing.open_note):
+        form = near(run.workspace.shown(forms.path(run, note)))
+        paragraphs.append(f"Meanwhile you can fill in {form}\nThen: {run.command_to_submit(note.step)}")
     if run.history.finished or run.history.aborted:
         paragraphs += [f"A shelved change is kept: git show {parked['ref']}" for parked in run.history.shelf]
     if standing.state == "ready" and not standing.reasons:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from passgate.engine import rounds
+from passgate.engine import forms, inbox, rounds
 from passgate.engine.context import Progress, step_environment
 from passgate.engine.reasons import Reason
 from passgate.engine.slots import Slot
@@ -20,8 +21,28 @@ class Performed:
     report: Path | None
 
 
+class _Attentive:
+    """A Progress that also does something at each tick, which is when the writer has nothing else to do."""
+
+    def __init__(self, progress: Progress, attend: Callable[[], None]) -> None:
+        self._progress, self._attend = progress, attend
+
+    def began(self, step: str, title: str) -> None:
+        self._progress.began(step, title)
+
+    def tick(self, log: Path) -> None:
+        self._attend()
+        self._progress.tick(log)
+
+    def say(self, text: str) -> None:
+        self._progress.say(text)
+
+    def ended(self, state: str, summary: str) -> None:
+        self._progress.ended(state, summary)
+
+
 class Driver:
-    """It must hold the run's lock."""
+    """It must hold the run's lock, and be closed before that is given up."""
 
     def __init__(self, standing: Standing, progress: Progress, only: str | None = None) -> None:
         self.now = standing
@@ -31,6 +52,8 @@ class Driver:
         self._env = step_environment()  # now, before the runner adds settings of its own
         self._taken: set[tuple[str, int]] = set()
         self._halted = False
+        self._inbox: ExitStack | None = None
+        self._offered: str | None = None
         self.setback: list[Reason] = []
         """Why the step that was taken last does not hold."""
         self.run_id, self.flow_name = self._run.id, self._run.flow.name
@@ -62,13 +85,14 @@ class Driver:
 
         slot = self.now.slot(step)
         self._taken.add((step, slot.round))
+        progress = self._attend_to_notes(slot)
         self._progress.began(step, slot.step.title)
         if slot.step.loop:
             rounds.turn(self.now, slot)
         else:
             for retries_left in range(slot.step.retries, -1, -1):
                 retry = retries_left < slot.step.retries
-                if attempt(self.now, slot, self._env, self._progress, retry) != "failed" or not retries_left:
+                if attempt(self.now, slot, self._env, progress, retry) != "failed" or not retries_left:
                     break
                 self._progress.say(f"It failed; trying again ({retries_left} left).")
         self.now = rounds.settle(self._run, self._progress.say)
@@ -83,6 +107,32 @@ class Driver:
         )
         report = after.dir / after.receipt.report if after.holds and after.dir and after.receipt.report else None
         return Performed(after.holds, summary, report)
+
+    def _attend_to_notes(self, slot: Slot) -> Progress:
+        """Take notes during a step that was put off until one could be written, and during no other."""
+        if not slot.step.while_waiting:
+            self.close()
+            return self._progress
+        if not self._inbox:
+            self._inbox = ExitStack()
+            self._inbox.enter_context(inbox.opened(self._run))
+        self._offer(self.now)
+        return _Attentive(self._progress, lambda: self._offer(inbox.serve(self._run, self._progress.say)))
+
+    def _offer(self, standing: Standing | None) -> None:
+        run, note = self._run, standing and standing.open_note
+        if note and note.step.id != self._offered:
+            self._offered = note.step.id
+            self._progress.say(f"You can write the note '{note.step.id}' now: {forms.hand_out(run, note)}")
+            self._progress.say(
+                f"In another terminal, `{run.command('next')}` shows it and `{run.command_to_submit(note.step)}` "
+                "hands it in. Steps that need no note go on here, so do not change the source yet."
+            )
+
+    def close(self) -> None:
+        if self._inbox:
+            self._inbox.close()
+            self._inbox = None
 
     def standing(self) -> tuple[str, str | None, str]:
         now = self.now

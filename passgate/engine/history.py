@@ -128,7 +128,9 @@ class History:
     def _receive(self, receipt: Receipt) -> None:
         self.receipts.append(receipt)
         self.latest[receipt.step, receipt.round] = receipt
-        self.begun = None
+        steps = self.flow.by_id
+        if not (self.begun and steps[self.begun["step"]].while_waiting and steps[receipt.step].kind == "note"):
+            self.begun = None
         for step, why in receipt.passed_over.items():
             self.latest[step, receipt.round] = Receipt(
                 receipt.seq, receipt.time, step, receipt.round, "skipped", why, source=receipt.source

@@ -16,6 +16,7 @@ from passgate import __version__
 from passgate.engine import files
 from passgate.engine.definition import Flow, Step
 from passgate.engine.digests import of_value
+from passgate.engine.git import list_tree
 from passgate.engine.history import History
 from passgate.engine.journal import FORMAT, Entry, Journal
 from passgate.engine.reasons import Reason, Refusal
@@ -143,6 +144,13 @@ class Run:
 
     def changed(self, old: str | None, new: str | None) -> list[str]:
         return self.workspace.source.changed(old, new) if self.workspace.source else []
+
+    def only_notes_added(self, old: str | None, new: str | None) -> bool:
+        """Whether all that differs is new Markdown files, which stop being source when they are submitted."""
+        if not (old and new and self.workspace.source):
+            return False
+        had = list_tree(self.workspace.source.root, old)
+        return all(name.lower().endswith(MARKDOWN) and os.fsencode(name) not in had for name in self.changed(old, new))
 
     def command(self, verb: str, *words: str) -> str:
         """A command line that acts on this run, which it names unless it is the latest."""

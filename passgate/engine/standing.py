@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, Literal
 
 from passgate.engine import gates, inputs, probes, rejections
@@ -47,9 +48,26 @@ class Standing:
         self.probing = probes.probing(run.flow, self.slots, self.source)
         self.blockers = [*self._damage(), *self._changes()]
         """What stops every step."""
-        self.next = next((slot for slot in self.slots if not slot.holds), None)
+        self.next = self._next()
         self.state, self.reasons = self._decide()
         run.workspace.digests.save()
+
+    def _next(self) -> Slot | None:
+        """The first step that does not hold. One that is put off lets those pass that need neither it nor a person."""
+        unmet = [slot for slot in self.slots if not slot.holds]
+        put_off = list(takewhile(lambda slot: slot.step.while_waiting and not slot.receipt, unmet))
+        after = unmet[len(put_off)] if len(unmet) > len(put_off) else None
+        if not after or after.step.waits:
+            return next(iter(unmet), None)
+        return next((slot for slot in put_off if slot in after.upstream.values()), after)
+
+    @property
+    def open_note(self) -> Slot | None:
+        """The note that can be written already, while the run takes the steps that were put off until then."""
+        if self.state not in ("ready", "running") or not self.next or not self.next.step.while_waiting:
+            return None
+        slot = next((slot for slot in self.slots if not slot.holds and not slot.step.while_waiting), None)
+        return slot if slot and slot.step.kind == "note" and not self.shut(slot) else None
 
     def _judge_slots(self) -> str | None:
         finished = self.run.history.finished
@@ -129,7 +147,13 @@ class Standing:
         edit, opened = self.edit, self.run.history.opened
         if not edit or edit.closed or self.stopped:
             return False
-        return bool(edit.receipt or (opened and opened["round"] == edit.round)) or not gates.gate(self.run, edit)
+        if edit.receipt or (opened and opened["round"] == edit.round):
+            return True
+        return not gates.gate(self.run, edit) and not self._put_off_before(edit)
+
+    def _put_off_before(self, edit: Slot) -> list[Slot]:
+        """These may be running as the last note is accepted, and a change to the source would void them."""
+        return [slot for slot in self.slots[: self.slots.index(edit)] if slot.step.while_waiting and not slot.holds]
 
     def _damage(self) -> Iterator[Reason]:
         run = self.run
@@ -162,8 +186,11 @@ class Standing:
     def why_edit_is_shut(self) -> str:
         if self.stopped:
             return "The loop was stopped, so no step would check this change."
-        why, edit = "The earlier steps must speak for the code as it was before your change.", self.run.flow.edit
-        return f"{why} The edit opens after '{edit.needs[0]}'." if edit and edit.needs else why
+        why, edit = "The earlier steps must speak for the code as it was before your change.", self.edit
+        if not edit or not edit.needs:
+            return why
+        last = edit.needs[0] if not edit.needs[0].holds else [edit.needs[0], *self._put_off_before(edit)][-1]
+        return f"{why} The edit opens after '{last.step.id}'."
 
     def _untimely_change(self, changed: list[str]) -> Reason:
         run, why = self.run, self.why_edit_is_shut()

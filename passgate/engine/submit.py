@@ -19,7 +19,7 @@ from passgate.engine.slots import Slot, fact_names
 from passgate.engine.standing import Standing
 from passgate.masking import mask
 
-__all__ = ["NOTE", "PATCH", "Submission", "check_may_submit", "submit"]
+__all__ = ["NOTE", "PATCH", "Submission", "check_may_submit", "submit", "submit_text"]
 
 PATCH = "change.diff"
 
@@ -43,7 +43,11 @@ class Submission:
 
 
 def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]) -> Standing:
-    text = notes.read_text(file) if file else None
+    return submit_text(run, step_id, file, notes.read_text(file) if file else None, say)
+
+
+def submit_text(run: Run, step_id: str, file: Path | None, text: str | None, say: Callable[[str], None]) -> Standing:
+    """`text` is what `file` holds. With neither, the step's form is read."""
     paths = [file] if file and _may_be_a_note(run.flow.step(step_id), file) else []
     return hand_in(run, step_id, paths, lambda standing, slot: write_up(standing, slot, file, text), say)
 
