@@ -27,7 +27,8 @@ _INSTRUCTIONS = """\
 passgate runs a flow whose steps are gated by evidence. Call `start`, then `next`, do what it says, `submit`, `run`,
 and repeat until the state is "done". Change the source only while the run waits for an edit or a probe. A refusal gives
 reasons, each with a way on: where that says `passgate X`, call the tool X. An answer with a `job` is still running:
-call `wait`. Claim a result only when `verify` passes."""
+call `wait`. Meanwhile `next` may give a form, which you can `submit` at once.
+Claim a result only when `verify` passes."""
 
 Answer = dict[str, Any]
 RunName = Annotated[str | None, Field(description="a run's id or number; the latest by default")]

@@ -40,7 +40,7 @@ def _file(run: Run, receipt: Receipt) -> Path | None:
 
 def hand_in(standing: Standing, say: Callable[[str], None]) -> bool:
     """Whether the step that the run waits at has got its earlier note. The step's conditions judge it anew."""
-    run, slot = standing.run, standing.next
+    run, slot = standing.run, standing.open_note or standing.next
     if not slot or slot.receipt or slot.round > 1 or slot.step.id not in run.history.kept_notes or standing.shut(slot):
         return False
     seq, holds = run.history.kept_notes[slot.step.id]
