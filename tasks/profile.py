@@ -87,6 +87,7 @@ _SAMPLES_WANTED = 600
 _MOST_SAMPLES = 20_000
 _FREQUENCIES = (19, 4999)
 _LISTED = 20
+_SHOWN = 5
 _LONG_SECONDS = 10
 _MOST_RUNS = 16
 _MOST_LONG_RUNS = 3
@@ -129,6 +130,10 @@ def run(context: Context) -> dict[str, Any]:
     write_records(context.out / "hotspots.csv", [{key: getattr(spot, key) for key in columns} for spot in hotspots])
     context.summary = f"{profile.samples:,} samples in {name}"
     context.summary += f"; {hotspots[0].share_pct:.0f}% in {hotspots[0].short}" if hotspots else ""
+    for spot in hotspots[:_SHOWN]:
+        context.progress.say(f"{spot.share_pct:5.1f}%  {spot.short}")
+    if profile.samples:
+        context.progress.say(f"Flame graph: {context.run.workspace.shown(context.out / FLAMEGRAPH)}")
     return {
         "problems": [],
         "profiler": profiler.name,
