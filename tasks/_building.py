@@ -10,10 +10,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from passgate.durations import clock
 from passgate.engine import digests
 from passgate.engine.context import Context
 from passgate.engine.files import locked
+from passgate.engine.run import Run
+from passgate.engine.workspace import Workspace
 from passgate.engine.writes import TICK_NS
+
+from ._compiler_cache import caching
 
 _TOOLCHAIN_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "ASCEND_HOME_PATH")
 _COMPILED = (".o", ".obj", ".a", ".so")
@@ -30,6 +35,15 @@ def toolchain(context: Context) -> list[Any]:
     ]
 
 
+def earlier_times(workspace: Workspace, task: str, build_type: str) -> Iterator[float]:
+    """How many seconds the task took each time that it really built, newest first."""
+    for run in Run.readable(workspace):
+        for receipt in reversed(run.history.receipts):
+            same = run.flow.by_id[receipt.step].task == task and receipt.facts.get("type", build_type) == build_type
+            if same and receipt.outcome == "done" and receipt.processes:
+                yield receipt.seconds
+
+
 @contextmanager
 def build_folder(context: Context, build_type: str) -> Iterator[dict[str, Any]]:
     """Hold the folder of this build type, and give the variables that tell a command about it.
@@ -37,15 +51,18 @@ def build_folder(context: Context, build_type: str) -> Iterator[dict[str, Any]]:
     The block must raise if its build has not succeeded.
     """
     workspace = context.run.workspace
-    # A build system ties its folder to one source folder, so a copy of an earlier source gets its own.
-    work = workspace.work if context.cwd == workspace.root else context.cwd / ".passgate"
+    # A build system ties its folder to one source folder, so a copy of an earlier source gets its own. It lies
+    # at the same place in the copy, since the compiler cache knows a source file by its path from there.
+    work = context.cwd / workspace.work.relative_to(workspace.root)
     folder, record = work / build_type.lower(), work / f"{build_type.lower()}.state"
 
     def wait(holder: str) -> None:
         context.progress.say(f"Waiting for the build folders, which {holder} is using.")
 
-    with locked(work / "lock", f"run {context.run.id}", wait):
-        state = _make_ready(context, folder, digests.load_cache(record))
+    if not context.processes and (took := next(earlier_times(workspace, context.slot.step.task, build_type), None)):
+        context.progress.say(f"Last time, this took {clock(took)}.")
+    with locked(work / "lock", f"run {context.run.id}", wait), caching(context) as cache:
+        state = _make_ready(context, folder, digests.load_cache(record), cache)
         digests.save_cache(record, state)
         try:
             jobs = context.params["jobs"] or len(os.sched_getaffinity(0))
@@ -56,15 +73,17 @@ def build_folder(context: Context, build_type: str) -> Iterator[dict[str, Any]]:
             digests.save_cache(record, state | {"sources": list({*state["sources"], context.tree, at_the_end})})
 
 
-def _make_ready(context: Context, folder: Path, last: dict[str, Any]) -> dict[str, Any]:
+def _make_ready(context: Context, folder: Path, last: dict[str, Any], cache: str | None) -> dict[str, Any]:
     """Deal with what earlier builds have left, and return the state of a build that has begun.
 
     `sources` are those that the folder may hold objects of. `began` is set until a build has succeeded.
+    `cache` is the compiler cache that the folder may have been set up to call.
     """
     terms = digests.of_value([str(context.cwd), _command(context), toolchain(context)])
     changed = {name for tree in last.get("sources", []) for name in context.run.changed(tree, context.tree)}
     removed = [Path(name) for name in changed if not os.path.lexists(context.cwd / name)]
-    if last.get("terms") != terms or _holds_objects_of(removed, folder):
+    cache_is_gone = last.get("cache") and not Path(last["cache"]).exists()
+    if last.get("terms") != terms or cache_is_gone or _holds_objects_of(removed, folder):
         if last:
             context.progress.say("The build folder holds objects that no longer belong, so this build starts afresh.")
         shutil.rmtree(folder, ignore_errors=True)
@@ -74,7 +93,8 @@ def _make_ready(context: Context, folder: Path, last: dict[str, Any]) -> dict[st
         context.writes.touch(changed if context.cwd == context.run.workspace.root else ())
         _remove_last_objects(folder, last["began"])
     folder.mkdir(parents=True, exist_ok=True)
-    return {"terms": terms, "sources": list({*last.get("sources", []), context.tree}), "began": time.time_ns()}
+    sources = list({*last.get("sources", []), context.tree})
+    return {"terms": terms, "sources": sources, "began": time.time_ns(), "cache": last.get("cache") or cache}
 
 
 def _command(context: Context) -> list[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from passgate.analysis.binaries.elf import is_loadable
 from passgate.analysis.binaries.optimisation import optimisation
+from passgate.durations import clock
 from passgate.engine import digests, gates
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
@@ -19,9 +21,11 @@ from passgate.engine.history import Receipt
 from passgate.engine.preflight import Finding, Setup
 from passgate.engine.run import Run
 from passgate.engine.scope import is_litter, matcher
+from passgate.engine.workspace import Workspace
 from passgate.errors import ToolError
 
-from ._building import build_folder, toolchain
+from ._building import build_folder, earlier_times, toolchain
+from ._compiler_cache import Cache, find_cache
 
 ARGUMENTS = {"type": Param(choices=["Release", "Debug"], required=True)}
 FACTS = {
@@ -34,12 +38,31 @@ FACTS = {
     "reused_from": Fact("text", "The earlier build that was taken in place of a new one.", nullable=True),
 }
 INSTALL = "install"
+_LONG_SECONDS = 60
 
 
 def check(setup: Setup) -> Iterator[Finding]:
     yield from map(setup.program, setup.params["tools"])
     for key in ("build.command", "build.install"):
         yield from setup.command(key, "build_type", "build_dir", "install_dir", "jobs", "product")
+    yield _cache_finding(setup)
+
+
+def _cache_finding(setup: Setup) -> Finding:
+    cache = find_cache(os.environ)
+    if isinstance(cache, Cache):
+        return Finding("ok", f"ccache is {cache.program}, with its cache in {cache.folder}")
+    workspace = Workspace(setup.root)
+    longest = {kind: max(earlier_times(workspace, "build", kind), default=0) for kind in ("Release", "Debug")}
+    is_wheel = (setup.params["build.product"] or "").endswith(".whl")
+    afresh = is_wheel and not setup.mentions(str(setup.params["build.command"]), "build_dir")
+    if afresh:
+        cost = "Each wheel is built in a new folder, so every build compiles every file, even after a one-line edit."
+    else:
+        cost = "A build in a new folder, as for a copy of an earlier source, compiles every file again."
+    if times := [f"{clock(seconds)} for {kind}" for kind, seconds in longest.items() if seconds]:
+        cost += f" Builds here have taken up to {' and '.join(times)}."
+    return Finding("warning" if afresh or max(longest.values()) > _LONG_SECONDS else "ok", f"{cache} {cost}")
 
 
 def run(context: Context) -> dict[str, Any]:
