@@ -51,4 +51,5 @@ def _own_state(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PASSGATE_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("PASSGATE_MEASUREMENT_LOCK", str(tmp_path_factory.mktemp("lock") / "measurement"))
+        patch.setenv("CCACHE_DIR", str(tmp_path_factory.mktemp("ccache")))
         yield
