@@ -42,6 +42,7 @@ steps:
     title: Time the Passes at several sizes, and project them
     why: A Pass that meets its target on a small workload may miss it on a large one.
     task: growth
+    while_waiting: true
     when: &sized
       that: >-
         params.scale.gate or params.scale.enabled
@@ -62,6 +63,7 @@ steps:
     title: Run the Pass's unit tests on the baseline
     why: A failure that was there already must not be blamed on the edit.
     task: unit_tests
+    while_waiting: true
     needs: [build-release]
     expect:
       - &whole_results
@@ -84,6 +86,7 @@ steps:
   - id: corpus-baseline
     title: Put the corpus through the baseline
     task: corpus_baseline
+    while_waiting: true
     needs: [baseline]
     with: {build: build-release, timings: baseline}
     expect:
@@ -91,31 +94,6 @@ steps:
         that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         fix: put that right, then `passgate run`
-
-  - id: build-debug
-    title: 6. Build and install Debug
-    task: build
-    needs: [environment]
-    with: {type: Debug}
-
-  - id: profile
-    title: 7. Profile the Debug build
-    why: The analysis starts from where the time goes, not from reading.
-    task: profile
-    needs: [baseline, build-debug]
-    with:
-      build: build-debug
-      timings: baseline
-      stacks: "{{ params.profile.debug_stacks }}"
-      size: "{{ params.profile.debug_size }}"
-    expect: &attributable
-      - &traced
-        that: not facts.problems
-        message: "{{ facts.problems | join(' ') }}"
-        why: Samples that cannot be traced to the Pass say nothing about it.
-        fix: >-
-          put that right, then `passgate run`{% if round > 1 %};
-          or `passgate skip iterate --reason WHY` ends with the gains so far{% endif %}
 
   - id: build-base
     title: Take the Release build of this round's base
@@ -125,11 +103,36 @@ steps:
     expect: *optimised
 
   - id: profile-release
-    title: 7. Profile the Release build too
-    why: Unoptimised code has other hot spots.
+    title: 7. Profile the Release build
+    why: The analysis starts from where the time goes, not from reading.
     task: profile
     needs: [baseline, build-base]
     with: {build: build-base, timings: baseline}
+    expect: &attributable
+      - &traced
+        that: not facts.problems
+        message: "{{ facts.problems | join(' ') }}"
+        why: Samples that cannot be traced to the Pass say nothing about it.
+        fix: >-
+          put that right, then `passgate run`{% if round > 1 %};
+          or `passgate skip iterate --reason WHY` ends with the gains so far{% endif %}
+
+  - id: build-debug
+    title: 6. Build and install Debug
+    task: build
+    needs: [environment]
+    with: {type: Debug}
+
+  - id: profile
+    title: 7. Profile the Debug build
+    why: It shows the functions that an optimised build has inlined.
+    task: profile
+    needs: [baseline, build-debug]
+    with:
+      build: build-debug
+      timings: baseline
+      stacks: "{{ params.profile.debug_stacks }}"
+      size: "{{ params.profile.debug_size }}"
     expect: *attributable
 
   - id: heap
@@ -358,7 +361,7 @@ steps:
   - id: iterate
     title: 22. Go round again if the target is missed
     loop:
-      back_to: build-debug
+      back_to: build-base
       until: >-
         (steps.measure if steps.remeasure.skipped else steps.remeasure).goal.met
         and not (params.scale.gate and steps.growth.objection)

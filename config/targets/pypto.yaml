@@ -7,7 +7,8 @@ tools: [cmake, c++]
 generated: [/build/, /build_out/, /build_dir.json, /output/, /logs/]
 
 build:
-  command: ["{{ params.python }}", build_ci.py, -f=python3, --build_type, "{{ build_type }}", --disable_auto_execute]
+  command: ["{{ params.python }}", build_ci.py, -f=python3, --build_type, "{{ build_type }}", --disable_auto_execute,
+            "-j={{ jobs }}"]
   product: build_out/pypto*.whl
   # Each build gets a folder of its own, and the user's Python environment stays as it was.
   install: ["{{ params.python }}", -m, pip, install, --no-deps, --no-index, --no-compile, --disable-pip-version-check,

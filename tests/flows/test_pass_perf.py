@@ -193,3 +193,9 @@ def test_a_wrong_setting_is_found_before_any_build(fresh, setting, message):
     assert message in fresh("doctor", "--set", setting, code=1).out
     assert message in fresh("start", "pass-perf", "--set", setting, code=2).err
     assert fresh("runs", "--json").json["runs"] == []
+
+
+def test_the_release_profile_is_shown_before_the_debug_build_and_the_tests(fresh):
+    said = fresh("start", "pass-perf", code=4).err
+    order = ["%  Slow::ScanEverything", "flamegraph.svg", "> build-debug", "understand-1.md", "> tests-baseline"]
+    assert sorted(order, key=said.index) == order
