@@ -65,6 +65,12 @@ BENCHMARKS = {
     "spirv-opt": Benchmark(
         "spirv_opt", "A real job: spirv-opt", "--no-build", lambda peers: ["--source", peers.spirv_source()]
     ),
+    "planted": Benchmark(
+        "planted",
+        "Planted edits",
+        "--compiler minigraph --only wrong-[a-c]* --no-limits",
+        lambda peers: ["--spirv-source", peers.spirv_source()],
+    ),
     "compare": Benchmark(
         "compare",
         "Comparing tensors, beside msprobe 26.2.0",

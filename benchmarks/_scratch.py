@@ -20,11 +20,11 @@ class Scratch:
         self.env = {key: value for key, value in os.environ.items() if not key.startswith("PREFECT_")}
         self.env["PASSGATE_HOME"] = str(folder / "home")
 
-    def passgate(self, *words: str | Path, code: int = 0) -> Any:
+    def passgate(self, *words: str | Path, code: int | None = 0) -> Any:
         """The command's JSON. Its progress goes to stderr."""
         command = [sys.executable, "-P", "-m", "passgate", *map(str, words), "--json"]
         done = subprocess.run(command, cwd=self.root, env=self.env, stdout=subprocess.PIPE, text=True)
-        if done.returncode != code:
+        if code not in (None, done.returncode):
             sys.exit(f"passgate {words[0]} exited with {done.returncode}, and not {code}:\n{done.stdout[:3000]}")
         return json.loads(done.stdout)
 

@@ -51,7 +51,7 @@ def optimise(here: Scratch) -> str:
     before, after = (facts[side]["peak_bytes"] / 1e6 for side in ("before", "after"))
     return (
         f"`{PASS}` in [this job](spirv-tools.md): {facts['result']}\n"
-        f"{facts['outputs_compared']} output files are byte for byte the baseline's, and "
+        f"The output is the baseline's on the workload and {here.facts('corpus')['agreed']} other inputs, and "
         f"{here.facts('tests')['passed']} unit tests pass. Peak memory went from {before:.0f} MB to {after:.0f} MB."
     )
 

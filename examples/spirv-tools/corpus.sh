@@ -1,10 +1,9 @@
-# corpus.sh FOLDER: optimises the project's own shader corpus into the folder, and validates each result.
-# A shader that is invalid to begin with is left out.
-for shader in test/fuzzers/corpora/spv/*.spv; do
-    spirv-val "$shader" >/dev/null 2>&1 || continue
-    name=$1/$(basename "$shader" .spv)
-    spirv-opt -O "$shader" -o "$name.all.spv"
-    spirv-opt --ssa-rewrite --redundancy-elimination "$shader" -o "$name.pass.spv"
-    spirv-val "$name.all.spv"
-    spirv-val "$name.pass.spv"
-done
+# corpus.sh SHADER FOLDER: optimises one shader, binary or as assembly, into the folder. An invalid one is refused.
+shader=$1
+if grep -q OpMemoryModel "$1"; then
+    shader=$2/input.spv
+    spirv-as --target-env spv1.0 "$1" -o "$shader"
+fi
+spirv-val "$shader"
+spirv-opt --skip-validation --ssa-rewrite --redundancy-elimination "$shader" -o "$2/pass.spv"
+spirv-opt --skip-validation -O "$shader" -o "$2/all.spv"
