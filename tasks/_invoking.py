@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,6 +67,7 @@ def compile_once(
     *,
     limit: float | None = None,
     under: Sequence[str] = (),
+    stop_when: Callable[[], bool] | None = None,
     prove: bool = True,
 ) -> Compiled:
     """`under` is a profiler's or tracer's command line. With no build, the compiler is whichever one is installed."""
@@ -76,6 +77,7 @@ def compile_once(
     names = names_for(context, build, job, folder)
     argv, env = invocation(context, context.params[job.setting], names)
     stops = context.params["workload.stop_after_compile"] and job.setting == "workload.command"
+    reasons_to_stop = [stop_when, CompileWatch(folder / "logs").finished if stops else None]
 
     def execute(tracing: Mapping[str, str]) -> Outcome:
         return context.execute(
@@ -84,7 +86,7 @@ def compile_once(
             log=folder / LOG,
             stdout=printed,
             limit=limit or context.params["workload.timeout"],
-            stop_when=CompileWatch(folder / "logs").finished if stops else None,
+            stop_when=lambda: any(reason() for reason in reasons_to_stop if reason),
         )
 
     proof = None

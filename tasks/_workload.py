@@ -158,13 +158,14 @@ def run_workload(
     size: int | None = None,
     under: Sequence[str] = (),
     limit: float | None = None,
+    stop_when: Callable[[], bool] | None = None,
     keep: Callable[[dict[str, str]], bool] = lambda _: False,
 ) -> Trial:
     """`under` is a profiler's command line. With no build, the compiler is whichever one is installed.
 
     `keep` says from the output's digests whether its files are still needed.
     """
-    compiled = compile_once(context, build, Job(size=size), folder, limit=limit, under=under)
+    compiled = compile_once(context, build, Job(size=size), folder, limit=limit, under=under, stop_when=stop_when)
     outcome, written = compiled.outcome, compiled.written
     output = written.digests(varying_of(context.args.get("timings"))) if build and not under else {}
     if not (kept := keep(output)):
