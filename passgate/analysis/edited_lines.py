@@ -68,12 +68,13 @@ def edited_lines(texts: Mapping[str, tuple[str, str]]) -> dict[str, Edited]:
 
 def _plain_lines(name: str, text: str) -> list[str]:
     def plain(match: re.Match[str]) -> str:
-        return match["text"] or "\n" * match[0].count("\n") or " "
+        """Spaces in a string are kept from what removes the others."""
+        return (match["text"] or "").replace(" ", "\0") or "\n" * match[0].count("\n") or " "
 
     text = re.sub(r"\r\n?", "\n", text)
     if PurePath(name).suffix.lower() in _HASH_COMMENTS:
         return _SCRIPT.sub(lambda match: match["text"] or "", text).split("\n")
-    return [_SPACE.sub("", line) for line in _C.sub(plain, text).split("\n")]
+    return [_SPACE.sub("", re.sub("  +", " ", line)) for line in _C.sub(plain, text).split("\n")]
 
 
 def _statements(lines: list[str]) -> list[tuple[int, str]]:

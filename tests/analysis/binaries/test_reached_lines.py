@@ -35,6 +35,7 @@ extern "C" void *run(void *) {
 }
 int uncalled() { return twice(1.0); }  // never
 __attribute__((visibility("hidden"))) int discarded() { return 3; }  // no code
+int last;  // gcc puts the code that initialises a file on its last line
 """,
     "src/main.c": """\
 #include <dlfcn.h>
