@@ -217,6 +217,7 @@ steps:
       - [Lessons, 经验]
       - [Changed tests, 测试改动]
       - [Changed output, 输出变化]
+      - [Unreached lines, 未覆盖的行]
 
   - id: tests
     title: 19. Run the unit tests
@@ -271,11 +272,11 @@ steps:
     expect:
       - {that: not facts.problems, message: "{{ facts.problems | join(' ') }}", otherwise: reopen}
       - &no_difference
-        that: not facts.difference or (facts.difference.kind == 'output' and 'Changed output' in steps.edit.sections)
+        that: not facts.difference or (facts.difference.excusable and 'Changed output' in steps.edit.sections)
         message: "{{ facts.difference.message }}"
         why: >-
           {{ "If the output is meant to change, set output.judge, or say why under '## Changed output' in the edit's note."
-          if facts.difference.kind == 'output' else '' }}
+          if facts.difference.excusable else '' }}
         otherwise: reopen
       - that: facts.verdict in ['same', 'equivalent', 'changed'] or params.output.command
         message: The compiler's output was not compared. {{ params.output.unchecked or 'The baseline does not agree with itself.' }}
@@ -303,6 +304,22 @@ steps:
         otherwise: warn
       - that: facts.agreed < 10 or facts.outputs > 1
         message: All {{ facts.agreed }} inputs gave the same output, so what is compared is not the compiler's result.
+        otherwise: warn
+
+  - id: lines
+    title: See that every changed line is reached
+    why: Tests and equal output say nothing of a line that never ran.
+    task: changed_lines
+    with: {build: build-candidate-debug, edit: edit, tests: tests, corpus: corpus}
+    expect:
+      - that: not facts.unreached or 'Unreached lines' in steps.edit.sections
+        message: >-
+          No test and no compared input reaches these changed lines: {{ facts.unreached | some(20) }}.
+          {% for obstacle in facts.obstacles %}{{ obstacle }} {% endfor %}Add a test or an input that does, or say why
+          under '## Unreached lines' in the edit's note. Then submit the edit again.
+        otherwise: reopen
+      - that: not facts.unchecked
+        message: "Not every changed line could be checked. {{ facts.unchecked | join(' ') }}"
         otherwise: warn
 
   - id: measure

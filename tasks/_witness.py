@@ -28,6 +28,7 @@ DIFFERENCE = Fact(
     nullable=True,
     fields={
         "kind": Fact("text", "What differs.", values=DIFFERENCES),
+        "excusable": Fact("bool", "Whether a reason in the edit's note would answer it. `try` has no note."),
         "what": Fact("text", "That, in a sentence."),
         "origin": Fact("text", "Where the input came from."),
         "input": Fact("text", "The smallest input that shows it, within the step's folder.", nullable=True),
@@ -108,6 +109,7 @@ def hand_over(oracle: Oracle, found: Input, comparison: Comparison, theirs: Comp
     shown = f"The smallest input that shows it is {where}/{found.name}{at_size}. Keep it as a test."
     return {
         "kind": comparison.verdict,
+        "excusable": comparison.verdict == "output" and context.is_evidence,
         "what": comparison.what,
         "origin": found.origin,
         "input": f"{FOLDER}/{found.name}" if kept else None,

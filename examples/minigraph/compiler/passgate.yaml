@@ -14,7 +14,7 @@ output:
 
 tests:
   command: |
-    cmake -S . -B "$PASSGATE_BUILD_DIR" -DCMAKE_BUILD_TYPE=Release
+    cmake -S . -B "$PASSGATE_BUILD_DIR" -DCMAKE_BUILD_TYPE="$PASSGATE_BUILD_TYPE"
     cmake --build "$PASSGATE_BUILD_DIR" --parallel "$PASSGATE_JOBS" --target minigraph_tests
     "$PASSGATE_BUILD_DIR/minigraph_tests" --gtest_filter="$PASSGATE_FILTER"
 
