@@ -74,6 +74,8 @@ class Timings:
     caveats: list[str] = field(default_factory=list)
     resolution_us: int = 1
     """The step in which the log gives one execution's time. A logged 0 means less than this, and not nothing."""
+    unfinished: dict[str, datetime] = field(default_factory=dict)
+    """When each Pass started that was still running at the end of the log."""
 
     @property
     def complete(self) -> bool:

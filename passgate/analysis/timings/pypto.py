@@ -158,6 +158,7 @@ def _add(timings: Timings, process: Process, sizes: dict[str, dict[int, str]]) -
                 relabelled |= {id(execution): replace(execution, function=label) for execution in function.executions}
     timings.executions.extend(relabelled.get(id(execution), execution) for execution in process.executions)
     timings.steps.extend(process.steps)
+    timings.unfinished.update({started.name: started.when for started in process.running.values() if started.when})
 
 
 class CompileWatch:
