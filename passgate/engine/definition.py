@@ -50,6 +50,8 @@ class Loop:
     at_most: str
     unmet: str = ""
     """Words for a false `until`."""
+    met: str = ""
+    """A template for a sentence that follows the news of a true `until`."""
 
 
 @dataclass(frozen=True)

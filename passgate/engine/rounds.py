@@ -66,11 +66,13 @@ def turn(standing: Standing, slot: Slot) -> None:
     names = slot.names(run, settings)
     try:
         met = bool(expressions.evaluate(loop.until, names))
+        detail = expressions.render(loop.met, names).strip() if met and loop.met else ""
         most = coerce(Param("int", min=1), expressions.expand(loop.at_most, names))
     except (ValueError, expressions.ExpressionError) as error:
         way_on = f"Mend its settings, or end it with `{run.command('skip', slot.step.id, '--reason', 'WHY')}`."
         raise InputError(f"the loop '{slot.step.id}' cannot go on: {error} {way_on}") from error
     unmet = loop.unmet or "the goal is not met"
+    reached = f"the goal is met in round {slot.round}" + (f". {detail}" if detail else "")
     again = not met and slot.round < most
     ending = f"round {slot.round + 1} begins at '{loop.back_to}'" if again else f"the limit of {most} rounds is reached"
     skipped = {member.step.id: member.skipped_because for member in _body(standing, slot) if member.state == "skipped"}
@@ -79,7 +81,7 @@ def turn(standing: Standing, slot: Slot) -> None:
         step=slot.step.id,
         round=slot.round,
         outcome="done",
-        message=f"the goal is met in round {slot.round}" if met else f"{unmet}; {ending}",
+        message=reached if met else f"{unmet}; {ending}",
         source=slot.source,
         facts={"met": met, "again": again, "rounds": slot.round},
         settings=settings.read,

@@ -301,8 +301,8 @@ class _StepReader:
         )
 
     def _loop(self) -> Loop:
-        fields = yamlfile.mapping(self.node["loop"], "a loop", ("back_to", "until", "at_most", "unmet"))
-        if len(fields) - ("unmet" in fields) < 3:
+        fields = yamlfile.mapping(self.node["loop"], "a loop", ("back_to", "until", "at_most", "unmet", "met"))
+        if len(fields) - ("unmet" in fields) - ("met" in fields) < 3:
             fail(fields, "a loop needs 'back_to', 'until' and 'at_most'.")
         back_to = self._earlier_step(fields["back_to"], "back_to")
         ids = list(self.earlier)
@@ -313,4 +313,5 @@ class _StepReader:
             self._template(fields["until"], expression=True),
             self._templated(fields["at_most"], "at_most", Param("int", min=1)),
             yamlfile.text(fields["unmet"], "unmet") if "unmet" in fields else "",
+            self._template(fields["met"]) if "met" in fields else "",
         )
