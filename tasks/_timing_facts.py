@@ -23,6 +23,7 @@ GOAL = Fact(
         "seconds": Fact("float", "The time that the goal names."),
         "gain": Fact("float", "The gain that the goal names, as a fraction."),
         "ops": Fact("float", "The Pass's op count.", nullable=True),
+        "size": Fact("int", "The workload's size, for which `met` holds. Present if the workload takes one."),
         "at_ops": Fact("int", "The op count at which `seconds` is allowed."),
     },
 )
