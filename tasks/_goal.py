@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from passgate.analysis.timings.ranking import Goal
 from passgate.analysis.timings.sample import Average
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
+from passgate.engine.settings import Settings
+
+from ._sizes import working_size
 
 
 def per_op(context: Context) -> Goal:
@@ -25,7 +29,22 @@ def set_goal(context: Context, baseline: Average, ops: float | None) -> dict[str
         rule = per_op(context)
         target = None if ops is None else rule.target_us(ops)
         goal = {"kind": "ops", "ops": ops, "at_ops": rule.ops, "seconds": rule.seconds, "target_us": target}
+    if goal["kind"] != "gain" and (size := working_size(context.params)):
+        goal["size"] = size
     return judge_goal(goal, baseline.mean_us, proven_gain=0.0)
+
+
+def beyond_measured(params: Settings, timings: Mapping[str, Any], growth: Mapping[str, Any]) -> tuple[str, int] | None:
+    """The unit and the size that the goal is for, if the workload takes a size and was timed at a smaller one."""
+    size, kind, target = working_size(params), timings["goal"]["kind"], params["scale.target"]
+    ops = max(timings["functions"].values(), default=0)
+    if kind == "ops":
+        unit, target = "ops", target or params["goal.ops"]
+    else:
+        unit = growth.get("unit") or ("ops" if ops else "size")
+    if not size or kind == "gain" or not target:
+        return None
+    return (unit, target) if (ops if unit == "ops" else size) < target else None
 
 
 def judge_goal(goal: dict[str, Any], mean_us: float, proven_gain: float) -> dict[str, Any]:
@@ -39,4 +58,5 @@ def describe(goal: dict[str, Any]) -> str:
     if goal["met"] is None:
         return "has no target"
     target = f"a gain of {100 * goal['gain']:.4g}%" if goal["kind"] == "gain" else duration(goal["target_us"])
-    return f"{'meets' if goal['met'] else 'misses'} the target of {target}"
+    where = f" at the size measured ({goal['size']:,})" if goal["met"] and "size" in goal else ""
+    return f"{'meets' if goal['met'] else 'misses'} the target of {target}{where}"

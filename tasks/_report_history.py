@@ -18,7 +18,7 @@ from passgate.errors import PassgateError
 from ._report_page import Page, moment
 from ._report_rounds import Optimisation
 
-_JUDGES = ("tests", "build-candidate", "measure", "remeasure", "growth")
+_JUDGES = ("tests", "build-candidate", "measure", "remeasure", "growth", "target", "logging")
 _MOST_COMMITS = 20
 
 
@@ -68,7 +68,9 @@ def _fault(page: Page, receipt: Receipt) -> dict[str, Any] | None:
         return {"kind": "no_tests"}
     if facts.get("missing"):
         return {"kind": "missing", "tests": facts["missing"]}
-    for key in ("hollow",) if receipt.step == "growth" else ("problems", "hollow"):
+    if facts.get("only_logging"):
+        return {"kind": "logging"}
+    for key in ("hollow",) if receipt.step in ("growth", "target") else ("problems", "hollow"):
         if facts.get(key):
             return {"kind": key, "text": page.near(" ".join(facts[key])).partition("\n")[0]}
     if facts.get("changed") and not _explains_tests(page, receipt):

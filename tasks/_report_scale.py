@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from passgate.analysis.report import charts
 from passgate.analysis.timings.ranking import PassRow
@@ -11,7 +12,32 @@ from passgate.analysis.timings.units import duration
 from passgate.engine.expressions import some
 from passgate.engine.slots import Slot
 
+from . import _goal
 from ._report_page import Page
+
+Basis = Literal["workload", "real run", "measured size only"]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Whether a source meets its goal, and what that rests on."""
+
+    met: bool
+    basis: Basis
+    """`workload` if it takes no size, its size reaches the target, or the goal is for no other size."""
+    facts: Mapping[str, Any]
+    """Of its step at the target size. Without that step, just the `unit` and the `target`, if there is one."""
+
+    @classmethod
+    def of(cls, page: Page, timings: Slot, met: bool | None, growth: Mapping[str, Any], step: Slot | None) -> Standing:
+        """`met` is the verdict at the size measured."""
+        if step and step.facts["met"] is not None:
+            return cls(step.facts["met"], "real run", step.facts)
+        if beyond := _goal.beyond_measured(page.context.params, timings.facts, growth):
+            return cls(
+                bool(met), "measured size only", step.facts if step else {"unit": beyond[0], "target": beyond[1]}
+            )
+        return cls(bool(met), "workload", {})
 
 
 def hidden_miss(rows: Iterable[Mapping[str, Any]], goal: Mapping[str, Any]) -> str:

@@ -27,6 +27,7 @@ class SizedRun:
     """For each Pass, its `count` and `total_us`; and the `ops` of its largest function, with one execution's `us`."""
     output: str
     """A digest of the files that `output.files` names."""
+    peak_bytes: int = 0
 
 
 class Spoilt(Exception):
@@ -75,10 +76,11 @@ def _run(context: Context, size: int, number: int) -> SizedRun:
         raise Spoilt(f"At size {size}: {' '.join(problems)}")
     timings = trial.timings
     ops, resolution = sum(timings.functions.values()), timings.resolution_us
-    return SizedRun(size, trial.outcome.seconds, resolution, ops, _passes(timings), of_value(trial.output))
+    seconds, peak = trial.outcome.seconds, trial.outcome.peak_bytes
+    return SizedRun(size, seconds, resolution, ops, passes_of(timings), of_value(trial.output), peak)
 
 
-def _passes(timings: Timings) -> dict[str, dict[str, float]]:
+def passes_of(timings: Timings) -> dict[str, dict[str, float]]:
     times: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for execution in timings.executions:
         times[execution.name][execution.function].append(execution.us)

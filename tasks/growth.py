@@ -59,7 +59,7 @@ FACTS = {
     "noise": Fact("float", "The spread between runs of one size."),
     "passes": Fact("list", "The fit of each Pass, worst first.", items=Fact("record", fields=_ROW)),
     "plots": Fact("map", "The `points` and `curve` of each plotted Pass."),
-    "work": Fact("map", "The `ops`, `executions` and `output` at each size."),
+    "work": Fact("map", "At each size: `ops`, `largest_ops`, `executions`, `output`, `seconds` and `peak_bytes`."),
 }
 check = _sizes.check
 
@@ -111,6 +111,9 @@ def _work(runs: list[SizedRun], name: str) -> dict[str, dict[str, Any]]:
         work[str(size)] = {
             "ops": min(run.ops for run in same),
             "executions": min(run.passes.get(name, {}).get("count", 0) for run in same),
+            "largest_ops": min(run.passes.get(name, {}).get("ops", 0) for run in same),
+            "seconds": [run.seconds for run in same],
+            "peak_bytes": [run.peak_bytes for run in same],
             "output": outputs.pop() if len(outputs) == 1 else None,
         }
     return work
@@ -270,4 +273,4 @@ def _summary(name: str, row: dict[str, Any] | None, scale: _Scale) -> str:
         return f"{name} is too quick at these sizes to show its growth"
     text = "{} grows with exponent {:.2f} ({:.2f} to {:.2f})".format(name, *row["exponent"])
     text += f", to {_projection(row)} at {_at(scale)}" if scale.target else ""
-    return text + (f", which meets the target of {duration(scale.allowed_us)}" if scale.allowed_us else "")
+    return text + (f", which would meet the target of {duration(scale.allowed_us)}" if scale.allowed_us else "")

@@ -20,6 +20,7 @@ from ._report_copy import copy_report
 from ._report_page import Page
 from ._report_profiles import Shares
 from ._report_rounds import Optimisation, accepted
+from ._report_scale import Basis, Standing
 from ._timing_facts import PASS
 from .growth import POINTS
 from .profile import FLAMEGRAPH, FOLDED
@@ -34,6 +35,8 @@ FACTS = {
     "hidden_miss": Fact("text", "The functions that miss their target while the mean meets it; else empty."),
     "at_resolution": Fact("bool", "Whether the final source is too quick for the log to show."),
     "target_met": Fact("bool", "Whether the final source meets the target."),
+    "target_basis": Fact.of(Basis, "Whether that is from a real run at the target size, or for a smaller size only."),
+    "target_result": Fact("text", "The run at the target size, or why there is none, in a sentence; else empty."),
     "target_us": Fact("float", "The time allowed for one execution.", nullable=True),
     "before_us": Fact("float", "The baseline's time for one execution."),
     "after_us": Fact("float", "The final source's; none without a gain.", nullable=True),
@@ -42,7 +45,7 @@ FACTS = {
         for name in ("verdict", "gain", "low", "high", "speedup", "pairs", "memory_regression")
     },
     "scale_verdict": Fact.of(Verdict | None, "The final source's projection against the target."),
-    "scale_warning": Fact("text", "A sentence, if that misses or may miss; else empty."),
+    "scale_warning": Fact("text", "A sentence, if the real run (or else the projection) may miss; else empty."),
     "scale_objection": Fact("text", "Why scale.gate stays shut; else empty."),
     "accepted_rounds": Fact.of(list[int], "The rounds whose edit was accepted."),
 }
@@ -59,11 +62,17 @@ def run(context: Context) -> dict[str, Any]:
     ends = _first_and_last_profile(page, optimisations)
     contents, growth = _contents(page, baseline, optimisations, headline), _growth(page, optimisations)
     contents["links"] |= growth.pop("links")
-    report = page.write(REPORT, "perf/report", **contents, **growth, ends=ends)
-    findings = checklist.check(report, page.language, _evidence(page, baseline, optimisations, headline, ends))
+    at_target = page.done("target", optimisations[-1].round) if optimisations else page.done("target-baseline")
+    standing = Standing.of(page, baseline, contents["goal"]["met"], growth["growth"] or {}, at_target)
+    verdicts = checklist.VERDICTS[page.language]
+    report = page.write(REPORT, "perf/report", **contents, **growth, ends=ends, standing=standing, verdicts=verdicts)
+    evidence = _evidence(page, baseline, optimisations, headline, ends)
+    if standing.basis == "real run":
+        evidence = replace(evidence, at_target=(standing.facts["us"], standing.facts["allowed_us"]))
+    findings = checklist.check(report, page.language, evidence)
     if findings.sound:
         copy_report(context)
-    facts = _headline_facts(baseline, headline) | _scale_facts(growth["growth"])
+    facts = _headline_facts(baseline, headline) | _scale_facts(growth["growth"], standing)
     context.summary = _summary(facts)
     return asdict(findings) | facts | {"accepted_rounds": [each.round for each in optimisations]}
 
@@ -86,9 +95,18 @@ def _growth(page: Page, optimisations: list[Optimisation]) -> dict[str, Any]:
     }
 
 
-def _scale_facts(growth: dict[str, Any] | None) -> dict[str, Any]:
-    return {
+def _scale_facts(growth: dict[str, Any] | None, standing: Standing) -> dict[str, Any]:
+    facts = {
+        "target_met": standing.met,
+        "target_basis": standing.basis,
+        "target_result": standing.facts.get("result", ""),
         "scale_verdict": growth and growth["verdict"],
+    }
+    if standing.basis == "real run":
+        return facts | dict.fromkeys(
+            ("scale_warning", "scale_objection"), "" if standing.met else facts["target_result"]
+        )
+    return facts | {
         "scale_warning": growth["own_warning"] if growth else "",
         "scale_objection": growth["objection"] if growth else "The final source's growth was not measured.",
     }
@@ -112,7 +130,6 @@ def _contents(page: Page, baseline: Slot, optimisations: list[Optimisation], hea
     ratios = [1 - each.measure.facts["gain"] for each in optimisations]
     return {
         "headings": checklist.HEADINGS[page.language],
-        "verdict": checklist.VERDICTS[page.language][bool(goal["met"])],
         "baseline": baseline,
         "goal": goal,
         "measured": measured,
@@ -215,7 +232,6 @@ def _headline_facts(baseline: Slot, headline: Slot | None) -> dict[str, Any]:
         "pass": baseline.facts["pass"],
         "hidden_miss": _report_scale.hidden_miss((row for row in rows if row["name"] == baseline.facts["pass"]), goal),
         "at_resolution": measured.get("at_resolution", False),
-        "target_met": bool(goal["met"]),
         "target_us": goal["target_us"],
         "before_us": measured.get("before", baseline.facts["average"])["mean_us"],
         "after_us": measured.get("after", {}).get("mean_us"),
@@ -224,8 +240,12 @@ def _headline_facts(baseline: Slot, headline: Slot | None) -> dict[str, Any]:
 
 def _summary(facts: dict[str, Any]) -> str:
     target = f"the target is {'met' if facts['target_met'] else 'missed'}"
-    if facts["scale_warning"]:
+    if facts["target_basis"] == "real run":
+        target += f". {facts['target_result']}"
+    elif facts["scale_warning"]:
         target += f" at this size. {facts['scale_warning']}"
+    elif facts["target_basis"] == "measured size only" and facts["target_met"]:
+        target += ", only for the size measured"
     if facts["gain"] is None:
         return f"no gain: {facts['pass']} stays at {duration(facts['before_us'])} an execution; {target}"
     amount = f"{'at least ' * facts['at_resolution']}{figures.percent(facts['gain'])}"

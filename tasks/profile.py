@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from passgate.analysis.profile import gperftools, perf
@@ -14,6 +14,7 @@ from passgate.analysis.profile.bound import Bound, bound
 from passgate.analysis.profile.flamegraph import differential, flamegraph
 from passgate.analysis.profile.folded import write_folded
 from passgate.analysis.profile.hotspots import Hotspot, charged
+from passgate.analysis.profile.logging_cost import Logging, logger_depth, logging_in, logging_samples
 from passgate.analysis.profile.model import Profile, pooled
 from passgate.analysis.profile.names import class_and_method, is_unknown
 from passgate.analysis.profile.profilers import Profiler, choose
@@ -24,7 +25,7 @@ from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import Fact, fields_of
 from passgate.engine.preflight import Finding, Setup
-from passgate.errors import ToolError
+from passgate.errors import InputError, ToolError
 
 from ._sizes import working_size
 from ._timing_facts import PROBLEMS
@@ -76,6 +77,15 @@ FACTS = {
         ipc="Instructions a cycle.",
         misses_per_1000="Cache misses in 1,000 instructions.",
     ),
+    "logging": Fact.of(
+        Logging,
+        "The part of the Pass that is logging.",
+        share="As a fraction of the Pass's samples, with `arguments`.",
+        arguments="The fraction in formatting that a function which also logs has asked for.",
+        samples="All of the Pass's samples.",
+        process_samples="The samples in logging, in the whole process.",
+        lines="The lines of the whole log.",
+    ),
     "hotspots": Fact("list", "The hottest functions.", items=Fact("record", fields=_HOTSPOT)),
     "names": Fact.of(list[str], "The ways in which an analysis may name a hot function."),
     "notes": Fact.of(list[str], "What the profiler lost."),
@@ -98,8 +108,9 @@ _probe_gperftools = functools.cache(gperftools.failure)
 
 def check(setup: Setup) -> Iterator[Finding]:
     try:
+        logger_depth(setup.params["profile.logging"])
         yield Finding("ok", choose(setup.params["profile.tool"], _probe, _probe_gperftools).description)
-    except ToolError as error:
+    except (InputError, ToolError) as error:
         yield Finding("error", str(error))
 
 
@@ -134,6 +145,8 @@ def run(context: Context) -> dict[str, Any]:
         context.progress.say(f"{spot.share_pct:5.1f}%  {spot.short}")
     if profile.samples:
         context.progress.say(f"Flame graph: {context.run.workspace.shown(context.out / FLAMEGRAPH)}")
+    logging = logging_in(profile, context.params["profile.logging"], inside.total_logging, _log_lines(trial))
+    context.summary += f"; {logging.share:.0%} in logging" if logging.share >= 0.01 else ""
     return {
         "problems": [],
         "profiler": profiler.name,
@@ -146,10 +159,24 @@ def run(context: Context) -> dict[str, Any]:
         "logged_seconds": logged,
         "counters": profile.counters,
         "bound": asdict(bound(profile)) if profile.samples else None,
+        "logging": asdict(logging),
         "hotspots": [_with_advice(spot) for spot in hotspots[:_LISTED]],
         "names": _names(hotspots, name),
         "notes": list(profile.notes) if profiler.name == "gperftools" else [],
     }
+
+
+def _log_lines(trial: Trial) -> int:
+    lines = 0
+    for path in trial.timings.files:
+        with path.open("rb") as file:
+            lines += sum(block.count(b"\n") for block in iter(functools.partial(file.read, 1 << 20), b""))
+    return lines
+
+
+def _focus(context: Context, whole: Profile, name: str) -> Focus:
+    inside = focus(whole, name, context.params["profile.frame"])
+    return replace(inside, total_logging=logging_samples(whole, context.params["profile.logging"]))
 
 
 def _cpu_share(trial: Trial) -> float:
@@ -195,7 +222,7 @@ def _at_a_fitting_rate(context: Context, name: str, profiler: Profiler) -> tuple
     frequency = chosen or _frequency(known["total_us"] / 1e6, known["cpu_us"] / 1e6, profiler.counters)
     for number in (1, 2):
         trial, whole = _record_once(context, profiler, number, frequency)
-        inside = focus(whole, name, context.params["profile.frame"])
+        inside = _focus(context, whole, name)
         in_pass = _cpu_share(trial) * trial.timings.total_us(name) / 1e6
         # A busy machine stretches the logged time unevenly, so the samples are the better witness, if there are any.
         in_pass = min(in_pass, inside.profile.samples / frequency or in_pass)
@@ -213,7 +240,7 @@ def _at_a_fitting_rate(context: Context, name: str, profiler: Profiler) -> tuple
         context.progress.say(f"{inside.profile.samples} of the {least} samples needed are in the Pass: one more run.")
         trial, whole = _record_once(context, profiler, number + len(runs), frequency)
         runs.append(whole)
-        inside = focus(pooled(runs), name, context.params["profile.frame"])
+        inside = _focus(context, pooled(runs), name)
     return trial, inside, frequency
 
 
@@ -227,7 +254,7 @@ def _until_enough(context: Context, name: str, profiler: Profiler) -> tuple[Tria
         trial, whole = _record_once(context, profiler, number, asked)
         runs.append(whole)
         spent += trial.outcome.seconds
-        inside = focus(pooled(runs), name, context.params["profile.frame"])
+        inside = _focus(context, pooled(runs), name)
         wanted = max(least, _SAMPLES_WANTED / 4) if spent < _LONG_SECONDS else least
         within_reach = _MOST_RUNS * asked * trial.timings.total_us(name) / 1e6 >= least
         hopeless = not within_reach or (spent >= _LONG_SECONDS and _MOST_RUNS * inside.profile.samples < number * least)

@@ -20,7 +20,9 @@ from .profile import FLAMEGRAPH, FOLDED
 FACTS = {
     "pass": PASS,
     "slowest": Fact("text", "The slowest Pass."),
-    "target_met": Fact("bool", "Whether the Pass meets its target; none if it has none.", nullable=True),
+    "target_met": Fact(
+        "bool", "Whether the Pass meets its target at the size measured; none if it has none.", nullable=True
+    ),
     "hottest": Fact("text", "Its hottest function, if it was profiled.", nullable=True),
     "hidden_miss": Fact("text", "The functions that miss their target while the mean meets it; else empty."),
 }

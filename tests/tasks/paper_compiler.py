@@ -9,16 +9,18 @@ import random
 import re
 import shutil
 from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from unittest import mock
 
 from passgate.tasks._workload import Trial
+from passgate.tasks.profile import _focus
 
-from passgate.analysis.profile.attribution import focus
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.perf import PerfSupport
 from passgate.analysis.timings.model import Execution, StepTimer, Timings
 from passgate.engine.process import Outcome
+from passgate.errors import ToolError
 from tests.project import Project
 
 SETTINGS = """
@@ -73,9 +75,17 @@ def _jitter(context, source, size):
 
 
 def _run_workload(context, build, folder, size=None, **_):
-    """The costs are those at size 1,000, and grow in proportion; `COST_Square` grows with the square."""
+    """The costs are those at size 1,000, and grow in proportion; `COST_Square` grows with the square.
+
+    Beyond size 100,000, `CLIFF` is ten times as slow, `CRASH` crashes and `GARBLE` writes other output.
+    """
     source, scale = _source(context, build), (size or 1000) / 1000
     cost = sum(us * scale ** (2 if name == "Square" else 1) for name, us in _costs(source).items())
+    large = source if scale > 100 else ""
+    if "CRASH" in large:
+        context.processes.append(asdict(Outcome("crashed", None, "SIGSEGV", [], None, 1, 1, 1)))
+        raise ToolError("The workload crashed with SIGSEGV.")
+    cost *= 10 if "CLIFF" in large else 1
     noisy = "NOISY" in source and context.slot.step.id == "measure" and folder.name.startswith("01")
     us = round(cost * _jitter(context, source, size) * (6 if noisy else 1))
     executions = [
@@ -91,7 +101,8 @@ def _run_workload(context, build, folder, size=None, **_):
     timings = Timings(executions, ops, steps, resolution_us=10_000 if "COARSE" in source else 1)
     seconds, peak = us / 1e6 + 0.05, 90e6 if "HUNGRY" in source else 20e6
     folder.mkdir(parents=True)
-    return Trial(folder, Outcome("finished", 0, None, [], None, seconds, seconds, int(peak)), timings, None, [], {})
+    outcome = Outcome("finished", 0, None, [], None, seconds, seconds, int(peak))
+    return Trial(folder, outcome, timings, None, [], {"program": "garbled"} if "GARBLE" in large else {})
 
 
 def _record(context, name, *_):
@@ -103,7 +114,7 @@ def _record(context, name, *_):
         if us >= _US_A_SAMPLE
     }
     profile = Profile(stacks | {("main", "Parse"): 50}, "cpu-clock", _US_A_SAMPLE / 1e6)
-    return _run_workload(context, build, context.out / "run-1"), focus(profile, name), 1000
+    return _run_workload(context, build, context.out / "run-1"), _focus(context, profile, name), 1000
 
 
 @contextlib.contextmanager
@@ -112,6 +123,7 @@ def _on_paper():
         mock.patch("passgate.tasks._pairs.run_workload", _run_workload),
         mock.patch("passgate.tasks.time_passes.run_workload", _run_workload),
         mock.patch("passgate.tasks._sweeps.run_workload", _run_workload),
+        mock.patch("passgate.tasks._large_run.run_workload", _run_workload),
         mock.patch("passgate.tasks.profile._record", _record),
         mock.patch("passgate.tasks.profile._probe", lambda: PerfSupport(True, False, "")),
     ):

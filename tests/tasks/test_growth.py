@@ -109,10 +109,10 @@ def test_the_gate_keeps_the_loop_going_until_the_square_is_gone(paper):
 
     stopped = paper.clone(paper.root.parent / "stopped")
     stopped("skip", "iterate", "--reason", "enough", code=0)
-    assert "Projected to miss" in stopped("run", code=3).text
+    assert "misses the target of 20 s" in stopped("run", code=3).text
     stopped("verify", code=3)
     stopped("run", "--set", "scale.gate=false", code=0)
-    assert any("Projected to miss" in warning for warning in warnings(stopped))
+    assert any("In a real run" in warning for warning in warnings(stopped))
 
     paper.analyse("Square")
     assert paper.edit(Square=0).code == 0

@@ -28,7 +28,12 @@ def record(monkeypatch):
         timings = SimpleNamespace(facts={"average": {"total_us": logged * 1e6, "cpu_us": wall * 1e6}})
         context = SimpleNamespace(
             args={"timings": timings, "before": before},
-            params={"profile.frequency": frequency, "profile.frame": None, "profile.min_samples": 30},
+            params={
+                "profile.frequency": frequency,
+                "profile.frame": None,
+                "profile.logging": [],
+                "profile.min_samples": 30,
+            },
             progress=SimpleNamespace(say=lambda _: None),
         )
         _, inside, _ = profile._at_a_fitting_rate(context, "Slow", SimpleNamespace(counters=False))

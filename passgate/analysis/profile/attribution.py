@@ -42,6 +42,8 @@ class Focus:
     total_samples: int
     flaws: tuple[str, ...]
     """What is wrong with the recording, however many samples are asked for."""
+    total_logging: int = 0
+    """Those of `total_samples` that are in logging, if they were counted."""
 
     @property
     def counters(self) -> dict[str, float]:

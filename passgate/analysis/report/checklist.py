@@ -59,6 +59,8 @@ class Evidence:
     """By the names that the report's `check: shares` marks use. Each must be shown."""
     pictures: Sequence[str] = ()
     """Those that the report must link to."""
+    at_target: tuple[float, float] | None = None
+    """The Pass's time in a real run at the target size, and the time allowed. It decides the headline."""
 
 
 @dataclass(frozen=True)
@@ -194,10 +196,11 @@ def _figures(page: Page, evidence: Evidence) -> Iterator[str]:
 
 
 def _verdict(page: Page, words: Mapping[bool, str], evidence: Evidence) -> Iterator[str]:
-    right = words[_target(evidence)[1] and not evidence.goal.get("missed_before")]
+    measured, real = _target(evidence)[1] and not evidence.goal.get("missed_before"), evidence.at_target
+    right = {"headline": words[real[0] <= real[1] if real else measured], "target": words[measured]}
     for name, rows in page.blocks:
-        if name in ("headline", "target") and not all(row.label.startswith(right) for row in rows):
-            yield f"{name}: the runs give '{right}'"
+        if name in right and not all(row.label.startswith(right[name]) for row in rows):
+            yield f"{name}: the runs give '{right[name]}'"
 
 
 def _adds_up(page: Page, evidence: Evidence) -> bool:

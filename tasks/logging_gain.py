@@ -1,0 +1,47 @@
+"""Divide a proven gain into what was saved in logging and what was saved outside it."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+from passgate.analysis.profile.logging_cost import Logging, Split, split_gain
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+from passgate.engine.facts import fields_of
+
+from ._timing_facts import HOLLOW
+
+ARGUMENTS = {
+    "before": Param("step", required=True, help="The baseline's profile."),
+    "after": Param("step", required=True, help="The candidate's profile."),
+    "measure": Param("step", required=True, help="The paired runs."),
+    "remeasure": Param("step", help="The second look, which counts in their place if it was taken."),
+    "baseline": Param("step", help="The baseline's build."),
+    "candidate": Param("step", help="The candidate's build. A rejection stands for these two builds."),
+}
+FACTS = {"hollow": HOLLOW} | fields_of(
+    Split,
+    in_logging="The time saved in logging, as a fraction of the baseline's.",
+    outside="The rest of the gain.",
+    outside_low="The lower bound on that.",
+    only_logging="Whether the saving in logging explains the gain, and no other is shown.",
+)
+
+
+def run(context: Context) -> dict[str, Any]:
+    second = context.args["remeasure"]
+    measured = (second and second.facts) or context.args["measure"].facts
+    context.params["profile.logging"]  # read, so that a rejection stands only under these patterns
+    before, after = (Logging(**context.args[side].facts["logging"]) for side in ("before", "after"))
+    split = split_gain(before, after, measured["gain"], measured["low"], measured["confidence"])
+    context.summary = f"logging was {before.share:.0%} of the Pass's samples, and is now {after.share:.0%}"
+    refusal = (
+        f"The gain of {measured['gain']:.1%} is a saving in logging: {context.summary}; the log had {before.lines:,} "
+        f"lines, and has {after.lines:,}. No gain is shown outside logging."
+    )
+    return asdict(split) | {"hollow": [refusal] if split.only_logging else []}
+
+
+def stands(facts: dict[str, Any]) -> bool:
+    return bool(facts["hollow"])
