@@ -34,7 +34,7 @@ steps:
         message: "{{ facts.nothing_to_compare }}"
         why: Unit tests alone let a faster, wrong Pass through.
         fix: put that into passgate.yaml, then `passgate run`. The build is kept
-      - that: not facts.goal.met or params.scale.gate
+      - that: not facts.goal.met or params.scale.gate or params.workload.size or params.scale.sizes
         message: The Pass meets its target already. The run will end with the first proven gain.
         otherwise: warn
 
@@ -58,6 +58,21 @@ steps:
       - that: not (params.scale.gate and facts.no_verdict)
         message: scale.gate has nothing to judge. {{ facts.no_verdict }}
         fix: set those, or `passgate run --set scale.gate=false`
+
+  - id: target-baseline
+    title: Run the baseline once at the target size
+    why: Only a real run says whether the Pass meets its target there.
+    task: at_target
+    needs: [growth-baseline]
+    while_waiting: true
+    when: &takes_a_size {that: params.workload.size or params.scale.sizes, message: The workload takes no size.}
+    with: {build: build-release, timings: baseline, growth: growth-baseline}
+    expect:
+      - that: not (facts.met or facts.met is none and steps.baseline.goal.met and not params.scale.gate)
+        message: >-
+          The Pass meets its target already{{ ' at the size measured' if facts.obstacle else '' }}.
+          {{ facts.result }} The run may end with the first proven gain.
+        otherwise: warn
 
   - id: tests-baseline
     title: Run the Pass's unit tests on the baseline
@@ -367,6 +382,19 @@ steps:
       - *sound_points
       - *not_hollow
 
+  - id: target
+    title: Run the candidate once at the target size
+    why: That run decides the goal.
+    task: at_target
+    needs: [growth, target-baseline]
+    when: *takes_a_size
+    with: {build: build-candidate, timings: baseline, growth: growth, before: target-baseline, baseline: build-release}
+    expect:
+      - that: not facts.problems
+        message: "{{ facts.problems | join(' ') }}"
+        fix: free some memory, then `passgate run`; or `passgate run --set scale.budget=1s` goes on without this run
+      - *not_hollow
+
   - id: profile-after
     title: 21. Profile the candidate, and draw the difference
     task: profile
@@ -375,13 +403,28 @@ steps:
     expect:
       - {<<: *traced, fix: "put that right, then `passgate run`"}
 
+  - id: logging
+    title: Tell the gain from a saving in logging
+    task: logging_gain
+    with: {before: profile-release, after: profile-after, measure: measure, remeasure: remeasure,
+           baseline: build-base, candidate: build-candidate}
+    expect:
+      - that: not facts.hollow
+        message: >-
+          {{ facts.hollow | join(' ') }} Leave the logging as it was, and submit the rest of the edit.
+          If that code is not logging, correct profile.logging, then `passgate run --restart`.
+        why: The log is on for the measurement, so no user would see this gain.
+        otherwise: reopen
+
   - id: iterate
     title: 22. Go round again if the target is missed
     loop:
       back_to: build-base
       until: >-
-        (steps.measure if steps.remeasure.skipped else steps.remeasure).goal.met
+        steps.target.met if not steps.target.skipped and steps.target.met is not none
+        else (steps.measure if steps.remeasure.skipped else steps.remeasure).goal.met
         and not (params.scale.gate and steps.growth.objection)
+      met: "{{ steps.target.result if not steps.target.skipped and steps.target.target else '' }}"
       at_most: "{{ params.rounds }}"
 
   - id: build-final
@@ -435,13 +478,13 @@ steps:
 
   # Last, so that the report is written; and a `require`, so that `run` does not measure until noise lets it through.
   - id: scale-gate
-    title: Hold the final source's projection to the goal
+    title: Hold the final source to the goal at the target size
     run: "true"
     when: {that: params.scale.gate, message: scale.gate is off.}
     require:
       - that: not steps.report.scale_objection
         message: "{{ steps.report.scale_objection }}"
-        why: scale.gate is on. `passgate report` shows the projection.
+        why: scale.gate is on. `passgate report` shows the real run or the projection.
         fix: >-
           `passgate run --restart` to optimise further from this source;
           or `passgate run --set scale.gate=false` to end with a warning

@@ -4,6 +4,14 @@ profile.frame:
 profile.library:
   type: list
   help: Regular expressions for functions or modules whose time is charged to their callers, as std::'s is.
+profile.logging:
+  type: list
+  default:
+    - '^(spdlog|plog|quill|log4cxx|log4cplus|boost::log|absl::(\w+::)?log_internal)::'
+    - '(Logger|Log(Message|Manager|Stream|Sink|Writer)(Impl)?)::'
+    - '(^|::)(Log|v?syslog|[Ll]og_?(?i:info|debug|trace|warn|warning|line|message|record|write|printf))$'
+  locked: true
+  help: Regular expressions for the functions that write the log. A gain that is only in them is refused.
 profile.frequency:
   type: int
   min: 1

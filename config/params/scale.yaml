@@ -20,6 +20,10 @@ scale.target:
   max: 1000000000000000
   locked: true
   help: The size to project to, in ops if the log counts them. The default is then goal.ops.
+scale.budget:
+  type: duration
+  default: 15m
+  help: The limit for one real run at that size. The run is not made if it is expected to take longer.
 scale.gate:
   type: bool
   help: Refuse to finish while the Pass misses, or may miss, its goal at that size.

@@ -52,5 +52,12 @@ corpus:
     - "{{ script }}"
     - --run_mode=sim
 
+profile:
+  logging:
+    - '^npu::tile_fwk::(Tilefwk(LogRecord|CheckLogLevel|SetLogAttr)|GetFormatBacktrace)$'
+    - '^npu::tile_fwk::(LogManager|LogModuleManager|LogFuncInfo|DLogHandler|(Std|File|Line)?Logger|LoggerManager)::'
+    # CANN's logger takes over where it is installed.
+    - '^(Dlog(Record|VaList)\w*|CheckLogLevel)$'
+
 report:
   copy_to: "{{ script_dir }}/logs"
