@@ -16,7 +16,9 @@ from passgate.engine.slots import Slot
 from passgate.errors import ToolError
 
 from . import _memory
+from ._oracle import Oracle
 from ._sweeps import passes_of
+from ._witness import difference_in
 from ._workload import Trial, run_workload
 
 _RESERVE = 0.05
@@ -38,6 +40,8 @@ class LargeRun:
     ops: int = 0
     executions: int = 0
     output: dict[str, str] = field(default_factory=dict)
+    difference: str = ""
+    """How a candidate's output differs from the baseline's."""
 
 
 def keys_of(context: Context, build: Slot, name: str, target: int) -> list[str]:
@@ -63,7 +67,8 @@ def on_record(context: Context, keys: list[str]) -> Iterator[LargeRun]:
                     yield found
 
 
-def make(context: Context, build: Slot, name: str, size: int, label: str) -> LargeRun:
+def make(context: Context, build: Slot, name: str, size: int, expected: dict[str, str] | None) -> LargeRun:
+    """`expected` is the output of the baseline's run at this size."""
     limit, short_of_memory = context.params["scale.budget"], False
     context.bulk += {"runs"} - set(context.bulk)
     with context.alone():
@@ -74,9 +79,17 @@ def make(context: Context, build: Slot, name: str, size: int, label: str) -> Lar
             short_of_memory = _memory.available_bytes() < reserve
             return short_of_memory
 
-        folder = context.out / "runs" / f"{label}-size-{size}"
+        folder = context.out / "runs" / f"size-{size}"
         try:
-            trial = run_workload(context, build, folder, size=size, limit=limit, stop_when=must_stop)
+            trial = run_workload(
+                context,
+                build,
+                folder,
+                size=size,
+                limit=limit,
+                stop_when=must_stop,
+                keep=lambda now: expected not in (None, now),
+            )
         except ToolError as error:
             if len(context.processes) == started:
                 raise
@@ -86,6 +99,10 @@ def make(context: Context, build: Slot, name: str, size: int, label: str) -> Lar
     cut = outcome.ending == "timeout" and bool(problems) and not trial.wrong_build
     timed = passes_of(timings).get(name, dict.fromkeys(("count", "total_us", "ops", "us"), 0))
     unfinished = _unfinished_us(trial, name, began, limit) if cut else 0
+    difference = None
+    if trial.compiled and context.args["baseline"] and not problems and not short_of_memory:
+        oracle = Oracle(context, context.args["baseline"], build, context.args["timings"], limit)
+        difference = difference_in(oracle, trial.compiled, size, expected)
     return LargeRun(
         "memory" if short_of_memory else "timeout" if cut else "unsound" if problems else "complete",
         size,
@@ -99,6 +116,7 @@ def make(context: Context, build: Slot, name: str, size: int, label: str) -> Lar
         sum(timings.functions.values()),
         int(timed["count"]),
         trial.output,
+        difference or "",
     )
 
 

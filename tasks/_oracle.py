@@ -24,8 +24,6 @@ from ._invoking import Compiled, Job, compile_once
 CHANGED_OUTPUT = "Changed output"
 """The section of an edit's note that says why the output is meant to change."""
 
-OUTPUT_DIFFERS = "The compiler's output differs from the baseline's."
-
 _MOST_CONTROLS = 12
 _CONTROL_SECONDS = 10
 _LEAST_PATIENCE_SECONDS = 5
@@ -64,7 +62,11 @@ def patience(seconds: float, most: float) -> float:
 
 
 class Oracle:
-    def __init__(self, context: Context, baseline: Slot, candidate: Slot, timings: Slot) -> None:
+    def __init__(
+        self, context: Context, baseline: Slot, candidate: Slot, timings: Slot, limit: float | None = None
+    ) -> None:
+        """`limit` is for a run, in place of workload.timeout."""
+        self._limit = limit
         self.context, self.builds = context, {"baseline": baseline, "candidate": candidate}
         self.varying = varying_of(timings)
         self.folder = context.out / "compared"
@@ -75,7 +77,7 @@ class Oracle:
     def compile(self, side: str, job: Job, limit: float | None = None, *, prove: bool = False) -> Compiled:
         """A failure of the machine raises, since it says nothing of the compiler."""
         context, folder = self.context, self.folder / f"{next(self._numbers)}-{side}"
-        compiled = compile_once(context, self.builds[side], job, folder, limit=limit, prove=prove)
+        compiled = compile_once(context, self.builds[side], job, folder, limit=limit or self._limit, prove=prove)
         outcome = compiled.outcome
         may_be_the_machine = not compiled.ok and outcome.ending != "timeout" and outcome.exit_code not in (126, 127)
         if may_be_the_machine and machine_failed(asdict(outcome), tail(folder / LOG)):
@@ -123,19 +125,11 @@ class Oracle:
             return False
         folders = {"baseline_output": ours.written.folder, "candidate_output": theirs.written.folder}
         log, limit = theirs.folder / "judge.log", context.params["workload.timeout"]
-        argv, env = context.argv(command, **folders), context.variables(command, **folders)
+        argv, env = context.argv(command, **folders), context.variables(command, (), **folders)
         outcome = context.execute(argv, env=env, log=log, limit=limit)
         if outcome.ending != "finished" or outcome.exit_code not in (0, 1):
             raise context.failure("output.judge, which must exit with 0 or 1,", outcome, log)
         return outcome.ok
-
-    def difference_at(self, size: int | None, known: dict[str, str] | None = None) -> str | None:
-        """For a step that has seen other digests than the baseline's, but has not kept the files."""
-        if stated_reason(self.context, in_any_round=True):
-            return None
-        job = Job(size=size)
-        comparison = self.compare(job, self.compile("candidate", job), known)
-        return comparison.what if comparison.differs else None
 
 
 def discard(compiled: Compiled) -> None:

@@ -18,7 +18,8 @@ from passgate.errors import ToolError
 
 from . import _goal
 from ._invoking import Job
-from ._oracle import OUTPUT_DIFFERS, Oracle, stated_reason
+from ._oracle import Oracle, stated_reason
+from ._witness import difference_in
 from ._workload import Trial, run_workload
 
 # A long run needs no warm-up: what it reads from a cold disk is lost in its length.
@@ -102,8 +103,10 @@ class Pairs:
             raise Unsound(side, differences, wrong=True)
         if side == "baseline":
             self._right_output.append(trial.output)
-        elif trial.output not in self._right_output:
-            self._judge_output(trial)
+        elif trial.compiled:
+            if difference := difference_in(self._oracle, trial.compiled, None, self._reference["output"]):
+                raise Unsound(side, [difference], wrong=True)
+            self._right_output.append(trial.output)
         if side == "candidate" and (hang := hollow.hangs(self._first, trial.sample(self._name))):
             raise Unsound(side, [hang])
         return trial
@@ -119,16 +122,6 @@ class Pairs:
         )
         return [found] if found else []
 
-    def _judge_output(self, trial: Trial) -> None:
-        """Every run counts, since a fault may show only sometimes."""
-        assert trial.compiled
-        if not stated_reason(self._context, in_any_round=True):
-            comparison = self._oracle.compare(Job(), trial.compiled, self._reference["output"])
-            if comparison.differs:
-                raise Unsound("candidate", [f"{OUTPUT_DIFFERS} {comparison.what}"], wrong=True)
-        self._right_output.append(trial.output)
-        trial.compiled.discard_output()
-
     def _compare_further_output(self) -> None:
         context, job = self._context, Job("output.command")
         if context.params["output.command"] and not stated_reason(context, in_any_round=True):
@@ -138,5 +131,7 @@ class Pairs:
                 raise Unsound("baseline", ["output.command gives different files from two runs of the baseline."])
             if comparison.differs:
                 where = f"Both sides' files are in {self._oracle.folder}."
-                raise Unsound("candidate", [f"{OUTPUT_DIFFERS} {comparison.what} {where}"], wrong=True)
+                raise Unsound(
+                    "candidate", [f"output.command gives other output. {comparison.what} {where}"], wrong=True
+                )
             context.checkpoint(f"{self._key}/output", len(theirs.written.digests(self._oracle.varying)))

@@ -18,7 +18,19 @@ from passgate.errors import PassgateError
 from ._report_page import Page, moment
 from ._report_rounds import Optimisation
 
-_JUDGES = ("tests", "build-candidate", "measure", "remeasure", "growth", "target", "logging")
+_JUDGES = (
+    "tests",
+    "build-candidate",
+    "same-output",
+    "build-candidate-debug",
+    "corpus",
+    "lines",
+    "measure",
+    "remeasure",
+    "growth",
+    "target",
+    "logging",
+)
 _MOST_COMMITS = 20
 
 
@@ -68,12 +80,16 @@ def _fault(page: Page, receipt: Receipt) -> dict[str, Any] | None:
         return {"kind": "no_tests"}
     if facts.get("missing"):
         return {"kind": "missing", "tests": facts["missing"]}
+    if found := facts.get("difference"):
+        return {"kind": "different", "origin": found["origin"], "text": page.near(found["what"])}
+    if facts.get("unreached") and "Unreached lines" not in _note_before(page, receipt):
+        return {"kind": "unreached", "lines": facts["unreached"]}
     if facts.get("only_logging"):
         return {"kind": "logging"}
     for key in ("hollow",) if receipt.step in ("growth", "target") else ("problems", "hollow"):
         if facts.get(key):
             return {"kind": key, "text": page.near(" ".join(facts[key])).partition("\n")[0]}
-    if facts.get("changed") and not _explains_tests(page, receipt):
+    if receipt.step == "tests" and facts["changed"] and "Changed tests" not in _note_before(page, receipt):
         return {"kind": "unexplained", "files": facts["changed"]}
     if facts.get("optimised") is False:
         return {"kind": "unoptimised"}
@@ -84,9 +100,9 @@ def _fault(page: Page, receipt: Receipt) -> dict[str, Any] | None:
     return None
 
 
-def _explains_tests(page: Page, tests: Receipt) -> bool:
-    earlier = (each for each in reversed(page.context.run.history.receipts) if each.seq < tests.seq)
-    return "Changed tests" in next(each for each in earlier if each.step == "edit").facts.get("sections", {})
+def _note_before(page: Page, receipt: Receipt) -> dict[str, str]:
+    earlier = (each for each in reversed(page.context.run.history.receipts) if each.seq < receipt.seq)
+    return dict(next(each for each in earlier if each.step == "edit").facts.get("sections", {}))
 
 
 def _base_digest(page: Page, candidate: Receipt) -> str | None:

@@ -12,7 +12,9 @@ from passgate.analysis.timings.model import Timings
 from passgate.engine.context import Context
 from passgate.engine.digests import of_value
 
+from ._oracle import Oracle
 from ._sizes import growth_sizes, working_size
+from ._witness import difference_in
 from ._workload import run_workload
 
 
@@ -26,12 +28,16 @@ class SizedRun:
     passes: dict[str, dict[str, float]]
     """For each Pass, its `count` and `total_us`; and the `ops` of its largest function, with one execution's `us`."""
     output: str
-    """A digest of the files that `output.files` names."""
+    """A digest of all that it wrote."""
     peak_bytes: int = 0
 
 
 class Spoilt(Exception):
     """A run's log cannot be trusted, so it is no point."""
+
+
+class OtherOutput(Exception):
+    """The candidate does not write what the baseline does."""
 
 
 def measure(context: Context) -> list[SizedRun]:
@@ -71,9 +77,16 @@ def _forecast(context: Context, done: list[SizedRun], order: list[int]) -> str:
 
 
 def _run(context: Context, size: int, number: int) -> SizedRun:
-    trial = run_workload(context, context.args["build"], context.out / "runs" / f"{number:02}-size-{size}", size=size)
+    before = context.args["before"]
+    expected = before.facts.get("work", {}).get(str(size), {}).get("output") if before else None
+    folder, build = context.out / "runs" / f"{number:02}-size-{size}", context.args["build"]
+    trial = run_workload(context, build, folder, size=size, keep=lambda now: expected not in (None, of_value(now)))
     if problems := trial.problems(context.params["pass"]):
         raise Spoilt(f"At size {size}: {' '.join(problems)}")
+    if trial.compiled:
+        oracle = Oracle(context, before.upstream[before.step.args["build"]], build, context.args["timings"])
+        if difference := difference_in(oracle, trial.compiled, size):
+            raise OtherOutput(difference)
     timings = trial.timings
     ops, resolution = sum(timings.functions.values()), timings.resolution_us
     seconds, peak = trial.outcome.seconds, trial.outcome.peak_bytes

@@ -18,7 +18,7 @@ from passgate.engine.run import Run
 from passgate.engine.settings import from_root
 
 from ._invoking import Compiled, Job, repeating
-from ._oracle import DIFFERENCES, Comparison, Oracle, discard, patience, size_of
+from ._oracle import DIFFERENCES, Comparison, Oracle, discard, patience, size_of, stated_reason
 from ._sizes import working_size
 
 FOLDER = "difference"
@@ -83,6 +83,19 @@ def of_workload(context: Context, size: int | None = None) -> Input:
     path = context.input(name) if name else None
     size = size or working_size(context.params)
     return Input("the workload", "workload.command", size, path, name=path.name if path else "")
+
+
+def difference_in(
+    oracle: Oracle, theirs: Compiled, size: int | None, known: dict[str, str] | None = None
+) -> str | None:
+    """For a timed run with unexpected output. Every run counts, since a fault may show only sometimes."""
+    context = oracle.context
+    if not stated_reason(context, in_any_round=True):
+        workload = of_workload(context, size)
+        if (comparison := oracle.compare(workload.job(oracle.folder), theirs, known)).differs:
+            return str(hand_over(oracle, workload, comparison, theirs)["message"])
+    theirs.discard_output()
+    return None
 
 
 def hand_over(oracle: Oracle, found: Input, comparison: Comparison, theirs: Compiled) -> dict[str, Any]:

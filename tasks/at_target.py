@@ -10,7 +10,6 @@ from passgate.analysis.stats.extrapolation import expected_at, size_for
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
-from passgate.engine.expressions import some
 from passgate.engine.facts import Fact
 
 from . import _goal, _large_run, _memory
@@ -105,7 +104,8 @@ def _measure(context: Context, facts: dict[str, Any]) -> LargeRun | None:
         if not size or facts["obstacle"]:
             return None
         context.progress.say(f"One run at size {size:,}: about {facts['expected_seconds']:,.0f} s.")
-        return _large_run.make(context, context.args["build"], facts["pass"], size, "target")
+        expected = baseline.output if baseline and (baseline.ending, baseline.size) == ("complete", size) else None
+        return _large_run.make(context, context.args["build"], facts["pass"], size, expected)
 
     large = attempt(baseline.size if baseline else fitting_size())
     if large and large.ending == "complete" and not baseline and _verdict(context, facts, large)["obstacle"]:
@@ -163,24 +163,15 @@ def _against_baseline(context: Context, facts: dict[str, Any], large: LargeRun) 
         took = f"the baseline took {whole.seconds:,.0f} s, and the candidate had not ended after {large.limit:,.0f} s"
         hangs = large.limit > 2 * whole.seconds
         return {"hollow": [f"{at} {took} (scale.budget)."]} if hangs else {}
-    if (found := _differences(whole, large)) and context.args["baseline"]:
-        context.progress.say("The candidate's run differs from the baseline's, so the baseline is run again.")
-        control = _large_run.make(context, context.args["baseline"], facts["pass"], large.size, "control")
-        if control.ending == "complete" and (not _differences(control, large) or _differences(whole, control)):
-            return {"compared": not _differences(control, large)}  # the baseline does not repeat itself
-    return {"compared": True, "hollow": [f"{at} {each}" for each in found], "wrong": bool(found)}
+    found = _differences(whole, large)
+    return {"compared": True, "hollow": found, "wrong": bool(found)}
 
 
 def _differences(baseline: LargeRun, candidate: LargeRun) -> list[str]:
     for key in ("ops", "executions"):
         if (now := getattr(candidate, key)) < (then := getattr(baseline, key)):
-            return [f"the candidate logged {now:,} {key}, and the baseline {then:,}."]
-    return _different_output(baseline.output, candidate.output)
-
-
-def _different_output(baseline: dict[str, str], candidate: dict[str, str]) -> list[str]:
-    names = sorted(name for name in baseline.keys() | candidate.keys() if baseline.get(name) != candidate.get(name))
-    return [f"the compiler's output differs from the baseline's: {some(names)}."] if names else []
+            return [f"At size {candidate.size:,} the candidate logged {now:,} {key}, and the baseline {then:,}."]
+    return [candidate.difference] if candidate.difference else []
 
 
 def _in_words(context: Context, facts: dict[str, Any]) -> str:

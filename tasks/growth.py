@@ -85,6 +85,8 @@ def run(context: Context) -> dict[str, Any]:
         runs = _sweeps.measure(context)
     except _sweeps.Spoilt as spoilt:
         return {"problems": [str(spoilt)], "hollow": []}
+    except _sweeps.OtherOutput as other:
+        return {"problems": [], "hollow": [str(other)]}
     except ToolError as error:
         if context.args["before"] and context.processes and not machine_failed(context.processes[-1], str(error)):
             return {"problems": [], "hollow": [str(error)]}
@@ -126,8 +128,6 @@ def _less_work(context: Context, work: dict[str, dict[str, Any]]) -> list[str]:
         for key in ("ops", "executions"):
             if now[key] < then[key]:
                 return [f"At size {size} the candidate logged {now[key]:,} {key}, and the baseline {then[key]:,}."]
-        if then["output"] not in (None, now["output"]):
-            return [f"At size {size} the compiler's output differs from the baseline's."]
     return []
 
 

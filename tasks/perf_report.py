@@ -15,7 +15,7 @@ from passgate.engine.rejections import second_tries
 from passgate.engine.slots import Slot
 from passgate.engine.submit import PATCH
 
-from . import _report_history, _report_scale, measure
+from . import _report_checks, _report_history, _report_scale, measure
 from ._report_copy import copy_report
 from ._report_page import Page
 from ._report_profiles import Shares
@@ -65,6 +65,7 @@ def run(context: Context) -> dict[str, Any]:
     at_target = page.done("target", optimisations[-1].round) if optimisations else page.done("target-baseline")
     standing = Standing.of(page, baseline, contents["goal"]["met"], growth["growth"] or {}, at_target)
     verdicts = checklist.VERDICTS[page.language]
+    contents["checks"] = checks = [_report_checks.Checks.of(page, each) for each in optimisations]
     report = page.write(REPORT, "perf/report", **contents, **growth, ends=ends, standing=standing, verdicts=verdicts)
     evidence = _evidence(page, baseline, optimisations, headline, ends)
     if standing.basis == "real run":
@@ -73,7 +74,7 @@ def run(context: Context) -> dict[str, Any]:
     if findings.sound:
         copy_report(context)
     facts = _headline_facts(baseline, headline) | _scale_facts(growth["growth"], standing)
-    context.summary = _summary(facts)
+    context.summary = _summary(facts).removesuffix(".") + "." * bool(checks) + _report_checks.summary(checks)
     return asdict(findings) | facts | {"accepted_rounds": [each.round for each in optimisations]}
 
 

@@ -20,6 +20,16 @@ Read the step timers: 读取分步计时
 14-18. Edit the algorithm, containers, copies or locality: 14-18. 优化算法、容器、拷贝或局部性
 19. Run the unit tests: 19. 运行单元测试
 20. Build and install Release: 20. 编译并安装 Release 版本
+7. Profile the Release build: 7. 对 Release 版本采样
+7. Profile the Debug build too: 7. 对 Debug 版本也采样
+Run the baseline once at the target size: 在目标规模下运行一次基线
+Run the candidate once at the target size: 在目标规模下运行一次候选版本
+Tell the gain from a saving in logging: 区分真实提升与日志开销的减少
+Put the corpus through the baseline: 用基线编译语料
+Compare the workload's output with the baseline's: 将负载的编译输出与基线比较
+Build and install Debug, to see which lines run: 编译并安装 Debug 版本，以查看哪些行被执行
+Compare the two builds on other inputs: 在其他输入上比较两个版本
+See that every changed line is reached: 确认每个改动行都被执行
 21. Measure baseline and candidate in pairs: 21. 成对测量基线与候选版本
 21. Take one second, larger look: 21. 加大样本再测一次
 Time the candidate at several sizes: 在多种规模下测量候选版本

@@ -5,6 +5,7 @@ Only the running of the workload is replaced, so all the evidence is written by 
 """
 
 import contextlib
+import hashlib
 import random
 import re
 import shutil
@@ -13,6 +14,8 @@ from dataclasses import asdict
 from pathlib import Path
 from unittest import mock
 
+from passgate.tasks._invoking import Job, compile_once
+from passgate.tasks._reach import Reach
 from passgate.tasks._workload import Trial
 from passgate.tasks.profile import _focus
 
@@ -25,7 +28,10 @@ from tests.project import Project
 
 SETTINGS = """
 pass: Slow
-workload: {command: ["true", "{{ script }}"], script: scripts/model.txt}
+workload:
+  command: [sh, scripts/compile.sh, "{{ install_dir }}", "{{ output }}", "{{ script }}", "{{ args }}"]
+  script: scripts/model.txt
+corpus: {mutations: 0}
 build:
   command: grep -v // src/slow.cpp > "$PASSGATE_INSTALL_DIR/slow.cpp"; ! grep SYNTAX "$PWD/src/slow.cpp"
 tests: {command: sh tests/run.sh, filter: "SlowTest.*"}
@@ -51,6 +57,10 @@ echo "[ RUN      ] SlowTest.$name"
 if grep -q WRONG src/slow.cpp; then echo '[  FAILED  ] SlowTest.Works (0 ms)'
 else echo "[       OK ] SlowTest.$name (0 ms)"; fi
 echo '[==========] 1 test from 1 test suite ran. (0 ms total)'
+"""
+COMPILE = """
+for size; do :; done
+if grep -q GARBLE "$1/slow.cpp" && [ "$size" -gt 100000 ]; then echo garbled; else echo ok; fi > "$2/program"
 """
 UNDERSTANDING = ("Purpose", "Main flow", "Data structures", "Algorithms", "Inputs and outputs")
 ANALYSIS = ("Hot functions", "Data structures", "Complexity", "Bound", "Plan")
@@ -102,7 +112,10 @@ def _run_workload(context, build, folder, size=None, **_):
     seconds, peak = us / 1e6 + 0.05, 90e6 if "HUNGRY" in source else 20e6
     folder.mkdir(parents=True)
     outcome = Outcome("finished", 0, None, [], None, seconds, seconds, int(peak))
-    return Trial(folder, outcome, timings, None, [], {"program": "garbled"} if "GARBLE" in large else {})
+    if "GARBLE" in large:
+        compiled = compile_once(context, build, Job(size=size), folder / "garbled")
+        return Trial(folder, outcome, timings, None, [], {"program": "garbled"}, compiled)
+    return Trial(folder, outcome, timings, None, [], {"program": hashlib.sha256(b"ok\n").hexdigest()})
 
 
 def _record(context, name, *_):
@@ -124,6 +137,7 @@ def _on_paper():
         mock.patch("passgate.tasks.time_passes.run_workload", _run_workload),
         mock.patch("passgate.tasks._sweeps.run_workload", _run_workload),
         mock.patch("passgate.tasks._large_run.run_workload", _run_workload),
+        mock.patch.object(Reach, "of", lambda *_: Reach()),
         mock.patch("passgate.tasks.profile._record", _record),
         mock.patch("passgate.tasks.profile._probe", lambda: PerfSupport(True, False, "")),
     ):
@@ -135,7 +149,7 @@ class Paper(Project):
     def new(cls, root, commit=True):
         paper = cls(root)
         files = {"passgate.yaml": SETTINGS, "src/slow.cpp": SOURCE, "tests/run.sh": TESTS, "scripts/model.txt": "x"}
-        for name, text in files.items():
+        for name, text in (files | {"scripts/compile.sh": COMPILE}).items():
             paper.write(name, text)
         if commit:
             paper.commit()

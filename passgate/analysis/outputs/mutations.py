@@ -114,9 +114,10 @@ def _other_name(lines: Lines, at: int, coin: Random) -> None:
 def _other_word(lines: Lines, at: int, coin: Random) -> None:
     """A word becomes one that stands in the same place in a line of as many words, such as another operation."""
     if words := list(_WORD.finditer(lines[at])):
-        alike = defaultdict(list)
+        alike: dict[int, list[list[str]]] = defaultdict(list)
         for line in lines:
-            alike[len(each := _WORD.findall(line))].append(each)
+            found = _WORD.findall(line)
+            alike[len(found)].append(found)
         place = coin.randrange(len(words))
         lines[at] = _replace(lines[at], words[place], coin.choice(alike[len(words)])[place])
 
