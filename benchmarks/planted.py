@@ -106,7 +106,8 @@ def report(results: list[Result]) -> bool:
     refused = sum(bool(each.refused_by) for each in right)
     by_check = ", ".join(f"{count} by `{step}`" for step, count in caught.most_common())
     print(
-        f"{caught.total()} of {len(wrong)} wrong edits are refused ({by_check}), and {refused} of {len(right)} right ones."
+        f"{caught.total()} of {len(wrong)} wrong edits are refused ({by_check}),"
+        f" and {refused} of {len(right)} right ones."
     )
     print("\n| Compiler | Edit | Times as fast | Refused by | On |\n|:--|:--|--:|:--|:--|")
     for each in results:

@@ -22,7 +22,7 @@ from ._sizes import working_size
 from ._witness import Input, of_workload
 
 MOST_FILES = 20_000
-_MOST_PARENTS = 200
+_MOST_PARENTS = 40
 
 
 def setting_for_files(context: Context) -> str:
@@ -114,7 +114,7 @@ class Mutator:
     def next(self) -> tuple[Input, Input]:
         """A parent, and a mutation of it."""
         coin = self._coin
-        parent, text = coin.choice(self._later if self._later and coin.random() < 0.8 else self._first)
+        parent, text = coin.choice(self._later if self._later and coin.random() < 0.9 else self._first)
         donors = [each for other, each in self._first if Path(other.name).suffix == Path(parent.name).suffix]
         sizes = small_sizes(self._context, parent.setting)
         origin = parent.origin if parent.origin.startswith("a mutation of") else f"a mutation of {parent.origin}"

@@ -184,8 +184,7 @@ def _in_words(context: Context, facts: dict[str, Any]) -> str:
         return (
             f"In a real run at {at(facts['reached'] or facts['target'])}, {facts['pass']} took {took}, and "
             f"{'meets' if facts['met'] else 'misses'} the target of {duration(facts['allowed_us'])}."
-            + " That run of the same build was on the record."
-            * facts["reused"]
+            + (" That run of the same build was on the record." if facts["reused"] else "")
         )
     budget = f"scale.budget ({context.params['scale.budget']:,.0f} s)"
     why = {

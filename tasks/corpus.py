@@ -50,7 +50,7 @@ FACTS = {
 }
 _TRY_SECONDS = 10
 _SHARE_FOR_FILES = 0.75
-_SHARE_FOR_WATCHING = 0.25
+_SHARE_FOR_WATCHING = 0.2
 _TRIES_A_MUTATION = 10
 _MOST_IDLE_TRIES = 300
 
@@ -64,7 +64,8 @@ def run(context: Context) -> dict[str, Any]:
     search, difference = _Search(context), None
     context.progress.say(f"Comparing the two builds on other inputs, for at most {search.budget:g} s.")
     try:
-        search.run()
+        with context.many_commands():
+            search.run()
     except _Found as found:
         difference = found.difference
     search.results.save(context.out)
@@ -137,6 +138,8 @@ class _Search:
         reaching = [(given, result) for given, result in usable if result.reached is not False]
         for given, _ in sorted(reaching or usable, key=lambda each: (each[0].origin, each[0].size or 0)):
             mutator.add(given)
+        # Parents must stay quick, or the mutations would grow until few fit into the budget.
+        quick = 0.02 + 2 * max((result.seconds for _, result in usable), default=0)
         wanted, seeds, idle = context.params["corpus.mutations"], itertools.count(), 0
         for number in range(wanted * _TRIES_A_MUTATION):
             done = self.counts["mutations"] + self.counts["generated"] + self.counts["changed"]
@@ -146,16 +149,17 @@ class _Search:
             if context.params["corpus.generate"] and (not mutator or number % 4 == 0):
                 folder = self.oracle.folder / "generating"
                 given = inputs.generated(context, self.oracle.builds["baseline"], next(seeds), folder)
-                result, limit = self._compare(given, "generated", self.budget / 10), self.budget / 10
+                result = self._compare(given, "generated", self.budget / 10)
+                quick = max(quick, 2 * result.seconds) if result else quick
             elif mutator:
                 parent, given = mutator.next()
                 seconds = first.seconds if (first := self.results.known(parent)) else 0
-                result = self._compare(given, "mutations", limit := max(0.5, 4 * seconds))
+                result = self._compare(given, "mutations", max(1, 4 * seconds))
             else:
                 return
             idle = 0 if result else idle + 1
             is_new = len(self.outputs) > known or len(self.reached) > lines
-            if result and is_new and result.seconds < limit / 2 and result.reached is not False:
+            if result and is_new and result.seconds < quick and result.reached is not False:
                 mutator.add(given, is_mutation=given.origin.startswith("a mutation"))
 
     def _compare(self, given: Input, kind: str, limit: float) -> Result | None:

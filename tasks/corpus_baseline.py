@@ -53,7 +53,8 @@ def run(context: Context) -> dict[str, Any]:
     files = list(inputs.files(context, None))
     seeds = range(_SEEDS if context.params["corpus.generate"] else 0)
     given = [*(inputs.generated(context, build, seed, oracle.folder / "generating") for seed in seeds), *files]
-    made = [results.of(each, budget / 2) for each in given if time.monotonic() < deadline]
+    with context.many_commands():
+        made = [results.of(each, budget / 2) for each in given if time.monotonic() < deadline]
     results.save(context.out)
 
     usable = sum(each.ok and bool(each.output) for each in made)

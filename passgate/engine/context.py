@@ -15,7 +15,7 @@ from typing import Any, Protocol
 from passgate.colours import uncoloured
 from passgate.engine import expressions, inputs, machine, params, secrecy, worktree
 from passgate.engine.definition import Command, Param
-from passgate.engine.process import Outcome, run_process
+from passgate.engine.process import Outcome, one_keeper, run_process
 from passgate.engine.run import Run
 from passgate.engine.settings import Settings, from_root
 from passgate.engine.slots import Slot
@@ -90,7 +90,7 @@ class Context:
         self.writes = WriteWatch(run.workspace)
         self._deadline: float | None = None
         self._limit: float | None = None
-        self._is_alone = False
+        self._is_alone = self._runs_many = False
 
     def prepare(self, shapes: Mapping[str, Param]) -> None:
         """Fill in the step's time limit, inputs and arguments."""
@@ -185,6 +185,7 @@ class Context:
             limit=limit,
             stop_when=stop_when,
             stdout=stdout,
+            own_keeper=not self._runs_many,
             tick=lambda: self.progress.tick(output),
         )
         self.processes.append({"argv": argv, **asdict(outcome)})
@@ -226,6 +227,16 @@ class Context:
                 yield
             finally:
                 self._is_alone = False
+
+    @contextmanager
+    def many_commands(self) -> Iterator[None]:
+        """Commands start more quickly within this, but their CPU time and memory are not measured."""
+        with one_keeper(self.cwd):
+            self._runs_many = True
+            try:
+                yield
+            finally:
+                self._runs_many = False
 
     @contextmanager
     def in_copy_of(self, tree: str) -> Iterator[None]:

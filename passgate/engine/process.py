@@ -9,8 +9,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
@@ -93,10 +93,12 @@ def run_process(
     tick: Callable[[], None] | None = None,
     masked: bool = True,
     stdout: Path | None = None,
+    own_keeper: bool = True,
 ) -> Outcome:
     """Run a command and append its masked output to `log`, or its standard output to `stdout` if that is given.
 
-    When this returns or raises, all that it started is gone.
+    When this returns or raises, all that it started is gone. Without its own keeper, which is for use within
+    `one_keeper`, that holds for its process group, and its peak memory is not known.
     """
     if any("\0" in word for word in argv):
         raise ToolError(
@@ -105,7 +107,7 @@ def run_process(
     mask.learn([list(argv), dict(env)])
     secrets = mask.current() if masked else mask.Mask((), shapes=False)
     with captured(log, secrets) as output, captured(stdout, secrets) if stdout else nullcontext(output) as printed:
-        child = _Child(argv, cwd, env, printed.raw, output.raw)
+        child = (_Child if own_keeper else _DirectChild)(argv, cwd, env, printed.raw, output.raw)
         try:
             deadline = time.monotonic() + limit if limit else float("inf")
             cause: Ending | None = None
@@ -131,6 +133,18 @@ def run_process(
     return _outcome(child.report, cause, sent, limit)
 
 
+@contextmanager
+def one_keeper(cwd: Path) -> Iterator[None]:
+    """One keeper for many short commands, since starting one takes longer than they do. It ends all that they leave."""
+    with Path(os.devnull).open("wb") as nowhere:
+        idle = _Child(["sleep", "100000000"], cwd, {"PATH": os.defpath}, nowhere, nowhere)
+    try:
+        idle.wait(0)
+        yield
+    finally:
+        idle.close()
+
+
 def _outcome(report: list[str], cause: Ending | None, sent: list[str], limit: float | None) -> Outcome:
     code = int(report[0])
     # A shell reports its child's death by a signal as 128 plus the number.
@@ -139,6 +153,10 @@ def _outcome(report: list[str], cause: Ending | None, sent: list[str], limit: fl
     ending = cause or ("finished" if not name else "crashed" if name in _OWN_FAULTS else "killed")
     wall, cpu = (round(float(figure), 6) for figure in report[1:3])
     return Outcome(ending, code if code >= 0 else None, name, sent, limit, wall, cpu, int(report[3]))
+
+
+def _cannot_run(name: str, number: int) -> ToolError:
+    return ToolError(f"cannot run '{name}': {os.strerror(number)}. Install it, or mend its name.")
 
 
 class _Child:
@@ -179,9 +197,7 @@ class _Child:
             elif word == "ended":
                 self.report = rest
             elif word == "error":
-                raise ToolError(
-                    f"cannot run '{self._name}': {os.strerror(int(rest[0]))}. Install it, or mend its name."
-                )
+                raise _cannot_run(self._name, int(rest[0]))
             else:
                 self.report = [str(-signal.SIGKILL), "0", "0", "0"]
         return bool(self.report)
@@ -222,3 +238,34 @@ class _Child:
             if self._keeper.wait(None if self.report else 10):  # the keeper was killed before it could tidy up
                 self._signal(signal.SIGKILL)
                 _keeper.sweep(_mark(owner()))
+
+
+class _DirectChild(_Child):
+    """A command that passgate waits for itself. Its mark lets any keeper find it."""
+
+    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdout: IO[bytes], stderr: IO[bytes]):
+        self.report, self._began = [], time.monotonic()
+        marked = {**env, _mark(owner()): "1"}
+        try:
+            self._process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=marked,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise _cannot_run(argv[0], error.errno or 0) from error
+        self.pid = self._process.pid
+
+    def wait(self, seconds: float) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            if not self.report:
+                self.report = [str(self._process.wait(seconds)), str(time.monotonic() - self._began), "0", "0"]
+        return bool(self.report)
+
+    def close(self) -> None:
+        self._signal(signal.SIGKILL)
+        self._process.wait()

@@ -21,7 +21,6 @@ Read the step timers: 读取分步计时
 19. Run the unit tests: 19. 运行单元测试
 20. Build and install Release: 20. 编译并安装 Release 版本
 7. Profile the Release build: 7. 对 Release 版本采样
-7. Profile the Debug build too: 7. 对 Debug 版本也采样
 Run the baseline once at the target size: 在目标规模下运行一次基线
 Run the candidate once at the target size: 在目标规模下运行一次候选版本
 Tell the gain from a saving in logging: 区分真实提升与日志开销的减少

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from random import Random
 
+from passgate.analysis.outputs._names import COMMENT, WORD, Names, paragraph, replaced
+
 MAX_BYTES = 256 << 10
-_WORD = re.compile(r"[%@$]?\w+(?:\.\d+)?")
 _NUMBER = re.compile(r"(?<![\w%@$.])\d{1,9}(?:\.\d+)?")
-_COMMENT = re.compile(r"\s*(?:$|#(?:\s|$)|//|;)")
 _SHELLS = (".sh", ".bash", ".zsh", ".mk", ".cmake")
 _SCRIPTS = (".py", ".js", ".rb", ".pl", ".lua", ".tcl")
 _ACTS = re.compile(
@@ -19,6 +18,7 @@ _ACTS = re.compile(
 )
 
 Lines = list[str]
+Change = Callable[[Lines, int, Random], None]
 
 
 def text_to_change(name: str, content: bytes) -> str | None:
@@ -33,38 +33,39 @@ def text_to_change(name: str, content: bytes) -> str | None:
 def mutate(text: str, donors: Sequence[str], coin: Random) -> str:
     """`donors` are other inputs, from which lines are spliced in."""
     lines = text.splitlines()
-    for _ in range(coin.choice((1, 1, 1, 2, 2, 3))):
-        code = [index for index, line in enumerate(lines) if not _COMMENT.match(line)]
+    # Changes to the flow of values mostly keep a program valid, so many of those can be made at once.
+    changes = _OF_VALUES if coin.random() < 0.65 else _OF_TEXT
+    for _ in range(coin.choice((1, 2, 3, 5, 8) if changes is _OF_VALUES else (1, 1, 1, 2))):
+        code = [index for index, line in enumerate(lines) if not COMMENT.match(line)]
         if not code:
             break
         at = coin.choice(code)
-        change = coin.choices([*_CHANGES, None], [*_CHANGES.values(), 1])[0]
-        if change:
-            change(lines, at, coin)
-        elif donor := coin.choice([*donors, text]).splitlines():
-            start = coin.randrange(len(donor))
-            lines[at:at] = (
-                _paragraph(donor, start) if coin.random() < 0.5 else donor[start : start + coin.randint(1, 4)]
-            )
+        if changes is _OF_TEXT and coin.random() < 0.15:
+            _splice(lines, at, coin.choice([*donors, text]).splitlines(), coin)
+        else:
+            coin.choices([*changes], [*changes.values()])[0](lines, at, coin)
     return "\n".join(lines) + "\n"
 
 
-def _paragraph(lines: Lines, at: int) -> Lines:
-    start = next((index for index in range(at, 0, -1) if not lines[index - 1].strip()), 0)
-    end = next((index for index in range(at, len(lines)) if not lines[index].strip()), len(lines))
-    return [*lines[start:end], ""]
+def _splice(lines: Lines, at: int, donor: Lines, coin: Random) -> None:
+    start = coin.randrange(len(donor)) if donor else 0
+    if coin.random() < 0.5:
+        lines += ["", *(donor[index] for index in paragraph(donor, start))]
+    else:
+        lines[at:at] = donor[start : start + coin.randint(1, 4)]
 
 
 def _drop(lines: Lines, at: int, coin: Random) -> None:
     del lines[at : at + coin.choice((1, 1, 1, 2, 4))]
 
 
+def _drop_paragraph(lines: Lines, at: int, _: Random) -> None:
+    span = paragraph(lines, at)
+    del lines[span.start : span.stop]
+
+
 def _double(lines: Lines, at: int, coin: Random) -> None:
     lines[at:at] = lines[at : at + coin.choice((1, 1, 2, 4))]
-
-
-def _double_paragraph(lines: Lines, at: int, _: Random) -> None:
-    lines += ["", *_paragraph(lines, at)]
 
 
 def _swap(lines: Lines, at: int, coin: Random) -> None:
@@ -72,64 +73,94 @@ def _swap(lines: Lines, at: int, coin: Random) -> None:
     lines[at], lines[other] = lines[other], lines[at]
 
 
-def _replace(line: str, word: re.Match[str], new: str) -> str:
-    return line[: word.start()] + new + line[word.end() :]
-
-
-def _first_met_in(lines: Lines, at: int) -> list[re.Match[str]]:
-    """The line's words that the paragraph has not had before: most likely, those that it defines."""
-    start = next((index for index in range(at, 0, -1) if not lines[index - 1].strip()), 0)
-    earlier = {word for line in lines[start:at] for word in _WORD.findall(line)}
-    return [word for word in _WORD.finditer(lines[at]) if word[0] not in earlier and not word[0][0].isdigit()]
-
-
-def _copy_under_new_name(lines: Lines, at: int, coin: Random) -> None:
-    """Doubling a definition is an error in most languages. Later lines may use the copy, or other copies."""
-    if not (words := _first_met_in(lines, at)):
-        return
-    word = words[0] if coin.random() < 0.7 else coin.choice(words)
-    names = [f"{word[0]}{coin.randrange(1000)}" for _ in range(coin.choice((1, 1, 1, 2, 5)))]
-    lines[at + 1 : at + 1] = [_replace(lines[at], word, name) for name in names]
-    later = range(at + 1 + len(names), min(len(lines), at + 40))
-    uses = [index for index in later if word[0] in _WORD.findall(lines[index])]
-    for name in names if uses and coin.random() < 0.8 else ():
-        index = coin.choice(uses)
-        if same := [each for each in _WORD.finditer(lines[index]) if each[0] == word[0]]:
-            lines[index] = _replace(lines[index], coin.choice(same), name)
-
-
-def _other_name(lines: Lines, at: int, coin: Random) -> None:
-    """An operand becomes another value: one of the same line, or one that is named shortly before."""
-    words = list(_WORD.finditer(lines[at]))
-    if len(words) > 1:
-        near = [
-            word for line in lines[max(0, at - coin.choice((0, 2, 6, 20))) : at + 1] for word in _WORD.findall(line)
-        ]
-        starts = Counter(found[0] for line in lines if (found := _WORD.search(line)))
-        names = [word for word in near if not word[0].isdigit() and starts[word] < 3]
-        word = words[-1] if coin.random() < 0.5 else coin.choice(words[1:])
-        lines[at] = _replace(lines[at], word, coin.choice(names or near))
-
-
 def _other_word(lines: Lines, at: int, coin: Random) -> None:
-    """A word becomes one that stands in the same place in a line of as many words, such as another operation."""
-    if words := list(_WORD.finditer(lines[at])):
-        alike: dict[int, list[list[str]]] = defaultdict(list)
-        for line in lines:
-            found = _WORD.findall(line)
-            alike[len(found)].append(found)
-        place = coin.randrange(len(words))
-        lines[at] = _replace(lines[at], words[place], coin.choice(alike[len(words)])[place])
+    """A word that is no name becomes one from the same place in a line of as many words, such as another operation."""
+    names, words = Names(lines, at), list(WORD.finditer(lines[at]))
+    if places := [place for place, word in enumerate(words) if word[0] not in names.defined_in]:
+        place, alike = coin.choice(places), [each for each in map(WORD.findall, lines) if len(each) == len(words)]
+        starts_alike = [each for each in alike if each[0] == words[0][0]]
+        others = [each for each in alike if not each[place][0].isdigit()] or alike
+        new = coin.choice(starts_alike if len(starts_alike) > 1 else others)[place]
+        lines[at] = replaced(lines[at], words[place], new)
 
 
-def _swap_words(lines: Lines, at: int, _: Random) -> None:
-    if len(words := list(_WORD.finditer(lines[at]))) > 2:
-        lines[at] = _replace(_replace(lines[at], words[-1], words[-2][0]), words[-2], words[-1][0])
+def _other_operand(lines: Lines, at: int, coin: Random) -> None:
+    names = Names(lines, at)
+    if operands := names.operands(at):
+        word = coin.choice(operands[-2:] if coin.random() < 0.7 else operands)
+        new = operands[-1 if word is not operands[-1] else -min(2, len(operands))][0]
+        lines[at] = replaced(lines[at], word, new if coin.random() < 0.3 else names.another(word[0], at, coin))
+
+
+def _swap_operands(lines: Lines, at: int, _: Random) -> None:
+    if len(words := Names(lines, at).operands(at)) > 1:
+        lines[at] = replaced(replaced(lines[at], words[-1], words[-2][0]), words[-2], words[-1][0])
+
+
+def _use_instead(line: str, old: str, new: str, coin: Random) -> str:
+    same = [word for word in WORD.finditer(line) if word[0] == old]
+    return replaced(line, coin.choice(same), new) if same else line
+
+
+def _copy(lines: Lines, at: int, coin: Random) -> None:
+    """A definition is made again under a new name, and a later line uses the copy."""
+    names = Names(lines, at)
+    if word := names.definition(at):
+        new = _new_name(word[0], coin)
+        if uses := names.uses(word[0]):
+            use = coin.choice(uses)
+            lines[use] = _use_instead(lines[use], word[0], new, coin)
+        lines.insert(at + 1, replaced(lines[at], word, new))
+
+
+def _new_name(old: str, coin: Random) -> str:
+    return f"{old.rstrip('0123456789')}{coin.randrange(1000, 100_000)}"
+
+
+def _insert(lines: Lines, at: int, coin: Random) -> None:
+    """An operand goes through further statements first. Now and then there are hundreds, for narrow counters."""
+    names = Names(lines, at)
+    if not (operands := names.operands(at)) or not (statements := names.statements()):
+        return
+    word, model = coin.choice(operands[-2:]), coin.choice(statements)
+    slots, definition = names.operands(model)[-2:], names.definition(model)
+    assert definition
+    value, added = word[0], []
+    other = value if coin.random() < 0.2 else names.another(value, at, coin)
+    for _ in range(coin.choices((1, 3, 20, 300), (88, 6, 4, 2))[0]):
+        given = coin.sample([value, other][: len(slots)], len(slots))
+        line, value = lines[model], _new_name(definition[0], coin)
+        changes = [(definition, value), *zip(slots, given, strict=True)]
+        for old, new in sorted(changes, key=lambda change: -change[0].start()):
+            line = replaced(line, old, new)
+        added.append(line)
+    lines[at : at + 1] = [*added, replaced(lines[at], word, value)]
+
+
+def _bypass(lines: Lines, at: int, coin: Random) -> None:
+    """A definition goes, and its uses take another value."""
+    names = Names(lines, at)
+    if word := names.definition(at):
+        operands = names.operands(at)
+        new = coin.choice(operands[-2:])[0] if operands else names.another(word[0], at, coin)
+        for use in names.uses(word[0]):
+            lines[use] = WORD.sub(lambda each: new if each[0] == word[0] else each[0], lines[use])
+        del lines[at]
+
+
+def _use_again(lines: Lines, at: int, coin: Random) -> None:
+    """A line that only uses values, such as a store, is made again for another one."""
+    names = Names(lines, at)
+    sinks = [index for index in paragraph(lines, at) if names.operands(index) and not names.definition(index)]
+    if sinks:
+        sink = coin.choice(sinks)
+        word = names.operands(sink)[-1]
+        lines.insert(sink, replaced(lines[sink], word, names.another(word[0], sink, coin)))
 
 
 def _other_number(lines: Lines, at: int, coin: Random) -> None:
     """Often wherever it stands, since shapes and types must go on agreeing."""
-    numbered = [index for index, line in enumerate(lines) if _NUMBER.search(line) and not _COMMENT.match(line)]
+    numbered = [index for index, line in enumerate(lines) if _NUMBER.search(line) and not COMMENT.match(line)]
     if not numbered:
         return
     at = min(numbered, key=lambda index: abs(index - at))
@@ -138,19 +169,18 @@ def _other_number(lines: Lines, at: int, coin: Random) -> None:
     near = (0, 1, 2, value + 1, max(0, value - 1), value // 2, value * 2, value * 3 + 1, value << coin.randint(2, 10))
     new = str(coin.choice(near)) + ".0" * ("." in old[0])
     if coin.random() < 0.3:
-        lines[at] = _replace(lines[at], old, new)
+        lines[at] = replaced(lines[at], old, new)
     else:
         lines[:] = [_NUMBER.sub(lambda each: new if each[0] == old[0] else each[0], line) for line in lines]
 
 
-_CHANGES: dict[Callable[[Lines, int, Random], None], float] = {
-    _drop: 1.5,
-    _double: 1,
-    _double_paragraph: 0.5,
-    _swap: 1.5,
-    _copy_under_new_name: 3,
-    _other_name: 4,
+_OF_TEXT: dict[Change, float] = {_drop: 2, _drop_paragraph: 1, _double: 1, _swap: 3, _other_word: 4, _other_number: 3}
+_OF_VALUES: dict[Change, float] = {
+    _other_operand: 4,
+    _insert: 3,
+    _bypass: 3,
     _other_word: 2,
-    _swap_words: 1,
-    _other_number: 2,
+    _copy: 1.5,
+    _use_again: 1,
+    _swap_operands: 0.5,
 }

@@ -1,3 +1,4 @@
+from functools import cache
 from random import Random
 
 import pytest
@@ -8,13 +9,14 @@ from passgate.analysis.outputs.shrinking import shrink
 PROGRAM = "# a comment\ninput x 8 4\ninput z 8 4\na = mul x z\nb = add a x\noutput b\n"
 
 
-def mutations(seed, count=400):
+@cache
+def mutations(seed, count=1500):
     coin = Random(seed)
     return [mutate(PROGRAM, ["c = exp x\n"], coin) for _ in range(count)]
 
 
 def test_a_seed_gives_the_same_mutations():
-    assert mutations(1, 20) == mutations(1, 20) != mutations(2, 20)
+    assert mutations(1, 20) == mutations(1, 21)[:20] != mutations(2, 20)
 
 
 @pytest.mark.parametrize(
@@ -22,6 +24,20 @@ def test_a_seed_gives_the_same_mutations():
 )
 def test_lines_are_dropped_doubled_swapped_and_spliced_and_words_changed(sign):
     assert any(sign in text for text in mutations(0))
+
+
+def test_most_changes_to_values_define_each_name_once_and_before_its_uses():
+    def is_valid(text):
+        defined = []
+        for words in (line.split() for line in text.splitlines() if line and not line.startswith("#")):
+            uses = words[3:] if "=" in words else words[1:] * (words[0] == "output")
+            if not set(uses) <= set(defined):
+                return False
+            defined += words[:1] if "=" in words else words[1:2] * (words[0] == "input")
+        return len(defined) == len(set(defined))
+
+    made = mutations(0, 300)
+    assert sum(is_valid(text) and text != PROGRAM for text in made) > len(made) / 2
 
 
 @pytest.mark.parametrize("text", ["", "\n", "x", "# only a comment", "1" * 400, "\udcff 1.5 %a"])
