@@ -4,7 +4,8 @@ detect: [build_ci.py, framework/src/passes]
 test_inputs: ["examples/0*/**/*.py", models/arctic/test_sum_lstm.py]
 
 tools: [cmake, c++]
-generated: [/build/, /build_out/, /build_dir.json, /output/, /logs/]
+# setuptools lays out its source archive in /pypto-VERSION/, and a killed build leaves that behind.
+generated: [/build/, /build_out/, /build_dir.json, /output/, /logs/, "/pypto-[0-9]*/"]
 
 build:
   command: ["{{ params.python }}", build_ci.py, -f=python3, --build_type, "{{ build_type }}", --disable_auto_execute,
