@@ -55,7 +55,7 @@ def prepare(folder: Path, work: int, pairs: int) -> Tiny:
     # A new line moves only the debug information. Without it, the same bytes would be refused unmeasured.
     tiny.replace("src/passes.cpp", f"const long kSlowWork = {WORK};", f"\nconst long kSlowWork = {work};")
     tiny("submit", "edit", code=0)
-    for step in ("tests", "build-candidate"):
+    for step in ("tests", "build-candidate", "same-output", "build-candidate-debug", "corpus", "lines"):
         tiny("run", "--step", step, code=0)
     return tiny
 

@@ -82,8 +82,8 @@ def _check_foreign(key: str, typed: str, flow: Flow, shared: bool) -> None:
     """A file that all flows read may hold another built-in flow's settings, but not a mistyped one."""
     from passgate.engine.loader import built_in_params
 
-    others = set(built_in_params()) if shared else set()
-    if not any(f"{key}.".startswith(f"{other}.") for other in others):
+    others, parts = built_in_params() if shared else {}, key.split(".")
+    if not any(".".join(parts[:length]) in others for length in range(1, len(parts) + 1)):
         hint = near_miss(key, [*flow.params, *others, "target"])
         way_on = " Remove it or, if another flow of yours takes it, put it under 'flows:' and that flow's name."
         fail(typed, f"'{key}' is not a setting of the flow '{flow.name}'.{hint or way_on}")

@@ -43,6 +43,7 @@ def test_a_run_completes(fresh):
           command: [tiny, input.txt, 10, "{{ output }}/checksum"]
           env: {ANOTHER: variable}
         goal: {gain: 50%}
+        corpus: {mutations: 0}
         """,
     )
     fresh("start", "pass-perf", "--set", "measure.pairs=6", code=4)

@@ -42,12 +42,16 @@ def test_a_changed_flow(editing):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("Graph graph{ops, 0};", "Graph graph{ops / 10, 0};", "Fewer ops were logged: 20, where the baseline had 200"),
+        (
+            "Graph graph{ops, 0};",
+            "Graph graph{ops / 10, 0}; checksum += 3 * (ops - ops / 10);",
+            "Fewer ops were logged: 20, where the baseline had 200",
+        ),
         (RUN_SLOW, f"if (function[0] == 'f') {RUN_SLOW} else graph.checksum *= 3;", "Fewer executions of Slow"),
         (RUN_SLOW, "graph.checksum *= 3;", "'Slow' never ran"),
         (
             "    Pass().RunOnFunction(graph);",
-            """if (name[0] == 'S') LOG("Pass [Slow] is skipped."); else Pass().RunOnFunction(graph);""",
+            """if (name[0] == 'S') LOG("Pass [Slow] is skipped."), graph.checksum *= 3; else Pass().RunOnFunction(graph);""",
             "Slow",
         ),
         ('    LOG("The Runtime', """if (name[0] != 'S') LOG("The Runtime""", "Slow"),
@@ -110,17 +114,17 @@ def test_a_changed_test_needs_a_reason_and_an_added_one_does_not(editing):
 def test_other_output(editing):
     editing.speed_up()
     editing.replace("src/passes.cpp", "checksum += 1", "checksum += 2")
-    assert "output differs from the baseline's: checksum" in editing.rejection("measure")
+    assert "Line 1 of checksum is" in editing.rejection("same-output")
 
 
 def test_other_output_for_an_input_that_is_not_timed(fresh):
-    command = """'"$PASSGATE_INSTALL_DIR/tiny" input.txt 1 "$PASSGATE_OUTPUT/small"'"""
+    command = """'"$PASSGATE_INSTALL_DIR/tiny" input.txt 7 "$PASSGATE_OUTPUT/small"'"""
     fresh.replace("passgate.yaml", "files: [checksum]", f"files: [checksum]\n  command: {command}")
     fresh("start", "pass-perf", code=4)
     fresh.open_edit()
     fresh.speed_up()
-    fresh.replace("src/passes.cpp", "checksum += 1", "checksum += graph.ops == 10 ? 2 : 1")
-    assert "output differs from the baseline's: small" in fresh.rejection("measure")
+    fresh.replace("src/passes.cpp", "checksum += 1", "checksum += graph.ops == 70 ? 2 : 1")
+    assert "output.command gives other output. Line 1 of small" in fresh.rejection("measure")
 
 
 def test_another_copy_of_the_library(editing, tmp_path):
@@ -130,7 +134,7 @@ def test_another_copy_of_the_library(editing, tmp_path):
     shutil.copytree(fast, tmp_path / "elsewhere")
     editing("revert", code=0)
     editing.replace("build.sh", "-ltiny", f"-ltiny -Wl,--disable-new-dtags,-rpath,{tmp_path}/elsewhere")
-    assert f"loaded {tmp_path}/elsewhere/libtiny.so, and not this build's" in editing.rejection("measure")
+    assert f"loaded {tmp_path}/elsewhere/libtiny.so, and not this build's" in editing.rejection("same-output")
 
 
 def test_the_same_candidate_gets_no_new_try_and_a_near_twin_a_stricter_one(editing):

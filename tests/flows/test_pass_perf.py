@@ -57,7 +57,7 @@ def test_a_candidate_that_does_not_compile_reopens_the_edit(editing):
 
 def test_a_candidate_that_crashes_reopens_the_edit(editing):
     editing.replace("src/main.cpp", "int ops = 0;", "int ops = 0; abort();")
-    assert "crashed with SIGABRT" in editing.rejection("measure")
+    assert "dies of SIGABRT, where the baseline exits with 0" in editing.rejection("same-output")
 
 
 def test_a_change_that_builds_the_same_bytes_is_not_measured(editing):
@@ -69,7 +69,9 @@ def test_try_looks_and_records_nothing(editing):
     editing.speed_up()
     before = editing("log", "--json").json["entries"]
     result = editing("try", "--json", code=0).json
-    assert [step["id"] for step in result["steps"]] == ["tests", "build-candidate", "measure"]
+    assert [step["id"] for step in result["steps"]] == [
+        *("tests", "build-candidate", "same-output", "build-candidate-debug", "corpus", "lines", "measure")
+    ]
     assert result["steps"][-1]["summary"].endswith("in one pair, which proves nothing.")
     assert editing("log", "--json").json["entries"] == before
 
@@ -80,6 +82,10 @@ def test_a_measurement_resumes_between_pairs(editing, tmp_path):
     editing.replace("src/main.cpp", "int ops = 0;", f"int ops = 0; {halt}")
     editing.speed_up()
     editing("submit", "edit", code=0)
+    count.write_bytes(bytes(5))
+    for step in ("tests", "build-candidate", "same-output", "build-candidate-debug", "corpus", "lines"):
+        editing("run", "--step", step, code=0)
+    count.unlink()
     journal = next(editing.root.glob(".passgate/runs/*/journal.jsonl"))
 
     def pairs():
@@ -130,7 +136,7 @@ def test_a_cut_log_names_the_limit_to_raise(fresh):
 
 def test_a_timeout_after_the_compile_is_fine(fresh):
     fresh.replace("src/main.cpp", "    fprintf(", "    pause();\n    fprintf(")
-    fresh.replace("passgate.yaml", "files: [checksum]", "files: []")
+    fresh.replace("passgate.yaml", "files: [checksum]", "unchecked: It never ends.")
     fresh.replace("build.sh", "|| flags=-g", "|| exit 1")  # ends the test after the timings
     fresh("start", "pass-perf", "--set", "workload.timeout=1.5", "--set", "timings.runs=1", code=1)
     assert fresh.states()["baseline"] == "done"

@@ -21,7 +21,7 @@ def checkout(tmp_path, toolchain):
 
 
 def start(checkout, code):
-    settings = (f"python={sys.executable}", "workload.args=--ops 576", "timings.runs=1", "language=zh")
+    settings = (f"python={sys.executable}", "workload.args=--ops 576", "corpus.mutations=0", "language=zh")
     return checkout("start", "pass-perf", *(word for each in settings for word in ("--set", each)), code=code)
 
 

@@ -45,7 +45,7 @@ def start(project):
         ("workload.args=--ops {{ size * 2 }}", 2, "Write {{size}} with no spaces"),
         ("workload.args=--fast", 2, "workload.args is set, but not used"),
         ("output.command=mycc {{ output }}", 2, "output.command is a shell line"),
-        ('output.command="$PASSGATE_INSTALL_DIR/mycc"', 3, "output.command wrote nothing"),
+        ('output.command="$PASSGATE_INSTALL_DIR/mycc" -n', 3, "output.command wrote nothing"),
         ('output.command=echo x > "$PASSGATE_OUTPUT/x"', 1, "output.command loaded no program or library"),
     ],
 )

@@ -73,7 +73,7 @@ def test_the_real_run_decides_over_the_small_size_and_the_projection(tmp_path):
 def test_a_candidate_is_held_to_the_baseline_there(tmp_path):
     paper = sized(tmp_path).begin("language=zh")
     assert "meets its target already. In a real run" in warnings(paper)
-    for word, refusal in (("CRASH", "crashed with SIGSEGV"), ("GARBLE", "output differs")):
+    for word, refusal in (("CRASH", "crashed with SIGSEGV"), ("GARBLE", "differs from the baseline on the workload")):
         assert refusal in paper.edit(add=f"int {word};\n", FindUsers=30000).text
         assert facts(paper, "target")["wrong"]
         paper("revert", code=0)

@@ -66,7 +66,7 @@ def test_the_headline_is_the_overall_measurement(finished):
         "**Round 1** (A guess). Tests failed: `SlowTest.Works`.",
         "Reverted, and kept as `refs/passgate/",
         "> **Round 1:** Count once.",
-        "**The compiler's output was not compared.**",
+        "**Round 2.** The workload's output (1 file) is the same as the baseline's. No other input was compared.",
         "**Not proven:**",
         "The final source was not committed",
         "`heap` was skipped in rounds 1, 2: heap.enabled is off.",
@@ -286,6 +286,8 @@ def test_a_heap_profile_and_hardware_counters_are_reported(tmp_path):
 
 def test_a_gain_that_does_not_show_again_is_called_unproven(paper):
     paper.edit(FindUsers=0)
+    paper.analyse("CopyState")
+    paper.edit(CopyState=100000)
     paper("skip", "iterate", "--reason", "enough", code=0)
     with mock.patch("tests.tasks.paper_compiler._costs", lambda source: {"all": 1_000_000}):
         paper("run", code=0)
