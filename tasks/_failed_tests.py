@@ -59,7 +59,7 @@ def flaky_on(context: Context, base: Slot, tests: set[str], selection: str, *, l
             except ToolError as error:
                 context.progress.say(f"They could not be run in a copy of the baseline. {error}")
                 break
-            ran = tests & {*results.passed, *results.failed}
+            ran = tests & {*results.passed, *results.failed, *results.passed_commands}
             context.checkpoint(key, {"ran": sorted(ran), "failed": sorted(ran & {*results.failed})})
             deadline = deadline or time.monotonic() + _BUDGET_SECONDS  # the first run builds
             if flaky() == ran or time.monotonic() > deadline:

@@ -130,16 +130,17 @@ def _compare(context: Context, tested: TestRun, earlier: list[Slot], selection: 
     assert last.dir
     then = json.loads((last.dir / _RESULTS).read_bytes())
     ran_then, ran_now = {*then["passed"], *then["failed"]}, {*now.passed, *now.failed}
+    ran_again = ran_now | (set(now.passed_commands) - set(then["passed"]))  # a command is listed only while it fails
     failing = set(now.failed) - set(then["failed"])
     judged = context.is_evidence and not context.slot.closed
-    before = (failed_before(context, tested.programs) & ran_now) - set(then["failed"]) if judged else set()
+    before = (failed_before(context, tested.programs) & ran_again) - set(then["failed"]) if judged else set()
     flaky = flaky_on(context, last, before, selection, look_hard=not failing) - failing if before else set()
     lists = {
         "new_failures": failing | (before - flaky),
         "failed_before": before - flaky - failing,
         "flaky": flaky,
         "known_failures": set(now.failed) & set(then["failed"]),
-        "missing": ran_then - ran_now,
+        "missing": ran_then - ran_again,
         "added": ran_now - ran_then,
     }
     return {name: sorted(tests)[:_MOST_LISTED] for name, tests in lists.items()}

@@ -150,7 +150,7 @@ def test_sanitizers(saved):
 def test_unit_tests(saved):
     _, log, _ = saved(GTEST + "1/3 Test #1: fold .......***Failed    0.01 sec\n")
     results = read_results([log])
-    assert results.failed == ("Fold.Adds",)
+    assert results.failed == ("Fold.Adds", "fold")  # nothing ties the gtest lines to that command
     assert "2 of CTest's 3 tests never started" in results.problems[0]
     assert "1 test(s) never started (Fold.Keeps)" in results.problems[-1]
 

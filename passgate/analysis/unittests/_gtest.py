@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from passgate.analysis.prefixes import Prefixes
-from passgate.analysis.unittests._runners import Runners, may_tell
+from passgate.analysis.unittests._runners import Runners, ctest_result, may_tell
 from passgate.analysis.unittests._tally import Outcome, Tally, fixture_id
 from passgate.colours import uncoloured
 
@@ -47,6 +47,8 @@ class Console(Tally):
     """Shown as skipped, though it was a failure before them that kept them from starting."""
     bare_skips: set[str] = field(default_factory=set)
     runners: dict[str, Runners] = field(default_factory=lambda: defaultdict(Runners))  # by stream
+    commands: Tally = field(default_factory=Tally)
+    """CTest's tests by its own names, less those whose failure a gtest test accounts for."""
 
     @property
     def behind_failed_set_up(self) -> set[str]:
@@ -61,6 +63,7 @@ def read_console(lines: Iterable[str]) -> Console:
     console, split = Console(), Prefixes().split
     programs: dict[str, _Program] = defaultdict(_Program)
     skipping: set[str] = set()  # the streams whose next line is a skip's reason
+    unpassed: dict[str, set[str]] = defaultdict(set)  # each stream's tests that have failed, or have not ended
     for line in lines:
         from_gtest = "[ " in line or "[==" in line
         if not (from_gtest or skipping or ": Skipped" in line or may_tell(line)):
@@ -75,20 +78,29 @@ def read_console(lines: Iterable[str]) -> Console:
             program.after_skip = True
             console.skipped_in_set_up |= not console.running.total()
         if from_gtest:
-            _read_line(console, program, text)
+            _read_line(console, program, text, unpassed[stream])
             if _BORDER.search(text):
                 console.dropped.update(programs.pop(stream).skips)
         if may_tell(text):
             console.runners[stream].feed(text)
+            if result := ctest_result(text):
+                number, name, passed = result
+                accounted_for = unpassed.pop(f"{stream}{number} ", None)
+                if passed or not accounted_for:
+                    console.commands.record(name.partition("  # ")[0], Outcome.PASSED if passed else Outcome.FAILED)
     for runners in console.runners.values():
         runners.close()
     return console
 
 
-def _read_line(console: Console, program: _Program, line: str) -> None:
+def _read_line(console: Console, program: _Program, line: str, unpassed: set[str]) -> None:
     for mark, test in _TEST.findall(line):
         console.is_gtest = True
-        if (word := mark.strip()) == "RUN":
+        if (word := mark.strip()) in ("RUN", "FAILED"):
+            unpassed.add(test)
+        else:
+            unpassed.discard(test)
+        if word == "RUN":
             console.started += 1
             console.running[test] += 1
             program.has_reason = program.after_skip = False
@@ -104,6 +116,7 @@ def _read_line(console: Console, program: _Program, line: str) -> None:
                 program.failed, program.skips = word == "FAILED", []
     for suite in _FIXTURE.findall(line):
         console.record(fixture_id(suite), Outcome.FAILED)
+        unpassed.add(fixture_id(suite))
     for count in _ANNOUNCED.findall(line):
         console.is_gtest = True
         console.announced += int(count)

@@ -18,6 +18,8 @@ _EPOCH = re.compile(r"(?:1970-01-01|1969-12-31)T\d\d:\d\d:00(?:\.000)?Z?")  # in
 @dataclass
 class Report(Tally):
     disabled_in_ctest: set[str] = field(default_factory=set)
+    commands: set[str] = field(default_factory=set)
+    """CTest's own names for its tests."""
     started: dict[str, bool] = field(default_factory=dict)
     """Whether a test started, where gtest's time stamps tell."""
     unstarted: set[str] = field(default_factory=set)
@@ -89,6 +91,7 @@ def _read_case(report: Report, case: Element, suite: str, path: Path) -> None:
 
 def _read_ctest_case(report: Report, case: Element, name: str, outcome: Outcome, path: Path) -> None:
     """A CTest case is a command, which may have run any number of tests under other names. Its output tells."""
+    report.commands.add(name)
     if case.get("status") == "disabled":
         report.disabled_in_ctest.add(name)
         return

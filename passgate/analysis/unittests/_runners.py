@@ -77,6 +77,14 @@ class Runners:
             self.problems.append(f"some tests never started, because pytest stopped early ({why[:200]}). {way_on}")
 
 
+def ctest_result(text: str) -> tuple[str, str, bool] | None:
+    """The number and name of a CTest test that has just run, and whether it passed."""
+    result = _CTEST_RESULT.match(text)
+    if not result or result[4].startswith(("Not Run", "Skipped")):
+        return None
+    return result[2], result[3], result[4].startswith("Passed")
+
+
 def may_tell(line: str) -> bool:
     """A quick first look, since most of a build's output is of no interest."""
     return "|" in line or "Test " in line or "! " in line or " test" in line or "Remaining" in line or "%]" in line[-9:]

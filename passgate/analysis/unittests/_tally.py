@@ -30,3 +30,6 @@ class Tally:
     def record_all(self, outcomes: dict[str, Outcome]) -> None:
         for test, outcome in outcomes.items():
             self.record(test, outcome)
+
+    def having(self, outcome: Outcome) -> tuple[str, ...]:
+        return tuple(sorted(test for test, seen in self.outcomes.items() if seen is outcome))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from passgate.analysis.unittests._gtest import read_console
@@ -21,6 +21,8 @@ class Results:
     failed: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
+    passed_commands: tuple[str, ...] = field(default=(), compare=False)
+    """What CTest's text calls passed. They are not counted, since a command also passes when it runs no test."""
 
     @property
     def ran(self) -> int:
@@ -32,8 +34,9 @@ def read_results(paths: Sequence[Path], selection: str | None = None) -> Results
 
     `selection` is the gtest filter of the run, if the user may still change it. A problem then proposes another.
     """
-    tally, stops = Tally(), Stops()
+    tally, commands, stops = Tally(), Tally(), Stops()
     disabled: set[str] = set()
+    in_xml: set[str] = set()
     unnamed: list[str] = []
     has_xml = False
     for path in _files(paths):
@@ -43,12 +46,14 @@ def read_results(paths: Sequence[Path], selection: str | None = None) -> Results
             tally.problems += report.problems
             stops.add_report(path, report)
             disabled |= report.disabled_in_ctest
+            in_xml |= report.commands
             has_xml |= bool(report.outcomes)
         else:
             with path.open(encoding="utf-8-sig", errors="replace") as file:
                 console = read_console(file)
             console.end_running(Outcome.FAILED)  # a crash, or a kill
             tally.record_all(console.outcomes)
+            commands.record_all(console.commands.outcomes)
             stops.add_console(path, console)
             if (passes := console.unnamed_passes) > 0 and console.announced <= console.started:
                 unnamed.append(f"{path}: {passes} passing test(s) are not named. Drop --gtest_brief, or write XML too.")
@@ -58,11 +63,10 @@ def read_results(paths: Sequence[Path], selection: str | None = None) -> Results
     # CTest drops the DISABLED_ from gtest's names.
     known = {test.replace("DISABLED_", "") for test in tally.outcomes}
     tally.record_all(dict.fromkeys(disabled - known, Outcome.SKIPPED))
-
-    def having(outcome: Outcome) -> tuple[str, ...]:
-        return tuple(sorted(test for test, seen in tally.outcomes.items() if seen is outcome))
-
-    return Results(having(Outcome.PASSED), having(Outcome.FAILED), having(Outcome.SKIPPED), tuple(tally.problems))
+    tally.record_all(dict.fromkeys(set(commands.having(Outcome.FAILED)) - in_xml, Outcome.FAILED))
+    passed, failed, skipped = map(tally.having, (Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED))
+    others = tuple(name for name in commands.having(Outcome.PASSED) if name not in tally.outcomes)
+    return Results(passed, failed, skipped, tuple(tally.problems), others)
 
 
 def _files(paths: Sequence[Path]) -> Iterator[Path]:

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -139,3 +140,16 @@ def test_a_folder_with_pytests_own_xml(tmp_path):
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         read_results([tmp_path / "absent"])
+
+
+@pytest.mark.skipif(not shutil.which("ctest"), reason="needs CTest")
+def test_a_failing_ctest_command_is_seen_beside_a_failing_gtest(read, tmp_path):
+    (tmp_path / "unit").write_text("[ RUN      ] A.Old\n[  FAILED  ] A.Old\n[ RUN      ] A.Fine\n[       OK ] A.Fine\n")
+    (tmp_path / "leak").write_text("[ RUN      ] B.Fine\n[       OK ] B.Fine\n")
+    (tmp_path / "CTestTestfile.cmake").write_text(
+        'add_test(unit sh -c "cat unit; exit 1")\nadd_test(leak sh -c "cat leak; exit 1")\n'
+        'add_test(script false)\nadd_test(crash sh -c "kill -SEGV $$")\nadd_test(lint true)\n'
+    )
+    results = read(subprocess.run(["ctest", "--verbose"], cwd=tmp_path, capture_output=True, text=True).stdout)
+    assert results == Results(("A.Fine", "B.Fine"), ("A.Old", "crash", "leak", "script"))
+    assert results.passed_commands == ("lint",)
