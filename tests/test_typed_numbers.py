@@ -23,7 +23,8 @@ def test_a_number_may_be_followed_by_named_limits():
 
 @pytest.mark.parametrize(
     ("kind", "text"),
-    [("int", "0,050"), ("int", "1,5"), ("float", "0,05"), ("duration", "1,5m"), ("ints", "1,500 2,500")],
+    [("int", "0,050"), ("int", "1,5"), ("float", "0,05"), ("duration", "1,5m"), ("ints", "1,500 2,500")]
+    + [("ints", text) for text in ("1,500", "[12,500]", "1,500,2,500,7,500")],
 )
 def test_a_setting_is_refused(kind, text):
     with pytest.raises(ValueError, match="must be"):
@@ -33,6 +34,8 @@ def test_a_setting_is_refused(kind, text):
 def test_commas_that_are_clear_still_work():
     assert coerce(Param("int"), "200,000") == 200_000
     assert coerce(Param("ints"), "100,200,400") == coerce(Param("ints"), "[100, 200, 400]") == [100, 200, 400]
+    assert coerce(Param("ints"), "10, 100") == [10, 100]
+    assert coerce(Param("ints"), "30,100,300") == [30, 100, 300]
 
 
 def test_a_size_with_a_thousands_separator_is_not_two_sizes():

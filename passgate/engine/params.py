@@ -80,6 +80,8 @@ def _integers(value: Any) -> list[int]:
         raise ValueError
     if isinstance(value, str) and re.search(r"\d,\d{3}\b", value) and re.search(r"\d,?\s+\d", value):  # 1,500 2,500
         raise ValueError
+    if isinstance(value, str) and re.fullmatch(r"(?:\d\d?,\d{3}(?:,|$))+", value.strip("[] ")):  # 1,500,2,500
+        raise ValueError
     return [_integer(word) for word in words]
 
 
@@ -98,7 +100,7 @@ TYPES: dict[str, tuple[Callable[[Any], Any], str]] = {
     "path": (_path, "a path"),
     "paths": (lambda value: [_path(item) for item in _list(value)], "a list of paths"),
     "list": (_list, "a list"),
-    "ints": (_integers, "a list of whole numbers with no thousands separators"),
+    "ints": (_integers, "a list of whole numbers with no thousands separators, such as '10, 100, 1500'"),
     "map": (_map, "a mapping of names to text, or A=1 B=2"),
     "command": (_command, "a shell line or an argv list"),
 }
