@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from passgate.analysis.models.chips import DEFAULT_SOC, same_chip
@@ -11,6 +12,7 @@ from passgate.engine.context import LOG, Context
 from passgate.engine.expressions import some
 from passgate.engine.facts import Fact
 from passgate.engine.preflight import Finding, Setup
+from passgate.errors import ToolError
 
 from . import _models
 
@@ -27,8 +29,22 @@ def check(setup: Setup) -> Iterator[Finding]:
 def run(context: Context) -> dict[str, Any]:
     context.shell(context.params["convert"], "The conversion", model=_models.model_path(context))
     files = sorted(path.name for path in context.out.iterdir() if path.name != LOG)
+    if _names_its_folder(context) and not _wrote_something(context.out):
+        raise ToolError(
+            "The conversion exited with 0, but wrote nothing under $PASSGATE_OUT. "
+            f"See `passgate log --step {context.slot.step.id}`, and fix the 'convert' command."
+        )
     context.summary = some(files, 5)
     return {"files": files, "other_chip": _other_chip(context)}
+
+
+def _names_its_folder(context: Context) -> bool:
+    """A command that does not may well have put its result elsewhere."""
+    return any("PASSGATE_OUT" in word or str(context.out) in word for word in context.processes[-1]["argv"])
+
+
+def _wrote_something(out: Path) -> bool:
+    return any(path.is_file() and path.stat().st_size for path in out.rglob("*") if path != out / LOG)
 
 
 def _other_chip(context: Context) -> str | None:

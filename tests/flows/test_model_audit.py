@@ -116,3 +116,8 @@ def test_settings_that_do_not_agree(project):
     assert "converts for Ascend310P3" in shown
     assert "left nothing" in project.follow(shown.partition("next: ")[2].splitlines()[0], code=0).text
     project(*words, 'convert=echo --soc_version=Ascend910B4 > "$PASSGATE_OUT/m.om"', "--strict", code=0)
+
+
+def test_a_conversion_that_names_its_folder_must_write_there(project):
+    status = start(project, save(project, "Mul"), 'convert=: > "$PASSGATE_OUT/m.om"', code=1)
+    assert "wrote nothing" in status["reasons"][0]["message"]
