@@ -67,10 +67,17 @@ def _changes_sign(family: frozenset[str], inputs: Sequence[Value]) -> bool:
     return bool(family & {"negate", "subtract_from"})
 
 
+def _keeps_places(operator: Operator, masks: Sequence[Value]) -> bool:
+    """Whether each masked place of these operands is the same place of the result."""
+    if plain_name(operator) in ("addmm", "baddbmm"):  # the first operand is added to the product of the others
+        return len(masks) == 1 and masks[0] is operator.inputs[0]
+    return bool(families(operator) & ELEMENTWISE)
+
+
 def open_places(operator: Operator, output: Value) -> Iterator[Array] | None:
-    """For each chunk of an elementwise result, where no operand holds a mask. None if the files cannot tell."""
+    """For each chunk of the result, where no operand holds a mask. None if the files cannot tell."""
     masks = [value for value in operator.inputs if marks(value) & Mark.INF or lowest(value) <= _MINIMA[0] * 0.99]
-    if operator.direction != "forward" or not families(operator) & ELEMENTWISE or output.file is None or not masks:
+    if operator.direction != "forward" or output.file is None or not masks or not _keeps_places(operator, masks):
         return None
     streams = []
     for value in masks:

@@ -262,3 +262,9 @@ def test_an_empty_last_step_is_mentioned(samples, tmp_path):
     result = find_overflow(tmp_path)
     assert result.first == "Module.norm.Norm.forward.0"
     assert "step1" in result.reasons[1]
+
+
+@pytest.mark.parametrize(("key", "score", "verdict"), [(-300, -INF, "fail"), (-3, -900, "pass")])
+def test_a_mask_that_is_added_to_a_product_hides_no_overflow(find, key, score, verdict):
+    operands = [half([[-INF, 0]]), half([[300]]), half([[1, key]])]
+    assert find(call("Torch.baddbmm.0.forward", operands, half([[-INF, score]]))).verdict == verdict
