@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from passgate.engine import files
-from passgate.engine.git import commit_of, fields, git
+from passgate.engine.git import commit_of, fields, git, git_folders, store_of
 
 
 def link(path: Path, target: Path) -> None:
@@ -18,6 +18,19 @@ def link(path: Path, target: Path) -> None:
         path.unlink(missing_ok=True)
     with suppress(FileExistsError):
         path.symlink_to(os.path.relpath(target, path.parent.resolve()))
+
+
+def outlive_worktree(root: Path) -> None:
+    """`git worktree remove` deletes a linked worktree's own git folder, so its store lies in the shared one."""
+    own, shared = git_folders(root)
+    if own != shared and own.is_dir() and not (store := store_of(root)).exists():
+        # git gives a removed worktree's name to the next one.
+        target = shared / store.name / "worktrees" / f"{own.name}-{os.urandom(4).hex()}"
+        target.mkdir(parents=True)
+        if store.is_symlink():  # its folder was deleted
+            store.unlink(missing_ok=True)
+        with suppress(FileExistsError):
+            store.symlink_to(os.path.relpath(target, own))
 
 
 def is_stashed(root: Path) -> bool:

@@ -119,6 +119,9 @@ class Workspace:
             if not (self.state / name).exists():
                 write_atomically(self.state / name, content)
         (self.state / "cache").mkdir(exist_ok=True)
+        if self._store:
+            keeping.outlive_worktree(self.root)
+            del self._store  # it may have become a link
         if not (store := self._store):
             if self._shown.is_symlink() and not self._shown.exists() and not self.source:  # its repository is gone
                 self._shown.unlink()

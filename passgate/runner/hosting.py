@@ -16,7 +16,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from passgate import resources
-from passgate.engine.git import commit_of, git
+from passgate.engine.git import commit_of, git, store_of
 from passgate.engine.settings import FILE_NAME
 from passgate.errors import InputError, PassgateError
 from passgate.runner.team import BUSY, QUEUED, Deployed
@@ -91,6 +91,7 @@ def check_out(pin: Pin, repository: Path) -> None:
         return
     shutil.rmtree(pin.worktree, ignore_errors=True)
     git(repository, "worktree", "add", "--quiet", "--force", "--force", "--detach", str(pin.worktree), pin.commit)
+    store_of(pin.worktree).mkdir(exist_ok=True)  # not a link: removing this worktree is the way to delete its run
     if (pin.worktree / ".gitmodules").exists():
         git(pin.worktree, "submodule", "update", "--quiet", "--init", "--recursive")
     if (repository / FILE_NAME).is_file() and not os.path.lexists(pin.worktree / FILE_NAME):

@@ -91,6 +91,17 @@ def test_a_linked_worktree_keeps_its_own_runs(repo):
     assert repo.status()["next"] == "probe"
 
 
+def test_a_run_outlives_its_worktree(repo):
+    repo.git("worktree", "add", "-q", "../linked")
+    linked = Project(repo.root.parent / "linked", git=False)
+    linked.start("steps: [{id: check, run: 'true'}]", code=0)
+    repo.git("worktree", "remove", "--force", "../linked")
+    (folder,) = repo.root.glob(".git/passgate/worktrees/linked-*/runs/1-*")
+    repo("verify", str(folder), code=0)
+    repo.git("worktree", "add", "-q", "--detach", "../linked")
+    assert "there is no run" in linked("status", code=2).err
+
+
 def test_a_linked_worktree_inside_its_checkout_is_no_submodule(tmp_path):
     repo = Project(tmp_path / "modules" / "repo")
     repo.write(".gitignore", "ignored/\n")
