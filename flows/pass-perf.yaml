@@ -297,7 +297,7 @@ steps:
         message: The compiler's output was not compared. {{ params.output.unchecked or 'The baseline does not agree with itself.' }}
         otherwise: warn
       - that: not facts.reason
-        message: "The compiler's output has changed, on purpose: {{ facts.reason }}"
+        message: "The edit's note lets the compiler's output change, on purpose: {{ facts.reason }}"
         otherwise: warn
 
   - id: build-candidate-debug
@@ -314,8 +314,8 @@ steps:
     expect:
       - *no_difference
       - *sound_corpus
-      - that: not facts.changed
-        message: "The output of {{ facts.changed }} other inputs has changed, on purpose."
+      - that: facts.agreed or facts.changed or not facts.not_run
+        message: No other input was compared within corpus.budget.
         otherwise: warn
       - that: facts.agreed < 10 or facts.outputs > 1
         message: All {{ facts.agreed }} inputs gave the same output, so what is compared is not the compiler's result.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from passgate.engine.digests import of_value
 from passgate.engine.run import Run
-from passgate.errors import PassgateError
+from passgate.errors import PassgateError, ToolError
 
 from ._invoking import Compiled
 from ._oracle import Oracle, discard
@@ -17,14 +17,15 @@ from ._witness import Input
 from ._workload import timings_of, wrong_build
 
 FILE = "baseline-results.json"
+_NOTHING = of_value({})
 _TERMS = ("workload.", "output.", "corpus.command", "pass", "python")
 
 
 @dataclass
 class Result:
     status: str
-    output: str | None
-    """One digest for all that it wrote; None if that is nothing."""
+    output: str
+    """One digest for all that it wrote."""
     seconds: float
     runs_pass: bool
     reached: bool | None = None
@@ -33,6 +34,10 @@ class Result:
     @property
     def ok(self) -> bool:
         return self.status == "exits with 0"
+
+    @property
+    def is_usable(self) -> bool:
+        return self.ok and self.output != _NOTHING
 
 
 class BaselineResults:
@@ -68,7 +73,12 @@ class BaselineResults:
         known = self.known(given)
         if not known or (known.status == "does not end" and known.seconds < limit / 2):
             job = given.job(oracle.folder / "inputs")
-            compiled = oracle.compile("baseline", job, limit, prove=given.setting not in self._proven)
+            try:
+                compiled = oracle.compile("baseline", job, limit, prove=given.setting not in self._proven)
+            except ToolError:  # a made input may ask for more memory than there is
+                if given.content is None or oracle.context.processes[-1]["ending"] != "killed":
+                    raise
+                return Result("is killed", _NOTHING, limit, runs_pass=False)
             known = self._known[given.key(oracle.context)] = self.result_of(compiled)
             if compiled.ok and compiled.proof:
                 self._proven.add(given.setting)
@@ -83,6 +93,6 @@ class BaselineResults:
             runs_pass = compiled.ok and bool(timings_of(self._oracle.context, compiled).total_us(name))
         return Result(compiled.status, self.digest_of(compiled), compiled.outcome.seconds, runs_pass)
 
-    def digest_of(self, compiled: Compiled) -> str | None:
+    def digest_of(self, compiled: Compiled) -> str:
         digests = compiled.written.digests(self._oracle.varying)
-        return of_value(digests) if digests else None
+        return of_value(digests)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from passgate.analysis.outputs.mutations import mutate
+from passgate.analysis.outputs.mutations import enlarge, mutate
 from passgate.engine.context import LOG, Context
 from passgate.engine.git import git, list_tree
 from passgate.engine.preflight import Setup
@@ -22,7 +22,9 @@ from ._sizes import working_size
 from ._witness import Input, of_workload
 
 MOST_FILES = 20_000
-_MOST_PARENTS = 40
+_MOST_GROWTH = 3
+_MOST_PARENTS = 60
+_SHARE_ENLARGED = 0.25
 
 
 def setting_for_files(context: Context) -> str:
@@ -106,7 +108,8 @@ class Mutator:
         """A mutation that is taken as a parent lets changes add up."""
         text = parent.text if takes(self._context, parent.setting, "script") else None
         if text and is_mutation:
-            self._later = [*self._later[-_MOST_PARENTS:], (parent, text)]
+            if len(text) < _MOST_GROWTH * max(len(each) for _, each in self._first):
+                self._later = [*self._later[-_MOST_PARENTS:], (parent, text)]
         elif text and parent.origin not in self._origins:
             self._origins.add(parent.origin)
             self._first.append((parent, text))
@@ -114,9 +117,12 @@ class Mutator:
     def next(self) -> tuple[Input, Input]:
         """A parent, and a mutation of it."""
         coin = self._coin
-        parent, text = coin.choice(self._later if self._later and coin.random() < 0.9 else self._first)
+        enlarges = coin.random() < _SHARE_ENLARGED
+        parents = self._later if self._later and coin.random() < (0.3 if enlarges else 0.9) else self._first
+        # The shorter of two, since small inputs are quick, and a change to one is more likely to matter.
+        parent, text = min(coin.choices(parents, k=2), key=lambda each: len(each[1]))
         donors = [each for other, each in self._first if Path(other.name).suffix == Path(parent.name).suffix]
         sizes = small_sizes(self._context, parent.setting)
         origin = parent.origin if parent.origin.startswith("a mutation of") else f"a mutation of {parent.origin}"
-        mutation = parent.with_text(mutate(text, donors, coin))
-        return parent, replace(mutation, origin=origin, size=coin.choice([*sizes[:3], parent.size]))
+        mutation = parent.with_text(enlarge(text, coin) if enlarges else mutate(text, donors, coin))
+        return parent, replace(mutation, origin=origin, size=sizes[0] if enlarges else coin.choice(sizes[:3]))

@@ -15,6 +15,7 @@ from passgate.analysis.timings.read import timing_lines
 from passgate.engine.context import LOG, Context
 from passgate.engine.definition import Command
 from passgate.engine.params import as_variable
+from passgate.engine.preflight import Setup
 from passgate.engine.process import Outcome
 from passgate.engine.slots import Slot
 
@@ -76,6 +77,7 @@ def compile_once(
         each.mkdir(parents=True)
     names = names_for(context, build, job, folder)
     argv, env = invocation(context, context.params[job.setting], names)
+    apart = _prints_its_result(context, job)
     stops = context.params["workload.stop_after_compile"] and job.setting == "workload.command"
     reasons_to_stop = [stop_when, CompileWatch(folder / "logs").finished if stops else None]
 
@@ -84,7 +86,7 @@ def compile_once(
             [*under, *argv],
             env={**env, **tracing},
             log=folder / LOG,
-            stdout=printed,
+            stdout=printed if apart else None,
             limit=limit or context.params["workload.timeout"],
             stop_when=lambda: any(reason() for reason in reasons_to_stop if reason),
         )
@@ -95,14 +97,15 @@ def compile_once(
             outcome = execute(proof.env)
     else:
         outcome = execute({})
-    with printed.open("rb") as source, (folder / LOG).open("ab") as log:
-        shutil.copyfileobj(source, log)
+    if apart:
+        with printed.open("rb") as source, (folder / LOG).open("ab") as log:
+            shutil.copyfileobj(source, log)
 
     selection = _selection(context, job)
-    only_printed = not selection.files and not selection.of(output)
+    only_printed = _compares_by_default(context) and not selection.files and not selection.of(output)
     if only_printed:
         output.mkdir(exist_ok=True)
-        printed.replace(output / STDOUT)
+        shutil.copyfile(printed if apart else folder / LOG, output / STDOUT)
     printed.unlink(missing_ok=True)
     places = {str(context.cwd): "source", str(folder): "run", names["install_dir"]: "install"}
     places |= {names["script"]: "script"} if job.script else {}
@@ -110,10 +113,24 @@ def compile_once(
     return Compiled(folder, outcome, written, proof)
 
 
+def _compares_by_default(context: Context) -> bool:
+    """A flow with no way to leave anything out of the output is held only to the files that it names."""
+    return "output.patterns" in context.params.params
+
+
+def _prints_its_result(context: Context, job: Job) -> bool:
+    """Only then is the standard output kept apart, since the log loses the order of the two streams by that."""
+    if not _compares_by_default(context) or job.setting != "workload.command":
+        return _compares_by_default(context)
+    templates = str([context.params[f"workload.{key}"] for key in ("command", "args", "env")])
+    return not Setup.mentions(templates, "output") and not context.params["timings.ops_pattern"]
+
+
 def _selection(context: Context, job: Job) -> Selection:
     params = context.params
-    if "output.files" not in params.params:  # nothing is built, so nothing is compared
-        return Selection()
+    if not _compares_by_default(context):
+        named = params["output.files"] if "output.files" in params.params else []
+        return Selection(named, [] if named else ["."]) if job.setting == "workload.command" else Selection()
     # output.files names what the workload writes. Another command may write other files.
     files = params["output.files"] if job.setting == "workload.command" else []
     timings = timing_lines(params["timings.reader"], params["timings.pattern"])

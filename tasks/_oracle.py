@@ -7,19 +7,25 @@ itself. The candidate is not: a fault that shows only sometimes is a fault.
 from __future__ import annotations
 
 import itertools
+import os
 import shutil
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from passgate.analysis.outputs.difference import first_difference
 from passgate.analysis.outputs.varying import learn
 from passgate.analysis.outputs.written import Varying
 from passgate.engine.context import LOG, Context, tail
+from passgate.engine.digests import of_value
 from passgate.engine.rejections import machine_failed
 from passgate.engine.slots import Slot
 
 from ._invoking import Compiled, Job, compile_once
+from .build import INSTALL
 
 CHANGED_OUTPUT = "Changed output"
 """The section of an edit's note that says why the output is meant to change."""
@@ -38,6 +44,8 @@ class Comparison:
     """`equivalent` is output.judge's word. `unsteady` means that the baseline does not agree with itself."""
     what: str = ""
     baseline: Compiled | None = None
+    left_out: Sequence[str] = ()
+    """What was seen to vary on the baseline."""
 
     @property
     def differs(self) -> bool:
@@ -85,31 +93,42 @@ class Oracle:
         del context.processes[1:-1]  # a receipt is no place for thousands
         return compiled
 
-    def compare(self, job: Job, theirs: Compiled, known: dict[str, str] | None = None) -> Comparison:
-        """Judge what the candidate did. `known` is what the baseline has written for this job before."""
+    def compare(self, job: Job, theirs: Compiled, known: str | None = None) -> Comparison:
+        """Judge what the candidate did. `known` is the digest of what the baseline has written for this job before."""
         ours = self.compile("baseline", job)
         if ours.outcome.ending == "crashed":
             return Comparison("unsteady", f"The baseline {ours.status}.")
         if theirs.outcome.ending == "timeout" and ours.outcome.ending != "timeout":  # the machine may have been busy
             limit = 2 * patience(ours.outcome.seconds, self.context.params["workload.timeout"])
             theirs = self.compile("candidate", job, limit) if limit > (theirs.outcome.limit or 0) else theirs
-        varying, spent = self.varying, 0.0
-        steady = (
-            known is not None and ours.outcome.seconds > _CONTROL_SECONDS and ours.written.digests(varying) == known
-        )
-        for control in range(_MOST_CONTROLS + 1):
-            if ours.status == theirs.status and (now := theirs.written.digests(varying)) == ours.written.digests(
-                varying
-            ):
-                discard(ours)
-                return Comparison("same" if now or varying is self.varying else "unsteady")
-            if steady or control == _MOST_CONTROLS or spent > _CONTROL_SECONDS:
+        varying = self.varying
+
+        def agree(one: Compiled, other: Compiled) -> bool:
+            return one.status == other.status and one.written.digests(varying) == other.written.digests(varying)
+
+        def same() -> Comparison:
+            discard(ours)
+            return Comparison("same" if varying.files == self.varying.files else "unsteady", left_out=varying.notes)
+
+        if agree(ours, theirs):
+            return same()
+        as_before, spent = known in (None, of_value(ours.written.digests(varying))), 0.0
+        if not as_before and ours.status == theirs.status:
+            # It changes with time, as a clock does. So the candidate must run between two runs of the baseline.
+            theirs = self.compile("candidate", job, theirs.outcome.limit)
+        for number in range(_MOST_CONTROLS):
+            with self._control(job, None if number else theirs) as again:
+                if agree(again, theirs):
+                    return same()
+                if again.status != ours.status:
+                    return Comparison(
+                        "unsteady", f"The baseline {ours.status} in one run, and {again.status} in another."
+                    )
+                varying, spent = learn(ours.written, again.written, varying), spent + again.outcome.seconds
+            if agree(ours, theirs):
+                return same()
+            if spent > _CONTROL_SECONDS:
                 break
-            again = self.compile("baseline", job)
-            if again.status != ours.status:
-                return Comparison("unsteady", f"The baseline {ours.status} in one run, and {again.status} in another.")
-            varying, spent = learn(ours.written, again.written, varying), spent + again.outcome.seconds
-            discard(again)
         if ours.status != theirs.status:
             kinds: dict[str, Verdict] = {"timeout": "hang", "crashed": "crash"}
             what = f"The candidate {theirs.status}, where the baseline {ours.status}."
@@ -118,6 +137,22 @@ class Oracle:
             discard(ours)
             return Comparison("equivalent")
         return Comparison("output", first_difference(ours.written, theirs.written, varying) or "", ours)
+
+    @contextmanager
+    def _control(self, job: Job, like: Compiled | None) -> Iterator[Compiled]:
+        """Run the baseline again. With `like`, under paths as long as that run's: a format may hold their lengths."""
+        if not like:
+            yield (again := self.compile("baseline", job))
+            discard(again)
+            return
+        baseline, candidate = self.builds.values()
+        with TemporaryDirectory() as scratch:
+            home = _as_long_as(Path(scratch, "b"), Path(str(candidate.dir)))
+            shutil.copytree(Path(str(baseline.dir), INSTALL), home / INSTALL, symlinks=True)
+            folder = _as_long_as(Path(scratch, "r"), like.folder)
+            again = compile_once(self.context, replace(baseline, dir=home), job, folder, limit=self._limit, prove=False)
+            # A program may be unable to run from there.
+            yield again if again.ok else self.compile("baseline", job)
 
     def judges_equivalent(self, ours: Compiled, theirs: Compiled) -> bool:
         context, command = self.context, self.context.params["output.judge"]
@@ -130,6 +165,11 @@ class Oracle:
         if outcome.ending != "finished" or outcome.exit_code not in (0, 1):
             raise context.failure("output.judge, which must exit with 0 or 1,", outcome, log)
         return outcome.ok
+
+
+def _as_long_as(start: Path, other: Path) -> Path:
+    whole, rest = divmod(max(0, len(os.fsencode(other)) - len(os.fsencode(start))), 100)
+    return Path(f"{start}{'x' * rest}", *["x" * 99] * whole)
 
 
 def discard(compiled: Compiled) -> None:

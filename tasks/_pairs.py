@@ -124,12 +124,14 @@ class Pairs:
 
     def _compare_further_output(self) -> None:
         context, job = self._context, Job("output.command")
-        if context.params["output.command"] and not stated_reason(context, in_any_round=True):
+        if context.params["output.command"]:
             theirs = self._oracle.compile("candidate", job)
             comparison = self._oracle.compare(job, theirs)
             if comparison.verdict == "unsteady":
                 raise Unsound("baseline", ["output.command gives different files from two runs of the baseline."])
-            if comparison.differs:
+            if comparison.differs and not (
+                comparison.verdict == "output" and stated_reason(context, in_any_round=True)
+            ):
                 where = f"Both sides' files are in {self._oracle.folder}."
                 raise Unsound(
                     "candidate", [f"output.command gives other output. {comparison.what} {where}"], wrong=True

@@ -41,8 +41,8 @@ def summary(checks: list[Checks]) -> str:
         return ""
     if "unsteady" in verdicts:
         return " The compiler's output was not compared."
-    if "changed" in verdicts or any(each.corpus and each.corpus["changed"] for each in checks):
-        return " The compiler's output has changed, on purpose."
+    if any(each.output and each.output["reason"] for each in checks):
+        return " The edit's note lets the compiler's output change."
     others = min(each.corpus["agreed"] if each.corpus else 0 for each in checks)
     judged = "equivalent" in verdicts or any(each.corpus and each.corpus["equivalent"] for each in checks)
     words = f" The output is {'equivalent to' if judged else 'the same as'} the baseline's on the workload"

@@ -92,7 +92,9 @@ def difference_in(
     context = oracle.context
     if not stated_reason(context, in_any_round=True):
         workload = of_workload(context, size)
-        if (comparison := oracle.compare(workload.job(oracle.folder), theirs, known)).differs:
+        if (
+            comparison := oracle.compare(workload.job(oracle.folder), theirs, of_value(known) if known else None)
+        ).differs:
             return str(hand_over(oracle, workload, comparison, theirs)["message"])
     theirs.discard_output()
     return None
@@ -100,6 +102,7 @@ def difference_in(
 
 def hand_over(oracle: Oracle, found: Input, comparison: Comparison, theirs: Compiled) -> dict[str, Any]:
     context = oracle.context
+    context.checkpoint(_key(oracle), _described(context, found, comparison, comparison.what))
     context.progress.say(f"{comparison.what} Looking for the smallest input that shows a difference.")
     if (smaller := _smallest(oracle, found, comparison)) != found:
         job = smaller.job(oracle.folder / "inputs")
@@ -118,19 +121,37 @@ def hand_over(oracle: Oracle, found: Input, comparison: Comparison, theirs: Comp
             shutil.copyfile(compiled.folder / LOG, folder / f"{side}.log")
 
     where = from_root(folder, context.run.workspace.root)
+    shown = f" The smallest input that shows it is {where}/{found.name}. Keep it as a test." if kept else ""
+    shutil.rmtree(oracle.folder)  # outputs are not masked there
+    details = f"{comparison.what}{shown} To repeat it: sh {where}/repeat.sh"
+    return _described(context, found, comparison, details) | {"input": f"{FOLDER}/{found.name}" if kept else None}
+
+
+def _described(context: Context, found: Input, comparison: Comparison, details: str) -> dict[str, Any]:
     at_size = f", at size {found.size}" if found.size else ""
-    shown = f"The smallest input that shows it is {where}/{found.name}{at_size}. Keep it as a test."
     return {
         "kind": comparison.verdict,
         "excusable": comparison.verdict == "output" and context.is_evidence,
         "what": comparison.what,
         "origin": found.origin,
-        "input": f"{FOLDER}/{found.name}" if kept else None,
+        "input": None,
         "size": found.size,
         "setting": found.setting,
-        "message": f"The candidate differs from the baseline on {found.origin}{'' if kept else at_size}. "
-        f"{comparison.what}{f' {shown}' if kept else ''} To repeat it: sh {where}/repeat.sh",
+        "message": f"The candidate differs from the baseline on {found.origin}{at_size}. {details}",
     }
+
+
+def _key(oracle: Oracle) -> str:
+    return of_value(["difference", [build.facts["digest"] for build in oracle.builds.values()]])
+
+
+def interrupted(oracle: Oracle) -> dict[str, Any] | None:
+    """A difference of these builds that was seen, and whose step was interrupted before it could say so."""
+    context, history = oracle.context, oracle.context.run.history
+    ended = [each.seq for each in history.receipts if each.step == context.slot.step.id and each.outcome == "done"]
+    seen = (each for each in history.checkpoints if (each["step"], each["key"]) == (context.slot.step.id, _key(oracle)))
+    found = next((each["data"] for each in seen if each["seq"] > max(ended, default=0)), None)
+    return None if not found or not context.is_evidence or (found["excusable"] and stated_reason(context)) else found
 
 
 def _smallest(oracle: Oracle, found: Input, comparison: Comparison) -> Input:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Iterable
@@ -51,6 +52,8 @@ FACTS = {
 _TRY_SECONDS = 10
 _SHARE_FOR_FILES = 0.75
 _SHARE_FOR_WATCHING = 0.2
+_MOST_WITNESSES = 10
+_SHARE_FOR_SLOW_MUTATIONS = 0.25
 _TRIES_A_MUTATION = 10
 _MOST_IDLE_TRIES = 300
 
@@ -61,11 +64,13 @@ class _Found(Exception):
 
 
 def run(context: Context) -> dict[str, Any]:
-    search, difference = _Search(context), None
+    search = _Search(context)
+    difference = _witness.interrupted(search.oracle)
     context.progress.say(f"Comparing the two builds on other inputs, for at most {search.budget:g} s.")
     try:
         with context.many_commands():
-            search.run()
+            if not difference:
+                search.run()
     except _Found as found:
         difference = found.difference
     search.results.save(context.out)
@@ -95,10 +100,10 @@ class _Search:
         self.oracle = Oracle(context, args["baseline"], args["candidate"], args["timings"])
         self.results = BaselineResults(self.oracle)
         self.reach = Reach.of(context, args["debug"], args["baseline"].source) if args["debug"] else None
-        self.budget = min(context.params["corpus.budget"], float("inf") if context.is_evidence else _TRY_SECONDS)
+        self.budget = min(context.params["corpus.budget"], math.inf if context.is_evidence else _TRY_SECONDS)
         self.counts: Counter[str] = Counter()
         self.reached: set[str] = set()
-        self.outputs: set[str | None] = set()
+        self.outputs: set[str] = set()
         self._seen: set[str] = set()
         self._began, self._watching = time.monotonic(), 0.0
 
@@ -108,8 +113,8 @@ class _Search:
     def run(self) -> None:
         context = self.context
         waiting = deque(sorted([*inputs.own(context), *inputs.files(context, self._base)], key=self._promise))
-        waiting.extendleft(reversed(list(_witness.earlier_witnesses(context))))
-        parents = self._take(waiting, _SHARE_FOR_FILES)
+        witnesses = itertools.islice(_witness.earlier_witnesses(context), _MOST_WITNESSES)
+        parents = self._take(deque(witnesses), math.inf) + self._take(waiting, _SHARE_FOR_FILES)
         self._make_up(parents)
         self._take(waiting, 1)
         self.counts["not_run"] = len(waiting)
@@ -128,7 +133,7 @@ class _Search:
     def _take(self, waiting: deque[Input], share: float) -> list[tuple[Input, Result]]:
         taken = []
         while waiting and not self.is_late(share):
-            if result := self._compare(given := waiting.popleft(), "files", self.budget / 2):
+            if result := self._compare(given := waiting.popleft(), "files", max(self.budget / 2, 1)):
                 taken.append((given, result))
         return taken
 
@@ -141,6 +146,7 @@ class _Search:
         # Parents must stay quick, or the mutations would grow until few fit into the budget.
         quick = 0.02 + 2 * max((result.seconds for _, result in usable), default=0)
         wanted, seeds, idle = context.params["corpus.mutations"], itertools.count(), 0
+        slow = 0.0
         for number in range(wanted * _TRIES_A_MUTATION):
             done = self.counts["mutations"] + self.counts["generated"] + self.counts["changed"]
             if done >= wanted or idle > _MOST_IDLE_TRIES or self.is_late(1):
@@ -154,7 +160,10 @@ class _Search:
             elif mutator:
                 parent, given = mutator.next()
                 seconds = first.seconds if (first := self.results.known(parent)) else 0
-                result = self._compare(given, "mutations", max(1, 4 * seconds))
+                # Some faults need a large input, so part of the time may go on mutations that are slow.
+                limit = max(4 * seconds, self.budget / 60 if slow < _SHARE_FOR_SLOW_MUTATIONS * self.budget else quick)
+                began, result = time.monotonic(), self._compare(given, "mutations", limit)
+                slow += time.monotonic() - began if not result or result.seconds > quick else 0
             else:
                 return
             idle = 0 if result else idle + 1
@@ -176,7 +185,7 @@ class _Search:
         theirs = oracle.compile("candidate", job, patience(ours.seconds, self.context.params["workload.timeout"]))
         verdict = "same"
         if (theirs.status, self.results.digest_of(theirs)) != (ours.status, ours.output):
-            comparison = oracle.compare(job, theirs)
+            comparison = oracle.compare(job, theirs, ours.output)
             verdict = (
                 "changed" if comparison.verdict == "output" and stated_reason(self.context) else comparison.verdict
             )
@@ -185,7 +194,7 @@ class _Search:
             if comparison.baseline:
                 discard(comparison.baseline)
         discard(theirs)
-        if verdict == "unsteady" or not ours.ok or not ours.output:
+        if verdict == "unsteady" or not ours.is_usable:
             self.counts["dropped"] += 1
             return None
         self.counts.update({"same": [kind], "equivalent": [kind, verdict]}.get(verdict, [verdict]))

@@ -57,7 +57,7 @@ def run(context: Context) -> dict[str, Any]:
         made = [results.of(each, budget / 2) for each in given if time.monotonic() < deadline]
     results.save(context.out)
 
-    usable = sum(each.ok and bool(each.output) for each in made)
+    usable = sum(each.is_usable for each in made)
     problems = results.problems
     if context.params["corpus.files"] and not files:
         problems.append("corpus.files matches no file.")

@@ -6,6 +6,7 @@ from typing import Any
 
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
+from passgate.engine.digests import of_value
 from passgate.engine.facts import Fact
 
 from . import _witness
@@ -47,26 +48,29 @@ def run(context: Context) -> dict[str, Any]:
     digests = theirs.written.digests(oracle.varying)
     facts: dict[str, Any] = {
         "problems": [problem] if theirs.ok and (problem := wrong_build(theirs)) else [],
-        "verdict": "same" if digests else "unsteady",
+        "verdict": "same" if digests and reference["output"] else "unsteady",
         "difference": None,
         "files": sorted(digests)[:_MOST_LISTED],
         "count": len(digests),
         "bytes": size_of(theirs.written.folder),
         "left_out": list(oracle.varying.notes),
-        "reason": "",
+        "reason": stated_reason(context),
     }
+    if difference := _witness.interrupted(oracle):
+        return facts | {"verdict": "different", "difference": difference}
     ends_alike = theirs.ok or (theirs.outcome.ending == "timeout" and reference["samples"][0]["ran_to_limit"])
     # A later round's base may differ from the first baseline, by a stated reason or by output.judge.
     as_first = context.args["baseline"].facts["digest"] == context.args["timings"].facts.get("build")
     if not facts["problems"] and not (ends_alike and as_first and digests == reference["output"]):
-        comparison = oracle.compare(job, theirs, reference["output"])
-        if comparison.verdict == "output" and (reason := stated_reason(context)):
-            facts |= {"verdict": "changed", "reason": reason}
+        comparison = oracle.compare(job, theirs, of_value(reference["output"]))
+        if comparison.verdict == "output" and facts["reason"]:
+            facts["verdict"] = "changed"
         elif comparison.differs:
             difference = _witness.hand_over(oracle, workload, comparison, theirs)
             return facts | {"verdict": "different", "difference": difference}
         elif comparison.verdict != "same":
             facts["verdict"] = comparison.verdict
+        facts["left_out"] = list(dict.fromkeys([*facts["left_out"], *comparison.left_out]))
     discard(theirs)
     files = f"{len(digests):,} file{'s' * (len(digests) != 1)}"
     context.summary = {

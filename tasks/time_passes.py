@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from passgate.analysis.outputs.varying import learn
@@ -99,7 +99,7 @@ def _is_compared(context: Context) -> bool:
 def _problems(context: Context, trial: Trial) -> list[str]:
     problems = trial.problems(context.params["pass"])
     if not problems and _is_compared(context) and context.params["output.files"] and not trial.output:
-        return ["The workload wrote no file that output.files names. Have it write under {{ output }}."]
+        return ["The workload wrote nothing in a file that output.files names. Have it write under {{ output }}."]
     return problems
 
 
@@ -110,7 +110,11 @@ def _output(context: Context, trials: list[Trial]) -> dict[str, Any]:
         if first.compiled and trial.compiled and trial.output != first.output:
             varying = learn(first.compiled.written, trial.compiled.written, varying)
     digests = first.compiled.written.digests(varying) if first.compiled and varying.notes else first.output
-    why_not = "The workload writes nothing under {{ output }}, and prints nothing but timings."
+    if first.compiled and 2 * first.compiled.written.size(varying) < first.compiled.written.size(
+        replace(varying, files=())
+    ):
+        digests = {}  # what is left is a small part, and hardly the result
+    why_not = "The workload writes nothing under {{ output }}, and prints no result."
     if varying.files:
         why_not = (
             f"Two runs of the baseline wrote different output: {some(list(varying.files))}. Leave out what varies "

@@ -86,10 +86,12 @@ corpus.mutations:
   default: 500
   min: 0
   max: 1000000
+  locked: true
   help: How many mutated and generated inputs, of those that the baseline accepts, are compared if time allows.
 corpus.budget:
   type: duration
   default: 2m
+  locked: true
   help: The time that the comparison on the corpus may take for one candidate.
 
 profile.debug_size:

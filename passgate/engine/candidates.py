@@ -6,20 +6,23 @@ import os
 import re
 from pathlib import PurePath
 
-from passgate.engine.git import list_tree
+from passgate.engine.git import git, list_tree
 from passgate.engine.run import Run
 from passgate.errors import ToolError
 
-_PROSE = ("", ".md", ".markdown", ".rst", ".txt")
+_PROSE = (".md", ".markdown", ".rst")
+_SCRIPTS = (".py", ".sh", ".js", ".ts", ".rb", ".pl", ".lua", ".go", ".java", ".mk", ".cmake")
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".inc", ".rs")
-_INSTRUCTIONS = re.compile(r"test|check|expect|golden|makefile|cmakelists|requirements", re.IGNORECASE)
+_INSTRUCTIONS = re.compile(
+    r"test|check|expect|golden|makefile|cmakelists|requirements|\.(?:toml|ini|cfg)$|(?:^|/)\.", re.IGNORECASE
+)
 
 
 def same_to_a_check(run: Run, then: str | None, now: str | None, words: str, *, same_build: bool) -> bool:
     """Whether a check could not tell two sources apart. `words` are its command, and what it said.
 
-    It cannot see an added note. If what it runs was built to the same bytes, neither can it see a change to compiled
-    code or to prose. Scripts, data and tests may always matter.
+    It cannot see an added file that nothing names, unless a build might pick that up. If what it runs was built to the
+    same bytes, neither can it see a change to compiled code or to prose. Other changes, and tests, may always matter.
     """
     if then == now:
         return True
@@ -31,11 +34,23 @@ def same_to_a_check(run: Run, then: str | None, now: str | None, words: str, *, 
     except ToolError:
         return False
 
+    def is_named(path: PurePath) -> bool:
+        name = path.stem if path.suffix.lower() in _SCRIPTS else path.name
+        try:
+            return name in words or bool(
+                git(run.workspace.root, "grep", "-lwF", "-e", name, str(now), "--", f":!{path}")
+            )
+        except ToolError:  # nothing matches
+            return False
+
     def is_unseen(path: PurePath) -> bool:
-        suffix, is_new = path.suffix.lower(), os.fsencode(path) not in had
-        if same_build and suffix in _COMPILED:
-            return not _INSTRUCTIONS.search(str(path))
-        is_prose = suffix in _PROSE if is_new else same_build and (suffix in _PROSE[1:4] or path.stem.isupper())
-        return is_prose and not _INSTRUCTIONS.search(str(path)) and path.name not in words
+        suffix = path.suffix.lower()
+        if _INSTRUCTIONS.search(str(path)):
+            return False
+        if suffix in _COMPILED:
+            return same_build
+        if os.fsencode(path) not in had:
+            return (same_build or suffix not in _SCRIPTS) and not is_named(path)
+        return same_build and (suffix in _PROSE or path.stem.isupper()) and path.name not in words
 
     return all(is_unseen(PurePath(name)) for name in changed)

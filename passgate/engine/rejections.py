@@ -74,7 +74,7 @@ def earlier(run: Run, slot: Slot, others: Iterable[Run] = ()) -> Earlier | None:
             step = owner.flow.by_id[receipt.step]
             if receipt.repeats or (step.run, step.task, step.on_base) != (slot.step.run, slot.step.task, None):
                 continue
-            if stands := _own_rule(step):
+            if stands := getattr(_task(step), "stands", None):
                 against = receipt.outcome == "done" and stands(receipt.facts) and _cause(run, slot, receipt)
                 if against and _same_builds(run, slot, owner, receipt):
                     return Earlier(owner, receipt, rejects=True, final=True)
@@ -86,10 +86,10 @@ def earlier(run: Run, slot: Slot, others: Iterable[Run] = ()) -> Earlier | None:
     return None
 
 
-def _own_rule(step: Step) -> Any:
+def _task(step: Step) -> Any:
     from passgate.engine.registry import find_task
 
-    return getattr(find_task(step.task), "stands", None) if step.task else None
+    return find_task(step.task) if step.task else None
 
 
 def _cause(run: Run, slot: Slot, receipt: Receipt) -> str | None:
@@ -112,12 +112,13 @@ def _before(run: Run, step: str, receipt: Receipt) -> Receipt | None:
 
 
 def _same_builds(run: Run, slot: Slot, owner: Run, receipt: Receipt) -> bool:
-    """Whether the task is given the same builds as then, under the same locked settings."""
+    """Whether the task must be given the same builds as then, and under the same locked settings."""
+    shapes = getattr(_task(slot.step), "ARGUMENTS", {})
     then_args = owner.flow.by_id[receipt.step].args
     builds = {
         key: (need, _before(owner, str(then_args.get(key)), receipt))
         for key, name in slot.step.args.items()
-        if (need := slot.upstream.get(str(name))) and "digest" in need.facts
+        if key in shapes and shapes[key].required and (need := slot.upstream.get(str(name))) and "digest" in need.facts
     }
     locked = {key for key, param in run.flow.params.items() if param.locked} & receipt.settings.keys()
     return (

@@ -42,7 +42,7 @@ def shrink(file):
     settings = yaml.safe_load(file.read_text())
     settings["workload"]["size"] = 18
     settings["profile"]["debug_size"] = 12
-    settings["corpus"] = {"mutations": 100}
+    settings["corpus"] = {"mutations": 200}
     file.write_text(yaml.safe_dump(settings | {"goal": {"gain": "80%"}, "timings": {"runs": 2}}))
 
 

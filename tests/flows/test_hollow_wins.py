@@ -51,7 +51,8 @@ def test_a_changed_flow(editing):
         (RUN_SLOW, "graph.checksum *= 3;", "'Slow' never ran"),
         (
             "    Pass().RunOnFunction(graph);",
-            """if (name[0] == 'S') LOG("Pass [Slow] is skipped."), graph.checksum *= 3; else Pass().RunOnFunction(graph);""",
+            """if (name[0] == 'S') LOG("Pass [Slow] is skipped."), graph.checksum *= 3;"""
+            """ else Pass().RunOnFunction(graph);""",
             "Slow",
         ),
         ('    LOG("The Runtime', """if (name[0] != 'S') LOG("The Runtime""", "Slow"),

@@ -181,3 +181,53 @@ def test_a_slow_corpus_keeps_to_its_budget(project, start):
 
 def test_a_corpus_that_cannot_be_compiled_is_refused_before_the_edit(start):
     assert "gives no output for any input" in start(3, corpus={"files": ["tests/invalid.txt"]}).out
+
+
+def test_any_text_under_changed_output_is_a_warning(project, start):
+    start()
+    status = judge(project, "echo $((number + number))", 0, note="## Changed output\nNone.")
+    assert "lets the compiler's output change" in status["warnings"][0]["message"]
+
+
+@pytest.mark.parametrize("writes", ["echo Done.", 'printf "\\0$$" > "$2"; touch "$2.done"'])
+def test_a_remainder_that_is_no_result_does_not_count(start, writes):
+    refusal = start(3, compiler=f'echo "Double took 5 ms"; {writes}', printing="Done" in writes, corpus={})
+    assert "Unit tests alone" in refusal.out
+
+
+def test_a_difference_outlasts_an_interruption(project, start, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    start()
+    racy = f"[ ! -e {tmp_path}/race ] || number=0\n{LOOP}"
+    race = project.write("../race", "")
+    project.write("double.sh", COMPILER.replace(LOOP, racy))
+    project("submit", "edit", code=0)
+    with monkeypatch.context() as patch:
+        patch.setattr("passgate.tasks._witness._smallest", interrupt)
+        project("run", code=130)
+    race.unlink()
+    assert "differs from the baseline" in project("run", code=4).out
+
+
+def test_an_output_that_holds_the_length_of_a_path(project, start):
+    compiler = COMPILER.replace('"made by $$ from $1"', '"${#0} ${#2}"')
+    start(compiler=compiler, corpus={"mutations": 0})
+    assert judge(project, "echo $((number + number))", 0, compiler=compiler)["warnings"] == []
+
+
+def test_a_clock_that_ticks_just_after_the_candidates_run(project, start, tmp_path):
+    compiler = COMPILER.replace("by $$ from $1", f"at $(cat {tmp_path}/clock)")
+    project.write("../clock", "12:07")
+    start(compiler=compiler, corpus={"mutations": 0})
+    project.write("../clock", "13:07")
+    judge(project, f"echo 13:08 > {tmp_path}/clock\n{LOOP}", 0, compiler=compiler)
+
+
+def test_no_part_of_a_secret_is_quoted(project, start, monkeypatch):
+    monkeypatch.setenv("SERVICE_TOKEN", "planted-4f9a1c07d2b8e365b71e08c3")
+    compiler = COMPILER.replace(LOOP, f'echo "$((number * 2)) {"x" * 80} $SERVICE_TOKEN"')
+    start(compiler=compiler)
+    judge(project, LOOP, 4, compiler=compiler.replace("* 2", "* 3"))
+    assert not [path for path in project.run_folder.rglob("*") if path.is_file() and b"planted-" in path.read_bytes()]

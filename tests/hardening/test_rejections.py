@@ -38,7 +38,9 @@ def resubmit(project, *options, code):
     return project("run", "--json", *options, code=code)
 
 
-@pytest.mark.parametrize(("name", "text"), [("main.c", "candidate\n"), ("NOTES.txt", "x"), ("main.c", "c // same\n")])
+@pytest.mark.parametrize(
+    ("name", "text"), [("main.c", "candidate\n"), ("scratch.json", "x"), ("main.c", "c // same\n")]
+)
 def test_the_same_bytes_stay_rejected(rejected, name, text):
     rejected.write(name, text)
     assert "that result stands" in resubmit(rejected, code=4).reason["why"]

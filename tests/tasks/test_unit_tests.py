@@ -5,9 +5,9 @@ from dataclasses import asdict
 from types import SimpleNamespace
 
 import pytest
+from passgate.tasks import _testing, unit_tests
 
 from passgate.analysis.unittests.results import Results
-from passgate.tasks import _testing, unit_tests
 
 OLD = Results(("A.Fine",), ("A.Old", "script"))
 

@@ -52,6 +52,14 @@ class Names:
         """The lines that define one name from others."""
         return [index for index in self._words if self.definition(index) and self.operands(index)]
 
+    def sources(self) -> list[str]:
+        """The names that are defined from no other, such as inputs."""
+        return [name for name, index in self.defined_in.items() if not self.operands(index)]
+
+    def sinks(self) -> list[int]:
+        """The lines that use names and define none, such as stores."""
+        return [index for index in self._words if self.operands(index) and not self.definition(index)]
+
     def another(self, old: str, before: int, coin: Random) -> str:
         """A name that is defined before that line. Half the time it is defined much as the old one is, for its type."""
         earlier = [name for name, index in self.defined_in.items() if index < before]

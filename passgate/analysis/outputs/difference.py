@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import zip_longest
 
 from passgate.analysis.outputs.written import Varying, Written
+from passgate.masking import mask
 
 _SHOWN = 100
 
@@ -22,7 +23,8 @@ def first_difference(baseline: Written, candidate: Written, varying: Varying) ->
     sides = (side.lines(name, side.names(varying)[name], varying) for side in (baseline, candidate))
     for number, (ours, theirs) in enumerate(zip_longest(*sides, fillvalue=b""), 1):
         if ours != theirs and b"\0" not in ours + theirs:
-            column = next(at for at, pair in enumerate(zip_longest(ours, theirs)) if pair[0] != pair[1])
+            ours, theirs = (mask.current().data(line) for line in (ours, theirs))  # whole, before they are cut
+            column = next((at for at, pair in enumerate(zip_longest(ours, theirs)) if pair[0] != pair[1]), 0)
             start = max(0, column - _SHOWN // 2)
             was, is_now = (_shown(line, start) for line in (ours, theirs))
             return f"Line {number:,} of {name} is {is_now}, where the baseline has {was}.{rest}"

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import ast
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from random import Random
 
 from passgate.analysis.outputs._names import COMMENT, WORD, Names, paragraph, replaced
 
 MAX_BYTES = 256 << 10
 _NUMBER = re.compile(r"(?<![\w%@$.])\d{1,9}(?:\.\d+)?")
-_SHELLS = (".sh", ".bash", ".zsh", ".mk", ".cmake")
-_SCRIPTS = (".py", ".js", ".rb", ".pl", ".lua", ".tcl")
+_LAST_NUMBER = re.compile(_NUMBER.pattern + r"(?=\W*$)")
+_SCRIPTS = (".sh", ".bash", ".zsh", ".mk", ".cmake", ".js", ".mjs", ".rb", ".pl", ".lua", ".tcl")
 _ACTS = re.compile(
-    r"\b(?:shutil|subprocess|system|popen|spawn\w*|exec\w*|rmtree|rmdir|unlink|remove|rename|replace|chmod|kill|"
-    r"open|write\w*|save\w*|tofile|dump|socket|requests|urllib)\b"
+    r"\b(?:exec|eval|open|__import__|system|os|sys|write\w*|save\w*|tofile|dump\w*|export|memmap|load)\b"
 )
+_HARMLESS_MODULES = {"argparse", "dataclasses", "functools", "itertools", "math", "typing", "__future__"}
+_HARMLESS_MODULES |= {"numpy", "torch", "pypto", "paddle", "jax", "triton"}
+_BOUNDARIES = (1, 17, 128, 257, 4096, 65535, 65536, 1 << 20, 1 << 22, 1 << 23, 1 << 24, 1 << 24, (1 << 31) - 1)
 
 Lines = list[str]
 Change = Callable[[Lines, int, Random], None]
@@ -23,28 +26,56 @@ Change = Callable[[Lines, int, Random], None]
 
 def text_to_change(name: str, content: bytes) -> str | None:
     """None if the input is binary or large, or if it is a script that could harm files once its lines are moved."""
-    if len(content) > MAX_BYTES or b"\0" in content or name.lower().endswith(_SHELLS):
+    if len(content) > MAX_BYTES or b"\0" in content or name.lower().endswith(_SCRIPTS):
         return None
     text = content.decode(errors="surrogateescape")
-    is_script = name.lower().endswith(_SCRIPTS) or text.startswith("#!")
-    return None if is_script and (_ACTS.search(text) or re.match(r"#!.*sh\b", text)) else text
+    if name.lower().endswith(".py"):
+        return text if _only_computes(content) and not _ACTS.search(text) else None
+    return None if text.startswith("#!") else text
+
+
+def _only_computes(script: bytes) -> bool:
+    """Whether it imports nothing but array libraries and the like. Any other module may act on files."""
+    try:
+        nodes = list(ast.walk(ast.parse(script)))
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+    modules = [each.name for node in nodes if isinstance(node, ast.Import) for each in node.names]
+    modules += ["." * node.level + (node.module or "") for node in nodes if isinstance(node, ast.ImportFrom)]
+    return {module.partition(".")[0] for module in modules} <= _HARMLESS_MODULES
 
 
 def mutate(text: str, donors: Sequence[str], coin: Random) -> str:
     """`donors` are other inputs, from which lines are spliced in."""
     lines = text.splitlines()
     # Changes to the flow of values mostly keep a program valid, so many of those can be made at once.
-    changes = _OF_VALUES if coin.random() < 0.65 else _OF_TEXT
-    for _ in range(coin.choice((1, 2, 3, 5, 8) if changes is _OF_VALUES else (1, 1, 1, 2))):
-        code = [index for index, line in enumerate(lines) if not COMMENT.match(line)]
-        if not code:
-            break
-        at = coin.choice(code)
+    changes, counts = (_OF_VALUES, (1, 2, 3, 5, 8)) if coin.random() < 0.7 else (_OF_TEXT, (1, 1, 1, 2))
+    for _ in range(coin.choice(counts)):
         if changes is _OF_TEXT and coin.random() < 0.15:
-            _splice(lines, at, coin.choice([*donors, text]).splitlines(), coin)
+            _splice(lines, coin.randint(0, len(lines)), coin.choice([*donors, text]).splitlines(), coin)
         else:
-            coin.choices([*changes], [*changes.values()])[0](lines, at, coin)
+            _apply(coin.choices([*changes], [*changes.values()])[0], lines, coin)
     return "\n".join(lines) + "\n"
+
+
+def enlarge(text: str, coin: Random) -> str:
+    """More and larger values than the input has, most often in one of its functions alone."""
+    lines = text.splitlines()
+    lines = _one_paragraph(lines, coin) if coin.random() < 0.8 else lines
+    for change, chance in ((_other_operand, 0.3), (_twin, 0.25), (_extreme_number, 0.4), (_multiply, 0.8)):
+        if coin.random() < chance:
+            _apply(change, lines, coin)
+    return "\n".join(lines) + "\n"
+
+
+def _apply(change: Change, lines: Lines, coin: Random) -> None:
+    if code := [index for index, line in enumerate(lines) if not COMMENT.match(line)]:
+        change(lines, coin.choice(code), coin)
+
+
+def _one_paragraph(lines: Lines, coin: Random) -> Lines:
+    code = [index for index, line in enumerate(lines) if not COMMENT.match(line)]
+    return [lines[index] for index in paragraph(lines, coin.choice(code))] if code else lines
 
 
 def _splice(lines: Lines, at: int, donor: Lines, coin: Random) -> None:
@@ -114,27 +145,98 @@ def _copy(lines: Lines, at: int, coin: Random) -> None:
 
 
 def _new_name(old: str, coin: Random) -> str:
-    return f"{old.rstrip('0123456789')}{coin.randrange(1000, 100_000)}"
+    return f"{old.rstrip('0123456789')}{coin.randrange(1000, 10_000_000)}"
+
+
+def _filled(line: str, changes: Iterable[tuple[re.Match[str], str]]) -> str:
+    for old, new in sorted(changes, key=lambda change: -change[0].start()):
+        line = replaced(line, old, new)
+    return line
+
+
+def _statement(lines: Lines, names: Names, model: int, given: Sequence[str], coin: Random) -> tuple[str, str]:
+    """A line like the model, with these operands, and the new name that it defines. Its own number keeps it apart."""
+    definition, slots = names.definition(model), names.operands(model)[-2:]
+    assert definition
+    name, given = _new_name(definition[0], coin), coin.sample(given[: len(slots)], len(slots))
+    line = _filled(lines[model], [(definition, name), *zip(slots, given, strict=True)])
+    return _LAST_NUMBER.sub(str(coin.randint(2, 9999)), line), name
 
 
 def _insert(lines: Lines, at: int, coin: Random) -> None:
-    """An operand goes through further statements first. Now and then there are hundreds, for narrow counters."""
+    """An operand goes through further statements first."""
     names = Names(lines, at)
-    if not (operands := names.operands(at)) or not (statements := names.statements()):
+    if (operands := names.operands(at)) and (statements := names.statements()):
+        word, added = coin.choice(operands[-2:]), []
+        value = word[0]
+        for _ in range(coin.choice((1, 1, 1, 3))):
+            other = value if coin.random() < 0.2 else names.another(word[0], at, coin)
+            line, value = _statement(lines, names, coin.choice(statements), (value, other), coin)
+            added.append(line)
+        lines[at : at + 1] = [*added, replaced(lines[at], word, value)]
+
+
+def _multiply(lines: Lines, at: int, coin: Random) -> None:
+    """Many values at once, for what small inputs never fill: counters, buffers, windows.
+
+    They are made one from another, all from one value, or as copies of one; then each is used by itself, or all are
+    combined. Half the time a second value gets the same, since a limit often shows only between two that pass it.
+    """
+    names = Names(lines, at)
+    if not (statements := names.statements()):
         return
-    word, model = coin.choice(operands[-2:]), coin.choice(statements)
-    slots, definition = names.operands(model)[-2:], names.definition(model)
-    assert definition
-    value, added = word[0], []
-    other = value if coin.random() < 0.2 else names.another(value, at, coin)
-    for _ in range(coin.choices((1, 3, 20, 300), (88, 6, 4, 2))[0]):
-        given = coin.sample([value, other][: len(slots)], len(slots))
-        line, value = lines[model], _new_name(definition[0], coin)
-        changes = [(definition, value), *zip(slots, given, strict=True)]
-        for old, new in sorted(changes, key=lambda change: -change[0].start()):
-            line = replaced(line, old, new)
-        added.append(line)
-    lines[at : at + 1] = [*added, replaced(lines[at], word, value)]
+    at = coin.choice(statements)
+    operands = names.operands(at)
+    word, count = coin.choice(operands[-2:]), coin.choice((5, 9, 18, 18, 18, 35, 70, 70, 140, 270))
+    pairs = [index for index in statements if len(names.operands(index)) > 1]
+    model, sinks = coin.choice(statements), names.sinks()
+    way, use = coin.choice(("chain", "fan", "copies")), coin.choice(("each", "backwards", "forwards"))
+    if way == "fan":  # a compiler merges statements that are the same
+        model = coin.choice([index for index in statements if _LAST_NUMBER.search(lines[index])] or statements)
+    origins = [word[0], names.another(word[0], at, coin)][: coin.randint(1, 2)]
+    if way != "chain" and coin.random() < 0.7 and (sources := names.sources()):
+        origins = coin.choices(sources, k=len(origins))
+        at = max(at, *(names.defined_in[origin] + 1 for origin in origins))
+    added, value = [], word[0]
+    for origin in origins:
+        made, source = [origin], names.defined_in[origin]
+        for _ in range(count + coin.randrange(4)):
+            if way == "copies" and (definition := names.definition(source)):
+                line = replaced(lines[source], definition, name := _new_name(origin, coin))
+            else:
+                line, name = _statement(lines, names, model, (made[-1 if way == "chain" else 0], origin), coin)
+            made.append(name)
+            added.append(line)
+        if sinks and (use == "each" or not pairs):
+            results = made[1:]
+        else:
+            value, pair = made[-1], coin.choice(pairs or statements)
+            for name in made[:-1] if use == "forwards" else made[-2::-1]:
+                line, value = _statement(lines, names, pair, (value, name), coin)
+                added.append(line)
+            results = [value] if sinks else []
+        added += [replaced(lines[sinks[-1]], names.operands(sinks[-1])[-1], name) for name in results]
+    lines[at : at + 1] = [
+        *added,
+        *(line if sinks else _use_instead(line, word[0], value, coin) for line in lines[at : at + 1]),
+    ]
+
+
+def _twin(lines: Lines, at: int, coin: Random) -> None:
+    """A function's body comes again under new names and with another number, so that unlike parts lie side by side."""
+    names = Names(lines, at)
+    if names.defined_in:
+        body = range(min(names.defined_in.values()), max([*names.defined_in.values(), *names.sinks()]) + 1)
+        new = {name: _new_name(name, coin) for name in names.defined_in}
+        twin = [WORD.sub(lambda word: new.get(word[0], word[0]), lines[index]) for index in body]
+        _other_number(twin, coin.randrange(len(twin)), coin, everywhere=True)
+        place = coin.choice((body.start, body.stop))
+        lines[place:place] = twin
+
+
+def _extreme_number(lines: Lines, at: int, coin: Random) -> None:
+    at = coin.choice([index for index, line in enumerate(lines) if _NUMBER.search(line)] or [at])
+    _other_number(lines, at, coin, everywhere=True, among=_BOUNDARIES)
 
 
 def _bypass(lines: Lines, at: int, coin: Random) -> None:
@@ -151,14 +253,13 @@ def _bypass(lines: Lines, at: int, coin: Random) -> None:
 def _use_again(lines: Lines, at: int, coin: Random) -> None:
     """A line that only uses values, such as a store, is made again for another one."""
     names = Names(lines, at)
-    sinks = [index for index in paragraph(lines, at) if names.operands(index) and not names.definition(index)]
-    if sinks:
+    if sinks := names.sinks():
         sink = coin.choice(sinks)
         word = names.operands(sink)[-1]
         lines.insert(sink, replaced(lines[sink], word, names.another(word[0], sink, coin)))
 
 
-def _other_number(lines: Lines, at: int, coin: Random) -> None:
+def _other_number(lines: Lines, at: int, coin: Random, everywhere: bool = False, among: Sequence[int] = ()) -> None:
     """Often wherever it stands, since shapes and types must go on agreeing."""
     numbered = [index for index, line in enumerate(lines) if _NUMBER.search(line) and not COMMENT.match(line)]
     if not numbered:
@@ -167,8 +268,8 @@ def _other_number(lines: Lines, at: int, coin: Random) -> None:
     old = coin.choice(list(_NUMBER.finditer(lines[at])))
     value = int(float(old[0]))
     near = (0, 1, 2, value + 1, max(0, value - 1), value // 2, value * 2, value * 3 + 1, value << coin.randint(2, 10))
-    new = str(coin.choice(near)) + ".0" * ("." in old[0])
-    if coin.random() < 0.3:
+    new = str(coin.choice(among or near)) + ".0" * ("." in old[0])
+    if not everywhere and coin.random() < 0.3:
         lines[at] = replaced(lines[at], old, new)
     else:
         lines[:] = [_NUMBER.sub(lambda each: new if each[0] == old[0] else each[0], line) for line in lines]
@@ -183,4 +284,5 @@ _OF_VALUES: dict[Change, float] = {
     _copy: 1.5,
     _use_again: 1,
     _swap_operands: 0.5,
+    _twin: 0.3,
 }

@@ -9,9 +9,11 @@ from itertools import zip_longest
 from pathlib import Path
 
 from passgate.analysis.outputs.written import Varying, Written
+from passgate.masking import mask
 
 _WORD = rb"[\w.:/+-]+"
 _MOST_PATTERNS = 30
+_LONGEST_NAME = 24
 _CONTEXT_PIECES = 40
 
 
@@ -94,13 +96,17 @@ def _form(pieces: list[bytes], span: range, differing: list[int] | tuple[()]) ->
 
     def piece(at: int) -> bytes:
         if at % 2:
-            return _WORD if at in differing or re.search(rb"\d|^_$", pieces[at]) else re.escape(pieces[at])
+            return (
+                _WORD
+                if at in differing or len(pieces[at]) > _LONGEST_NAME or re.search(rb"\d|^_$", pieces[at])
+                else re.escape(pieces[at])
+            )
         return b" *".join(map(re.escape, re.split(rb" +", pieces[at])))
 
     return b"".join(map(piece, span))
 
 
 def _example(pieces: list[bytes]) -> str:
-    line = b"".join(pieces).decode(errors="replace").strip()
+    line = mask.current().data(b"".join(pieces)).decode(errors="replace").strip()
     start = max(0, line.find("*") - 60)
     return line[start : start + 120]

@@ -17,6 +17,8 @@ STDOUT = "stdout"
 """The file that stands for the standard output, where a compiler writes no other."""
 
 _BLOCK_BYTES = 4 << 20
+_FEW_WORDS_BYTES = 80
+_STATUS = re.compile(rb"(?i)(?=.*(?:done|ok|success|finish|complet|pass))[^\d\n]*\n?")
 _DURATION = re.compile(rb"(?<![\w.])\d+(?:\.\d+)? ?(?:ns|us|\xc2\xb5s|ms|s|secs?|seconds)\b")
 
 
@@ -115,10 +117,18 @@ class Written:
         return digest.hexdigest()
 
     def digests(self, varying: Varying) -> dict[str, str]:
-        """A standard output of nothing but timings is no output."""
-        found = {name: self.digest(name, path, varying) for name, path in self.names(varying).items()}
-        nothing = (hashlib.sha256().hexdigest(), "0" * 64)
-        return {name: digest for name, digest in found.items() if not (self.printed and digest in nothing)}
+        """None at all, if what is left says nothing of a result: empty files, or a printed word such as "Done"."""
+        names = self.names(varying)
+        if not any(self._says_something(name, path, varying) for name, path in names.items()):
+            return {}
+        return {name: self.digest(name, path, varying) for name, path in names.items()}
+
+    def _says_something(self, name: str, path: Path, varying: Varying) -> bool:
+        start = next(filter(None, self.blocks(name, path, varying)), b"")
+        return bool(start) and not (self.printed and len(start) < _FEW_WORDS_BYTES and _STATUS.fullmatch(start))
+
+    def size(self, varying: Varying) -> int:
+        return sum(path.lstat().st_size for path in self.names(varying).values())
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from passgate.analysis.outputs.mutations import mutate, text_to_change
+from passgate.analysis.outputs.mutations import enlarge, mutate, text_to_change
 from passgate.analysis.outputs.shrinking import shrink
 
 PROGRAM = "# a comment\ninput x 8 4\ninput z 8 4\na = mul x z\nb = add a x\noutput b\n"
@@ -40,15 +40,28 @@ def test_most_changes_to_values_define_each_name_once_and_before_its_uses():
     assert sum(is_valid(text) and text != PROGRAM for text in made) > len(made) / 2
 
 
+def test_enlarging_makes_many_values_and_extreme_sizes():
+    coin = Random(0)
+    made = [enlarge(PROGRAM, coin) for _ in range(100)]
+    assert any(text.count("\n") > 256 for text in made)
+    assert any("16777216" in text for text in made)
+
+
 @pytest.mark.parametrize("text", ["", "\n", "x", "# only a comment", "1" * 400, "\udcff 1.5 %a"])
 def test_any_text_can_be_mutated(text):
     coin = Random(0)
-    assert all(mutate(text, [], coin).endswith("\n") for _ in range(100))
+    assert all(mutate(text, [], coin).endswith("\n") and enlarge(text, coin).endswith("\n") for _ in range(100))
 
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("a.spv", b"\3\2#\7\0"), ("a.sh", b"echo"), ("a", b"#!/bin/bash\necho"), ("a.py", b"shutil.rmtree(folder)")],
+    [
+        ("a.spv", b"\3\2#\7\0"),
+        ("a.sh", b"echo"),
+        ("a", b"#!/bin/bash\necho"),
+        ("a.py", b"from helpers import clean\nclean(1)"),
+        ("a.py", b"import numpy\nnumpy.save(1)"),
+    ],
 )
 def test_binaries_and_scripts_that_act_on_files_are_left_alone(name, content):
     assert text_to_change(name, content) is None
