@@ -15,7 +15,7 @@ def prefect_home(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("PREFECT_")]:
             patch.delenv(name)
         patch.setenv("PASSGATE_HOME", str(home))
-        patch.setenv("PASSGATE_SERVER_IDLE", "600")  # it goes by itself if the tests are killed
+        patch.setenv("PASSGATE_SERVER_IDLE", "1800")  # it goes by itself if the tests are killed
         try:
             server.ensure(lambda _: None)
             yield home

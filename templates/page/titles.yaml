@@ -38,6 +38,8 @@ Take the Release build of the final source: 取得最终源码的 Release 版本
 Measure the first baseline against the final source: 对比最初基线与最终源码
 23. Write the report: 23. 生成报告
 Hold the final source's projection to the goal: 用目标检验最终源码的外推结果
+Hold the final source to the goal at the target size: 在目标规模下检验最终源码是否达标
+The workload takes no size.: 负载不接受规模参数。
 
 # pass-survey
 Find which Pass of an installed compiler is slow, and where.: 找出已安装的编译器中哪个 Pass 慢，慢在何处。

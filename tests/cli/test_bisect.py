@@ -78,7 +78,8 @@ def test_the_users_checkout_is_untouched_and_builds_are_incremental(repo, monkey
     repo.write("repro.sh", 'test "$(cat "$(dirname "$0")/built")" -lt 9')
 
     def state():
-        files = (path for path in repo.root.rglob("*") if path.is_file() and ".passgate" not in path.parts)
+        own = {".passgate", "passgate"}
+        files = (path for path in repo.root.rglob("*") if path.is_file() and not own & set(path.parts))
         return {path: path.read_bytes() for path in files}
 
     before = state()

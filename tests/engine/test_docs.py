@@ -13,7 +13,7 @@ def blocks(page, language):
 
 
 def test_the_example_flow_with_its_settings_and_loop(repo):
-    flow, settings, loop = blocks("flows.md", "yaml")
+    flow, settings, _, loop = blocks("flows.md", "yaml")
     repo.write("main.c", "int main(void) { return 0; }\n")
     repo.write("passgate.yaml", settings)
     repo.start(flow + loop, code=4)

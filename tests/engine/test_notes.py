@@ -93,7 +93,7 @@ def test_a_file_of_the_source_does_not_become_a_note(repo):
     repo.start(EDIT, code=4)
     reason = repo("submit", "cause", repo.write("README.md", CAUSE), "--json", code=3).reason
     assert reason["files"] == ["README.md"]
-    assert f"keep it in {repo.root / '.passgate'}" in reason["command"]
+    assert "write it in the form" in reason["command"]
     repo.write("README.md", "# Read me\n")
     repo("submit", "cause", repo.write(".passgate/cause.md", CAUSE), code=0)
 

@@ -145,7 +145,7 @@ def test_a_missed_goal_is_not_measured_again(tmp_path, monkeypatch):
     paper = Paper.new(tmp_path / "repo").begin("goal.gain=60%")
     paper.write("src/slow.cpp", paper.read("src/slow.cpp").replace("600000", "100000"))
     paper("submit", "edit", code=0)
-    for step in ("tests", "build-candidate", "measure"):
+    for step in ("tests", "build-candidate", "same-output", "build-candidate-debug", "corpus", "lines", "measure"):
         paper("run", "--step", step, code=0)
     (paper.evidence("measure") / "pairs.csv").unlink()
     monkeypatch.setattr(paper_compiler, "_jitter", lambda _, source, __: 1 if "600000" in source else 0.5)

@@ -37,6 +37,7 @@ build:
 tests: {command: sh tests/run.sh, filter: "SlowTest.*"}
 measure: {pairs: 4}
 """
+SIZED = SETTINGS.replace("model.txt\n", 'model.txt\n  args: ["{{ size }}"]\n  size: 1000\n')
 SOURCE = """\
 void Slow::FindUsers() {
     const int COST_FindUsers = 600000;

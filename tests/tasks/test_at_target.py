@@ -12,13 +12,12 @@ from tests.tasks.paper_compiler import Paper
 
 # Linear, and within its target at every size of the growth steps. At 200,000 ops it takes 6 s of 20; with CLIFF, 60.
 SOURCE = "const int COST_FindUsers = 60000;\n"
-SIZED = 'workload: {command: ["true", "{{ size }}"], size: 1000}\nscale: {runs: 2}'
 
 
 def sized(tmp_path, add=""):
     paper = Paper.new(tmp_path / "repo")
     paper.write("src/slow.cpp", SOURCE + add)
-    paper.write("passgate.yaml", re.sub("workload: .*", SIZED, paper_compiler.SETTINGS))
+    paper.write("passgate.yaml", paper_compiler.SIZED + "scale: {runs: 2}")
     return paper
 
 

@@ -11,14 +11,13 @@ from tests.tasks.paper_compiler import Paper
 
 # At 1,500 ops the large function takes 45 ms of its 150. At 200,000 the square makes that 137 s, of 20.
 SOURCE = "const int COST_FindUsers = 50000;\nconst int COST_Square = 10000;\n"
-SIZED = 'workload: {command: ["true", "{{ size }}"], size: 1000}\nscale: {sizes: [1000, 3000, 10000, 30000]}'
 
 
 @pytest.fixture
 def paper(tmp_path):
     paper = Paper.new(tmp_path / "repo")
     paper.write("src/slow.cpp", SOURCE)
-    paper.write("passgate.yaml", re.sub("workload: .*", SIZED, paper_compiler.SETTINGS))
+    paper.write("passgate.yaml", paper_compiler.SIZED + "scale: {sizes: [1000, 3000, 10000, 30000]}")
     return paper
 
 

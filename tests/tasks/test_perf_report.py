@@ -47,7 +47,7 @@ def test_the_headline_is_the_overall_measurement(finished):
     assert (facts["target_met"], facts["accepted_rounds"], facts["gain"]) == (True, [1, 2], overall["gain"])
     assert facts["gain"] == pytest.approx(0.88, abs=0.01)
     assert f"a gain of **{overall['gain']:.1%}**" in finished.report.split("## Basics")[0]
-    assert finished.receipts("report")[-1]["message"].endswith(f"a gain of {overall['gain']:.1%}; the target is met")
+    assert f"a gain of {overall['gain']:.1%}; the target is met." in finished.receipts("report")[-1]["message"]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_the_headline_is_the_overall_measurement(finished):
         "**Round 1** (A guess). Tests failed: `SlowTest.Works`.",
         "Reverted, and kept as `refs/passgate/",
         "> **Round 1:** Count once.",
-        "**Round 2.** The workload's output (1 file) is the same as the baseline's. No other input was compared.",
+        "**Round 2.** The workload's output (1 file) is the same as the baseline's. 1 other input agreed",
         "**Not proven:**",
         "The final source was not committed",
         "`heap` was skipped in rounds 1, 2: heap.enabled is off.",
@@ -287,7 +287,7 @@ def test_a_heap_profile_and_hardware_counters_are_reported(tmp_path):
 def test_a_gain_that_does_not_show_again_is_called_unproven(paper):
     paper.edit(FindUsers=0)
     paper.analyse("CopyState")
-    paper.edit(CopyState=100000)
+    paper.edit(CopyState=150000)
     paper("skip", "iterate", "--reason", "enough", code=0)
     with mock.patch("tests.tasks.paper_compiler._costs", lambda source: {"all": 1_000_000}):
         paper("run", code=0)
