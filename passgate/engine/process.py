@@ -266,6 +266,10 @@ class _DirectChild(_Child):
                 self.report = [str(self._process.wait(seconds)), str(time.monotonic() - self._began), "0", "0"]
         return bool(self.report)
 
+    def end(self, graces: Mapping[signal.Signals, float]) -> list[str]:
+        """It ignores what passgate ignores, such as SIGINT in a shell's background job, so that is not waited for."""
+        return super().end({each: grace for each, grace in graces.items() if signal.getsignal(each) != signal.SIG_IGN})
+
     def close(self) -> None:
         self._signal(signal.SIGKILL)
         self._process.wait()

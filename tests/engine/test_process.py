@@ -73,3 +73,13 @@ def test_the_receipt_tells_a_timeout(repo):
     result = repo.start("steps: [{id: a, run: [sleep, '120'], timeout: 200ms}]", code=1)
     assert "reached its time limit of 0.2 s and was sent SIGINT" in result.out
     assert repo.receipts("a")[0]["processes"][0]["ending"] == "timeout"
+
+
+@pytest.mark.parametrize(("own_keeper", "sent"), [(True, ["SIGINT"]), (False, ["SIGTERM"])])
+def test_in_a_background_job_the_first_signal_ends_a_command(sh, own_keeper, sent):
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        outcome = sh("exec sleep 60", limit=0.1, own_keeper=own_keeper)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert (outcome.ending, outcome.sent) == ("timeout", sent)
