@@ -45,13 +45,14 @@ def test_a_debug_build_hits_in_another_copy_of_the_source(tmp_path, command, own
         assert f"ccache had {int(name != 'one')} of 1 objects" in project.start(FLOW, code=0).err
 
 
-def test_headers_in_a_new_build_environment_still_hit(tmp_path):
-    command = f'd=$(mktemp -d {tmp_path}/build-env-XXXXXX); echo "int h;" >$d/h.h; {PLAIN} -I$d'
+@pytest.mark.parametrize(("value", "hits"), [("__FILE__", 1), (r'\"$d/bin/python\"', 0)])
+def test_headers_in_a_new_build_environment_still_hit(tmp_path, value, hits):
+    command = f'd=$(mktemp -d {tmp_path}/build-env-XXXXXX); echo "char *h = {value};" >$d/h.h; {PLAIN} -I$d'
     project = checkout(tmp_path / "repo", command, "#include <h.h>\n")
     assert "Last time" not in project.start(FLOW, code=0).err
     project.write("README", "Another source.")
     said = project.start(FLOW, code=0).err
-    assert "ccache had 1 of 1" in said and "Last time, this took" in said
+    assert f"ccache had {hits} of 1" in said and "Last time, this took" in said
 
 
 def test_the_users_choices_stay(tmp_path, monkeypatch):
