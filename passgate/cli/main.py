@@ -170,7 +170,13 @@ def guarded(name: str, argv: Sequence[str], action: Callable[[Sequence[str]], in
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        return action(argv)
+        try:
+            return action(argv)
+        except Exception as error:
+            # A library, such as Prefect, may fail as it tidies up after an interrupt.
+            if isinstance(error.__context__, KeyboardInterrupt) and not isinstance(error, PassgateError):
+                raise error.__context__ from None
+            raise
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
         return 128 + signal.SIGPIPE  # never 0: the verdict went unsaid, and a run may have been cut short

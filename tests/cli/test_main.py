@@ -120,3 +120,14 @@ def test_doctor_and_start_find_a_missing_tool_before_anything_runs(project):
     assert "no-such-tool is not found" in project.start("steps: [{id: a, run: [no-such-tool]}]", code=2).err
     assert project("doctor", "../flow.yaml", "--json", code=1).json["verdict"] == "fail"
     assert project("runs", "--json").json["runs"] == []
+
+
+def test_a_library_that_fails_after_an_interrupt_is_no_bug(monkeypatch, capsys):
+    def interrupted(*_):
+        try:
+            raise KeyboardInterrupt
+        finally:
+            raise ValueError("Task run is not set")
+
+    monkeypatch.setattr(status, "main", interrupted)
+    assert main(["status"]) == 130 and "interrupted" in capsys.readouterr().err
