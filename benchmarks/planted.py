@@ -54,6 +54,9 @@ def flow() -> str:
 
 def set_up_minigraph(here: Scratch) -> None:
     shutil.copytree(shipped("examples", "minigraph", "compiler"), here.root, dirs_exist_ok=True)
+    settings = yaml.safe_load((file := here.root / "passgate.yaml").read_text())
+    del settings["corpus"]  # the defaults are what is judged
+    file.write_text(yaml.safe_dump(settings))
     for words in (["init"], ["add", "-A"], ["commit", "--no-verify", "--no-gpg-sign", "-m", "Import minigraph"]):
         git(here.root, *words)
 

@@ -83,7 +83,7 @@ corpus.command:
   help: Compiles one of those inputs, which it gets as its script. The default is workload.command.
 corpus.mutations:
   type: int
-  default: 500
+  default: 2000
   min: 0
   max: 1000000
   locked: true

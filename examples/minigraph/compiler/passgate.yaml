@@ -12,6 +12,10 @@ workload:
 output:
   files: [program.txt]
 
+# Fewer than by default, to keep the demo short.
+corpus:
+  mutations: 300
+
 tests:
   command: |
     cmake -S . -B "$PASSGATE_BUILD_DIR" -DCMAKE_BUILD_TYPE="$PASSGATE_BUILD_TYPE"
