@@ -45,7 +45,7 @@ def test_a_debug_build_hits_in_another_copy_of_the_source(tmp_path, command, own
         assert f"ccache had {int(name != 'one')} of 1 objects" in project.start(FLOW, code=0).err
 
 
-@pytest.mark.parametrize(("value", "hits"), [("__FILE__", 1), (r'\"$d/bin/python\"', 0)])
+@pytest.mark.parametrize(("value", "hits"), [("__FILE__", 1), (r"\"$d/bin/python\"", 0)])
 def test_headers_in_a_new_build_environment_still_hit(tmp_path, value, hits):
     command = f'd=$(mktemp -d {tmp_path}/build-env-XXXXXX); echo "char *h = {value};" >$d/h.h; {PLAIN} -I$d'
     project = checkout(tmp_path / "repo", command, "#include <h.h>\n")
