@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from passgate.engine.digests import of_value
-from passgate.engine.run import Run
 from passgate.errors import PassgateError, ToolError
 
 from ._invoking import Compiled
@@ -54,7 +53,7 @@ class BaselineResults:
 
     def _load(self) -> dict[str, Result]:
         context = self._oracle.context
-        for run in (context.run, *Run.readable(context.run.workspace)):
+        for run in context.run.and_others():
             for receipt in reversed(run.history.receipts):
                 path = run.folder / str(receipt.dir) / FILE
                 intact = FILE in receipt.files and run.workspace.digests.file(path) == receipt.files[FILE]

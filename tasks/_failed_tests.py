@@ -10,7 +10,6 @@ from passgate.engine.candidates import same_to_a_check
 from passgate.engine.context import Context
 from passgate.engine.digests import of_value
 from passgate.engine.expressions import some
-from passgate.engine.run import Run
 from passgate.engine.slots import Slot
 from passgate.errors import ToolError
 
@@ -23,8 +22,7 @@ _BUDGET_SECONDS = 600
 def failed_before(context: Context, programs: Mapping[str, str | None]) -> set[str]:
     """In any run of the repository, with the same command."""
     run, found = context.run, set()
-    others = (other for other in Run.readable(run.workspace) if other.folder != run.folder)
-    for receipt in (each for owner in (run, *others) for each in owner.history.receipts):
+    for receipt in (each for owner in run.and_others() for each in owner.history.receipts):
         failures = receipt.facts.get("new_failures") if receipt.outcome == "done" else None
         if failures and receipt.settings.get("tests.command") == context.params["tests.command"]:
             then = receipt.facts.get("programs", {})

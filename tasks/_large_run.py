@@ -11,7 +11,6 @@ from passgate.engine.context import Context
 from passgate.engine.digests import of_value
 from passgate.engine.params import paths_of
 from passgate.engine.rejections import machine_failed
-from passgate.engine.run import Run
 from passgate.engine.slots import Slot
 from passgate.errors import ToolError
 
@@ -57,8 +56,7 @@ def keys_of(context: Context, build: Slot, name: str, target: int) -> list[str]:
 
 def on_record(context: Context, keys: list[str]) -> Iterator[LargeRun]:
     """Earlier runs of this build, newest first. From other runs, only those that were complete."""
-    others = (run for run in Run.readable(context.run.workspace) if run.folder != context.run.folder)
-    for run in (context.run, *others):
+    for run in context.run.and_others():
         for receipt in reversed(run.history.receipts):
             ours = run.flow.by_id[receipt.step].task == context.slot.step.task and receipt.outcome == "done"
             if ours and receipt.facts.get("run") and set(keys) & set(receipt.facts["keys"]):

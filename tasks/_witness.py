@@ -14,7 +14,6 @@ from passgate.analysis.outputs.shrinking import shrink
 from passgate.engine.context import LOG, Context
 from passgate.engine.digests import of_value
 from passgate.engine.facts import Fact
-from passgate.engine.run import Run
 from passgate.engine.settings import from_root
 
 from ._invoking import Compiled, Job, repeating
@@ -186,8 +185,7 @@ def _smallest(oracle: Oracle, found: Input, comparison: Comparison) -> Input:
 
 def earlier_witnesses(context: Context) -> Iterator[Input]:
     """The inputs that have caught a candidate of this Pass, in any run of the repository, latest first."""
-    others = (run for run in Run.readable(context.run.workspace) if run.folder != context.run.folder)
-    for run in (context.run, *others):
+    for run in context.run.and_others():
         for receipt in reversed(run.history.receipts):
             found = receipt.facts.get("difference") if not receipt.repeats else None
             if not isinstance(found, dict) or not found.get("input") or not context.params[found["setting"]]:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from passgate.engine.context import Context
+from passgate.engine.context import LOG, Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import Fact
 from passgate.engine.preflight import Finding, Setup
@@ -62,7 +62,7 @@ def run(context: Context) -> dict[str, Any]:
     if context.params["corpus.files"] and not files:
         problems.append("corpus.files matches no file.")
     elif made and not usable:
-        log = oracle.compile("baseline", given[0].job(oracle.folder / "inputs"), budget / 2).folder / "output.log"
+        log = oracle.compile("baseline", given[0].job(oracle.folder / "inputs"), budget / 2).folder / LOG
         problems.append(
             f"The baseline gives no output for any input of the corpus. On {given[0].origin} it {made[0].status}: see "
             f"{log}. The command must exit with 0, and write under {{{{ output }}}} or print its result."

@@ -186,6 +186,10 @@ class Run:
         except ValueError:
             return True
 
+    def and_others(self) -> list[Run]:
+        """This run, then the repository's other readable ones."""
+        return [self, *(other for other in Run.readable(self.workspace) if other.folder != self.folder)]
+
     def contains(self, path: Path) -> bool:
         """Whether it lies in the run's folder, wherever links lead. Only such files may be passed on to readers."""
         return path.resolve().is_relative_to(self.folder.resolve())
