@@ -1,4 +1,4 @@
-"""Reproduces the figures in the docs, and prints each section of docs/benchmarks.md as Markdown.
+"""Reproduces the figures in the docs, and prints each section of docs/reference/benchmarks.md as Markdown.
 
     scripts/benchmark --list
     scripts/benchmark [--quick] NAME... | all
@@ -22,8 +22,8 @@ from pathlib import Path
 import platformdirs
 
 from benchmarks._peers import NO_TELEMETRY, Peers, SetupError
+from passgate._util.durations import clock
 from passgate.cli.output import say, table
-from passgate.durations import clock
 from passgate.errors import near_miss
 
 ROOT = Path(__file__).resolve().parents[1]

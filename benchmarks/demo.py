@@ -7,7 +7,7 @@ import argparse
 import sys
 
 from benchmarks._scratch import scratch
-from passgate.durations import clock
+from passgate._util.durations import clock
 
 
 def main(argv: list[str]) -> int:

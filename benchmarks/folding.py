@@ -20,7 +20,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from passgate.engine.process import run_process
+from passgate.engine.process.children import run_process
 
 PASS = "AssignMemory"
 MOST_BYTES = 500e6

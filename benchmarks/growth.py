@@ -9,8 +9,8 @@ import argparse
 import sys
 
 from benchmarks._scratch import scratch, settings
+from passgate._util.resources import shipped
 from passgate.analysis.timings.units import duration
-from passgate.resources import shipped
 
 PASS = "AssignMemoryType"
 

@@ -18,7 +18,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from unittest import mock
 
-from passgate.runner import server
+from passgate.runner.server import embedded
 from tests.hardening.campaign import Tally, fight_apart
 from tests.hardening.moments import KINDS
 from tests.hardening.stories import STORIES
@@ -35,10 +35,10 @@ def own_server() -> Iterator[None]:
         env = {key: value for key, value in os.environ.items() if not key.startswith("PREFECT_")}
         with mock.patch.dict(os.environ, env | {"PASSGATE_HOME": home}, clear=True):
             try:
-                server.ensure(lambda _: None)
+                embedded.ensure(lambda _: None)
                 yield
             finally:
-                server.stop()
+                embedded.stop()
 
 
 def campaigns(kills: int, seed: int, with_prefect: bool) -> Iterator[tuple[str, Tally]]:

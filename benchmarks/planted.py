@@ -19,8 +19,8 @@ import yaml
 
 from benchmarks import spirv_opt
 from benchmarks._scratch import Scratch, scratch
-from passgate.engine.git import git
-from passgate.resources import shipped
+from passgate._util.resources import shipped
+from passgate.engine.source.git import git
 
 _EDITS = Path(__file__).with_suffix("")
 _BEFORE = ("build-release", "baseline", "tests-baseline", "corpus-baseline", "edit", "tests", "build-candidate")

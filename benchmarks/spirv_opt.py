@@ -1,4 +1,4 @@
-"""Takes `pass-perf` through the job of docs/spirv-tools.md again, with that run's own notes and patch.
+"""Takes `pass-perf` through the job of docs/tutorial/spirv-tools.md again, with that run's own notes and patch.
 
     python -m benchmarks.spirv_opt --source FOLDER [--no-build]
 
@@ -12,12 +12,12 @@ import sys
 from pathlib import Path
 
 from benchmarks._scratch import Scratch, scratch, settings
+from passgate._util.resources import shipped
 from passgate.analysis.timings.units import duration
-from passgate.engine.git import git
-from passgate.resources import shipped
+from passgate.engine.source.git import git
 
 PASS = "redundancy-elimination"
-_RECORD = Path(__file__).resolve().parents[1] / "docs" / "spirv-tools"
+_RECORD = Path(__file__).resolve().parents[1] / "docs" / "tutorial" / "spirv-tools"
 _PATCH = str(_RECORD / "round-1" / "change.diff")
 
 

@@ -24,12 +24,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from passgate.engine.driver import Driver
-from passgate.engine.loader import load_flow
-from passgate.engine.rounds import settle
-from passgate.engine.run import Run
+from passgate.engine.flow.loader import load_flow
+from passgate.engine.source.workspace import Workspace
+from passgate.engine.steps.driver import Driver
+from passgate.engine.steps.rounds import settle
+from passgate.engine.store.run import Run
 from passgate.engine.submit import submit
-from passgate.engine.workspace import Workspace
 
 LIMIT = 3
 RUNS, RUNS_LIMIT_SECONDS = 500, 2

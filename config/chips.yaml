@@ -1,4 +1,4 @@
-# The chips that `passgate audit --soc` knows. A file given with --chips has the same form: see docs/audit.md.
+# The chips that `passgate audit --soc` knows. A file given with --chips has the same form: see docs/reference/tools/audit.md.
 #
 # `like` starts from a chip above. `source` is where the entry's figures come from, and `sources` gives the
 # exceptions. Buffers are per core. null means that no figure was found.

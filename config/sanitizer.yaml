@@ -10,7 +10,7 @@ gaps:
       verbosity=1:atexit=1, and so is valgrind's with -q.
   tool-error:
     what: "The checker itself failed: {}."
-    do: Mend that, and run it again.
+    do: Fix that, and run it again.
   hook:
     what: msSanitizer's hook library was not loaded, so the program ran unwatched.
     do: Source CANN's set_env.sh, and run it again.

@@ -37,7 +37,7 @@ advice:
   swapped:
     - The two sides call different operators here. Check the model's code, its configuration and any operator mapping.
   nonfinite:
-    - Run passgate overflow on the side that holds NaN, Inf or saturated values, and mend that first.
+    - Run passgate overflow on the side that holds NaN, Inf or saturated values, and fix that first.
   layout:
     - Keep one layout throughout, or convert back before the result is used.
   inputs:

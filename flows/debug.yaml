@@ -189,7 +189,7 @@ steps:
 
   - id: twin-notes
     title: Say why each twin may stay as it is
-    why: A fault is often copied. If one of these has it too, mend it and submit the fix again.
+    why: A fault is often copied. If one of these has it too, fix it and submit the fix again.
     await: note
     when:
       that: not steps.twins.skipped and steps.twins.left_alone
@@ -259,7 +259,7 @@ steps:
         why: >-
           It ran in a copy of the base, with the files that match debug.test_files. It must exit non-zero there, and
           must use the code in its current folder, which an editable install does not.
-        fix: "mend the test, then `passgate submit fix`; or `passgate run --set debug.test=COMMAND`"
+        fix: "fix the test, then `passgate submit fix`; or `passgate run --set debug.test=COMMAND`"
       - that: not facts.control
         message: "In a copy of the source the test fails even with the fix, with {{ facts.control }}"
         why: A copy has no ignored files, so its failure without the fix proves nothing.

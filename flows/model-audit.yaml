@@ -24,7 +24,7 @@ steps:
       - that: facts.verdict in ['pass', 'warning', 'fail'] or facts.bind
         message: "{{ facts.lead }} {{ facts.advice | join }}"
         why: A model with unknown shapes never passes.
-        fix: mend the model, then `passgate run`
+        fix: fix the model, then `passgate run`
 
   - id: ascend
     title: Audit it for the chip
@@ -61,7 +61,7 @@ steps:
       - that: not steps.report.failed
         message: "{{ steps.report.failed | join(' ') }}"
         why: A model that fails here would fail later on the device, where it is harder to see why.
-        fix: read `passgate report`, mend the model, then `passgate run`
+        fix: read `passgate report`, fix the model, then `passgate run`
         otherwise: fail
 
   - id: convert

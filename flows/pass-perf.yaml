@@ -90,10 +90,10 @@ steps:
         why: >-
           A filter that matches nothing exits 0, and proves nothing. Only gtest's text and JUnit XML in
           $PASSGATE_RESULTS are counted.
-        fix: mend tests.filter or tests.command, then `passgate run`
+        fix: fix tests.filter or tests.command, then `passgate run`
       - that: facts.passed > 0
         message: Every test fails on the baseline, so none could catch a wrong edit.
-        fix: mend the tests, then `passgate run --restart`
+        fix: fix the tests, then `passgate run --restart`
       - that: not facts.failed
         message: "These tests fail before any edit: {{ facts.failed | some }}."
         otherwise: warn
@@ -183,7 +183,7 @@ steps:
         message: "{{ facts.problems | join(' ') }}"
       - that: facts.average.steps
         message: The log has no line of the form `[{{ params.pass }}] Step <name> cost <N> us`.
-        fix: mend the timers, then `passgate submit probe`; or `passgate skip probe --reason WHY`
+        fix: fix the timers, then `passgate submit probe`; or `passgate skip probe --reason WHY`
 
   - id: understand
     title: 9. Understand the Pass
@@ -349,7 +349,7 @@ steps:
         why: It is the baseline's run that went wrong, and not your change.
         fix: >-
           `passgate run` measures again. If a locked setting is at fault, `passgate revert` keeps your change under a
-          git ref; then mend the setting, and `passgate run --restart`
+          git ref; then fix the setting, and `passgate run --restart`
       - &not_hollow
         that: not facts.hollow
         message: "{{ facts.hollow | join(' ') }}"

@@ -43,23 +43,23 @@ steps:
     expect:
       - that: not facts.lost and not facts.no_dump
         message: "These checkpoints are gone, or lack a dump: {{ (facts.lost + facts.no_dump) | unique | list | some }}."
-        fix: &mend mend the checkpoints, then `passgate submit probe`; or `passgate skip probe --reason WHY`
+        fix: &fix fix the checkpoints, then `passgate submit probe`; or `passgate skip probe --reason WHY`
       - that: not facts.changed_goldens
         message: "The golden's values have changed: {{ facts.changed_goldens | some }}. If its inputs are random, seed them."
         why: Rounds can be compared only on the same inputs.
-        fix: *mend
+        fix: *fix
       - that: not facts.flipped and not facts.loosened
         message: >-
           The probe changed the result of {{ (facts.flipped + facts.loosened) | some }}, or the fault comes and goes.
         why: A probe only watches. The fix comes later.
-        fix: *mend
+        fix: *fix
       - that: not facts.zero_inputs
         message: "{{ facts.reasons[0] }}"
-        fix: *mend
+        fix: *fix
       - that: facts.narrowed
         message: "The span is no narrower. {{ facts.reasons | join(' ') }}"
         why: A new checkpoint counts if it has a golden, and the first bad one is computed from it.
-        fix: *mend
+        fix: *fix
 
   - id: narrow
     title: Go round again until one operation is left

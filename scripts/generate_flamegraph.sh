@@ -4,7 +4,7 @@
 here=$(dirname "$(readlink -f "$0")")
 for python in "$here/python3" "$here/../.venv/bin/python" python3; do
     if "$python" -P -c 'import passgate.errors' 2>/dev/null; then
-        exec "$python" -P -m passgate.cli.generate_flamegraph "$@"
+        exec "$python" -P -m passgate.cli.runbook.generate_flamegraph "$@"
     fi
 done
 echo "generate_flamegraph.sh: no Python here has passgate. Install it, or run scripts/setup in its checkout." >&2

@@ -22,8 +22,8 @@ class Checks:
 
     @classmethod
     def of(cls, page: Page, optimisation: Optimisation) -> Checks:
-        slots = (page.done(step, optimisation.round) for step in ("same-output", "corpus", "lines"))
-        output, corpus, lines = (slot.facts if slot else None for slot in slots)
+        step_runs = (page.done(step, optimisation.round) for step in ("same-output", "corpus", "lines"))
+        output, corpus, lines = (step_run.facts if step_run else None for step_run in step_runs)
         in_pairs, why = optimisation.measure.facts["outputs_compared"], optimisation.note.get("Unreached lines", "")
         return cls(optimisation.round, output, corpus, lines, in_pairs, why)
 

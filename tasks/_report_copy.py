@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from passgate._util.outputs import Output
 from passgate.engine.context import Context
 from passgate.errors import InputError
 from passgate.masking.files import mask_folder
-from passgate.outputs import Output
 
 _IGNORE = b"*\n"
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import git
 
-from passgate.analysis.report.quoting import first_line
-from passgate.engine.gates import show
-from passgate.engine.history import Receipt
-from passgate.engine.journal import Entry
+from passgate.engine.gates.rules import show
 from passgate.engine.reasons import cause_of
+from passgate.engine.store.history import Receipt
+from passgate.engine.store.journal import Entry
 from passgate.errors import PassgateError
+from passgate.reports.quoting import first_line
 
 from ._report_page import Page, moment
 from ._report_rounds import Optimisation
@@ -44,7 +44,7 @@ def rejected(page: Page, optimisations: list[Optimisation]) -> Iterator[dict[str
         until_next = list(takewhile(lambda entry: not _ends_attempt(entry), later))
         judges = [receipts[e["seq"]] for e in until_next if e["kind"] == "receipt" and e["step"] in _JUDGES]
         fault = next(filter(None, (_fault(page, receipt) for receipt in reversed(judges))), None)
-        # An edit that was handed in again unchanged, to mend its note, is no second attempt.
+        # An edit that was handed in again unchanged, to fix its note, is no second attempt.
         if edit in kept or (not fault and any(edit.source == each.source for each in kept)):
             continue
         ending = later[len(until_next)] if later[len(until_next) :] else {}

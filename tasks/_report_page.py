@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from passgate import templating
-from passgate.analysis.report import figures, quoting
+from passgate._util import templating
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
-from passgate.engine.slots import Slot
+from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.submit import PATCH
+from passgate.reports import figures, quoting
 
-from ._sizes import working_size
+from ._perf.workload_sizes import working_size
 
 _DIFF_LINES = 120
 
@@ -25,27 +25,27 @@ class Page:
         self.language: str = context.params["language"]
         self.pictures: list[str] = []
 
-    def slot(self, step_id: str, number: int | None = None) -> Slot | None:
+    def step_run(self, step_id: str, number: int | None = None) -> StepRun | None:
         """The step in that round, or in its latest."""
-        wanted = (slot for slot in reversed(self.context.slots) if slot.step.id == step_id)
-        return next((slot for slot in wanted if number in (None, slot.round)), None)
+        wanted = (step_run for step_run in reversed(self.context.step_runs) if step_run.step.id == step_id)
+        return next((step_run for step_run in wanted if number in (None, step_run.round)), None)
 
-    def done(self, step_id: str, number: int | None = None) -> Slot | None:
-        slot = self.slot(step_id, number)
-        return slot if slot and slot.state == "done" else None
+    def done(self, step_id: str, number: int | None = None) -> StepRun | None:
+        step_run = self.step_run(step_id, number)
+        return step_run if step_run and step_run.state == "done" else None
 
     def t(self, english: str, chinese: str, *values: object) -> str:
         """The wording for this report's language, with the values in its braces."""
         return (chinese if self.language == "zh" else english).format(*values)
 
-    def attach(self, slot: Slot | None, name: str, link: str) -> str | None:
+    def attach(self, step_run: StepRun | None, name: str, link: str) -> str | None:
         """Copy a file of evidence beside the report. None if there is no such file."""
-        if not slot or slot.state != "done" or not slot.dir or not (slot.dir / name).is_file():
+        if not step_run or step_run.state != "done" or not step_run.dir or not (step_run.dir / name).is_file():
             return None
-        if not self.context.run.contains(slot.dir / name):
+        if not self.context.run.contains(step_run.dir / name):
             return None
         (self.context.out / link).parent.mkdir(exist_ok=True)
-        shutil.copyfile(slot.dir / name, self.context.out / link)
+        shutil.copyfile(step_run.dir / name, self.context.out / link)
         self.pictures += [link] if link.endswith(".svg") else []
         return link
 
@@ -64,7 +64,11 @@ class Page:
         context = self.context
         began = context.run.history.start["time"]
         # Not today: a report that is made again speaks of the same days.
-        ended = max(slot.receipt.time for slot in context.slots if slot.receipt and slot is not context.slot)
+        ended = max(
+            step_run.receipt.time
+            for step_run in context.step_runs
+            if step_run.receipt and step_run is not context.step_run
+        )
         text = templating.render(
             f"reports/{template}.md.j2",
             **values,
@@ -79,7 +83,7 @@ class Page:
             run_id=context.run.id,
             days=list(dict.fromkeys(moment(time)[:10] for time in (began, ended))),
             workload=self._workload(),
-            machine=slot.facts if (slot := self.done("environment")) else None,
+            machine=step_run.facts if (step_run := self.done("environment")) else None,
         )
         context.report = name
         (context.out / name).write_text(text.rstrip() + "\n", encoding="utf-8")
@@ -100,7 +104,7 @@ def moment(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
-def patch_of(fix: Slot) -> str:
+def patch_of(fix: StepRun) -> str:
     """The start of an edit's patch, as a code block."""
     assert fix.dir
     lines = (fix.dir / PATCH).read_text("utf-8", "replace").splitlines()

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from passgate.engine.slots import Slot
+from passgate.engine.gates.step_runs import StepRun
 
 _HOT = 5
 _WORTH_A_ROW = 0.01
@@ -17,24 +17,24 @@ _WORTH_A_ROW = 0.01
 class Shares:
     name: str
     """What the report's marks and the checklist call it."""
-    slot: Slot
+    step_run: StepRun
     by_function: dict[str, float]
     """Fractions of the Pass's samples, largest first. Overloads share a name, and so a row."""
 
     @classmethod
-    def of(cls, slot: Slot) -> Shares:
-        assert slot.dir and slot.state == "done"
+    def of(cls, step_run: StepRun) -> Shares:
+        assert step_run.dir and step_run.state == "done"
         shares: Counter[str] = Counter()
         # The facts list only the top twenty, and a function that was cured has left those.
-        with (slot.dir / "hotspots.csv").open(encoding="utf-8", newline="") as file:
+        with (step_run.dir / "hotspots.csv").open(encoding="utf-8", newline="") as file:
             for row in csv.DictReader(file):
                 shares[row["short"]] += round(100 * float(row["share_pct"]))
         by_function = {name: share / 10_000 for name, share in shares.most_common()}
-        return cls(f"{slot.step.id}-{slot.round}", slot, by_function)
+        return cls(f"{step_run.step.id}-{step_run.round}", step_run, by_function)
 
     @property
     def facts(self) -> dict[str, Any]:
-        return self.slot.facts
+        return self.step_run.facts
 
     @property
     def whole_us(self) -> float:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from passgate.analysis.report import diffs, quoting
-from passgate.engine.git import git
-from passgate.engine.scope import matcher
-from passgate.engine.slots import Slot
+from passgate.engine.gates.step_runs import StepRun
+from passgate.engine.source.git import git
+from passgate.engine.source.scope import matcher
 from passgate.engine.submit import NOTE, PATCH
 from passgate.errors import ToolError
+from passgate.reports import diffs, quoting
 
 from ._report_page import Page
 from ._report_profiles import Shares
@@ -21,11 +21,11 @@ from .profile import DIFFERENCE, FLAMEGRAPH, FOLDED
 @dataclass(frozen=True)
 class Optimisation:
     round: int
-    edit: Slot
-    measure: Slot
-    first_look: Slot | None
+    edit: StepRun
+    measure: StepRun
+    first_look: StepRun | None
     """The inconclusive measurement, if `measure` is a second look."""
-    tests: Slot | None
+    tests: StepRun | None
     kind: str
     """From the edit's note; empty if that names none."""
     note: dict[str, str]
@@ -54,14 +54,14 @@ class Optimisation:
 
 
 def accepted(page: Page) -> Iterator[Optimisation]:
-    for edit in page.context.slots:
+    for edit in page.context.step_runs:
         if edit.step.id == "edit" and edit.state == "done":
             first, second = page.done("measure", edit.round), page.done("remeasure", edit.round)
             if (measure := second or first) and measure.facts["verdict"] == "faster":
                 yield _optimisation(page, edit, measure, first if second else None)
 
 
-def _optimisation(page: Page, edit: Slot, measure: Slot, first_look: Slot | None) -> Optimisation:
+def _optimisation(page: Page, edit: StepRun, measure: StepRun, first_look: StepRun | None) -> Optimisation:
     assert edit.dir
     analysis, tests, debug, before, after = (
         page.done(step, edit.round) for step in ("analysis", "tests", "profile", "profile-release", "profile-after")
@@ -100,7 +100,7 @@ def _optimisation(page: Page, edit: Slot, measure: Slot, first_look: Slot | None
     )
 
 
-def _both_sides(page: Page, edit: Slot, path: str) -> tuple[str, str]:
+def _both_sides(page: Page, edit: StepRun, path: str) -> tuple[str, str]:
     def text(tree: str | None) -> str:
         try:
             return git(page.context.run.workspace.root, "cat-file", "blob", f"{tree}:{path}").decode(errors="replace")

@@ -6,20 +6,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from passgate.analysis.report import charts
 from passgate.analysis.timings.ranking import PassRow
 from passgate.analysis.timings.units import duration
-from passgate.engine.expressions import some
-from passgate.engine.slots import Slot
+from passgate.engine.flow.expressions import some
+from passgate.engine.gates.step_runs import StepRun
+from passgate.reports import charts
 
-from . import _goal
+from ._perf import goals
 from ._report_page import Page
 
 Basis = Literal["workload", "real run", "measured size only"]
 
 
 @dataclass(frozen=True)
-class Standing:
+class GoalStatus:
     """Whether a source meets its goal, and what that rests on."""
 
     met: bool
@@ -29,11 +29,13 @@ class Standing:
     """Of its step at the target size. Without that step, just the `unit` and the `target`, if there is one."""
 
     @classmethod
-    def of(cls, page: Page, timings: Slot, met: bool | None, growth: Mapping[str, Any], step: Slot | None) -> Standing:
+    def of(
+        cls, page: Page, timings: StepRun, met: bool | None, growth: Mapping[str, Any], step: StepRun | None
+    ) -> GoalStatus:
         """`met` is the verdict at the size measured."""
         if step and step.facts["met"] is not None:
             return cls(step.facts["met"], "real run", step.facts)
-        if beyond := _goal.beyond_measured(page.context.params, timings.facts, growth):
+        if beyond := goals.beyond_measured(page.context.params, timings.facts, growth):
             return cls(
                 bool(met), "measured size only", step.facts if step else {"unit": beyond[0], "target": beyond[1]}
             )
@@ -50,15 +52,16 @@ def hidden_miss(rows: Iterable[Mapping[str, Any]], goal: Mapping[str, Any]) -> s
     return f"The mean hides a function's miss: {some(found, 3)}." if found else ""
 
 
-def plot(page: Page, series: Sequence[tuple[str, Slot, str]]) -> str | None:
+def plot(page: Page, series: Sequence[tuple[str, StepRun, str]]) -> str | None:
     """Each series is a label, a growth step and a Pass. They share the last one's target."""
     if not series:
         return None
     facts = series[-1][1].facts
     curves = [
-        charts.Curve(label, **slot.facts["plots"][name])
-        for label, slot, name in series
-        if name in slot.facts["plots"] and (slot.facts["unit"], slot.facts["time"]) == (facts["unit"], facts["time"])
+        charts.Curve(label, **step_run.facts["plots"][name])
+        for label, step_run, name in series
+        if name in step_run.facts["plots"]
+        and (step_run.facts["unit"], step_run.facts["time"]) == (facts["unit"], facts["time"])
     ]
     if not curves:
         return None
@@ -75,11 +78,11 @@ def plot(page: Page, series: Sequence[tuple[str, Slot, str]]) -> str | None:
     return page.draw("growth.svg", charts.growth(curves, title, axis, target))
 
 
-def rows_of(stages: Sequence[tuple[str, Slot]]) -> list[dict[str, Any]]:
+def rows_of(stages: Sequence[tuple[str, StepRun]]) -> list[dict[str, Any]]:
     """The optimised Pass's row at each stage."""
     return [
         row | {"label": label}
-        for label, slot in stages
-        for row in slot.facts["passes"]
-        if row["name"] == slot.facts["pass"]
+        for label, step_run in stages
+        for row in step_run.facts["passes"]
+        if row["name"] == step_run.facts["pass"]
     ]

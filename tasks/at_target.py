@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any, Literal
 
-from passgate.analysis.report.figures import megabytes
 from passgate.analysis.stats.extrapolation import expected_at, size_for
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import Fact
+from passgate.reports.figures import megabytes
 
-from . import _goal, _large_run, _memory
-from ._large_run import LargeRun
-from ._timing_facts import HOLLOW, PASS, PROBLEMS
+from ._perf import free_memory, goals, large_run
+from ._perf.large_run import LargeRun
+from ._perf.timing_facts import HOLLOW, PASS, PROBLEMS
 
 ARGUMENTS = {
     "timings": Param("step", required=True, help="The step that timed the Passes at one size."),
@@ -52,12 +52,12 @@ def run(context: Context) -> dict[str, Any]:
     timings, growth = context.args["timings"].facts, context.args["growth"].facts
     facts: dict[str, Any] = {"problems": [], "hollow": [], "wrong": False, "pass": timings["pass"], "met": None}
     facts |= {"obstacle": None, "run": None, "reused": False, "compared": False}
-    if not (beyond := _goal.beyond_measured(context.params, timings, growth)):
+    if not (beyond := goals.beyond_measured(context.params, timings, growth)):
         context.summary = "No further run is needed: the measured size decides the goal."
         return facts | {"result": context.summary, "target": None}
 
     facts |= {"unit": beyond[0], "target": beyond[1]}
-    facts["keys"] = _large_run.keys_of(context, context.args["build"], facts["pass"], facts["target"])
+    facts["keys"] = large_run.keys_of(context, context.args["build"], facts["pass"], facts["target"])
     if large := _recall(context, facts) or _measure(context, facts):
         facts |= {"run": asdict(large)} | _verdict(context, facts, large)
         facts |= _against_baseline(context, facts, large)
@@ -71,7 +71,7 @@ def stands(facts: dict[str, Any]) -> bool:
 
 def _recall(context: Context, facts: dict[str, Any]) -> LargeRun | None:
     """A result that is on the record stays, so that a miss is not measured again until it comes out well."""
-    for large in _large_run.on_record(context, facts["keys"]):
+    for large in large_run.on_record(context, facts["keys"]):
         missed = context.args["before"] and _verdict(context, facts, large)["met"] is False
         no_more_time = large.ending == "timeout" and large.limit >= context.params["scale.budget"]
         if large.ending in ("complete", "crashed") or missed or no_more_time:
@@ -105,7 +105,7 @@ def _measure(context: Context, facts: dict[str, Any]) -> LargeRun | None:
             return None
         context.progress.say(f"One run at size {size:,}: about {facts['expected_seconds']:,.0f} s.")
         expected = baseline.output if baseline and (baseline.ending, baseline.size) == ("complete", size) else None
-        return _large_run.make(context, context.args["build"], facts["pass"], size, expected)
+        return large_run.make(context, context.args["build"], facts["pass"], size, expected)
 
     large = attempt(baseline.size if baseline else fitting_size())
     if large and large.ending == "complete" and not baseline and _verdict(context, facts, large)["obstacle"]:
@@ -124,7 +124,7 @@ def _obstacle(context: Context, facts: dict[str, Any], work: dict[int, Any], siz
     if (known.seconds if known else facts["expected_seconds"]) > context.params["scale.budget"]:
         return "time"
     needed = min(facts["expected_bytes"], known.peak_bytes) if known else facts["expected_bytes"]
-    return "memory" if needed > _MEMORY_TO_USE * _memory.available_bytes() else None
+    return "memory" if needed > _MEMORY_TO_USE * free_memory.available_bytes() else None
 
 
 def _verdict(context: Context, facts: dict[str, Any], large: LargeRun) -> dict[str, Any]:
@@ -132,7 +132,7 @@ def _verdict(context: Context, facts: dict[str, Any], large: LargeRun) -> dict[s
     if seconds := context.params["goal.time"]:
         us, allowed = large.total_us, seconds * 1e6
     else:
-        us, allowed = large.us, _goal.per_op(context).target_us(max(reached, facts["target"]))
+        us, allowed = large.us, goals.per_op(context).target_us(max(reached, facts["target"]))
     figures = {"reached": reached, "us": us, "allowed_us": allowed}
     if large.ending in ("complete", "timeout", "memory") and us > allowed:
         return figures | {"met": False, "obstacle": None}

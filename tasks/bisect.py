@@ -15,9 +15,9 @@ from passgate.analysis.failures.signature import Failure
 from passgate.analysis.verdicts import Verdict, plain
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact, fields_of
-from passgate.engine.params import variable
-from passgate.engine.preflight import Finding, Setup
-from passgate.engine.process import Outcome
+from passgate.engine.flow.params import variable
+from passgate.engine.flow.preflight import Finding, Setup
+from passgate.engine.process.children import Outcome
 from passgate.errors import InputError, ToolError
 from passgate.searches.bisect.bench import Job, exclusively
 from passgate.searches.bisect.failure import bisect_failure
@@ -25,8 +25,8 @@ from passgate.searches.bisect.git import read_history
 from passgate.searches.bisect.record import Record, key_of
 from passgate.searches.bisect.result import Bisection
 
-from ._debug_facts import FAILURE
-from ._debugging import REPRODUCTION, install_again
+from ._debug.debugging import REPRODUCTION, install_again
+from ._debug.shared_facts import FAILURE
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
 FACTS = {
@@ -59,7 +59,9 @@ def run(context: Context) -> dict[str, Any]:
     failure = Failure(**seen["failure"]) if seen["failure"] else None
     plan = Plan(params["debug.confidence"], max(3, tries), params["bisect.max_runs"], failure=failure)
     # Runs outlive an interruption and the limit of runs, but not an answer: evidence that is made again is run again.
-    endings = (each.facts.get("ending") for each in context.run.history.receipts if each.step == context.slot.step.id)
+    endings = (
+        each.facts.get("ending") for each in context.run.history.receipts if each.step == context.step_run.step.id
+    )
     answers = sum(ending not in (None, "stopped") for ending in endings)
     settings = [job.env.get(variable(name)) for name in params.params]
     key = key_of(job, params["debug.env"], settings, pattern, answers)

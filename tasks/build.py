@@ -9,23 +9,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from passgate._util.durations import clock
 from passgate.analysis.binaries.elf import is_loadable
 from passgate.analysis.binaries.optimisation import optimisation
-from passgate.durations import clock
-from passgate.engine import digests, gates
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
-from passgate.engine.expressions import some
 from passgate.engine.facts import Fact
-from passgate.engine.history import Receipt
-from passgate.engine.preflight import Finding, Setup
-from passgate.engine.run import Run
-from passgate.engine.scope import is_litter, matcher
-from passgate.engine.workspace import Workspace
+from passgate.engine.flow.expressions import some
+from passgate.engine.flow.preflight import Finding, Setup
+from passgate.engine.gates import rules
+from passgate.engine.source import digests
+from passgate.engine.source.scope import is_litter, matcher
+from passgate.engine.source.workspace import Workspace
+from passgate.engine.store.history import Receipt
+from passgate.engine.store.run import Run
 from passgate.errors import ToolError
 
-from ._building import build_folder, earlier_times, toolchain
-from ._compiler_cache import Cache, find_cache
+from ._perf.building import build_folder, earlier_times, toolchain
+from ._perf.compiler_cache import Cache, find_cache
 
 ARGUMENTS = {"type": Param(choices=["Release", "Debug"], required=True)}
 FACTS = {
@@ -109,7 +110,7 @@ def _key(context: Context) -> str:
         context.variables(command, **blank)
     return digests.of_value(
         [
-            context.slot.source,
+            context.step_run.source,
             context.args["type"],
             [context.params[key] for key in ("build.product", "build.binaries")],
             context.params.read,
@@ -121,12 +122,12 @@ def _key(context: Context) -> str:
 
 def _earlier_build(context: Context, key: str) -> tuple[Run, Receipt] | None:
     """An intact build with this key, from any run of the repository."""
-    for owner in Run.readable(context.run.workspace) if context.slot.source else ():
+    for owner in Run.readable(context.run.workspace) if context.step_run.source else ():
         for receipt in reversed(owner.history.receipts):
             sound = receipt.facts.get("key") == key and receipt.seq not in owner.history.collected
             # A build that was refused may be put right from outside the source, so it is made again.
             wrong = context.args["type"] == "Release" and receipt.facts.get("optimised") is False
-            if sound and not wrong and not gates.damage(owner, receipt):
+            if sound and not wrong and not rules.damage(owner, receipt):
                 return owner, receipt
     return None
 
@@ -158,7 +159,7 @@ def _binaries(globs: list[str], install: Path, files: dict[str, str]) -> dict[st
     loadable = [name for name in files if is_loadable(install / name)]
     chosen = {name: files[name] for name in filter(matcher(globs).search, loadable)}
     if globs and loadable and not chosen:  # a slip of the pen would switch off the proof of what is loaded
-        raise ToolError(f"build.binaries matches none of what was installed: {some(loadable)}. Mend it.")
+        raise ToolError(f"build.binaries matches none of what was installed: {some(loadable)}. Fix it.")
     return chosen
 
 

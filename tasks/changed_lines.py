@@ -8,13 +8,13 @@ from typing import Any
 
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
-from passgate.engine.expressions import some
 from passgate.engine.facts import Fact
+from passgate.engine.flow.expressions import some
 from passgate.errors import ToolError
 
-from ._reach import Reach, place_of
-from ._watched_tests import watch_tests
-from ._workload import run_workload
+from ._perf.reach import Reach, place_of
+from ._perf.watched_tests import watch_tests
+from ._perf.workload import run_workload
 
 ARGUMENTS = {
     "build": Param("step", required=True, help="The candidate's Debug build."),

@@ -8,22 +8,22 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
+from passgate._util.templating import cell, render
 from passgate.analysis.checkpoints.changes import changes
 from passgate.analysis.checkpoints.model import Checkpoints
 from passgate.analysis.checkpoints.operations import Operation, Span, find_span
 from passgate.analysis.checkpoints.pairing import compare_checkpoints
 from passgate.analysis.compare.tolerance import Tolerances
-from passgate.analysis.report.quoting import span as code_span
 from passgate.analysis.verdicts import Verdict, plain
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import Fact
-from passgate.engine.git import git, list_tree
-from passgate.engine.preflight import Finding, Setup
-from passgate.engine.process import Outcome
-from passgate.engine.slots import Slot
+from passgate.engine.flow.preflight import Finding, Setup
+from passgate.engine.gates.step_runs import StepRun
+from passgate.engine.process.children import Outcome
+from passgate.engine.source.git import git, list_tree
 from passgate.errors import InputError
-from passgate.templating import cell, render
+from passgate.reports.quoting import span as code_span
 
 ARGUMENTS = {"baseline": Param("step", help="The step whose checkpoints these must keep.")}
 FACTS = {
@@ -73,12 +73,12 @@ def check(setup: Setup) -> Iterator[Finding]:
 
 def run(context: Context) -> dict[str, Any]:
     result = _compare(context)
-    baseline: Slot | None = context.args["baseline"]
+    baseline: StepRun | None = context.args["baseline"]
     span, base_line = Span([]), None
     if result.first and not result.zero_inputs:
         sources = _sources(context, result.first)
         span = find_span(sources, result, context.params["precision.function"])
-        if span.single and baseline and context.slot.step.with_probe:
+        if span.single and baseline and context.step_run.step.with_probe:
             base_line = _line_in_base(context, baseline, span.operations[0], sources)
     whole, described = plain(result), _describe(span, base_line)
     (context.out / RESULT).write_text(json.dumps(whole, indent=1), encoding="utf-8")
@@ -96,9 +96,9 @@ def run(context: Context) -> dict[str, Any]:
     return facts | (_against_earlier(context, baseline, whole["tensors"], facts) if baseline else {})
 
 
-def read_result(slot: Slot) -> dict[str, Any]:
-    assert slot.dir
-    result: dict[str, Any] = json.loads((slot.dir / RESULT).read_bytes())
+def read_result(step_run: StepRun) -> dict[str, Any]:
+    assert step_run.dir
+    result: dict[str, Any] = json.loads((step_run.dir / RESULT).read_bytes())
     return result
 
 
@@ -137,13 +137,15 @@ def _sources(context: Context, first: str) -> dict[str, bytes]:
         if not (path := context.input(name)).is_file():
             raise InputError(f"precision.source names {name}, which is no file. Name the kernel's Python file.")
         return {name: path.read_bytes()}
-    names = map(os.fsdecode, list_tree(context.run.workspace.root, context.slot.source) if context.slot.source else ())
+    names = map(
+        os.fsdecode, list_tree(context.run.workspace.root, context.step_run.source) if context.step_run.source else ()
+    )
     files = (name for name in names if name.endswith(".py") and (context.cwd / name).is_file())
     stem = first.rstrip("_0123456789") or first  # the source has loop_$i for loop_2
     return {name: text for name in files if stem.encode() in (text := (context.cwd / name).read_bytes())}
 
 
-def _line_in_base(context: Context, baseline: Slot, operation: Operation, sources: dict[str, bytes]) -> int | None:
+def _line_in_base(context: Context, baseline: StepRun, operation: Operation, sources: dict[str, bytes]) -> int | None:
     """Where it will stand once the added checkpoints are set aside."""
     root = context.run.workspace.root
     if not baseline.source or not (entry := list_tree(root, baseline.source).get(os.fsencode(operation.file))):
@@ -174,16 +176,16 @@ def _write_page(context: Context, result: dict[str, Any], span: Span, described:
 
 
 def _against_earlier(
-    context: Context, baseline: Slot, rows: list[dict[str, Any]], facts: dict[str, Any]
+    context: Context, baseline: StepRun, rows: list[dict[str, Any]], facts: dict[str, Any]
 ) -> dict[str, Any]:
     """The base's checkpoints must be kept. An added one may be corrected, which undoes the rounds that rested on it."""
     found = {key: names[:_LISTED] for key, names in changes(read_result(baseline)["tensors"], rows).items()}
     before = baseline
     corrected: set[str] = set()
-    for slot in reversed(context.slots[: context.slots.index(context.slot)]):
-        if slot.step.id == context.slot.step.id and slot.state == "done":
-            if not (changed := set().union(*changes(read_result(slot)["tensors"], rows).values())):
-                before = slot
+    for step_run in reversed(context.step_runs[: context.step_runs.index(context.step_run)]):
+        if step_run.step.id == context.step_run.step.id and step_run.state == "done":
+            if not (changed := set().union(*changes(read_result(step_run)["tensors"], rows).values())):
+                before = step_run
                 break
             corrected = corrected or changed
     return found | {"corrected": sorted(corrected)[:_LISTED], "narrowed": _is_narrower(before.facts, facts)}

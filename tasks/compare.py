@@ -12,19 +12,19 @@ from passgate.analysis.compare.model import Comparison
 from passgate.analysis.compare.tolerance import Tolerance, Tolerances, parse_tolerance
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
 
-from . import _stages
+from ._triage import triage_stages
 
 ARGUMENTS = {
-    "files": _stages.FILES,
+    "files": triage_stages.FILES,
     "golden": Param("step", required=True, help="The step that has the golden side's dump."),
     "dump": Param("step", required=True, help="The step whose dump serves when this one has no command or files."),
 }
 FACTS = {
-    **_stages.FACTS,
-    "golden_imported": replace(_stages.IMPORTED, help="The same for the golden side."),
+    **triage_stages.FACTS,
+    "golden_imported": replace(triage_stages.IMPORTED, help="The same for the golden side."),
 }
 
 
@@ -33,24 +33,24 @@ def check(setup: Setup) -> Iterator[Finding]:
         Tolerances(setup.params["compare.tolerances"])
     except InputError as error:
         yield Finding("error", f"compare.tolerances: {error}")
-    yield from _stages.check(setup, "compare")
+    yield from triage_stages.check(setup, "compare")
 
 
 def run(context: Context) -> dict[str, Any]:
     params, folder = context.params, context.run.folder
     golden, dump = context.args["golden"].facts, context.args["dump"]
     if context.args["files"].state == "done" or params["compare.command"]:
-        raw = _stages.obtain(context, "compare")
+        raw = triage_stages.obtain(context, "compare")
     else:
         files = dump.upstream[dump.step.args["files"]]
-        raw = _stages.Raw(folder / dump.facts["raw"], imported=files if files.state == "done" else None)
+        raw = triage_stages.Raw(folder / dump.facts["raw"], imported=files if files.state == "done" else None)
     reference = context.input(golden["path"]) if golden["path"] else folder / golden["raw"]
     result = compare(reference, raw.path, params["compare.tolerances"], params["compare.final"])
     if Tolerance() not in map(parse_tolerance, params["compare.tolerances"].values()):
         result = _doubt_identical(result)
     if result.tensors:
         draw(result, context.out / "error.svg")
-    return _stages.conclude(context, raw, result, "compare") | {"golden_imported": golden["imported"]}
+    return triage_stages.conclude(context, raw, result, "compare") | {"golden_imported": golden["imported"]}
 
 
 def _doubt_identical(result: Comparison) -> Comparison:

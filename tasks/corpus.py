@@ -13,14 +13,14 @@ from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import Fact
 
-from . import _corpus_inputs as inputs
-from . import _witness
-from ._baseline_results import BaselineResults, Result
-from ._invoking import Job, compile_once
-from ._oracle import Oracle, discard, patience, stated_reason
-from ._reach import Reach
-from ._timing_facts import PROBLEMS
-from ._witness import Input
+from ._perf import corpus_inputs as inputs
+from ._perf import witnesses
+from ._perf.baseline_results import BaselineResults, Result
+from ._perf.invoking import Job, compile_once
+from ._perf.oracles import Oracle, discard, patience, stated_reason
+from ._perf.reach import Reach
+from ._perf.timing_facts import PROBLEMS
+from ._perf.witnesses import Input
 
 ARGUMENTS = {
     "baseline": Param("step", required=True, help="The baseline's build."),
@@ -41,7 +41,7 @@ _COUNTS = {
 }
 FACTS = {
     "problems": PROBLEMS,
-    "difference": _witness.DIFFERENCE,
+    "difference": witnesses.DIFFERENCE,
     "agreed": Fact("int", "How many inputs both builds compiled alike."),
     **{name: Fact("int", words) for name, words in _COUNTS.items()},
     "reached": Fact.of(list[str], "The changed lines that those inputs reached, as file:line."),
@@ -65,7 +65,7 @@ class _Found(Exception):
 
 def run(context: Context) -> dict[str, Any]:
     search = _Search(context)
-    difference = _witness.interrupted(search.oracle)
+    difference = witnesses.interrupted(search.oracle)
     context.progress.say(f"Comparing the two builds on other inputs, for at most {search.budget:g} s.")
     try:
         with context.many_commands():
@@ -113,8 +113,8 @@ class _Search:
     def run(self) -> None:
         context = self.context
         waiting = deque(sorted([*inputs.own(context), *inputs.files(context, self._base)], key=self._promise))
-        witnesses = itertools.islice(_witness.earlier_witnesses(context), _MOST_WITNESSES)
-        parents = self._take(deque(witnesses), math.inf) + self._take(waiting, _SHARE_FOR_FILES)
+        earlier = itertools.islice(witnesses.earlier_witnesses(context), _MOST_WITNESSES)
+        parents = self._take(deque(earlier), math.inf) + self._take(waiting, _SHARE_FOR_FILES)
         self._make_up(parents)
         self._take(waiting, 1)
         self.counts["not_run"] = len(waiting)
@@ -190,7 +190,7 @@ class _Search:
                 "changed" if comparison.verdict == "output" and stated_reason(self.context) else comparison.verdict
             )
             if comparison.differs and verdict != "changed":
-                raise _Found(_witness.hand_over(oracle, given, comparison, theirs))
+                raise _Found(witnesses.hand_over(oracle, given, comparison, theirs))
             if comparison.baseline:
                 discard(comparison.baseline)
         discard(theirs)

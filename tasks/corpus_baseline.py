@@ -9,13 +9,13 @@ from typing import Any
 from passgate.engine.context import LOG, Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import Fact
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.preflight import Finding, Setup
 
-from . import _corpus_inputs as inputs
-from ._baseline_results import BaselineResults
-from ._invoking import NAMES
-from ._oracle import Oracle
-from ._timing_facts import PROBLEMS
+from ._perf import corpus_inputs as inputs
+from ._perf.baseline_results import BaselineResults
+from ._perf.invoking import NAMES
+from ._perf.oracles import Oracle
+from ._perf.timing_facts import PROBLEMS
 
 ARGUMENTS = {
     "build": Param("step", required=True, help="The baseline's build."),

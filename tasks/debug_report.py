@@ -10,20 +10,20 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
+from passgate._util.templating import cell, code, render
 from passgate.analysis.environment.variables import is_secret, scrub
-from passgate.analysis.report import quoting
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Command
 from passgate.engine.facts import Fact
-from passgate.engine.slots import Slot
+from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.submit import PATCH
-from passgate.templating import cell, code, render
+from passgate.reports import quoting
 
-from . import _debug_history as history
-from ._debug_attachments import WHOLE_BYTES, Attachments
-from ._debug_facts import CONFIRMED, size_of
-from ._debug_logs import DIGEST, recorded_logs
+from ._debug import run_history as history
+from ._debug.attachments import WHOLE_BYTES, Attachments
+from ._debug.recorded_logs import DIGEST, recorded_logs
+from ._debug.shared_facts import CONFIRMED, size_of
 from ._report_copy import copy_files, copy_report
 from ._report_page import Page, moment, patch_of
 from .examine_findings import hypotheses_before
@@ -41,16 +41,16 @@ _COMMANDS = ("command", "build", "install", "job", "test")
 
 
 def run(context: Context) -> dict[str, Any]:
-    page, logs = Page(context), recorded_logs(context.slots, context.slot)
+    page, logs = Page(context), recorded_logs(context.step_runs, context.step_run)
     logs = {name: path for name, path in logs.items() if context.run.contains(path)}
     attached, near = Attachments(logs), partial(_near, page)
     fix, reproduction = page.done("fix"), page.done("reproduce")
     assert fix and reproduction
-    done = {slot.step.id: slot for slot in context.slots if slot.state == "done"}
-    facts = {slot.step.id.replace("-", "_"): None for slot in context.slots} | {
-        name.replace("-", "_"): near(slot.facts) for name, slot in done.items()
+    done = {step_run.step.id: step_run for step_run in context.step_runs if step_run.state == "done"}
+    facts = {step_run.step.id.replace("-", "_"): None for step_run in context.step_runs} | {
+        name.replace("-", "_"): near(step_run.facts) for name, step_run in done.items()
     }
-    hypotheses = hypotheses_before(context.slots, context.slot)
+    hypotheses = hypotheses_before(context.step_runs, context.step_run)
     text = render(
         "reports/debug/report.md.j2",
         **facts | near(_history(context, fix)),
@@ -133,13 +133,15 @@ def _inline(markdown: str) -> str:
     )
 
 
-def _digest(page: Page, slot: Slot | None) -> str:
-    return page.near((slot.dir / DIGEST).read_text("utf-8")).rstrip() if slot and slot.dir else ""
+def _digest(page: Page, step_run: StepRun | None) -> str:
+    return page.near((step_run.dir / DIGEST).read_text("utf-8")).rstrip() if step_run and step_run.dir else ""
 
 
 def _rounds(page: Page) -> list[dict[str, Any]]:
     rounds = []
-    for observed in (slot for slot in page.context.slots if slot.step.id == "observe" and slot.state == "done"):
+    for observed in (
+        step_run for step_run in page.context.step_runs if step_run.step.id == "observe" and step_run.state == "done"
+    ):
         probe, findings = page.done("probe", observed.round), page.done("findings", observed.round)
         files = probe.facts["files"] if probe else []
         marks = findings.facts["hypotheses"] if findings else []
@@ -156,17 +158,22 @@ def _rounds(page: Page) -> list[dict[str, Any]]:
     return rounds
 
 
-def _history(context: Context, fix: Slot) -> dict[str, Any]:
+def _history(context: Context, fix: StepRun) -> dict[str, Any]:
     """What a reviewer should know besides the result. The template has its own words for how the loop ended."""
-    slots = [slot for slot in context.slots if slot is not context.slot]
-    warnings = ((slot.step.id, each.message) for slot in slots if not slot.step.loop for each in slot.warnings)
+    step_runs = [step_run for step_run in context.step_runs if step_run is not context.step_run]
+    warnings = (
+        (step_run.step.id, each.message)
+        for step_run in step_runs
+        if not step_run.step.loop
+        for each in step_run.warnings
+    )
     return {
         "warnings": list(dict.fromkeys(warnings)),
         "skipped": {
-            slot.step.id: slot.skipped_because
-            for slot in slots
-            if slot.state == "skipped" and slot.receipt and slot.receipt.outcome == "skipped"
-            if slot.step.optional or slot.step.loop  # not what the stopping of a loop left out
+            step_run.step.id: step_run.skipped_because
+            for step_run in step_runs
+            if step_run.state == "skipped" and step_run.receipt and step_run.receipt.outcome == "skipped"
+            if step_run.step.optional or step_run.step.loop  # not what the stopping of a loop left out
         },
         "not_kept": history.not_kept(context, fix),
         "second_tries": history.second_tries(context),

@@ -42,7 +42,7 @@ def run(context: Context) -> dict[str, Any]:
         "governor": _GOVERNOR.read_text().strip() if _GOVERNOR.exists() else None,
         "load": round(os.getloadavg()[0], 2),
         "tools": {name: _version(context, name) for name in (*context.params["tools"], "perf") if shutil.which(name)},
-        "commit": source.head() if source and context.slot.source else None,
+        "commit": source.head() if source and context.step_run.source else None,
     }
     context.summary = f"{facts['cores']} cores of {facts['cpu']}, load {facts['load']}"
     return facts

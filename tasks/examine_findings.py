@@ -9,13 +9,13 @@ from typing import Any
 
 from passgate.analysis.debugging.hypotheses import Hypothesis, Mark, read_marks, says_why
 from passgate.analysis.debugging.quotes import lines_of
-from passgate.engine.expressions import some
 from passgate.engine.facts import Fact
-from passgate.engine.slots import Slot
+from passgate.engine.flow.expressions import some
+from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.submit import Submission
 
-from ._debug_facts import CONFIRMED, HYPOTHESES
-from ._debug_logs import recorded_logs
+from ._debug.recorded_logs import recorded_logs
+from ._debug.shared_facts import CONFIRMED, HYPOTHESES
 
 FACTS = {
     "hypotheses": HYPOTHESES,
@@ -24,10 +24,10 @@ FACTS = {
 }
 
 
-def hypotheses_before(slots: list[Slot], slot: Slot) -> list[dict[str, Any]]:
+def hypotheses_before(step_runs: list[StepRun], step_run: StepRun) -> list[dict[str, Any]]:
     """Each hypothesis as the notes before this step left it. A mark is dropped if its hypothesis was rewritten."""
     known: dict[str, dict[str, Any]] = {}
-    for note in slots[: slots.index(slot)]:
+    for note in step_runs[: step_runs.index(step_run)]:
         for each in note.facts.get("hypotheses", []) if note.step.waits else []:
             if known.get(each["id"], each)["text"] == each["text"]:
                 known[each["id"]] = each
@@ -35,8 +35,8 @@ def hypotheses_before(slots: list[Slot], slot: Slot) -> list[dict[str, Any]]:
 
 
 def examine(submission: Submission) -> dict[str, Any]:
-    logs = recorded_logs(submission.slots, submission.slot)
-    known = {each["id"]: Hypothesis(**each) for each in hypotheses_before(submission.slots, submission.slot)}
+    logs = recorded_logs(submission.step_runs, submission.step_run)
+    known = {each["id"]: Hypothesis(**each) for each in hypotheses_before(submission.step_runs, submission.step_run)}
     marks = read_marks(submission.section(0))
     marked = [mark.id for mark in marks]
     unmarked = (name for name, each in known.items() if each.state == "open" and name not in marked)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from passgate.analysis.debugging.leftovers import leftovers
-from passgate.analysis.report.diffs import FileChange, describe
 from passgate.engine.facts import Fact
-from passgate.engine.scope import matcher
+from passgate.engine.source.scope import matcher
 from passgate.engine.submit import PATCH, Submission
+from passgate.reports.diffs import FileChange, describe
 
-from ._debug_checks import lost_checks
-from ._debug_facts import size_of
-from ._debug_scripts import named
+from ._debug.named_files import named
+from ._debug.removed_checks import lost_checks
+from ._debug.shared_facts import size_of
 
 FACTS = {
     "size": size_of("the fix, without its tests"),
@@ -27,7 +27,9 @@ def examine(submission: Submission) -> dict[str, Any]:
     settings, changes = submission.run.settings.values, describe(submission.patch)
     is_test = matcher(settings["debug.test_files"]).search
     scripts = named(settings["debug.command"], submission.run.workspace.root, (change.path for change in changes))
-    failure = next((slot.facts["failure"]["text"] for slot in submission.slots if slot.facts.get("failed")), "")
+    failure = next(
+        (step_run.facts["failure"]["text"] for step_run in submission.step_runs if step_run.facts.get("failed")), ""
+    )
     return {
         "size": _size([change for change in changes if not is_test(change.path)]),
         "test_size": _size([change for change in changes if is_test(change.path)]),
@@ -49,6 +51,8 @@ def _size(changes: list[FileChange]) -> dict[str, int]:
 def _probes_that_only_watched(submission: Submission) -> list[FileChange]:
     """A probe under which the failure went away was a trial of the fix, whose lines the fix may well repeat."""
     probe = submission.run.flow.probe
-    watched = (slot for slot in submission.slots if slot.step.with_probe and slot.facts.get("failure"))
-    folders = (slot.upstream[probe.id].dir for slot in watched if probe)
+    watched = (
+        step_run for step_run in submission.step_runs if step_run.step.with_probe and step_run.facts.get("failure")
+    )
+    folders = (step_run.upstream[probe.id].dir for step_run in watched if probe)
     return [change for folder in folders if folder for change in describe((folder / PATCH).read_bytes())]

@@ -8,7 +8,7 @@ from typing import Any
 from passgate.analysis.debugging.hypotheses import read_hypotheses
 from passgate.engine.submit import Submission
 
-from ._debug_facts import HYPOTHESES
+from ._debug.shared_facts import HYPOTHESES
 
 FACTS = {"hypotheses": HYPOTHESES}
 

@@ -25,7 +25,7 @@ def _short_names(places: list[str]) -> dict[str, str]:
 
 
 def examine(submission: Submission) -> dict[str, Any]:
-    places = [site["place"] for need in submission.slot.needs for site in need.facts.get("left_alone", [])]
+    places = [site["place"] for need in submission.step_run.needs for site in need.facts.get("left_alone", [])]
     if not places:
         return {"words": {}, "unanswered": []}
     meant = _short_names(places)

@@ -7,8 +7,8 @@ from typing import Any
 from passgate.engine.context import LOG, Context
 from passgate.engine.facts import Fact
 
-from ._debug_facts import CANNOT_START, ON_BENCH
-from ._debugging import Bench, cannot_start, describe, on_bench
+from ._debug.debugging import Bench, cannot_start, describe, on_bench
+from ._debug.shared_facts import CANNOT_START, ON_BENCH
 
 FACTS = {
     "seconds": Fact("float", "How long the job took."),

@@ -7,13 +7,13 @@ from typing import Any
 
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.preflight import Finding, Setup
 
-from . import _stages
+from ._triage import triage_stages
 
-ARGUMENTS = {"files": _stages.FILES}
+ARGUMENTS = {"files": triage_stages.FILES}
 FACTS = {
-    **_stages.PROVENANCE,
+    **triage_stages.PROVENANCE,
     "path": Fact("text", "golden.path, if the dump is there.", nullable=True),
     "lack": Fact("text", "What to do, if the command wrote nothing.", nullable=True),
 }
@@ -22,7 +22,7 @@ FACTS = {
 def check(setup: Setup) -> Iterator[Finding]:
     if setup.params["golden.command"] and setup.params["golden.path"]:
         yield Finding("error", "golden.command and golden.path are both set. Remove one.")
-    yield from _stages.check(setup, "golden")
+    yield from triage_stages.check(setup, "golden")
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -30,5 +30,5 @@ def run(context: Context) -> dict[str, Any]:
         context.input(path)
         context.summary = f"the dump in {path}"
         return {"path": path, "raw": None, "imported": None, "lack": None}
-    raw = _stages.obtain(context, "golden")
-    return _stages.provenance(context, raw) | {"path": None, "lack": raw.lack}
+    raw = triage_stages.obtain(context, "golden")
+    return triage_stages.provenance(context, raw) | {"path": None, "lack": raw.lack}

@@ -14,14 +14,14 @@ from passgate.analysis.tables import write_records
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
-from passgate.engine.expressions import some
 from passgate.engine.facts import Fact
-from passgate.engine.rejections import machine_failed
+from passgate.engine.flow.expressions import some
+from passgate.engine.gates.rejections import machine_failed
 from passgate.errors import ToolError
 
-from . import _goal, _sizes, _sweeps
-from ._sweeps import SizedRun
-from ._timing_facts import HOLLOW, PASS, PROBLEMS
+from ._perf import goals, size_sweeps, workload_sizes
+from ._perf.size_sweeps import SizedRun
+from ._perf.timing_facts import HOLLOW, PASS, PROBLEMS
 
 ARGUMENTS = {
     "timings": Param("step", required=True, help="The step that timed the Passes at one size."),
@@ -61,7 +61,7 @@ FACTS = {
     "plots": Fact("map", "The `points` and `curve` of each plotted Pass."),
     "work": Fact("map", "At each size: `ops`, `largest_ops`, `executions`, `output`, `seconds` and `peak_bytes`."),
 }
-check = _sizes.check
+check = workload_sizes.check
 
 POINTS, FITS = "growth-points.csv", "growth.csv"
 _PLOTTED = 4
@@ -79,13 +79,13 @@ class _Scale:
 
 
 def run(context: Context) -> dict[str, Any]:
-    if not _sizes.growth_sizes(context.params):
+    if not workload_sizes.growth_sizes(context.params):
         return {"problems": ["There are no sizes to measure growth at. Set scale.sizes."], "hollow": []}
     try:
-        runs = _sweeps.measure(context)
-    except _sweeps.Spoilt as spoilt:
+        runs = size_sweeps.measure(context)
+    except size_sweeps.InvalidRun as spoilt:
         return {"problems": [str(spoilt)], "hollow": []}
-    except _sweeps.OtherOutput as other:
+    except size_sweeps.OtherOutput as other:
         return {"problems": [], "hollow": [str(other)]}
     except ToolError as error:
         if context.args["before"] and context.processes and not machine_failed(context.processes[-1], str(error)):
@@ -142,7 +142,7 @@ def _scale(context: Context, runs: list[SizedRun]) -> _Scale:
     if unit == "size":
         return _Scale(unit, "total_us", target, None)
     target = target or params["goal.ops"]
-    return _Scale(unit, "us", target, None if params["goal.gain"] else _goal.per_op(context).target_us(target))
+    return _Scale(unit, "us", target, None if params["goal.gain"] else goals.per_op(context).target_us(target))
 
 
 def _judge(context: Context, runs: list[SizedRun], name: str) -> dict[str, Any]:

@@ -11,10 +11,10 @@ from passgate.analysis.tables import write_records
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import Fact
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import Inconclusive, ToolError
 
-from ._workload import run_workload
+from ._perf.workload import run_workload
 
 ARGUMENTS = {"build": Param("step", required=True), "size": Param("int", min=1, help="In place of workload.size.")}
 FACTS = {

@@ -10,7 +10,7 @@ from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import fields_of
 
-from ._timing_facts import HOLLOW
+from ._perf.timing_facts import HOLLOW
 
 ARGUMENTS = {
     "before": Param("step", required=True, help="The baseline's profile."),

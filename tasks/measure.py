@@ -8,17 +8,17 @@ from typing import Any
 
 from passgate.analysis.stats.paired import Judgement, judge, plan_pairs, second_look
 from passgate.analysis.tables import write_records
-from passgate.analysis.timings import hollow
+from passgate.analysis.timings import false_gains
 from passgate.analysis.timings.sample import average
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
-from passgate.engine.digests import of_value
 from passgate.engine.facts import Fact
+from passgate.engine.source.digests import of_value
 
-from . import _goal, _looks
-from ._pairs import Pairs, Unsound
-from ._timing_facts import GOAL, HOLLOW, ROW, averaged
+from ._perf import earlier_measurements, goals
+from ._perf.paired_runs import Pairs, Unsound
+from ._perf.timing_facts import GOAL, HOLLOW, ROW, averaged
 
 ARGUMENTS = {
     "baseline": Param("step", required=True, help="The baseline's build."),
@@ -63,16 +63,18 @@ FACTS = {
 
 
 def run(context: Context) -> dict[str, Any]:
-    subject = _looks.Subject.of(context)
-    if earlier := _looks.standing_verdict(context, subject):
+    subject = earlier_measurements.Subject.of(context)
+    if earlier := earlier_measurements.standing_verdict(context, subject):
         result = f"{earlier.facts['first_result']} This same candidate was measured before, and noise gets no new try."
         context.summary = result
         return earlier.facts | {"repeats": earlier.facts["repeats"] + 1, "result": result}
 
     # Pairs outlive an interruption, but not a receipt: evidence that is made again is measured again.
     receipts = context.run.history.receipts
-    finished = sum(receipt.step == context.slot.step.id and "pairs" in receipt.facts for receipt in receipts)
-    key = _looks.pairs_that_missed(context, subject) or of_value([subject.builds, finished, context.is_evidence])
+    finished = sum(receipt.step == context.step_run.step.id and "pairs" in receipt.facts for receipt in receipts)
+    key = earlier_measurements.pairs_that_missed(context, subject) or of_value(
+        [subject.builds, finished, context.is_evidence]
+    )
     runner = Pairs(context, key)
     try:
         with context.alone():
@@ -87,11 +89,11 @@ def run(context: Context) -> dict[str, Any]:
             blamed: unsound.problems,
         }
 
-    other_runs = _looks.earlier_runs(context, subject)
-    tries = 0 if context.args["overall"] else other_runs + _looks.earlier_candidates(context, subject)
+    other_runs = earlier_measurements.earlier_runs(context, subject)
+    tries = 0 if context.args["overall"] else other_runs + earlier_measurements.earlier_candidates(context, subject)
     further = context.checkpoints(f"{key}/output")
     return {
-        **_judge(context, pairs, _looks.stricter(context.params["measure.confidence"], tries)),
+        **_judge(context, pairs, earlier_measurements.stricter(context.params["measure.confidence"], tries)),
         **asdict(subject),
         "wrong": False,
         "key": key,
@@ -118,7 +120,7 @@ def _plan(context: Context) -> int:
     return params["measure.pairs"] or plan_pairs(reference["noise"], seconds_per_pair, params["measure.budget"], *rule)
 
 
-def _judge(context: Context, pairs: list[hollow.Pair], confidence: float) -> dict[str, Any]:
+def _judge(context: Context, pairs: list[false_gains.Pair], confidence: float) -> dict[str, Any]:
     params, reference = context.params, context.args["timings"].facts
     name = reference["pass"]
     baseline, candidate = ([pair[side] for pair in pairs] for side in (0, 1))
@@ -128,21 +130,25 @@ def _judge(context: Context, pairs: list[hollow.Pair], confidence: float) -> dic
     judgement = judge([run.pass_us for run in baseline], [run.pass_us for run in candidate], confidence, least)
     # Over the baseline's executions: running the Pass once more, with nothing left to do, would halve its own mean.
     mean_us = after.total_us / reference["average"]["count"]
-    goal = _goal.judge_goal(reference["goal"], mean_us, 1 - _left_by_earlier_rounds(context) * (1 - judgement.low))
+    goal = goals.judge_goal(reference["goal"], mean_us, 1 - _left_by_earlier_rounds(context) * (1 - judgement.low))
     if goal["met"] and context.args["overall"] and any(not each["goal"]["met"] for each in _accepted(context)[-1:]):
         goal |= {"met": False, "missed_before": True}  # a goal is not measured again until it comes out well
     result = (
         f"{duration(before.mean_us)} to {duration(after.mean_us)} an execution, {_in_words(judgement, confidence)}."
     )
     # One pair has no lower bound, so it would miss a goal.gain however large its gain.
-    context.summary = result if len(pairs) == 1 and goal["kind"] == "gain" else f"{result} It {_goal.describe(goal)}."
+    context.summary = result if len(pairs) == 1 and goal["kind"] == "gain" else f"{result} It {goals.describe(goal)}."
     rows = [
         {"pair": number, "side": side, **{key: value for key, value in asdict(sample).items() if key != "steps"}}
         for number, pair in enumerate(pairs, 1)
         for side, sample in zip(("baseline", "candidate"), pair, strict=True)
     ]
     write_records(context.out / "pairs.csv", rows)
-    signs = (hollow.moved_work(pairs, name), hollow.false_timing(pairs, name)) if judgement.verdict == "faster" else ()
+    signs = (
+        (false_gains.moved_work(pairs, name), false_gains.false_timing(pairs, name))
+        if judgement.verdict == "faster"
+        else ()
+    )
     return asdict(judgement) | {
         "baseline_problems": [],
         "hollow": [sign for sign in signs if sign],
@@ -154,8 +160,8 @@ def _judge(context: Context, pairs: list[hollow.Pair], confidence: float) -> dic
         "after": asdict(after),
         "times_us": [[pair[0].pass_us, pair[1].pass_us] for pair in pairs],
         "goal": goal,
-        "clocks_confirm": hollow.clocks_confirm(pairs),
-        "memory_regression": hollow.memory_regression(pairs),
+        "clocks_confirm": false_gains.clocks_confirm(pairs),
+        "memory_regression": false_gains.memory_regression(pairs),
     }
 
 
@@ -163,13 +169,21 @@ def _left_by_earlier_rounds(context: Context) -> float:
     """The share of the first baseline's time that is left at most, after the rounds already accepted."""
     if context.args["overall"]:
         return 1.0
-    return float(math.prod(1 - facts["low"] for facts in _accepted(context, before=context.slot.round)))
+    return float(math.prod(1 - facts["low"] for facts in _accepted(context, before=context.step_run.round)))
 
 
 def _accepted(context: Context, before: float = math.inf) -> list[dict[str, Any]]:
     """The measurements that have proven a gain, in the rounds before that one."""
-    same = (slot for slot in context.slots if slot.step.task == context.slot.step.task and slot is not context.slot)
-    return [slot.facts for slot in same if slot.round < before and slot.holds and slot.facts.get("verdict") == "faster"]
+    same = (
+        step_run
+        for step_run in context.step_runs
+        if step_run.step.task == context.step_run.step.task and step_run is not context.step_run
+    )
+    return [
+        step_run.facts
+        for step_run in same
+        if step_run.round < before and step_run.holds and step_run.facts.get("verdict") == "faster"
+    ]
 
 
 def _in_words(judgement: Judgement, confidence: float) -> str:

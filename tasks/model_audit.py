@@ -14,7 +14,7 @@ from passgate.analysis.models.chips import find_chip
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import Fact
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
 
 from . import _models

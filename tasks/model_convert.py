@@ -9,9 +9,9 @@ from typing import Any
 
 from passgate.analysis.models.chips import DEFAULT_SOC, same_chip
 from passgate.engine.context import LOG, Context
-from passgate.engine.expressions import some
 from passgate.engine.facts import Fact
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.expressions import some
+from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import ToolError
 
 from . import _models
@@ -32,7 +32,7 @@ def run(context: Context) -> dict[str, Any]:
     if _names_its_folder(context) and not _wrote_something(context.out):
         raise ToolError(
             "The conversion exited with 0, but wrote nothing under $PASSGATE_OUT. "
-            f"See `passgate log --step {context.slot.step.id}`, and fix the 'convert' command."
+            f"See `passgate log --step {context.step_run.step.id}`, and fix the 'convert' command."
         )
     context.summary = some(files, 5)
     return {"files": files, "other_chip": _other_chip(context)}

@@ -7,11 +7,11 @@ import shutil
 from collections.abc import Iterator
 from typing import Any
 
+from passgate._util.templating import render
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact
-from passgate.engine.gates import show
-from passgate.engine.slots import Slot
-from passgate.templating import render
+from passgate.engine.gates.rules import show
+from passgate.engine.gates.step_runs import StepRun
 
 from ._models import RESULT
 
@@ -23,11 +23,11 @@ REPORT = "model_audit_report.md"
 
 
 def run(context: Context) -> dict[str, Any]:
-    slots = context.slot.upstream
-    checks = [slot for slot in slots.values() if slot.step.task in ("model_audit", "model_dry_run")]
-    taken = [slot for slot in checks if slot.state == "done" and slot.dir]
-    results = {slot.step.id: json.loads((slot.dir / RESULT).read_bytes()) for slot in taken if slot.dir}
-    chart = next((path for slot in reversed(taken) if slot.dir for path in slot.dir.glob("*.svg")), None)
+    step_runs = context.step_run.upstream
+    checks = [step_run for step_run in step_runs.values() if step_run.step.task in ("model_audit", "model_dry_run")]
+    taken = [step_run for step_run in checks if step_run.state == "done" and step_run.dir]
+    results = {step_run.step.id: json.loads((step_run.dir / RESULT).read_bytes()) for step_run in taken if step_run.dir}
+    chart = next((path for step_run in reversed(taken) if step_run.dir for path in step_run.dir.glob("*.svg")), None)
     if chart:
         shutil.copyfile(chart, context.out / chart.name)
     earlier = list(_earlier_failures(context, checks))
@@ -35,7 +35,9 @@ def run(context: Context) -> dict[str, Any]:
         "reports/model_audit.md.j2",
         zh=context.params["language"] == "zh",
         model=context.params["model"],
-        digest=next(slot.facts["digest"] for slot in slots.values() if slot.step.task == "model_structure"),
+        digest=next(
+            step_run.facts["digest"] for step_run in step_runs.values() if step_run.step.task == "model_structure"
+        ),
         run=context.run.id,
         checks=checks,
         results=results,
@@ -45,24 +47,33 @@ def run(context: Context) -> dict[str, Any]:
     (context.out / REPORT).write_text(text, "utf-8")
     context.report = REPORT
     verdicts = {each["step"]: "failed, and was then left out" for each in earlier}
-    verdicts |= {slot.step.id: slot.facts["verdict"] for slot in taken}
+    verdicts |= {step_run.step.id: step_run.facts["verdict"] for step_run in taken}
     context.summary = ", ".join(
-        f"{slot.step.id}: {verdicts[slot.step.id]}" for slot in checks if slot.step.id in verdicts
+        f"{step_run.step.id}: {verdicts[step_run.step.id]}" for step_run in checks if step_run.step.id in verdicts
     )
     # What is wrong on any device is wrong on the chip too, and is said once.
-    failed = {slot.facts["lead"]: slot.step.id for slot in taken if slot.facts["verdict"] not in ("pass", "warning")}
+    failed = {
+        step_run.facts["lead"]: step_run.step.id
+        for step_run in taken
+        if step_run.facts["verdict"] not in ("pass", "warning")
+    }
     return {"failed": [f"{step}: {lead}" for lead, step in failed.items()]}
 
 
-def _earlier_failures(context: Context, checks: list[Slot]) -> Iterator[dict[str, Any]]:
-    """With the settings that have changed since, so that a looser limit is not taken for a mended model."""
-    for slot in checks:
+def _earlier_failures(context: Context, checks: list[StepRun]) -> Iterator[dict[str, Any]]:
+    """With the settings that have changed since, so that a looser limit is not taken for a fixed model."""
+    for step_run in checks:
         for receipt in context.run.history.receipts:
-            is_current = slot.state == "done" and receipt == slot.receipt
-            if receipt.step == slot.step.id and receipt.facts.get("verdict") == "fail" and not is_current:
+            is_current = step_run.state == "done" and receipt == step_run.receipt
+            if receipt.step == step_run.step.id and receipt.facts.get("verdict") == "fail" and not is_current:
                 changed = [
                     f"{key}: {show(value)} → {show(context.params[key])}"
                     for key, value in receipt.settings.items()
                     if value != context.params[key]
                 ]
-                yield {"step": slot.step.id, "lead": receipt.facts["lead"], "changed": changed, "slot": slot}
+                yield {
+                    "step": step_run.step.id,
+                    "lead": receipt.facts["lead"],
+                    "changed": changed,
+                    "step_run": step_run,
+                }

@@ -9,7 +9,7 @@ from passgate.analysis.models.bindings import parse_input_shapes
 from passgate.analysis.models.structure import external_files, malformation
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
 
 from . import _models

@@ -10,25 +10,25 @@ from passgate.analysis.npu.analyse import analyse
 from passgate.analysis.npu.snapshot import write_snapshot
 from passgate.analysis.npu.timeline import draw
 from passgate.engine.context import Context
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import ToolError
 
-from . import _stages
+from ._triage import triage_stages
 
-ARGUMENTS = {"files": _stages.FILES}
-FACTS = _stages.FACTS
+ARGUMENTS = {"files": triage_stages.FILES}
+FACTS = triage_stages.FACTS
 
 
 def check(setup: Setup) -> Iterator[Finding]:
     if (limit := setup.params["profile.max_slowdown"]) >= 1:
         way_on = f"For {limit:g}%, give {limit / 100:g}."
         yield Finding("warning", f"profile.max_slowdown is a fraction, so {limit:g} allows {limit:.0%}. {way_on}")
-    yield from _stages.check(setup, "profile")
+    yield from triage_stages.check(setup, "profile")
 
 
 def run(context: Context) -> dict[str, Any]:
     with nullcontext() if context.args["files"].state == "done" else context.alone():
-        raw = _stages.obtain(context, "profile")
+        raw = triage_stages.obtain(context, "profile")
     if raw.lack:
         raise ToolError(raw.lack)
     baseline = context.params["profile.baseline"]
@@ -36,4 +36,4 @@ def run(context: Context) -> dict[str, Any]:
     if result.pace:
         write_snapshot(result, context.out / "snapshot.json")
         draw(result, context.out / "timeline.svg")
-    return _stages.conclude(context, raw, result, "npu")
+    return triage_stages.conclude(context, raw, result, "npu")

@@ -7,9 +7,9 @@ from typing import Any
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact
 
-from ._debug_facts import DIGESTED, HYPOTHESES, ON_BENCH, RUNS, SAME
-from ._debug_logs import write_digest
-from ._debugging import REPRODUCTION, Bench, describe, on_bench
+from ._debug.debugging import REPRODUCTION, Bench, describe, on_bench
+from ._debug.recorded_logs import write_digest
+from ._debug.shared_facts import DIGESTED, HYPOTHESES, ON_BENCH, RUNS, SAME
 from .examine_findings import hypotheses_before
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
@@ -26,7 +26,7 @@ FACTS = {
 @on_bench
 def run(context: Context, bench: Bench) -> dict[str, Any]:
     reproduction, switches = context.args["reproduction"], context.params["debug.switches"]
-    log = context.out / f"{context.slot.step.id}-{context.slot.round}.log"
+    log = context.out / f"{context.step_run.step.id}-{context.step_run.round}.log"
     runs, failure = bench.until_it_fails(reproduction, lambda: bench.reproduce(log, switches))
 
     facts = describe(failure)
@@ -37,7 +37,7 @@ def run(context: Context, bench: Bench) -> dict[str, Any]:
         "runs": runs,
         "same": same,
         "switches": {name: value for name, value in switches.items() if value},
-        "hypotheses": hypotheses_before(context.slots, context.slot),
+        "hypotheses": hypotheses_before(context.step_runs, context.step_run),
         **facts,
         **write_digest(context, log),
     }

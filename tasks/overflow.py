@@ -7,22 +7,22 @@ from typing import Any
 
 from passgate.analysis.overflow.find import find_overflow
 from passgate.engine.context import Context
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
 
-from . import _stages
+from ._triage import triage_stages
 
-ARGUMENTS = {"files": _stages.FILES}
-FACTS = _stages.FACTS
+ARGUMENTS = {"files": triage_stages.FILES}
+FACTS = triage_stages.FACTS
 
 
 def check(setup: Setup) -> Iterator[Finding]:
-    return _stages.check(setup, "overflow")
+    return triage_stages.check(setup, "overflow")
 
 
 def run(context: Context) -> dict[str, Any]:
     # Many programs stop at a NaN loss, and then their dump says why. It cannot clear them, since it may be cut short.
-    raw = _stages.obtain(context, "overflow", may_fail=True)
+    raw = triage_stages.obtain(context, "overflow", may_fail=True)
     failure = context.failure("overflow.command", raw.outcome) if raw.outcome and not raw.outcome.ok else None
     try:
         result = find_overflow(raw.path, context.params["overflow.replay"] or None, context.params["overflow.accept"])
@@ -30,4 +30,4 @@ def run(context: Context) -> dict[str, Any]:
         raise failure or error from None
     if failure and result.verdict != "fail":
         raise failure
-    return _stages.conclude(context, raw, result, "overflow")
+    return triage_stages.conclude(context, raw, result, "overflow")

@@ -6,22 +6,22 @@ import csv
 from dataclasses import asdict, replace
 from typing import Any
 
-from passgate.analysis.report import charts, checklist, contributions, figures
 from passgate.analysis.stats.growth import Verdict
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact
-from passgate.engine.rejections import second_tries
-from passgate.engine.slots import Slot
+from passgate.engine.gates.rejections import second_tries
+from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.submit import PATCH
+from passgate.reports import charts, checklist, contributions, figures
 
 from . import _report_checks, _report_history, _report_scale, measure
+from ._perf.timing_facts import PASS
 from ._report_copy import copy_report
 from ._report_page import Page
 from ._report_profiles import Shares
 from ._report_rounds import Optimisation, accepted
-from ._report_scale import Basis, Standing
-from ._timing_facts import PASS
+from ._report_scale import Basis, GoalStatus
 from .growth import POINTS
 from .profile import FLAMEGRAPH, FOLDED
 
@@ -63,7 +63,7 @@ def run(context: Context) -> dict[str, Any]:
     contents, growth = _contents(page, baseline, optimisations, headline), _growth(page, optimisations)
     contents["links"] |= growth.pop("links")
     at_target = page.done("target", optimisations[-1].round) if optimisations else page.done("target-baseline")
-    standing = Standing.of(page, baseline, contents["goal"]["met"], growth["growth"] or {}, at_target)
+    standing = GoalStatus.of(page, baseline, contents["goal"]["met"], growth["growth"] or {}, at_target)
     verdicts = checklist.VERDICTS[page.language]
     contents["checks"] = checks = [_report_checks.Checks.of(page, each) for each in optimisations]
     report = page.write(REPORT, "perf/report", **contents, **growth, ends=ends, standing=standing, verdicts=verdicts)
@@ -83,20 +83,20 @@ def _growth(page: Page, optimisations: list[Optimisation]) -> dict[str, Any]:
     stages = [(page.t("Baseline", "基线"), page.done("growth-baseline"))]
     stages += [(page.t("Round {}", "第 {} 轮", each.round), page.done("growth", each.round)) for each in optimisations]
     first, final = stages[0][1], stages[-1][1]
-    measured = [(label, slot) for label, slot in stages if slot] if final else []
+    measured = [(label, step_run) for label, step_run in stages if step_run] if final else []
     ends = dict.fromkeys(measured[:1] + measured[-1:])
     return {
         "growth": final and final.facts,
         "grown": _report_scale.rows_of(measured),
         "links": {
-            "growth": _report_scale.plot(page, [(label, slot, slot.facts["pass"]) for label, slot in ends]),
+            "growth": _report_scale.plot(page, [(label, step_run, step_run.facts["pass"]) for label, step_run in ends]),
             "growth_before": page.attach(first, POINTS, "growth-before.csv"),
             "growth_after": page.attach(final if optimisations else None, POINTS, "growth-after.csv"),
         },
     }
 
 
-def _scale_facts(growth: dict[str, Any] | None, standing: Standing) -> dict[str, Any]:
+def _scale_facts(growth: dict[str, Any] | None, standing: GoalStatus) -> dict[str, Any]:
     facts = {
         "target_met": standing.met,
         "target_basis": standing.basis,
@@ -120,13 +120,15 @@ def _first_and_last_profile(page: Page, optimisations: list[Optimisation]) -> li
     return [shares for shares in (first and Shares.of(first), last) if shares]
 
 
-def _contents(page: Page, baseline: Slot, optimisations: list[Optimisation], headline: Slot | None) -> dict[str, Any]:
+def _contents(
+    page: Page, baseline: StepRun, optimisations: list[Optimisation], headline: StepRun | None
+) -> dict[str, Any]:
     context, overall, environment = page.context, page.done("overall"), page.done("environment")
     measured = headline.facts if headline else None
     goal = (measured or baseline.facts)["goal"]
     stages = _stages(page, baseline, optimisations, headline)
     final = optimisations[-1].edit.receipt.source if optimisations and optimisations[-1].edit.receipt else None
-    ending = page.slot("iterate")
+    ending = page.step_run("iterate")
     fruitless = ending and ending.round not in [each.round for each in optimisations]
     ratios = [1 - each.measure.facts["gain"] for each in optimisations]
     return {
@@ -142,10 +144,10 @@ def _contents(page: Page, baseline: Slot, optimisations: list[Optimisation], hea
         "stages": stages,
         "ending": ending,
         "done": page.done,
-        "slots": context.slots,
+        "step_runs": context.step_runs,
         "min_gain": context.params["measure.min_gain"],
         "rejected": list(_report_history.rejected(page, optimisations)),
-        "second_tries": list(second_tries(context.run, context.slots)),
+        "second_tries": list(second_tries(context.run, context.step_runs)),
         "events": list(_report_history.events(page)),
         "trees": [baseline.source, final or baseline.source],
         "commits": _report_history.commits(
@@ -167,8 +169,10 @@ def _contents(page: Page, baseline: Slot, optimisations: list[Optimisation], hea
     }
 
 
-def _stages(page: Page, baseline: Slot, optimisations: list[Optimisation], headline: Slot | None) -> list[charts.Stage]:
-    def stage(label: str, measure: Slot, side: int) -> charts.Stage:
+def _stages(
+    page: Page, baseline: StepRun, optimisations: list[Optimisation], headline: StepRun | None
+) -> list[charts.Stage]:
+    def stage(label: str, measure: StepRun, side: int) -> charts.Stage:
         average = measure.facts[("before", "after")[side]]
         runs = [max(1, pair[side]) / average["count"] for pair in measure.facts["times_us"]]
         return charts.Stage(label, average["mean_us"], runs)
@@ -192,7 +196,7 @@ def _trend(page: Page, name: str, stages: list[charts.Stage], goal: dict[str, An
     return charts.trend(stages, title, target, target_label, page.t("log scale", "对数坐标"))
 
 
-def _paired(measure: Slot) -> checklist.Paired:
+def _paired(measure: StepRun) -> checklist.Paired:
     assert measure.dir
     with (measure.dir / "pairs.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
@@ -204,28 +208,28 @@ def _paired(measure: Slot) -> checklist.Paired:
 
 
 def _evidence(
-    page: Page, baseline: Slot, optimisations: list[Optimisation], headline: Slot | None, ends: list[Shares]
+    page: Page, baseline: StepRun, optimisations: list[Optimisation], headline: StepRun | None, ends: list[Shares]
 ) -> checklist.Evidence:
     measures = [each.measure for each in optimisations]
-    paired = {slot: _paired(slot) for slot in (*measures, headline) if slot}
+    paired = {step_run: _paired(step_run) for step_run in (*measures, headline) if step_run}
     shown = [*ends, *(shares for each in optimisations for shares in (each.before, each.after) if shares)]
     return checklist.Evidence(
         goal=(headline or baseline).facts["goal"],
         baseline=baseline.facts["samples"],
-        rounds={slot.round: paired[slot] for slot in measures},
+        rounds={step_run.round: paired[step_run] for step_run in measures},
         headline=paired[headline] if headline else None,
-        profiles={shares.name: _stacks(shares.slot) for shares in shown},
+        profiles={shares.name: _stacks(shares.step_run) for shares in shown},
         pictures=page.pictures,
     )
 
 
-def _stacks(profile: Slot) -> checklist.Stacks:
+def _stacks(profile: StepRun) -> checklist.Stacks:
     assert profile.dir and profile.receipt
     library = profile.receipt.settings.get("profile.library", [])  # as it was in that round
     return checklist.Stacks(profile.dir / FOLDED, 1e6 * profile.facts["logged_seconds"], library)
 
 
-def _headline_facts(baseline: Slot, headline: Slot | None) -> dict[str, Any]:
+def _headline_facts(baseline: StepRun, headline: StepRun | None) -> dict[str, Any]:
     measured = headline.facts if headline else {}
     goal = (headline or baseline).facts["goal"]
     rows = [measured["rows"]["candidate"]] if measured else baseline.facts["passes"]

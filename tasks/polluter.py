@@ -11,7 +11,7 @@ from typing import Any
 from passgate.analysis.verdicts import Verdict
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
 from passgate.searches.pollution import Hunt, Question
 
@@ -50,7 +50,7 @@ def run(context: Context) -> dict[str, Any]:
         most_runs=params["polluter.most_runs"],
         env=params["debug.env"] or {},
     )
-    key = hashlib.sha256(json.dumps([context.slot.source, asdict(question)]).encode()).hexdigest()
+    key = hashlib.sha256(json.dumps([context.step_run.source, asdict(question)]).encode()).hexdigest()
     recorded: list[dict[str, Any]] = []
     for entry in context.checkpoints(key):
         if entry.get("finished"):  # to take the step again is to search afresh

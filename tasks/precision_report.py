@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from passgate.analysis.report import quoting
+from passgate._util.templating import render
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact
-from passgate.engine.slots import Slot
+from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.submit import PATCH
-from passgate.templating import render
+from passgate.reports import quoting
 
 from . import checkpoints
 from ._report_page import Page, moment, patch_of
@@ -28,8 +28,11 @@ def run(context: Context) -> dict[str, Any]:
     page = Page(context)
     baseline, fix, confirm = map(page.done, ("baseline", "fix", "confirm"))
     assert baseline
-    looks = [baseline, *(slot for slot in context.slots if slot.step.id == "observe" and slot.state == "done")]
-    last, probe = looks[-1].facts, page.slot("probe")
+    looks = [
+        baseline,
+        *(step_run for step_run in context.step_runs if step_run.step.id == "observe" and step_run.state == "done"),
+    ]
+    last, probe = looks[-1].facts, page.step_run("probe")
     outcome = "matched" if not last["first"] else "fixed"
     stopped = probe.skipped_because if probe and probe.receipt and probe.receipt.outcome == "skipped" else ""
     wrong_earlier = _wrong_earlier(context, baseline)
@@ -47,7 +50,7 @@ def run(context: Context) -> dict[str, Any]:
         run_id=context.run.id,
         began=moment(context.run.history.start["time"]),
         outcome=outcome,
-        looks=[slot.facts for slot in looks],
+        looks=[step_run.facts for step_run in looks],
         stopped=stopped,
         wrong_earlier=wrong_earlier,
         before=_findings(page, looks[-1]),
@@ -68,7 +71,7 @@ def run(context: Context) -> dict[str, Any]:
     return {"outcome": outcome, "wrong_earlier": wrong_earlier} | found
 
 
-def _wrong_earlier(context: Context, baseline: Slot) -> str | None:
+def _wrong_earlier(context: Context, baseline: StepRun) -> str | None:
     """A mismatch that a restart or a changed setting has put out of sight."""
     for receipt in reversed(context.run.history.receipts):
         if receipt.step != "baseline" or not (first := receipt.facts.get("first")) or receipt.facts["zero_inputs"]:
@@ -78,11 +81,11 @@ def _wrong_earlier(context: Context, baseline: Slot) -> str | None:
     return None
 
 
-def _findings(page: Page, slot: Slot) -> str:
-    return render("findings/checkpoints.md.j2", result=read_result(slot), zh=page.language == "zh").strip()
+def _findings(page: Page, step_run: StepRun) -> str:
+    return render("findings/checkpoints.md.j2", result=read_result(step_run), zh=page.language == "zh").strip()
 
 
-def _rejected(context: Context, confirm: Slot | None) -> list[dict[str, Any]]:
+def _rejected(context: Context, confirm: StepRun | None) -> list[dict[str, Any]]:
     """The last word on each other candidate, since the run last began."""
     since = min(receipt.seq for receipt in context.run.history.latest.values())
     attempts = (each for each in context.run.history.receipts if each.step == "confirm" and each.seq > since)

@@ -24,12 +24,12 @@ from passgate.analysis.tables import write_records
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import Fact, fields_of
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError, ToolError
 
-from ._sizes import working_size
-from ._timing_facts import PROBLEMS
-from ._workload import Trial, run_workload
+from ._perf.timing_facts import PROBLEMS
+from ._perf.workload import Trial, run_workload
+from ._perf.workload_sizes import working_size
 
 ARGUMENTS = {
     "timings": Param("step", required=True, help="The step that timed the Passes."),

@@ -6,13 +6,13 @@ from typing import Any
 
 from passgate.analysis.failures.repeats import chance_of_passes
 from passgate.engine.context import Context
-from passgate.engine.digests import of_value
 from passgate.engine.facts import Fact
-from passgate.engine.settings import from_root
-from passgate.engine.slots import Slot
+from passgate.engine.flow.settings import from_root
+from passgate.engine.gates.step_runs import StepRun
+from passgate.engine.source.digests import of_value
 
-from ._debug_facts import ON_BENCH, SAME
-from ._debugging import REPRODUCTION, Bench, describe, on_bench, passes_for, script_digests
+from ._debug.debugging import REPRODUCTION, Bench, describe, on_bench, passes_for, script_digests
+from ._debug.shared_facts import ON_BENCH, SAME
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
 FACTS = {
@@ -30,9 +30,11 @@ FACTS = {
 @on_bench
 def run(context: Context, bench: Bench) -> dict[str, Any]:
     reproduction = context.args["reproduction"]
-    needed, log = passes_for(context, reproduction), context.out / f"{context.slot.step.id}.log"
+    needed, log = passes_for(context, reproduction), context.out / f"{context.step_run.step.id}.log"
     # A failure stands: were it forgotten, a flaky bug could be run until it passed.
-    key = of_value([context.slot.source, context.params["debug.build"], context.params["debug.install"], bench.built])
+    key = of_value(
+        [context.step_run.source, context.params["debug.build"], context.params["debug.install"], bench.built]
+    )
     earlier = [run for run in context.checkpoints(key) if run["failure"] == reproduction.facts["failure"]]
     passed, facts = (earlier[0]["passed"], describe(None) | earlier[0]) if earlier else (0, describe(None))
     while not facts["failure"] and not bench.stale and passed < needed:
@@ -60,8 +62,8 @@ def stands(facts: dict[str, Any]) -> bool:
     return False
 
 
-def _rewritten(context: Context, reproduction: Slot) -> list[str]:
+def _rewritten(context: Context, reproduction: StepRun) -> list[str]:
     """The command's scripts that have changed, and that the fix's diff does not show."""
-    now, in_the_fix = script_digests(context), context.run.changed(reproduction.source, context.slot.source)
+    now, in_the_fix = script_digests(context), context.run.changed(reproduction.source, context.step_run.source)
     then = reproduction.facts.get("scripts", {})
     return [name for name, digest in then.items() if now.get(name) != digest and name not in in_the_fix]

@@ -9,9 +9,9 @@ from passgate.analysis.failures.signature import Failure
 from passgate.engine.context import LOG, Context, tail
 from passgate.engine.facts import Fact
 
-from ._debug_facts import CANNOT_START, ON_BENCH, RUNS
-from ._debug_scripts import named
-from ._debugging import REPRODUCTION, Bench, cannot_start, describe, on_bench
+from ._debug.debugging import REPRODUCTION, Bench, cannot_start, describe, on_bench
+from ._debug.named_files import named
+from ._debug.shared_facts import CANNOT_START, ON_BENCH, RUNS
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
 FACTS = {
@@ -31,11 +31,13 @@ _NOTHING_TO_RUN = ("No rule to make target", "No tests were found", "no tests ra
 @on_bench
 def run(context: Context, bench: Bench) -> dict[str, Any]:
     limit, reproduction = context.params["debug.timeout"], context.args["reproduction"]
-    has_fix = context.tree == context.slot.source
+    has_fix = context.tree == context.step_run.source
     runs, failure = bench.until_it_fails(reproduction, lambda: bench.run("debug.test", context.out / LOG, limit=limit))
     context.summary = f"it fails, with {failure.describe()}" if failure else "it passes"
     left_out = named(
-        context.params["debug.test"], context.run.workspace.root, context.run.changed(context.tree, context.slot.source)
+        context.params["debug.test"],
+        context.run.workspace.root,
+        context.run.changed(context.tree, context.step_run.source),
     )
     facts = {
         "runs": runs,

@@ -9,9 +9,9 @@ from passgate.analysis.failures.signature import Failure
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact
 
-from ._debug_facts import CANNOT_START, DIGESTED, ON_BENCH, RUNS
-from ._debug_logs import write_digest
-from ._debugging import Bench, cannot_start, check_settings, describe, on_bench, script_digests
+from ._debug.debugging import Bench, cannot_start, check_settings, describe, on_bench, script_digests
+from ._debug.recorded_logs import write_digest
+from ._debug.shared_facts import CANNOT_START, DIGESTED, ON_BENCH, RUNS
 
 FACTS = {
     "runs": RUNS,
@@ -42,12 +42,12 @@ def run(context: Context, bench: Bench) -> dict[str, Any]:
     least = context.params["debug.runs"]
     results: list[Failure | None] = []
     while not bench.stale and (len(results) < least or _needs_more(context, results)):
-        results.append(bench.reproduce(context.out / f"{context.slot.step.id}-{len(results) + 1}.log"))
+        results.append(bench.reproduce(context.out / f"{context.step_run.step.id}-{len(results) + 1}.log"))
 
     counts = Counter(filter(None, results))
     failure = max(counts, key=counts.__getitem__, default=None)
     failed = counts.pop(failure) if failure else 0
-    log = context.out / f"{context.slot.step.id}-{results.index(failure) + 1}.log"
+    log = context.out / f"{context.step_run.step.id}-{results.index(failure) + 1}.log"
     context.summary = f"{failed} of {len(results)} runs failed" + (f", with {failure.describe()}" if failure else "")
     return {
         "runs": len(results),

@@ -6,13 +6,13 @@ from typing import Any
 
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
-from passgate.engine.digests import of_value
 from passgate.engine.facts import Fact
+from passgate.engine.source.digests import of_value
 
-from . import _witness
-from ._oracle import Oracle, discard, size_of, stated_reason
-from ._timing_facts import PROBLEMS
-from ._workload import wrong_build
+from ._perf import witnesses
+from ._perf.oracles import Oracle, discard, size_of, stated_reason
+from ._perf.timing_facts import PROBLEMS
+from ._perf.workload import wrong_build
 
 ARGUMENTS = {
     "baseline": Param("step", required=True, help="The baseline's build."),
@@ -29,7 +29,7 @@ FACTS = {
         "could be compared.",
         values=["same", "equivalent", "changed", "different", "unsteady"],
     ),
-    "difference": _witness.DIFFERENCE,
+    "difference": witnesses.DIFFERENCE,
     "files": Fact.of(list[str], "The files that were compared, or the first of them."),
     "count": Fact("int", "How many they are."),
     "bytes": Fact("int", "The size of the candidate's output."),
@@ -42,7 +42,7 @@ _MOST_LISTED = 20
 def run(context: Context) -> dict[str, Any]:
     reference = context.args["timings"].facts
     oracle = Oracle(context, context.args["baseline"], context.args["candidate"], context.args["timings"])
-    workload = _witness.of_workload(context)
+    workload = witnesses.of_workload(context)
     job = workload.job(oracle.folder)
     theirs = oracle.compile("candidate", job, prove=True)
     digests = theirs.written.digests(oracle.varying)
@@ -56,7 +56,7 @@ def run(context: Context) -> dict[str, Any]:
         "left_out": list(oracle.varying.notes),
         "reason": stated_reason(context),
     }
-    if difference := _witness.interrupted(oracle):
+    if difference := witnesses.interrupted(oracle):
         return facts | {"verdict": "different", "difference": difference}
     ends_alike = theirs.ok or (theirs.outcome.ending == "timeout" and reference["samples"][0]["ran_to_limit"])
     # A later round's base may differ from the first baseline, by a stated reason or by output.judge.
@@ -66,7 +66,7 @@ def run(context: Context) -> dict[str, Any]:
         if comparison.verdict == "output" and facts["reason"]:
             facts["verdict"] = "changed"
         elif comparison.differs:
-            difference = _witness.hand_over(oracle, workload, comparison, theirs)
+            difference = witnesses.hand_over(oracle, workload, comparison, theirs)
             return facts | {"verdict": "different", "difference": difference}
         elif comparison.verdict != "same":
             facts["verdict"] = comparison.verdict

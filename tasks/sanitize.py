@@ -7,13 +7,13 @@ from typing import Any
 
 from passgate.analysis.sanitizer.read import check_acceptable, read_sanitizer
 from passgate.engine.context import Context
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
 
-from . import _stages
+from ._triage import triage_stages
 
-ARGUMENTS = {"files": _stages.FILES}
-FACTS = _stages.FACTS
+ARGUMENTS = {"files": triage_stages.FILES}
+FACTS = triage_stages.FACTS
 
 
 def check(setup: Setup) -> Iterator[Finding]:
@@ -21,13 +21,13 @@ def check(setup: Setup) -> Iterator[Finding]:
         check_acceptable(setup.params["sanitize.accept"])
     except InputError as error:
         yield Finding("error", f"sanitize.accept: {error}")
-    yield from _stages.check(setup, "sanitize")
+    yield from triage_stages.check(setup, "sanitize")
 
 
 def run(context: Context) -> dict[str, Any]:
-    raw = _stages.obtain(context, "sanitize", may_fail=True)
+    raw = triage_stages.obtain(context, "sanitize", may_fail=True)
     logs = sorted(path for path in raw.path.rglob("*") if path.is_file()) if raw.imported else [raw.path]
     code = None if not raw.outcome else -1 if raw.outcome.signal else raw.outcome.exit_code
     params = context.params
     result = read_sanitizer(logs, params["sanitize.kernel"], raw.argv, raw.env, code, params["sanitize.accept"])
-    return _stages.conclude(context, raw, result, "sanitizer")
+    return triage_stages.conclude(context, raw, result, "sanitizer")

@@ -8,18 +8,18 @@ from typing import Any
 from passgate.analysis.environment.capture import capture, write_environment
 from passgate.analysis.environment.diff import Difference, differences, read_environment
 from passgate.engine.context import Context
-from passgate.engine.expressions import some
 from passgate.engine.facts import Fact
-from passgate.engine.imports import FOLDER
-from passgate.engine.run import Run
+from passgate.engine.flow.expressions import some
+from passgate.engine.steps.imports import FOLDER
+from passgate.engine.store.run import Run
 from passgate.errors import InputError
 
-from . import _stages
+from ._triage import triage_stages
 
-ARGUMENTS = {"files": replace(_stages.FILES, required=False)}
+ARGUMENTS = {"files": replace(triage_stages.FILES, required=False)}
 FACTS = {
     "values": Fact.of(dict[str, str], "The versions and variables."),
-    "imported": _stages.IMPORTED,
+    "imported": triage_stages.IMPORTED,
     "against": Fact("text", "What they were compared with.", nullable=True),
     "differences": Fact.of(
         list[Difference], "What differs from that.", key="Its name.", old="Its value there.", new="Its value here."
@@ -58,6 +58,6 @@ def _other_side(context: Context) -> tuple[str | None, dict[str, str]]:
         return golden, read_environment(context.input(golden))
     for earlier in Run.readable(context.run.workspace):
         for receipt in reversed(earlier.history.receipts) if earlier.id != context.run.id else ():
-            if earlier.flow.by_id[receipt.step].task == context.slot.step.task and receipt.outcome == "done":
+            if earlier.flow.by_id[receipt.step].task == context.step_run.step.task and receipt.outcome == "done":
                 return f"run {earlier.id}", receipt.facts["values"]
     return None, {}

@@ -5,15 +5,15 @@ from __future__ import annotations
 import shlex
 from typing import Any
 
-from passgate.analysis.report import charts
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact
+from passgate.reports import charts
 
 from . import _report_scale
+from ._perf.timing_facts import PASS
 from ._report_page import Page
 from ._report_profiles import Shares
-from ._timing_facts import PASS
 from .growth import FITS, POINTS
 from .profile import FLAMEGRAPH, FOLDED
 
@@ -52,7 +52,7 @@ def run(context: Context) -> dict[str, Any]:
         grown=_grown(growth.facts) if growth else [],
         next_command=shlex.join(["passgate", "start", "pass-perf", "--set", f"pass={name}"]),
         profile=profile and Shares.of(profile),
-        profile_slot=page.slot("profile"),
+        profile_slot=page.step_run("profile"),
         links={
             "ranking": page.draw(
                 "ranking.svg", charts.ranking(bars, page.t("Mean time of an execution", "单次执行平均耗时"))

@@ -15,12 +15,12 @@ from passgate.analysis.timings.sample import average, executions_by_pass
 from passgate.analysis.timings.units import duration
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
-from passgate.engine.expressions import some
 from passgate.engine.facts import Fact
+from passgate.engine.flow.expressions import some
 
-from . import _goal, _workload
-from ._timing_facts import GOAL, PASS, PROBLEMS, ROW, SAMPLE, averaged
-from ._workload import Trial, run_workload
+from ._perf import goals, workload
+from ._perf.timing_facts import GOAL, PASS, PROBLEMS, ROW, SAMPLE, averaged
+from ._perf.workload import Trial, run_workload
 
 ARGUMENTS = {"build": Param("step", help="The build to run; without it, the installed compiler.")}
 FACTS = {
@@ -44,7 +44,7 @@ FACTS = {
     "build": Fact("text", "The digest of the build that was run.", nullable=True),
     "logs": Fact("text", "The folder of the median run, within the step's own."),
 }
-check = _workload.check
+check = workload.check
 
 _REPEAT_WITHIN_SECONDS = 60
 
@@ -63,12 +63,12 @@ def run(context: Context) -> dict[str, Any]:
     name = context.params["pass"] or rank(trials[0].timings)[0].name
     samples = [trial.sample(name) for trial in trials]
     middle = sorted(trials, key=lambda trial: trial.timings.total_us(name))[len(trials) // 2]
-    rows = rank(middle.timings, _goal.per_op(context))
+    rows = rank(middle.timings, goals.per_op(context))
     row = next(row for row in rows if row.name == name)
     write_records(context.out / "passes.csv", [asdict(row) for row in rows])
     mean = average(samples)
-    goal = _goal.set_goal(context, mean, row.ops)
-    context.summary = f"{name} takes {duration(mean.mean_us)} an execution, and {_goal.describe(goal)}"
+    goal = goals.set_goal(context, mean, row.ops)
+    context.summary = f"{name} takes {duration(mean.mean_us)} an execution, and {goals.describe(goal)}"
     if context.params["timings.reader"] == "pypto" and any(trial.outcome.ending == "timeout" for trial in trials):
         context.progress.say(
             "The compile finished before the limit. --set workload.stop_after_compile=true saves the wait."
@@ -93,7 +93,7 @@ def run(context: Context) -> dict[str, Any]:
 
 
 def _is_compared(context: Context) -> bool:
-    return bool(context.args["build"]) and not context.slot.step.with_probe
+    return bool(context.args["build"]) and not context.step_run.step.with_probe
 
 
 def _problems(context: Context, trial: Trial) -> list[str]:
@@ -125,7 +125,7 @@ def _output(context: Context, trials: list[Trial]) -> dict[str, Any]:
         "output": digests,
         "output_is_stable": bool(digests or not varying.files),
         "varying": asdict(varying),
-        "nothing_to_compare": "" if digests or has_other else f"{why_not} {_workload.WRITE_OUTPUT}",
+        "nothing_to_compare": "" if digests or has_other else f"{why_not} {workload.WRITE_OUTPUT}",
         "build": context.args["build"] and context.args["build"].facts["digest"],
     }
 
@@ -133,10 +133,10 @@ def _output(context: Context, trials: list[Trial]) -> dict[str, Any]:
 def _try_further_output(context: Context) -> list[str]:
     """The setting is locked by the time that a measurement needs it, so a mistake in it must show now."""
     build, folder = context.args["build"], context.out / "further-output"
-    if not build or context.slot.step.with_probe or not context.params["output.command"]:
+    if not build or context.step_run.step.with_probe or not context.params["output.command"]:
         return []
-    if not _workload.further_output(context, build, folder).written.digests(Varying()):
-        return [_workload.NO_FURTHER_OUTPUT]
+    if not workload.further_output(context, build, folder).written.digests(Varying()):
+        return [workload.NO_FURTHER_OUTPUT]
     shutil.rmtree(folder)
     return []
 

@@ -7,15 +7,15 @@ import shutil
 from datetime import UTC, datetime
 from typing import Any
 
-from passgate.analysis.report import quoting
-from passgate.engine import gates
+from passgate._util.templating import render
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact
-from passgate.engine.history import Receipt
-from passgate.templating import render
+from passgate.engine.gates import rules
+from passgate.engine.store.history import Receipt
+from passgate.reports import quoting
 
-from ._investigation import Attempt, attempts
-from ._stages import RESULT
+from ._triage.investigation import Attempt, attempts
+from ._triage.triage_stages import RESULT
 
 FACTS = {
     "findings": Fact("int", "How many attempts had the verdict fail."),
@@ -32,11 +32,13 @@ _MOST_DIFF_LINES = 80
 
 def run(context: Context) -> dict[str, Any]:
     zh = context.params["language"] == "zh"
-    stages = [slot for slot in context.slots if slot.step.task in _STAGE_TASKS]
-    taken = [slot for slot in stages if slot.state == "done"]
-    story = attempts(context.run, [slot.step.id for slot in stages])
+    stages = [step_run for step_run in context.step_runs if step_run.step.task in _STAGE_TASKS]
+    taken = [step_run for step_run in stages if step_run.state == "done"]
+    story = attempts(context.run, [step_run.step.id for step_run in stages])
     findings = [attempt for attempt in story if attempt.verdict == "fail"]
-    environments = {slot.step.id: slot.facts["environment"] for slot in taken if slot.facts["environment"]}
+    environments = {
+        step_run.step.id: step_run.facts["environment"] for step_run in taken if step_run.facts["environment"]
+    }
     latest = {attempt.receipt.step: attempt.verdict for attempt in story}
     left_open = [stage for stage, verdict in latest.items() if verdict not in ("pass", "warning")]
     last = list(environments.values())[-1:]
@@ -47,7 +49,7 @@ def run(context: Context) -> dict[str, Any]:
         "unexplained": [each.receipt.step for each in story if each.is_unexplained],
         "other_environment": [stage for stage, values in environments.items() if [values] != last],
     }
-    stack = next(slot for slot in context.slots if slot.step.task == "stack")
+    stack = next(step_run for step_run in context.step_runs if step_run.step.task == "stack")
     assert stack.dir
     shutil.copyfile(stack.dir / "environment.json", context.out / "environment.json")
     text = render(
@@ -55,9 +57,9 @@ def run(context: Context) -> dict[str, Any]:
         zh=zh,
         run=context.run.id,
         date=datetime.now(UTC).date().isoformat(),
-        source=context.slot.source,
+        source=context.step_run.source,
         stages=stages,
-        details={slot.step.id: _details(context, slot.receipt, zh) for slot in taken if slot.receipt},
+        details={step_run.step.id: _details(context, step_run.receipt, zh) for step_run in taken if step_run.receipt},
         story=story,
         findings=[_finding(context, attempt, story, zh) for attempt in findings],
         environment=stack.facts,
@@ -65,9 +67,9 @@ def run(context: Context) -> dict[str, Any]:
     )
     (context.out / REPORT).write_text(text, "utf-8")
     context.report = REPORT
-    names = ", ".join(slot.step.id for slot in taken)
+    names = ", ".join(step_run.step.id for step_run in taken)
     context.summary = f"passed {names}, after {len(findings)} finding{'s' * (len(findings) != 1)}"
-    if warned := [slot.step.id for slot in taken if slot.facts["verdict"] == "warning"]:
+    if warned := [step_run.step.id for step_run in taken if step_run.facts["verdict"] == "warning"]:
         context.summary += f"; warnings from {', '.join(warned)}"
     if left_open:
         context.summary += f"; {', '.join(left_open)} did not pass, and was then left out"
@@ -76,7 +78,7 @@ def run(context: Context) -> dict[str, Any]:
 
 def _details(context: Context, receipt: Receipt, zh: bool) -> dict[str, Any] | None:
     """An attempt's full result and pictures; None if its files are no longer as they were recorded."""
-    if not receipt.dir or gates.damage(context.run, receipt):
+    if not receipt.dir or rules.damage(context.run, receipt):
         return None
     folder = context.run.folder / receipt.dir
     kept = json.loads((folder / RESULT).read_bytes())

@@ -12,7 +12,7 @@ from passgate.analysis.verdicts import Verdict, plain
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import Fact
-from passgate.engine.preflight import Finding, Setup
+from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
 
 ARGUMENTS = {"fix": Param("step", required=True)}

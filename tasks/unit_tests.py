@@ -14,14 +14,14 @@ from passgate.analysis.unittests.suites import find_suites
 from passgate.engine.context import Context
 from passgate.engine.definition import Param
 from passgate.engine.facts import Fact
-from passgate.engine.git import fields, git, list_tree
-from passgate.engine.preflight import Finding, Setup
-from passgate.engine.scope import matcher
-from passgate.engine.slots import Slot
+from passgate.engine.flow.preflight import Finding, Setup
+from passgate.engine.gates.step_runs import StepRun
+from passgate.engine.source.git import fields, git, list_tree
+from passgate.engine.source.scope import matcher
 from passgate.errors import ToolError
 
-from ._failed_tests import failed_before, flaky_on
-from ._testing import TestRun, run_tests
+from ._perf.failed_tests import failed_before, flaky_on
+from ._perf.testing import TestRun, run_tests
 
 ARGUMENTS = {"baseline": Param("step", help="The same tests on the baseline, to compare with.")}
 FACTS = {
@@ -50,7 +50,7 @@ def check(setup: Setup) -> Iterator[Finding]:
     with suppress(ToolError):  # no repository, which has a finding of its own
         files = fields(git(setup.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
         if not any(map(matcher(setup.params["tests.files"]).search, map(os.fsdecode, files))):
-            yield Finding("warning", "tests.files matches no file, so a changed test would go unseen. Mend it.")
+            yield Finding("warning", "tests.files matches no file, so a changed test would go unseen. Fix it.")
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -79,39 +79,43 @@ def stands(facts: dict[str, Any]) -> bool:
     return False
 
 
-def _earlier(context: Context) -> list[Slot]:
+def _earlier(context: Context) -> list[StepRun]:
     """The baseline's tests, then each accepted round's: a test that was added then may not be dropped now."""
     baseline = context.args["baseline"]
     if not baseline:
         return []
-    same = (slot for slot in context.slots if slot.step is context.slot.step and slot.state == "done")
-    return [baseline, *(slot for slot in same if slot.round < context.slot.round)]
+    same = (
+        step_run
+        for step_run in context.step_runs
+        if step_run.step is context.step_run.step and step_run.state == "done"
+    )
+    return [baseline, *(step_run for step_run in same if step_run.round < context.step_run.round)]
 
 
-def _filter(context: Context, earlier: list[Slot]) -> tuple[str, str]:
+def _filter(context: Context, earlier: list[StepRun]) -> tuple[str, str]:
     if chosen := context.params["tests.filter"]:
         return chosen, "tests.filter names them"
     source = context.run.workspace.source
-    assert source and context.slot.source
-    files = [os.fsdecode(path) for path in list_tree(source.root, context.slot.source)]
+    assert source and context.step_run.source
+    files = [os.fsdecode(path) for path in list_tree(source.root, context.step_run.source)]
     suites = find_suites(context.cwd, context.params["pass"], context.params["tests.files"], files)
     # An edit must not be able to narrow the selection by renaming things.
     filters = [
-        *(slot.facts["filter"] for slot in earlier),
+        *(step_run.facts["filter"] for step_run in earlier),
         *([suites.gtest_filter] if suites.names or not earlier else []),
     ]
     patterns = dict.fromkeys(pattern for selection in filters for pattern in selection.split(":"))
     return "*" if "*" in patterns else ":".join(patterns), suites.how
 
 
-def _changed_tests(context: Context, base: Slot) -> list[str]:
+def _changed_tests(context: Context, base: StepRun) -> list[str]:
     """The base's test files that have been more than added to, and its CMake files that now run a test otherwise."""
     is_test = matcher(context.params["tests.files"]).search
     source = context.run.workspace.source
     assert source and base.source
     had = list_tree(source.root, base.source)
     changed = []
-    for name in context.run.changed(base.source, context.slot.source):
+    for name in context.run.changed(base.source, context.step_run.source):
         if (is_test(name) or is_cmake(name)) and (entry := had.get(os.fsencode(name))):
             old = git(source.root, "cat-file", "--filters", f"--path={name}", entry[1].decode())
             new = (context.cwd / name).read_bytes() if (context.cwd / name).is_file() else b""
@@ -123,7 +127,7 @@ def _changed_tests(context: Context, base: Slot) -> list[str]:
     return changed[:_MOST_LISTED]
 
 
-def _compare(context: Context, tested: TestRun, earlier: list[Slot], selection: str) -> dict[str, Any]:
+def _compare(context: Context, tested: TestRun, earlier: list[StepRun], selection: str) -> dict[str, Any]:
     if not earlier:
         return {}
     last, now = earlier[-1], tested.results
@@ -132,7 +136,7 @@ def _compare(context: Context, tested: TestRun, earlier: list[Slot], selection: 
     ran_then, ran_now = {*then["passed"], *then["failed"]}, {*now.passed, *now.failed}
     ran_again = ran_now | (set(now.passed_commands) - set(then["passed"]))  # a command is listed only while it fails
     failing = set(now.failed) - set(then["failed"])
-    judged = context.is_evidence and not context.slot.closed
+    judged = context.is_evidence and not context.step_run.closed
     before = (failed_before(context, tested.programs) & ran_again) - set(then["failed"]) if judged else set()
     flaky = flaky_on(context, last, before, selection, look_hard=not failing) - failing if before else set()
     lists = {

@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.project import Project
+from passgate import language
+from tests.support.project import Project
 
-pytest_plugins = ["tests.prefect_fixtures"]
+pytest_plugins = ["tests.support.prefect_fixtures"]
 
 # The arrays here are small, and idle BLAS threads spin on the core that the other worker needs.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -38,6 +39,12 @@ def samples():
     if not folder.is_dir():
         pytest.skip("the folder of real samples is absent")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _in_english(monkeypatch):
+    monkeypatch.delenv(language.VARIABLE, raising=False)
+    language.choose("en")
 
 
 @pytest.fixture

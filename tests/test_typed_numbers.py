@@ -5,7 +5,7 @@ import pytest
 from passgate.analysis.compare.tolerance import Tolerance, parse_tolerance
 from passgate.analysis.models.bindings import parse_input_shapes
 from passgate.engine.definition import Param
-from passgate.engine.params import coerce
+from passgate.engine.flow.params import coerce
 from passgate.errors import InputError
 
 

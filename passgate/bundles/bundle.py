@@ -20,9 +20,9 @@ from typing import IO
 from passgate.bundles import layout, seal
 from passgate.bundles.archive import Archive, damaged
 from passgate.bundles.listings import Listings
-from passgate.engine.history import History
-from passgate.engine.run import Run
-from passgate.engine.workspace import Workspace
+from passgate.engine.source.workspace import Workspace
+from passgate.engine.store.history import History
+from passgate.engine.store.run import Run
 from passgate.errors import InputError
 
 MAX_RECORD_BYTES = 256 << 20

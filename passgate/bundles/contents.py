@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passgate.bundles import layout
-from passgate.engine import secrecy
-from passgate.engine.history import History, Receipt
-from passgate.engine.journal import chained
-from passgate.engine.run import Run
+from passgate.engine.store import secrecy
+from passgate.engine.store.history import History, Receipt
+from passgate.engine.store.journal import chained
+from passgate.engine.store.run import Run
 from passgate.masking import files, mask
 
 

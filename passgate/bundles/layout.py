@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from passgate.bundles.archive import portable
-from passgate.engine.history import History, Receipt
+from passgate.engine.store.history import History, Receipt
 
 JOURNAL = "run/journal.jsonl"
 LISTINGS = "source.json"

@@ -6,9 +6,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from passgate.engine.git import Files, list_tree
-from passgate.engine.run import Run
-from passgate.engine.scope import Scope
+from passgate.engine.source.git import Files, list_tree
+from passgate.engine.source.scope import Scope
+from passgate.engine.store.run import Run
 from passgate.errors import ToolError
 
 Listing = dict[str, str]

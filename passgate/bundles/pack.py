@@ -12,13 +12,13 @@ from pathlib import Path
 from passgate.bundles import archive, layout, listings, seal
 from passgate.bundles.bundle import read
 from passgate.bundles.contents import contents
-from passgate.engine import gates
-from passgate.engine.digests import Digests
-from passgate.engine.history import Receipt
+from passgate.engine.gates import rules
+from passgate.engine.gates.run_status import RunStatus
+from passgate.engine.gates.verify import unfinished
 from passgate.engine.reasons import Reason, Refusal
-from passgate.engine.run import Run
-from passgate.engine.standing import Standing
-from passgate.engine.verify import unfinished
+from passgate.engine.source.digests import Digests
+from passgate.engine.store.history import Receipt
+from passgate.engine.store.run import Run
 from passgate.errors import InputError
 
 
@@ -30,17 +30,17 @@ class Packed:
 
 
 def pack(
-    run: Run, output: Path, signer: seal.PrivateKey | None = None, page: Callable[[Standing], str] | None = None
+    run: Run, output: Path, signer: seal.PrivateKey | None = None, page: Callable[[RunStatus], str] | None = None
 ) -> Packed:
     """Write a new file, whole or not at all."""
     if os.path.lexists(output):
         raise _exists(output)
     run.workspace.digests = Digests()
-    standing = Standing(run)
-    sound, left_out = _attempts(standing)
+    status = RunStatus(run)
+    sound, left_out = _attempts(status)
     with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
         taken = contents(run, sound, Path(scratch))
-        members: dict[str, Path | bytes] = {layout.PAGE: page(standing).encode(errors="replace")} if page else {}
+        members: dict[str, Path | bytes] = {layout.PAGE: page(status).encode(errors="replace")} if page else {}
         members |= taken.members | {layout.LISTINGS: json.dumps(asdict(listings.of_run(run))).encode()}
 
         def seal_for(digest: str) -> bytes:
@@ -76,15 +76,15 @@ def _exists(output: Path) -> InputError:
     return InputError(f"{output} exists already. Delete it, or name a new file with -o.")
 
 
-def _attempts(standing: Standing) -> tuple[list[Receipt], list[str]]:
-    run = standing.run
-    if standing.state == "running":
-        raise Refusal(unfinished(standing, "export"))
-    reasons = [reason for reason in standing.blockers if reason.rule == "intact"]
+def _attempts(status: RunStatus) -> tuple[list[Receipt], list[str]]:
+    run = status.run
+    if status.state == "running":
+        raise Refusal(unfinished(status, "export"))
+    reasons = [reason for reason in status.blockers if reason.rule == "intact"]
     counted = {receipt.seq for receipt in run.history.latest.values()}
     sound, left_out = [], []
     for receipt in (receipt for receipt in run.history.receipts if receipt.outcome != "void"):
-        if not (files := gates.damage(run, receipt)):
+        if not (files := rules.damage(run, receipt)):
             sound.append(receipt)
         elif receipt.seq in counted:
             message = f"Its evidence in {run.folder / str(receipt.dir)} is not as it was recorded:"

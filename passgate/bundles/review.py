@@ -10,17 +10,18 @@ from typing import Any
 from passgate.bundles import layout
 from passgate.bundles.bundle import Bundle, well_formed
 from passgate.bundles.listings import SUBMODULE, Listing, differing, listing, spelt, split
-from passgate.engine import secrecy, verify
 from passgate.engine.definition import Flow
-from passgate.engine.gates import show
-from passgate.engine.git import git
+from passgate.engine.flow.settings import parse_overrides
+from passgate.engine.gates import verify
+from passgate.engine.gates.rejections import second_tries
+from passgate.engine.gates.rules import show
+from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Reason
-from passgate.engine.rejections import second_tries
-from passgate.engine.scope import Scope
-from passgate.engine.settings import parse_overrides
-from passgate.engine.source import Source
-from passgate.engine.standing import Standing
-from passgate.engine.workspace import Workspace
+from passgate.engine.source.git import git
+from passgate.engine.source.scope import Scope
+from passgate.engine.source.snapshots import Source
+from passgate.engine.source.workspace import Workspace
+from passgate.engine.store import secrecy
 from passgate.errors import InputError
 from passgate.masking import store
 from passgate.masking.finding import swap_in
@@ -88,17 +89,17 @@ def review(bundle: Bundle, workspace: Workspace, terms: Terms) -> Findings:
         if terms.flow and _comparable(terms.flow) != _comparable(run.flow):  # its conditions are then not looked at
             found.reasons.append(_other_flow(_comparable(run.flow), _comparable(terms.flow)))
             return found
-        standing, scope = Standing(run), run.scope
+        status, scope = RunStatus(run), run.scope
         scope.select([b"."])  # its globs are compiled at their first use
-        if standing.state != "done":
+        if status.state != "done":
             found.reasons += [
-                Reason(each.rule, each.message, each.step, each.why, _AGAIN, each.files) for each in standing.reasons
+                Reason(each.rule, each.message, each.step, each.why, _AGAIN, each.files) for each in status.reasons
             ] or [Reason("recorded", f"Not every step of run {run.id} holds.", command=_AGAIN)]
             return found
-        _describe(standing, found)
+        _describe(status, found)
     found.reasons += _unexpected(run.flow, found, workspace, terms.expected)
     _compare_source(bundle, workspace, scope, terms, found)
-    found.reasons += verify.changed_inputs(standing, workspace, terms.commit)
+    found.reasons += verify.changed_inputs(status, workspace, terms.commit)
     found.reasons += verify.moved_submodules(run, workspace, terms.commit)
     if terms.strict:
         found.reasons += _shortfalls(found)
@@ -129,21 +130,21 @@ def _other_flow(taken: Flow, wanted: Flow) -> Reason:
     return Reason("settings", message, command=way_on, files=parts if taken.name == wanted.name else [])
 
 
-def _describe(standing: Standing, found: Findings) -> None:
-    run, report = standing.run, layout.reporter(standing.run.history)
-    found.result, found.source = report.message if report else "", standing.last_source
+def _describe(status: RunStatus, found: Findings) -> None:
+    run, report = status.run, layout.reporter(status.run.history)
+    found.result, found.source = report.message if report else "", status.last_source
     found.settings = {key: value for key, value in run.settings.values.items() if value != run.flow.params[key].default}
     for receipt in run.history.latest.values():
         for key, value in receipt.closed_with.items():
             if value != run.settings.values[key] and value not in found.earlier_settings.setdefault(key, []):
                 found.earlier_settings[key].append(value)
-    found.warnings = [warning for slot in standing.slots for warning in slot.warnings]
-    found.warnings += second_tries(run, standing.slots)
+    found.warnings = [warning for step_run in status.step_runs for warning in step_run.warnings]
+    found.warnings += second_tries(run, status.step_runs)
     chosen = {(each.step, each.round) for each in run.history.receipts if each.outcome == "skipped"}
     found.skipped = [
-        Skip(slot.step.id, slot.round, slot.skipped_because, (slot.step.id, slot.round) in chosen)
-        for slot in standing.slots
-        if slot.state == "skipped"
+        Skip(step_run.step.id, step_run.round, step_run.skipped_because, (step_run.step.id, step_run.round) in chosen)
+        for step_run in status.step_runs
+        if step_run.state == "skipped"
     ]
 
 

@@ -17,9 +17,9 @@ from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import CryptoSigner, Key, Signer, SSlibKey  # type: ignore[attr-defined]
 
 from passgate.bundles.archive import damaged
-from passgate.engine.digests import of_value
-from passgate.engine.history import History
 from passgate.engine.reasons import Reason, Refusal
+from passgate.engine.source.digests import of_value
+from passgate.engine.store.history import History
 from passgate.errors import InputError
 
 PublicKey = Key

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from passgate.engine.definition import Param
-from passgate.engine.params import coerce
-from passgate.engine.run import Run
-from passgate.engine.workspace import Workspace
+from passgate.engine.flow.params import coerce
+from passgate.engine.source.workspace import Workspace
+from passgate.engine.store.run import Run
 
 _RUN_HELP = "a run's id, number or folder (default: the latest)"
 

@@ -21,7 +21,7 @@ from itertools import takewhile
 from types import ModuleType
 from typing import NoReturn
 
-from passgate import __version__
+from passgate import __version__, language
 from passgate.cli.output import say, table
 from passgate.errors import Exit, InputError, PassgateError, near_miss
 from passgate.masking import mask
@@ -135,7 +135,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     name, *rest = [argv[1], argv[0], *argv[2:]] if argv[0] == "--json" and argv[1:] else argv
     if name not in _SUMMARIES:
         raise InputError(f"'{name}' is not a command.{near_miss(name, _SUMMARIES)}\nSee: passgate --help")
-    command = _import(f"passgate.cli.{'try_' if name == 'try' else name}")
+    command = _import(f"passgate.cli.commands.{'try_' if name == 'try' else name}")
     # Asking for the terminal's width imports shutil, and with it lzma and bz2, so only help does.
     layout = partial(argparse.HelpFormatter, width=120 if {"-h", "--help"}.isdisjoint(rest) else None)
     parser = _Parser(prog=f"passgate {name}", description=command.__doc__, formatter_class=layout, allow_abbrev=False)
@@ -164,6 +164,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def guarded(name: str, argv: Sequence[str], action: Callable[[Sequence[str]], int]) -> int:
     """Run a program's body, and turn whatever it raises into a message and an exit code."""
+    language.choose()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup's choice stands
             signal.signal(number, signal.default_int_handler)

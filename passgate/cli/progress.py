@@ -7,8 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from passgate._util.durations import clock
 from passgate.cli.output import printable, say
-from passgate.durations import clock
 from passgate.engine.context import tail
 
 _LOG_EVERY_SECONDS = 15

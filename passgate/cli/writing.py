@@ -12,13 +12,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from passgate.cli import view
+from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Reason, Refusal
-from passgate.engine.run import Run
-from passgate.engine.standing import Standing
+from passgate.engine.store.run import Run
 
 
 def change(args: argparse.Namespace, run: Run, action: Callable[[], int]) -> int:
-    """Do something as the run's one writer. A refusal is shown with the run's standing."""
+    """Do something as the run's one writer. A refusal is shown with the run's status."""
     known, reasons = len(run.history.receipts), []
     try:
         with run.writer():
@@ -26,7 +26,7 @@ def change(args: argparse.Namespace, run: Run, action: Callable[[], int]) -> int
             code = action()
     except Refusal as refusal:
         reasons = refusal.reasons
-        code = view.show_refusal(args, Standing(run), reasons)
+        code = view.show_refusal(args, RunStatus(run), reasons)
     new = run.history.receipts[known:]
     handed_in = [each.seq for each in new if each.outcome == "skipped" or run.flow.by_id[each.step].waits]
     if handed_in or reasons:
@@ -44,14 +44,14 @@ def tell_prefect(run: Run, receipts: list[int], step: str | None, reasons: list[
         file.write(json.dumps(news | where).encode())
         file.seek(0)
         quiet = subprocess.DEVNULL
-        teller = [sys.executable, "-P", "-m", "passgate.runner.news"]
+        teller = [sys.executable, "-P", "-m", "passgate.runner.notify"]
         subprocess.Popen(teller, stdin=file, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
-def announce_end(standing: Standing) -> None:
+def announce_end(status: RunStatus) -> None:
     """Tell Prefect of a run that has ended with no step left for it to execute."""
-    history = standing.run.history
-    if history.flow_run_id and (history.aborted or standing.state == "done"):
+    history = status.run.history
+    if history.flow_run_id and (history.aborted or status.state == "done"):
         from passgate.runner.announce import announce
 
-        announce(history.flow_run_id, "aborted" if history.aborted else "done", view.headline(standing))
+        announce(history.flow_run_id, "aborted" if history.aborted else "done", view.headline(status))

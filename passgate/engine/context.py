@@ -12,14 +12,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Protocol
 
-from passgate.colours import uncoloured
-from passgate.engine import expressions, inputs, machine, params, secrecy, worktree
+from passgate._util.colours import uncoloured
 from passgate.engine.definition import Command, Param
-from passgate.engine.process import Outcome, one_keeper, run_process
-from passgate.engine.run import Run
-from passgate.engine.settings import Settings, from_root
-from passgate.engine.slots import Slot
-from passgate.engine.writes import WriteWatch
+from passgate.engine.flow import expressions, params
+from passgate.engine.flow.settings import Settings, from_root
+from passgate.engine.gates.step_runs import StepRun
+from passgate.engine.process import measurement_lock
+from passgate.engine.process.children import Outcome, one_keeper, run_process
+from passgate.engine.source import inputs, worktree
+from passgate.engine.source.writes import WriteWatch
+from passgate.engine.store import secrecy
+from passgate.engine.store.run import Run
 from passgate.errors import InputError, ToolError
 
 LOG = "output.log"
@@ -57,26 +60,26 @@ class Context:
     def __init__(
         self,
         run: Run,
-        slot: Slot,
-        slots: list[Slot],
+        step_run: StepRun,
+        step_runs: list[StepRun],
         *,
         out: Path,
         cwd: Path,
         env: Mapping[str, str],
         progress: Progress,
     ) -> None:
-        self.run, self.slot = run, slot
-        self.slots = slots
+        self.run, self.step_run = run, step_run
+        self.step_runs = step_runs
         """The whole run, unrolled and judged. A report reads earlier rounds here."""
         self.out = out
         """The attempt's own folder. All that is left in it becomes evidence."""
         self.cwd = cwd
         """The source: the repository's root, or a copy of an earlier snapshot."""
-        self.tree = slot.source
+        self.tree = step_run.source
         """The snapshot that is in `cwd`. Only under `on_base` is it not the one that the step speaks for."""
         self.env = env
         self.progress = progress
-        self.params: Settings = run.settings.reader(slot.closed_with)
+        self.params: Settings = run.settings.reader(step_run.closed_with)
         self.args: dict[str, Any] = {}
         self.inputs: dict[str, str | None] = {}
         self.processes: list[dict[str, Any]] = []
@@ -94,9 +97,9 @@ class Context:
 
     def prepare(self, shapes: Mapping[str, Param]) -> None:
         """Fill in the step's time limit, inputs and arguments."""
-        step = self.slot.step
+        step = self.step_run.step
         if step.timeout:  # a limit that was not reached has no bearing on the evidence, so its settings go unrecorded
-            names = self.slot.names(self.run, self.params.reader())
+            names = self.step_run.names(self.run, self.params.reader())
             self._limit = self._typed("timeout", Param("duration"), expressions.expand(step.timeout, names))
             self._deadline = time.monotonic() + self._limit if self._limit else None
         for path in self.expand(step.inputs):
@@ -106,7 +109,7 @@ class Context:
             if given is None:
                 self.args[key] = shape.default
             elif shape.type == "step":
-                self.args[key] = self.slot.upstream[given]
+                self.args[key] = self.step_run.upstream[given]
             else:
                 self.args[key] = self._typed(key, shape, self.expand(given))
 
@@ -114,10 +117,10 @@ class Context:
         try:
             return shape.default if value is None else params.coerce(shape, value)
         except ValueError as error:
-            raise InputError(f"'{key}' of the step '{self.slot.step.id}' {error}") from error
+            raise InputError(f"'{key}' of the step '{self.step_run.step.id}' {error}") from error
 
     def expand(self, value: Any, **extra: Any) -> Any:
-        return expressions.expand(value, self.slot.names(self.run, self.params, out=str(self.out), **extra))
+        return expressions.expand(value, self.step_run.names(self.run, self.params, out=str(self.out), **extra))
 
     def input(self, name: str) -> Path:
         """Where a named file or folder is, after noting its digest. Those in the snapshot are covered by it."""
@@ -125,7 +128,7 @@ class Context:
         name = from_root(workspace.root / Path(name).expanduser(), workspace.root)
         path = self.cwd / name if (self.cwd / name).exists() else workspace.root / name
         if not path.exists():
-            raise InputError(f"the input {path} does not exist. Make it, or mend its name.")
+            raise InputError(f"the input {path} does not exist. Make it, or fix its name.")
         here = workspace.root / name
         if here.is_dir() and workspace.source and not Path(name).is_absolute():
             self.inputs.setdefault(f"{name}/", inputs.digest(workspace, f"{name}/"))
@@ -141,7 +144,7 @@ class Context:
             return ["sh", "-e", "-c", command]
         argv = [params.as_variable(item) for item in self.expand(command, **variables)]
         if not argv:
-            raise InputError(f"the command of the step '{self.slot.step.id}' is empty. Set it.")
+            raise InputError(f"the command of the step '{self.step_run.step.id}' is empty. Set it.")
         return argv
 
     def variables(self, command: Command, reads: Iterable[str] = (), **extra: Any) -> dict[str, str]:
@@ -153,7 +156,11 @@ class Context:
             for path in params.paths_of(self.params.params[key], value):
                 if (self.run.workspace.root / path).exists():
                     self.input(path)
-        values |= {f"step_{name}": slot.dir for name, slot in self.slot.upstream.items() if slot.state == "done"}
+        values |= {
+            f"step_{name}": step_run.dir
+            for name, step_run in self.step_run.upstream.items()
+            if step_run.state == "done"
+        }
         values |= {"out": self.out, "root": self.run.workspace.root, "run": self.run.id} | extra
         return {params.variable(key): params.as_variable(value) for key, value in values.items()}
 
@@ -189,7 +196,7 @@ class Context:
             tick=lambda: self.progress.tick(output),
         )
         self.processes.append({"argv": argv, **asdict(outcome)})
-        if self.slot.step.while_waiting:  # notes are taken at a tick, and a short command has none
+        if self.step_run.step.while_waiting:  # notes are taken at a tick, and a short command has none
             self.progress.tick(output)
         return outcome
 
@@ -212,13 +219,13 @@ class Context:
             yield
             return
         asked, workspace = time.monotonic(), self.run.workspace
-        with machine.alone(
+        with measurement_lock.alone(
             self.run.id,
             self.env,
             self.progress.say,
-            step=self.slot.step.id,
+            step=self.step_run.step.id,
             repository=str(workspace.root),
-            notice=machine.notice_of(workspace.state, self.run.folder.name),
+            notice=measurement_lock.notice_of(workspace.state, self.run.folder.name),
         ):
             if self._deadline:  # the wait is not the step's own time
                 self._deadline += time.monotonic() - asked
@@ -254,16 +261,16 @@ class Context:
     def lay_over_candidate(self) -> None:
         """Under `on_base`, bring the rest of the candidate into the copy, for a control run in the same place."""
         source = self.run.workspace.source
-        if source and self.tree and self.slot.source and self.tree != self.slot.source:
-            worktree.move(source, self.tree, self.slot.source, self.cwd)
-            self.tree = self.slot.source
+        if source and self.tree and self.step_run.source and self.tree != self.step_run.source:
+            worktree.move(source, self.tree, self.step_run.source, self.cwd)
+            self.tree = self.step_run.source
 
     def check_source(self) -> None:
         """Raise if the source is no longer the one that this attempt speaks for."""
-        if self.cwd == self.run.workspace.root and (now := self.run.snapshot()) != self.slot.source:
-            if self.slot.step.while_waiting and self.run.only_notes_added(self.slot.source, now):
+        if self.cwd == self.run.workspace.root and (now := self.run.snapshot()) != self.step_run.source:
+            if self.step_run.step.while_waiting and self.run.only_notes_added(self.step_run.source, now):
                 return
-            changed = expressions.some(self.run.changed(self.slot.source, now), 10)
+            changed = expressions.some(self.run.changed(self.step_run.source, now), 10)
             raise SourceMoved(
                 f"The source changed while it ran, so the attempt is void: {changed}. If the step itself writes "
                 "there, have it write under $PASSGATE_OUT, or have git ignore those files, or list them under "
@@ -274,9 +281,9 @@ class Context:
         """Record part of a long job, so that an interruption does not lose it. `key` says what it is part of."""
         if self.is_evidence:
             self.check_source()
-            self.run.record("checkpoint", step=self.slot.step.id, key=key, data=data)
+            self.run.record("checkpoint", step=self.step_run.step.id, key=key, data=data)
 
     def checkpoints(self, key: str) -> list[Any]:
         """What attempts at this step have recorded under that key."""
-        wanted = (self.slot.step.id, key)
+        wanted = (self.step_run.step.id, key)
         return [entry["data"] for entry in self.run.history.checkpoints if (entry["step"], entry["key"]) == wanted]

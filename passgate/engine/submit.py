@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from passgate.engine import forms, gates, notes
 from passgate.engine.definition import Step
-from passgate.engine.intake import Accepted, check_may_submit, hand_in
-from passgate.engine.kept_notes import NOTE
+from passgate.engine.flow.registry import as_declared, find_task
+from passgate.engine.gates import rules
+from passgate.engine.gates.run_status import RunStatus
+from passgate.engine.gates.step_runs import StepRun, fact_names
 from passgate.engine.reasons import Reason, Refusal
-from passgate.engine.registry import as_declared, find_task
-from passgate.engine.run import Run
-from passgate.engine.scope import MARKDOWN
-from passgate.engine.slots import Slot, fact_names
-from passgate.engine.standing import Standing
+from passgate.engine.source.scope import MARKDOWN
+from passgate.engine.steps import forms, notes
+from passgate.engine.steps.intake import Accepted, check_may_submit, hand_in
+from passgate.engine.steps.kept_notes import NOTE
+from passgate.engine.store.run import Run
 from passgate.masking import mask
 
 __all__ = ["NOTE", "PATCH", "Submission", "check_may_submit", "submit", "submit_text"]
@@ -29,8 +30,8 @@ class Submission:
     """What a task's `examine` is given."""
 
     run: Run
-    slot: Slot
-    slots: list[Slot]
+    step_run: StepRun
+    step_runs: list[StepRun]
     """The whole run, unrolled and judged."""
     note: notes.Note
     """As it was typed: the form's own lines are still in it."""
@@ -39,43 +40,43 @@ class Submission:
 
     def section(self, index: int) -> str:
         """The text under one of the step's `sections`."""
-        return self.note.section(self.slot.step.sections[index]) or ""
+        return self.note.section(self.step_run.step.sections[index]) or ""
 
 
-def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]) -> Standing:
+def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]) -> RunStatus:
     return submit_text(run, step_id, file, notes.read_text(file) if file else None, say)
 
 
-def submit_text(run: Run, step_id: str, file: Path | None, text: str | None, say: Callable[[str], None]) -> Standing:
+def submit_text(run: Run, step_id: str, file: Path | None, text: str | None, say: Callable[[str], None]) -> RunStatus:
     """`text` is what `file` holds. With neither, the step's form is read."""
     paths = [file] if file and _may_be_a_note(run.flow.step(step_id), file) else []
-    return hand_in(run, step_id, paths, lambda standing, slot: write_up(standing, slot, file, text), say)
+    return hand_in(run, step_id, paths, lambda status, step_run: write_up(status, step_run, file, text), say)
 
 
-def write_up(standing: Standing, slot: Slot, file: Path | None, text: str | None) -> Accepted:
-    run, step_id = standing.run, slot.step.id
+def write_up(status: RunStatus, step_run: StepRun, file: Path | None, text: str | None) -> Accepted:
+    run, step_id = status.run, step_run.step.id
     if text is None:
-        file = forms.hand_out(run, slot)
+        file = forms.hand_out(run, step_run)
         text = notes.read_text(file) if file else ""
     text = mask.current().text(text)
-    note = notes.parse(text, forms.supplied(run, slot))
-    facts: dict[str, Any] = {"sections": _sections(slot, note)}
-    evidence = {NOTE: text.encode()} if facts["sections"] or note.loose or slot.step.kind == "note" else {}
-    source = slot.source
-    if slot.step.changes_source:
-        source = _candidate(standing, slot)
-        assert run.workspace.source and slot.source and source
-        facts |= {"base": slot.source, "files": run.changed(slot.source, source)}
-        evidence[PATCH] = run.workspace.source.diff(slot.source, source)
-    way_on = f"mend {file}, then submit it again"
-    if slot.step.changes_source:  # its note is welcome, but the change is what it hands in
+    note = notes.parse(text, forms.supplied(run, step_run))
+    facts: dict[str, Any] = {"sections": _sections(step_run, note)}
+    evidence = {NOTE: text.encode()} if facts["sections"] or note.loose or step_run.step.kind == "note" else {}
+    source = step_run.source
+    if step_run.step.changes_source:
+        source = _candidate(status, step_run)
+        assert run.workspace.source and step_run.source and source
+        facts |= {"base": step_run.source, "files": run.changed(step_run.source, source)}
+        evidence[PATCH] = run.workspace.source.diff(step_run.source, source)
+    way_on = f"fix {file}, then submit it again"
+    if step_run.step.changes_source:  # its note is welcome, but the change is what it hands in
         way_on = f"put that right, then `{run.command('submit', step_id)}`"
     else:
-        _check_sections(slot.step, note, way_on)
-    if slot.step.examine:
-        submission = Submission(run, slot, standing.slots, notes.parse(text), facts, evidence.get(PATCH, b""))
-        facts = as_declared(slot.step.examine, find_task(slot.step.examine).examine(submission)) | facts
-    warnings = _check_expectations(run, slot, note, facts, way_on)
+        _check_sections(step_run.step, note, way_on)
+    if step_run.step.examine:
+        submission = Submission(run, step_run, status.step_runs, notes.parse(text), facts, evidence.get(PATCH, b""))
+        facts = as_declared(step_run.step.examine, find_task(step_run.step.examine).examine(submission)) | facts
+    warnings = _check_expectations(run, step_run, note, facts, way_on)
 
     out = run.new_attempt_folder(step_id)
     for name, content in evidence.items():
@@ -89,25 +90,25 @@ def _may_be_a_note(step: Step, file: Path) -> bool:
     return file.suffix.lower() in (*MARKDOWN, *plain)
 
 
-def _candidate(standing: Standing, slot: Slot) -> str | None:
-    run = standing.run
-    if slot.closed and slot.receipt:  # only its files were damaged
-        return slot.receipt.source
-    if standing.source == slot.source and not slot.step.may_be_empty:
+def _candidate(status: RunStatus, step_run: StepRun) -> str | None:
+    run = status.run
+    if step_run.closed and step_run.receipt:  # only its files were damaged
+        return step_run.receipt.source
+    if status.source == step_run.source and not step_run.step.may_be_empty:
         message = "Nothing has changed since this round's base. Ignored files do not count."
-        way_on = f"change the source, then `{run.command('submit', slot.step.id)}`"
-        raise Refusal([Reason("source", message, slot.step.id, command=way_on)])
+        way_on = f"change the source, then `{run.command('submit', step_run.step.id)}`"
+        raise Refusal([Reason("source", message, step_run.step.id, command=way_on)])
     probes = (receipt for receipt in run.history.receipts if run.flow.by_id[receipt.step].kind == "probe")
-    if slot.step.kind == "edit" and standing.source in {receipt.source for receipt in probes}:
+    if step_run.step.kind == "edit" and status.source in {receipt.source for receipt in probes}:
         message = "The working tree is a probe, which never counts as a fix."
-        raise Refusal([Reason("source", message, slot.step.id, command=run.command("revert"))])
-    return standing.source
+        raise Refusal([Reason("source", message, step_run.step.id, command=run.command("revert"))])
+    return status.source
 
 
-def _sections(slot: Slot, note: notes.Note) -> dict[str, str]:
+def _sections(step_run: StepRun, note: notes.Note) -> dict[str, str]:
     """The writer's text by heading, under the flow's first name for each."""
-    wanted = {notes.heading_key(name) for names in slot.step.sections for name in names}
-    sections = {names[0]: note.section(names) for names in slot.step.sections}
+    wanted = {notes.heading_key(name) for names in step_run.step.sections for name in names}
+    sections = {names[0]: note.section(names) for names in step_run.step.sections}
     sections |= {heading: note.own[key] for key, heading in note.headings.items() if key not in wanted}
     return {heading: text for heading, text in sections.items() if text}
 
@@ -119,15 +120,15 @@ def _check_sections(step: Step, note: notes.Note, way_on: str) -> None:
         raise Refusal([Reason("sufficient", "The note has no text of your own.", step.id, step.why, way_on)])
 
 
-def _check_expectations(run: Run, slot: Slot, note: notes.Note, facts: dict[str, Any], way_on: str) -> list[str]:
+def _check_expectations(run: Run, step_run: StepRun, note: notes.Note, facts: dict[str, Any], way_on: str) -> list[str]:
     """Refuse what falls short, and return the warnings on what does not."""
-    step = slot.step
-    earlier = run.history.latest.get((step.id, slot.round - 1))
+    step = step_run.step
+    earlier = run.history.latest.get((step.id, step_run.round - 1))
     about = {
         "text": "\n".join(filter(None, ["" if step.sections else note.loose, *facts["sections"].values()])),
         "repeated": bool(earlier and facts["sections"] and earlier.facts.get("sections") == facts["sections"]),
     }
-    unmet = list(gates.unmet_conditions(run, slot, step.expect, facts=fact_names(facts), note=about))
+    unmet = list(rules.unmet_conditions(run, step_run, step.expect, facts=fact_names(facts), note=about))
     if reasons := [reason for condition, reason in unmet if condition.otherwise != "warn"]:
         raise Refusal([replace(reason, command=reason.command or way_on) for reason in reasons])
     return [reason.message for _, reason in unmet]

@@ -13,6 +13,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from passgate.language import mapped
 from passgate.masking.finding import HIDDEN, SHAPES, Swap, is_distinct, secrets_in, swap_in
 
 _LONGEST_SHAPE = 1024
@@ -139,7 +140,7 @@ def shown(value: Any) -> Any:
 
 def each_text(value: Any, change: Swap) -> Any:
     if isinstance(value, str):
-        return change(value)
+        return mapped(value, change)
     if isinstance(value, dict):
         return {each_text(key, change): each_text(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):

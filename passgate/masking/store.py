@@ -11,7 +11,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from passgate import resources
+from passgate._util import resources
 from passgate.masking.finding import HIDDEN
 from passgate.masking.mask import each_text, learn_reference
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from passgate.engine import gates
 from passgate.engine.definition import Condition, Step
-from passgate.engine.history import Receipt
-from passgate.engine.journal import Entry
+from passgate.engine.gates import rules
+from passgate.engine.gates.run_status import RunStatus
+from passgate.engine.gates.step_runs import StepRun, fact_names
 from passgate.engine.reasons import Reason
-from passgate.engine.run import Run
-from passgate.engine.slots import Slot, fact_names
-from passgate.engine.standing import Standing
+from passgate.engine.store.history import Receipt
+from passgate.engine.store.journal import Entry
+from passgate.engine.store.run import Run
 from passgate.page import limits
 
 Fate = Literal[
@@ -51,13 +51,17 @@ class Attempt:
     """`gc` has deleted its bulk."""
 
 
-def attempts_of(standing: Standing) -> tuple[list[Attempt], int]:
+def attempts_of(status: RunStatus) -> tuple[list[Attempt], int]:
     """The attempts to show, oldest first, and how many earlier ones the limit leaves out."""
-    run = standing.run
-    counting = {slot.receipt.seq: slot for slot in standing.slots if slot.receipt and _is_own(slot.receipt, run)}
+    run = status.run
+    counting = {
+        step_run.receipt.seq: step_run
+        for step_run in status.step_runs
+        if step_run.receipt and _is_own(step_run.receipt, run)
+    }
     begun = {entry["dir"]: entry for entry in run.journal.entries if entry["kind"] == "begin"}
     receipted = {receipt.dir for receipt in run.history.receipts}
-    attempts = [_unfinished(standing, entry) for folder, entry in begun.items() if folder not in receipted]
+    attempts = [_unfinished(status, entry) for folder, entry in begun.items() if folder not in receipted]
     for receipt in run.history.receipts:
         time = begun[receipt.dir]["time"] if receipt.dir in begun else receipt.time
         step, counts = run.flow.by_id[receipt.step], receipt.seq in counting
@@ -78,25 +82,25 @@ def _is_own(receipt: Receipt, run: Run) -> bool:
     return bool(run.journal.entries[receipt.seq - 1]["step"] == receipt.step)
 
 
-def _unfinished(standing: Standing, entry: Entry) -> Attempt:
-    run = standing.run
-    fate: Fate = "running" if standing.state == "running" and entry is run.history.begun else "interrupted"
+def _unfinished(status: RunStatus, entry: Entry) -> Attempt:
+    run = status.run
+    fate: Fate = "running" if status.state == "running" and entry is run.history.begun else "interrupted"
     step = run.flow.by_id[entry["step"]]
     return Attempt(entry["seq"], step, entry["round"], entry["time"], entry["source"], entry["dir"], None, fate)
 
 
-def _as_they_were(run: Run) -> dict[int, Slot]:
-    """For each receipt, a slot whose needs are the attempts that were the latest when it was written."""
+def _as_they_were(run: Run) -> dict[int, StepRun]:
+    """For each receipt, a step run whose needs are the attempts that were the latest when it was written."""
     receipts = {receipt.seq: receipt for receipt in run.history.receipts}
-    newest: dict[str, Slot] = {}
+    newest: dict[str, StepRun] = {}
     overrides: dict[str, Any] = {}
-    slots = {}
+    step_runs = {}
 
-    def need(name: str, number: int) -> Slot:
+    def need(name: str, number: int) -> StepRun:
         step = run.flow.by_id[name]
         if name not in newest:
             needs = [need(earlier, number) for earlier in step.needs]
-            newest[name] = Slot(step, number, True, None, None, needs, state="skipped")
+            newest[name] = StepRun(step, number, True, None, None, needs, state="skipped")
         return newest[name]
 
     for entry in run.journal.entries:
@@ -106,13 +110,15 @@ def _as_they_were(run: Run) -> dict[int, Slot]:
         elif receipt := receipts.get(entry["seq"]):
             step = run.flow.by_id[receipt.step]
             # Steps that were passed over stand in for what they need, which may just have changed.
-            newest = {name: slot for name, slot in newest.items() if slot.receipt}
+            newest = {name: step_run for name, step_run in newest.items() if step_run.receipt}
             needs = [need(name, receipt.round) for name in step.needs]
             folder = run.folder / receipt.dir if receipt.dir else None
-            slot = Slot(step, receipt.round, True, receipt, folder, needs, closed_with=overrides | receipt.settings)
-            slot.state = "skipped" if receipt.outcome == "skipped" else "done"
-            newest[step.id] = slots[receipt.seq] = slot
-    return slots
+            step_run = StepRun(
+                step, receipt.round, True, receipt, folder, needs, closed_with=overrides | receipt.settings
+            )
+            step_run.state = "skipped" if receipt.outcome == "skipped" else "done"
+            newest[step.id] = step_runs[receipt.seq] = step_run
+    return step_runs
 
 
 def _look_at_files(run: Run, attempt: Attempt) -> None:
@@ -125,34 +131,34 @@ def _look_at_files(run: Run, attempt: Attempt) -> None:
     elif (not receipt or receipt.outcome == "void") and not folder.exists():
         attempt.swept = True
     else:
-        attempt.damage = gates.damage(run, receipt) if receipt else []
+        attempt.damage = rules.damage(run, receipt) if receipt else []
         attempt.collected = attempt.seq in run.history.collected
         attempt.folder = None if attempt.damage else folder
 
 
-def _judge(run: Run, attempt: Attempt, receipt: Receipt, slot: Slot) -> None:
+def _judge(run: Run, attempt: Attempt, receipt: Receipt, step_run: StepRun) -> None:
     if receipt.outcome != "done":
         attempt.fate = receipt.outcome
         return
-    if slot.step.waits:  # its conditions were checked as it was submitted, and only the warnings were kept
+    if step_run.step.waits:  # its conditions were checked as it was submitted, and only the warnings were kept
         attempt.checks = [
-            Check(each, "met") for each in slot.step.expect if each.otherwise != "warn" or not receipt.warnings
+            Check(each, "met") for each in step_run.step.expect if each.otherwise != "warn" or not receipt.warnings
         ]
     else:
-        attempt.checks = checks(run, slot, slot.step.expect, facts=fact_names(receipt.facts))
+        attempt.checks = checks(run, step_run, step_run.step.expect, facts=fact_names(receipt.facts))
     if any(check.result == "unmet" for check in attempt.checks):
         attempt.fate = "rejected"
     elif attempt.damage:
         attempt.fate = "damaged"
     elif attempt.counts:
-        attempt.fate = "done" if slot.state == "done" else "replaced" if slot.state == "skipped" else "stale"
+        attempt.fate = "done" if step_run.state == "done" else "replaced" if step_run.state == "skipped" else "stale"
 
 
-def checks(run: Run, slot: Slot, conditions: list[Condition], **extra: Any) -> list[Check]:
+def checks(run: Run, step_run: StepRun, conditions: list[Condition], **extra: Any) -> list[Check]:
     """As for the gate, the first condition that fails is the verdict, and those after it are not looked at."""
     found = [Check(condition) for condition in conditions]
     for check in found:
-        unmet = next(gates.unmet_conditions(run, slot, [check.condition], **extra), None)
+        unmet = next(rules.unmet_conditions(run, step_run, [check.condition], **extra), None)
         if not unmet:
             check.result = "met"
             continue
@@ -163,8 +169,8 @@ def checks(run: Run, slot: Slot, conditions: list[Condition], **extra: Any) -> l
     return found
 
 
-def requirements(run: Run, slot: Slot) -> list[Check]:
+def requirements(run: Run, step_run: StepRun) -> list[Check]:
     """The conditions on earlier facts, which can be looked at only once all that the step needs holds."""
-    if slot.state != "skipped" and all(need.holds for need in slot.upstream.values()):
-        return checks(run, slot, slot.step.require)
-    return [Check(condition) for condition in slot.step.require]
+    if step_run.state != "skipped" and all(need.holds for need in step_run.upstream.values()):
+        return checks(run, step_run, step_run.step.require)
+    return [Check(condition) for condition in step_run.step.require]

@@ -10,10 +10,10 @@ from typing import Literal
 
 from markupsafe import Markup
 
-from passgate.colours import uncoloured
+from passgate._util.colours import uncoloured
 from passgate.engine.context import LOG
-from passgate.engine.digests import walk
-from passgate.engine.scope import MARKDOWN
+from passgate.engine.source.digests import walk
+from passgate.engine.source.scope import MARKDOWN
 from passgate.masking import mask
 from passgate.page import limits, markdown, pictures
 from passgate.page.attempts import Attempt

@@ -1,4 +1,4 @@
-"""What keeps a page small, however long the run. docs/page.md states these."""
+"""What keeps a page small, however long the run. docs/how-to/page.md states these."""
 
 from __future__ import annotations
 

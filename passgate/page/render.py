@@ -12,12 +12,13 @@ from typing import Any
 
 from markupsafe import Markup
 
-from passgate import __version__, templating
-from passgate.engine import secrecy
+from passgate import __version__
+from passgate._util import templating
+from passgate.engine.gates.run_status import RunStatus
+from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.reasons import Reason
-from passgate.engine.scope import MARKDOWN
-from passgate.engine.slots import Slot
-from passgate.engine.standing import Standing
+from passgate.engine.source.scope import MARKDOWN
+from passgate.engine.store import secrecy
 from passgate.masking import mask
 from passgate.page import diagram, limits, words
 from passgate.page.attempts import Attempt, Check, attempts_of, requirements
@@ -32,7 +33,7 @@ _ROUTINE = ("begin", "checkpoint", "receipt", "prefect", "own")
 @dataclass
 class StepView:
     number: int
-    slot: Slot
+    step_run: StepRun
     state: str
     gate: str
     """open, shut, or ahead if the run has not come to it."""
@@ -41,12 +42,12 @@ class StepView:
     attempts: list[Attempt]
 
 
-def render_page(standing: Standing, language: str | None = None) -> str:
+def render_page(status: RunStatus, language: str | None = None) -> str:
     """One self-contained HTML page. `language` is the one that it opens in; by default, the run's."""
-    run = standing.run
+    run = status.run
     secrecy.learn_from(run.journal.entries)
-    attempts, unlisted = attempts_of(standing)
-    steps = _steps(standing, attempts)
+    attempts, unlisted = attempts_of(status)
+    steps = _steps(status, attempts)
     reporter, name = _report_of(attempts)
     exhibits = Exhibits()
     report = exhibits.report(reporter, name) if reporter else None
@@ -81,10 +82,10 @@ def render_page(standing: Standing, language: str | None = None) -> str:
     return SIGNATURE + templating.render(
         "page/page.html.j2",
         **shared,
-        standing=standing,
+        status=status,
         language=chosen if chosen in words.LANGUAGES else "en",
-        state=_state(standing, damaged),
-        vouched=not (damaged or standing.blockers),
+        state=_state(status, damaged),
+        vouched=not (damaged or status.blockers),
         attempts=attempts,
         unlisted=unlisted,
         details=details,
@@ -110,50 +111,54 @@ def _report_of(attempts: list[Attempt]) -> tuple[Attempt | None, str]:
     return next(iter(written + named), (None, ""))
 
 
-def _state(standing: Standing, damaged: bool) -> str:
-    if standing.run.history.aborted:
+def _state(status: RunStatus, damaged: bool) -> str:
+    if status.run.history.aborted:
         return "aborted"
     # To the engine, such a run is merely ready, or waiting, for that evidence to be made again.
-    if standing.state in ("ready", "waiting") and damaged:
+    if status.state in ("ready", "waiting") and damaged:
         return "damaged"
-    return standing.state
+    return status.state
 
 
-def _steps(standing: Standing, attempts: list[Attempt]) -> dict[str, StepView]:
+def _steps(status: RunStatus, attempts: list[Attempt]) -> dict[str, StepView]:
     by_step = defaultdict(list)
     for attempt in attempts:
         by_step[attempt.step.id].append(attempt)
     views = {}
-    for number, name in enumerate(standing.run.flow.by_id, 1):
-        slot = _telling_slot(standing, name, by_step[name])
-        checks = requirements(standing.run, slot)
-        shut = standing.shut(slot) if slot is standing.next else []
+    for number, name in enumerate(status.run.flow.by_id, 1):
+        step_run = _telling_slot(status, name, by_step[name])
+        checks = requirements(status.run, step_run)
+        shut = status.shut(step_run) if step_run is status.next else []
         if shut or any(check.result == "unmet" for check in checks):
             gate = "shut"
         else:
-            reached = all(need.holds for need in slot.upstream.values()) and (slot.holds or not standing.blockers)
-            gate = "open" if reached and slot.state != "skipped" else "ahead"
-        views[name] = StepView(number, slot, _step_state(slot, gate, by_step[name]), gate, shut, checks, by_step[name])
+            reached = all(need.holds for need in step_run.upstream.values()) and (step_run.holds or not status.blockers)
+            gate = "open" if reached and step_run.state != "skipped" else "ahead"
+        views[name] = StepView(
+            number, step_run, _step_state(step_run, gate, by_step[name]), gate, shut, checks, by_step[name]
+        )
     return views
 
 
-def _step_state(slot: Slot, gate: str, attempts: list[Attempt]) -> str:
+def _step_state(step_run: StepRun, gate: str, attempts: list[Attempt]) -> str:
     if any(each.counts and each.damage for each in attempts):
         return "damaged"
-    if slot.state != "done":
-        return "shut" if slot.state == "pending" and gate == "shut" else slot.state
+    if step_run.state != "done":
+        return "shut" if step_run.state == "pending" and gate == "shut" else step_run.state
     # A flow may let a step pass on a bad finding, for a later gate to judge. It must not look like good news.
-    if slot.facts.get("verdict") in ("fail", "inconclusive"):
-        return str(slot.facts["verdict"])
-    return "warning" if slot.warnings else "done"
+    if step_run.facts.get("verdict") in ("fail", "inconclusive"):
+        return str(step_run.facts["verdict"])
+    return "warning" if step_run.warnings else "done"
 
 
-def _telling_slot(standing: Standing, name: str, attempts: list[Attempt]) -> Slot:
+def _telling_slot(status: RunStatus, name: str, attempts: list[Attempt]) -> StepRun:
     """The round that speaks for a step. One that later rounds merely did not need again is not called skipped."""
-    slot = standing.slot(name)
-    if slot.state != "skipped" or any(each.counts and each.fate == "skipped" for each in attempts):
-        return slot
-    return next((each for each in reversed(standing.slots) if each.step is slot.step and each.state == "done"), slot)
+    step_run = status.step_run(name)
+    if step_run.state != "skipped" or any(each.counts and each.fate == "skipped" for each in attempts):
+        return step_run
+    return next(
+        (each for each in reversed(status.step_runs) if each.step is step_run.step and each.state == "done"), step_run
+    )
 
 
 def _policy(style: str, script: str) -> str:

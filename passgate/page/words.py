@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 import yaml
 from markupsafe import Markup, escape
 
+from passgate._util.resources import shipped
 from passgate.page import limits
-from passgate.resources import shipped
 
 LANGUAGES = ("en", "zh")
 

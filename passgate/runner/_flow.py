@@ -154,7 +154,7 @@ class Driver:
             while not self._finished and not (self._stop_when_lost and self._outbox.error):
                 self._finished = not self._take_step()
             if self._finished and not self._hosted:
-                return _flow_state(*self._work.standing())
+                return _flow_state(*self._work.status())
         except BaseException as error:
             self._error = self._error or error
         raise Abort  # the one way out of Prefect's engine that needs no server

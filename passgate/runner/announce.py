@@ -6,7 +6,8 @@ from contextlib import suppress
 from uuid import UUID
 
 from passgate.errors import PassgateError
-from passgate.runner import endpoint, server
+from passgate.runner import endpoint
+from passgate.runner.server import embedded
 from passgate.runner.work import hosted
 
 _ENDINGS = {"done": "Completed", "aborted": "Cancelled"}
@@ -15,7 +16,7 @@ _ENDINGS = {"done": "Completed", "aborted": "Cancelled"}
 def listener() -> endpoint.Endpoint | None:
     """The chosen server, or the embedded one if it is up."""
     target = endpoint.chosen()
-    return running.endpoint if target is None and (running := server.find()) else target
+    return running.endpoint if target is None and (running := embedded.find()) else target
 
 
 def announce(flow_run_id: str | None, state: str, message: str) -> None:

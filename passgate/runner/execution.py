@@ -14,7 +14,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from passgate.errors import InputError, ToolError
-from passgate.runner import _settings, endpoint, server
+from passgate.runner import _settings, endpoint
+from passgate.runner.server import embedded
 from passgate.runner.work import Work, hosted
 
 _ATTEMPTS = 3
@@ -26,11 +27,11 @@ def execute(work: Work, say: Callable[[str], None]) -> None:
         endpoint.require_reachable(chosen)
         settings = _settings.for_chosen_client(on_loopback=chosen.on_loopback)
     else:
-        server.warm()  # it starts while Prefect is imported
-        settings = _settings.for_embedded_client(server.folder())
+        embedded.warm()  # it starts while Prefect is imported
+        settings = _settings.for_embedded_client(embedded.folder())
     with _environment(settings), contextlib.ExitStack() as holds:
         if not chosen:
-            holds.enter_context(server.in_use())
+            holds.enter_context(embedded.in_use())
         _import_prefect()
         from passgate.runner._flow import Driver, ServerLost
 
@@ -38,23 +39,23 @@ def execute(work: Work, say: Callable[[str], None]) -> None:
         driver = Driver(work, stop_when_lost=not chosen, hosted=hosted.get())
         failures = 0
         while True:
-            target, steps_before = chosen or server.ensure(say).endpoint, driver.steps_taken
+            target, steps_before = chosen or embedded.ensure(say).endpoint, driver.steps_taken
             try:
                 driver.drive(target)
                 return
             except ServerLost as lost:
                 failures = 1 if driver.steps_taken > steps_before else failures + 1
                 if failures == _ATTEMPTS:
-                    raise _gave_up(target, lost, embedded=not chosen) from lost
+                    raise _gave_up(target, lost, own=not chosen) from lost
             time.sleep(0.6 * failures)  # long enough for a server whose files are gone to notice
             if not chosen:
-                holds.enter_context(server.in_use())  # the lock's file may have gone with them
+                holds.enter_context(embedded.in_use())  # the lock's file may have gone with them
 
 
-def _gave_up(target: endpoint.Endpoint, cause: Exception, *, embedded: bool) -> ToolError:
+def _gave_up(target: endpoint.Endpoint, cause: Exception, *, own: bool) -> ToolError:
     remedy = (
-        f"Its log is {server.log_file()}, and `passgate server stop` makes way for a new one."
-        if embedded
+        f"Its log is {embedded.log_file()}, and `passgate server stop` makes way for a new one."
+        if own
         else "Put that right, or unset PREFECT_API_URL to use the embedded server."
     )
     return ToolError(

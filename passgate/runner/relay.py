@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from passgate.colours import uncoloured
+from passgate._util.colours import uncoloured
 from passgate.engine.context import LOG, Progress
-from passgate.engine.run import Run
+from passgate.engine.store.run import Run
 
 PROGRESS, OUTPUT = "passgate", "passgate.output"
 _PIECE_BYTES = 8_000

@@ -46,7 +46,7 @@ class Work(Protocol):
 
     def perform(self, step: str) -> Performed: ...
 
-    def standing(self) -> tuple[str, str | None, str]:
+    def status(self) -> tuple[str, str | None, str]:
         """The state (ready, waiting, refused, failed, done or aborted), the step it is about, and a message."""
 
 

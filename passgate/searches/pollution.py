@@ -21,7 +21,7 @@ from passgate.analysis.pollution.listing import DRIVER, Listing
 from passgate.analysis.pollution.model import Observation, Pollution
 from passgate.analysis.pollution.search import find_polluters
 from passgate.engine.context import tail
-from passgate.engine.process import Outcome
+from passgate.engine.process.children import Outcome
 from passgate.errors import InputError, ToolError
 
 _START_SECONDS = 30.0

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.bundles.reviewing import Review, begin, clone, export, key_pair, mend
-from tests.project import Project
+from tests.bundles.reviewing import Review, begin, clone, export, fix, key_pair
+from tests.support.project import Project
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def review(tmp_path_factory):
     """A finished run's bundles, and a clone that has never seen the run. Tests leave them as they are."""
     folder = tmp_path_factory.mktemp("review")
     author = begin(Project(folder / "author"))
-    mend(author, "--set", "word=fix")
+    fix(author, "--set", "word=fix")
     author.commit()
     private, public = key_pair(folder, "team")
     signed = export(author, "--key", private, "-o", folder / "signed.zip")

@@ -9,11 +9,11 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from passgate.bundles import archive, layout, seal
-from passgate.engine.history import History
-from tests.project import Project
+from passgate.engine.store.history import History
+from tests.support.project import Project
 
 FLOW = """
-name: mend
+name: fix
 params:
   word: fixed
 steps:
@@ -41,7 +41,7 @@ def begin(project):
     return project
 
 
-def mend(project, *args, flow=FLOW, code=0):
+def fix(project, *args, flow=FLOW, code=0):
     project.start(flow, *args, code=4)
     project.write("main.txt", "fixed\n")
     project("submit", "fix", code=0)

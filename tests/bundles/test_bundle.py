@@ -12,8 +12,8 @@ import pytest
 
 from passgate.bundles import archive, layout, seal
 from passgate.bundles import bundle as reader
-from passgate.engine.journal import Journal
 from passgate.engine.reasons import Refusal
+from passgate.engine.store.journal import Journal
 from tests.bundles.reviewing import clone, export, key_pair, members_of, repack, seal_of, with_seal
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "bundle-v1"

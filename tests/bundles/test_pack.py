@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from passgate._util import files
 from passgate.bundles import archive
-from passgate.engine import files
-from tests.bundles.reviewing import FLOW, clone, export, members_of, mend
+from tests.bundles.reviewing import FLOW, clone, export, fix, members_of
 from tests.engine.flows import CHAIN, PAUSED_CHAIN
 
 REPORTING_TASK = """
@@ -122,7 +122,7 @@ def test_a_run_past_the_limit_is_refused_with_its_largest_file(repo, monkeypatch
 
 def test_a_copied_run_is_packed_where_its_trees_are_unknown(repo, tmp_path):
     other = clone(repo, tmp_path / "other")
-    mend(repo, flow=FLOW)
+    fix(repo, flow=FLOW)
     bundle = export(other, shutil.copytree(repo.run_folder, tmp_path / "copy"))
     other("verify", bundle, "--commit", "HEAD", code=3)
     other.write("main.txt", "fixed\n")

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-from tests.bundles.reviewing import FLOW, begin, clone, export, mend
+from tests.bundles.reviewing import FLOW, begin, clone, export, fix
 from tests.engine.flows import CHAIN, ROUNDS, play_round
-from tests.project import Project
+from tests.support.project import Project
 
 STRICT = ("--commit", "HEAD", "--strict", "--json")
 
@@ -18,11 +18,11 @@ def test_the_output_says_what_was_verified(review):
     flow = review.author.root.parent / "flow.yaml"
     terms = ("--commit", "HEAD", "--base", "HEAD~", "--flow", flow, "--strict", "--expect", "word=fix")
     said = review.verify(*terms).json
-    assert (said["verdict"], said["authenticated"], said["flow"]) == ("pass", True, "mend")
+    assert (said["verdict"], said["authenticated"], said["flow"]) == ("pass", True, "fix")
     assert said["settings"] == said["overrides"] == {"word": "fix"}
     assert [said["commit"], said["base"]] == review.reviewer.git("rev-parse", "HEAD", "HEAD~^{tree}").split()
     text = review.reviewer("verify", review.signed, "--key", review.public, "--commit", "HEAD", code=0).out
-    for words in (f"{review.public} ({said['signer']})", 'word = "fix" (--set)', "mend (not compared; see --flow)"):
+    for words in (f"{review.public} ({said['signer']})", 'word = "fix" (--set)', "fix (not compared; see --flow)"):
         assert words in text
 
 
@@ -42,7 +42,7 @@ def test_another_commit_or_base_fails_and_names_the_files(review, tmp_path):
 
 
 def test_a_flow_is_compared_by_what_it_does(review, tmp_path):
-    assert "took another flow, 'mend', and not 'debug'" in review.verify("--flow", "debug", code=3).out
+    assert "took another flow, 'fix', and not 'debug'" in review.verify("--flow", "debug", code=3).out
     stricter = tmp_path / "flow.yaml"
     stricter.write_text(FLOW.replace("grep", "grep -x"))
     assert review.verify("--flow", stricter, code=3).reason["files"] == ["step check"]
@@ -84,7 +84,7 @@ def test_a_file_with_a_runs_number_does_not_hide_the_run(repo):
 
 
 def test_changes_outside_the_source_are_named_and_fail_when_strict(repo):
-    mend(repo, "--set", "generated=docs/")
+    fix(repo, "--set", "generated=docs/")
     repo.commit()
     early = export(repo)
     said = repo("verify", early, *STRICT, code=0).json
@@ -101,7 +101,7 @@ def test_changes_outside_the_source_are_named_and_fail_when_strict(repo):
 
 
 def test_a_commits_date_does_not_hide_its_change_outside_the_source(repo):
-    mend(repo, "--set", "generated=docs/")
+    fix(repo, "--set", "generated=docs/")
     repo.write("docs/guide.txt", "slipped in\n")
     with mock.patch.dict(os.environ, GIT_COMMITTER_DATE="2021-01-01T00:00:00Z"):
         repo.commit()
@@ -121,7 +121,7 @@ def test_a_restart_begins_on_the_commit_of_that_time(repo):
 
 
 def test_a_deleted_file_outside_the_source_is_a_change(repo):
-    mend(repo, "--set", "source=main.txt")
+    fix(repo, "--set", "source=main.txt")
     repo.git("rm", "-q", "docs/guide.txt")
     repo.commit()
     assert repo("verify", export(repo), *STRICT, code=3).reason["files"] == ["docs/guide.txt"]
@@ -158,7 +158,7 @@ def test_warnings_and_steps_skipped_by_hand_fail_when_strict(repo):
   - {id: needless, run: 'true', when: {that: 1 > 2, message: Not needed.}}
   - {id: sign, await: note, optional: true}
 """
-    mend(repo, flow=FLOW + more, code=4)
+    fix(repo, flow=FLOW + more, code=4)
     repo("skip", "sign", "--reason", "no time\nSigner  the boss", code=0)
     repo.commit()
     bundle = export(repo)
@@ -169,7 +169,7 @@ def test_warnings_and_steps_skipped_by_hand_fail_when_strict(repo):
 
 
 def test_a_check_that_passed_on_a_second_try_fails_when_strict(repo):
-    mend(repo, flow=FLOW + "  - {id: flaky, run: test -e ../lucky, on_failure: reopen}", code=4)
+    fix(repo, flow=FLOW + "  - {id: flaky, run: test -e ../lucky, on_failure: reopen}", code=4)
     repo.write("../lucky", "")
     repo("run", "--retry", "The licence server was down.", code=0)
     repo.commit()
@@ -188,7 +188,7 @@ def test_a_run_made_outside_a_repository_speaks_for_no_commit(repo, tmp_path):
 
 
 def test_the_documented_way_from_author_to_merge_check(review, repo, tmp_path, monkeypatch):
-    text = (Path(__file__).parents[2] / "docs" / "review.md").read_text()
+    text = (Path(__file__).parents[2] / "docs" / "how-to" / "review.md").read_text()
     _, author, check = re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -205,7 +205,7 @@ def test_the_documented_way_from_author_to_merge_check(review, repo, tmp_path, m
     repo.git("branch", "work")
     reviewer = clone(repo, tmp_path / "reviewer")
     repo.git("checkout", "-q", "work")
-    mend(repo)
+    fix(repo)
     repo.git("add", "main.txt")
     assert shell(repo, author).returncode == 0
     reviewer.git("pull", "-q", "origin", "work")

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnx import helper
 
-from tests.project import Project
+from tests.support.project import Project
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_wrong_options(folder, words, message):
     ("words", "code", "tag"), [(["--audit", "--input-shape", "N=4"], 0, "[PASS]"), (["--verbose"], 3, "[FAIL]")]
 )
 def test_htf_inspect(folder, words, code, tag):
-    script = "import sys; from passgate.cli.htf_inspect import entry; sys.exit(entry())"
+    script = "import sys; from passgate.cli.runbook.htf_inspect import entry; sys.exit(entry())"
     command = [sys.executable, "-c", script, "m.onnx", "--target", "ascend", "--output", "report.json", *words]
     done = subprocess.run(command, cwd=folder.root, capture_output=True, text=True)
     assert (done.returncode, done.stdout.split()[0]) == (code, tag)

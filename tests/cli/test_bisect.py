@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from tests import humanize_history
-from tests.bisect_history import BROKEN_FROM_9, commit, numbered
-from tests.project import Project, wait_for
+from tests.support import humanize_history
+from tests.support.bisect_history import BROKEN_FROM_9, commit, numbered
+from tests.support.project import Project, wait_for
 
 slow = pytest.mark.real
 

@@ -11,7 +11,7 @@ import yaml
 
 from passgate.cli.main import main
 from tests.engine.flows import EDIT, open_edit
-from tests.project import Project
+from tests.support.project import Project
 
 EVERYTHING = ("--agent", "claude", "--agent", "codex", "--agent", "gemini", "--git-hook")
 

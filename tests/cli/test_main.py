@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from passgate.cli import status
+from passgate.cli.commands import status
 from passgate.cli.main import main
 from tests.engine.flows import CAUSE, EDIT
 

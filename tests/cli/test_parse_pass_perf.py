@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from passgate.cli.parse_pass_perf import entry
+from passgate.cli.runbook.parse_pass_perf import entry
 from tests.analysis.timings.logs import PIPELINE, log, messages, prefixed, write
 
 SCRIPT = Path(__file__).resolve().parents[2] / "scripts" / "parse_pass_perf.py"

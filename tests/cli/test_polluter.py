@@ -9,7 +9,7 @@ from importlib.util import find_spec
 import pytest
 
 from passgate.searches.pollution import pythons
-from tests.project import Project
+from tests.support.project import Project
 
 real = pytest.mark.real
 BOTH = ["unittest", pytest.param("pytest", marks=real)]

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.analysis.npu.made import healthy, task, write
-from tests.project import Project
+from tests.support.project import Project
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-from passgate.runner import server
+from passgate.runner.server import embedded
 
 
 def passgate_server(action):
@@ -11,7 +11,7 @@ def passgate_server(action):
 
 
 def test_status_shows_the_running_server_but_not_its_password(prefect_home):
-    running, status = server.find(), passgate_server("status")
+    running, status = embedded.find(), passgate_server("status")
     assert (status["state"], status["pid"], status["url"]) == ("running", running.pid, running.endpoint.ui_url)
     assert running.password not in str(status)
 
@@ -21,6 +21,6 @@ def test_status_starts_nothing_and_stop_may_be_repeated(tmp_path, monkeypatch):
     monkeypatch.delenv("PREFECT_API_URL", raising=False)
     assert passgate_server("status")["state"] == "stopped"
     assert not (tmp_path / "home").exists()
-    server.warm()
+    embedded.warm()
     assert passgate_server("stop") == {"state": "stopped", "was_running": True}
     assert passgate_server("stop") == {"state": "stopped", "was_running": False}

@@ -1,8 +1,8 @@
 import pytest
 
 from passgate.analysis.twins import find
-from tests import humanize_history
-from tests.project import Project
+from tests.support import humanize_history
+from tests.support.project import Project
 
 STATS = """\
 def mean(xs):

@@ -7,10 +7,10 @@ import urllib.request
 
 import pytest
 
-from passgate.runner import server
+from passgate.runner.server import embedded
 from tests.page.browser import chromium
-from tests.project import Project
 from tests.runner.support import api, until
+from tests.support.project import Project
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +24,7 @@ def passgate_ui(*flags, **env):
 
 def test_ui_prints_an_address_that_serves_the_page_and_the_password(prefect_home):
     shown = json.loads(passgate_ui("--no-browser", "--json"))
-    assert shown["password"] == server.find().password
+    assert shown["password"] == embedded.find().password
     request = urllib.request.Request(shown["url"], headers={"Accept": "text/html"})
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as page:
         assert b"<title>Prefect" in page.read()
@@ -34,12 +34,12 @@ def test_the_browser_gets_the_address_without_the_password(prefect_home, tmp_pat
     browser, opened = tmp_path / "browser", tmp_path / "browser.opened"
     browser.write_text('#!/bin/sh\necho "$@" > "$0.opened"\n')
     browser.chmod(0o700)
-    assert server.find().password in passgate_ui(BROWSER=str(browser))
-    assert until(lambda: opened.exists() and opened.read_text()) == f"{server.find().endpoint.ui_url}\n"
+    assert embedded.find().password in passgate_ui(BROWSER=str(browser))
+    assert until(lambda: opened.exists() and opened.read_text()) == f"{embedded.find().endpoint.ui_url}\n"
 
 
 def test_ui_of_a_chosen_server(prefect_home):
-    other = server.find().endpoint
+    other = embedded.find().endpoint
     shown = json.loads(passgate_ui("--no-browser", "--json", PREFECT_API_URL=other.api_url))
     assert shown == {"url": other.ui_url, "password": None}
 
@@ -88,7 +88,7 @@ def test_a_browser_shows_a_demo_run_under_its_own_names(prefect_home, tmp_path):
     demo = [sys.executable, "-m", "passgate", "demo", "model-audit", "--dir", tmp_path / "demo"]
     subprocess.run(demo, check=True, capture_output=True)
     shown = Project(tmp_path / "demo", git=False)("ui", "1", "--no-browser", "--json", code=0).json
-    page, origin = shown["url"].partition("?")[0], server.find().endpoint.ui_url
+    page, origin = shown["url"].partition("?")[0], embedded.find().endpoint.ui_url
     [report] = api("/artifacts/filter", {"artifacts": {"flow_run_id": {"any_": [page[-36:]]}}})
     with chromium(tmp_path / "browser") as browser:
         login = f"localStorage.setItem('prefect-password', btoa({json.dumps(shown['password'])}))"

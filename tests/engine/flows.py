@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from tests.project import wait_for
+from tests.support.project import wait_for
 
 CHAIN = """
 steps:

@@ -8,7 +8,7 @@ from tests.engine.flows import CAUSE, CHAIN
 
 
 def blocks(page, language):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    text = (Path(__file__).parents[2] / "docs" / "reference" / page).read_text()
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 

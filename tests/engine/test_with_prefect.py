@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.engine.flows import CAUSE, EDIT, held
-from tests.project import is_alive
+from tests.support.project import is_alive
 
 
 def run(project, *args, code):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from passgate.resources import shipped
+from passgate._util.resources import shipped
 
 COMPILER = shipped("examples", "minigraph", "compiler")
 PREPARED = shipped("examples", "minigraph", "prepared")

@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from passgate.cli import _demo_debug
-from passgate.cli._demo import Demo, make_repository
-from tests.project import Project
+from passgate.demos import debug
+from passgate.demos.demo import Demo, make_repository
+from tests.support.project import Project
 
-pytestmark = pytest.mark.skipif(not all(map(shutil.which, _demo_debug.TOOLS)), reason="needs cc and make")
+pytestmark = pytest.mark.skipif(not all(map(shutil.which, debug.TOOLS)), reason="needs cc and make")
 
 
 class InProcess(Demo):
@@ -22,8 +22,8 @@ class InProcess(Demo):
 
 @pytest.mark.parametrize("language", ["en", pytest.param("zh", marks=pytest.mark.real)])
 def test_the_demo_takes_a_real_bug_through_every_step(tmp_path, capsys, language):
-    root = make_repository(tmp_path / "tiny ops", _demo_debug.SUBJECT)
-    _demo_debug.play(InProcess(root, _demo_debug.PREPARED), language)
+    root = make_repository(tmp_path / "tiny ops", debug.SUBJECT)
+    debug.play(InProcess(root, debug.PREPARED), language)
     project, printed = Project(root, git=False), capsys.readouterr().err
 
     assert set(project.states().values()) == {"done"}

@@ -6,7 +6,7 @@ import yaml
 from passgate.analysis.profile.profilers import choose
 from passgate.errors import ToolError
 from tests.flows.tiny import Tiny, install_tiny
-from tests.project import Project
+from tests.support.project import Project
 
 
 @pytest.fixture(scope="session")

@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from passgate.tasks._debug_checks import lost_checks
-from passgate.tasks._debug_scripts import named
+from passgate.tasks._debug.named_files import named
+from passgate.tasks._debug.removed_checks import lost_checks
 from passgate.tasks.examine_twins import _short_names
 
-from passgate.analysis.report.diffs import FileChange
+from passgate.reports.diffs import FileChange
 
 MEAN = """\
 mean() {

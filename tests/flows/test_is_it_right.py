@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from passgate.resources import shipped
+from passgate._util.resources import shipped
 
 COMPILER = """\
 echo "Double took 5 ms"
@@ -121,8 +121,8 @@ def test_a_mutation_finds_what_no_file_shows(project, start):
 
 @pytest.mark.parametrize(("fault", "kind"), [("kill -SEGV $$", "crash"), ("exit 3", "exit"), ("sleep 60", "hang")])
 def test_a_crash_or_hang_of_the_candidate_alone(project, start, monkeypatch, fault, kind):
-    monkeypatch.setattr("passgate.tasks._oracle._LEAST_PATIENCE_SECONDS", 0.3)
-    monkeypatch.setattr("passgate.tasks._witness._SHRINK_SECONDS", 0)
+    monkeypatch.setattr("passgate.tasks._perf.oracles._LEAST_PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr("passgate.tasks._perf.witnesses._SHRINK_SECONDS", 0)
     start()
     judge(project, f"[ $number != 70 ] || {fault}\n{LOOP}", 4, note="## Changed output\nNo excuse for this.")
     assert facts(project, "corpus")["difference"]["kind"] == kind
@@ -205,7 +205,7 @@ def test_a_difference_outlasts_an_interruption(project, start, tmp_path, monkeyp
     project.write("double.sh", COMPILER.replace(LOOP, racy))
     project("submit", "edit", code=0)
     with monkeypatch.context() as patch:
-        patch.setattr("passgate.tasks._witness._smallest", interrupt)
+        patch.setattr("passgate.tasks._perf.witnesses._smallest", interrupt)
         project("run", code=130)
     race.unlink()
     assert "differs from the baseline" in project("run", code=4).out

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from passgate.resources import shipped
+from passgate._util.resources import shipped
 
 
 @pytest.fixture

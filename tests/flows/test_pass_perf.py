@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.flows.tiny import analysis
-from tests.project import wait_for
+from tests.support.project import wait_for
 
 
 def test_a_gain_short_of_the_target_starts_a_round_and_the_next_ends_in_a_report(editing):

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from passgate.resources import shipped
+from passgate._util.resources import shipped
 from tests.flows.tiny import FIXTURE, install_tiny
-from tests.project import Project
+from tests.support.project import Project
 
 
 def test_an_installed_compiler_is_surveyed_with_no_repository(beside_installed, tmp_path):

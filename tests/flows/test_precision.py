@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from passgate.cli._demo_precision import PREPARED, SUBJECT, play
-from tests.project import Project
+from passgate.demos.precision import PREPARED, SUBJECT, play
+from tests.support.project import Project
 
 START = ("start", "precision", "--set", f"python={sys.executable}", "--json")
 IN_MEMORY = """

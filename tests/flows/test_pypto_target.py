@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from passgate.resources import shipped
+from passgate._util.resources import shipped
 from tests.fixtures.pypto_checkout.dress import apply_patch, dress
-from tests.project import Project
+from tests.support.project import Project
 
 PREPARED = shipped("examples", "minigraph", "prepared")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.project import Project
+from tests.support.project import Project
 
 SETTINGS = r"""
 workload:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from passgate.cli import _demo_triage
-from tests.project import Project
+from passgate.demos import triage
+from tests.support.project import Project
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-PATCHES = sorted(_demo_triage.PREPARED.glob("*.patch"))
+PATCHES = sorted(triage.PREPARED.glob("*.patch"))
 CLEAN = (
     "[mssanitizer] Start memcheck sanitizer on kernel k\n"
     "[mssanitizer] Sanitizer finished on kernel k. No error detected.\n"
@@ -21,7 +21,7 @@ CLEAN = (
 
 @pytest.fixture
 def model(tmp_path):
-    project = Project(Path(shutil.copytree(_demo_triage.SUBJECT, tmp_path / "model")))
+    project = Project(Path(shutil.copytree(triage.SUBJECT, tmp_path / "model")))
     project.commit()
     return project
 

@@ -5,7 +5,7 @@ import platform
 
 import pytest
 
-from tests.project import Project
+from tests.support.project import Project
 
 SETTINGS = """
 pass: Slow

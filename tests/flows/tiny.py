@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.project import Project
+from tests.support.project import Project
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "tiny"
 UNDERSTAND = "".join(

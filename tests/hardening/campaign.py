@@ -44,7 +44,7 @@ class Tally:
 class Outcome:
     """How things stand after a command."""
 
-    standing: dict
+    current: dict
     receipts: list
     files: dict
     verifies: bool
@@ -78,10 +78,10 @@ def _observe(project):
         return Outcome({}, receipts, _files(project), False)
     status = project("status", "--json")
     _insist(status.code == 0, f"status exits {status.code}: {status.text}")
-    standing = {key: status.json[key] for key in ("state", "next")}
-    standing["steps"] = {step["id"]: step["state"] for step in status.json["steps"]}
-    standing["warned"] = [warning["step"] for warning in status.json["warnings"]]
-    return Outcome(standing, receipts, _files(project), project("verify").code == 0)
+    current = {key: status.json[key] for key in ("state", "next")}
+    current["steps"] = {step["id"]: step["state"] for step in status.json["steps"]}
+    current["warned"] = [warning["step"] for warning in status.json["warnings"]]
+    return Outcome(current, receipts, _files(project), project("verify").code == 0)
 
 
 def _insist(condition, message):
@@ -169,15 +169,15 @@ class Campaign:
         got = _observe(project)
         _compare("a receipt differs", self._once(got.receipts), self._once(wanted.receipts))
         _compare("the working tree differs", got.files, wanted.files)
-        _compare("the run stands elsewhere", got.standing, wanted.standing)
+        _compare("the run stands elsewhere", got.status, wanted.status)
         _insist(got.verifies == wanted.verifies, f"verify says {got.verifies}")
 
     def _check_interrupted(self, project, wanted, files):
         got = _observe(project)
         receipts, all_receipts = self._once(got.receipts), self._once(wanted.receipts)
         _compare("a receipt differs", receipts, all_receipts[: len(receipts)])
-        _insist(got.standing.get("state") != "running", "the lock has outlived its process")
-        if got.verifies or got.standing.get("state") == "done":
+        _insist(got.status.get("state") != "running", "the lock has outlived its process")
+        if got.verifies or got.status.get("state") == "done":
             finished = self.outcomes[max(self.outcomes)].receipts
             _insist(receipts == self._once(finished), "it passes on partial evidence")
         for name, text in files.items():
@@ -215,7 +215,7 @@ def _fight(flow, kills, seed, prefect):
     with tempfile.TemporaryDirectory(prefix="passgate-kills-") as folder:
         campaign = Campaign(flow, Path(folder).resolve())
         tally = campaign.tally
-        with mock.patch("tests.project.execute_directly", execute) if prefect else contextlib.nullcontext():
+        with mock.patch("tests.support.project.execute_directly", execute) if prefect else contextlib.nullcontext():
             while len(tally.kills) < kills and not tally.faults:
                 campaign.play(min(_KILLS_A_PLAY, kills - len(tally.kills)), dice)
     return tally

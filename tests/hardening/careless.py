@@ -13,7 +13,7 @@ from pathlib import Path
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from tests.project import Project
+from tests.support.project import Project
 
 SECRETS = {"ENVIRONMENT": "planted-4f9a1c07d2b8e365", "SETTING": "planted-b71e08c3a95d2f46"}
 FLOW = """

@@ -1,4 +1,4 @@
-"""The gate rules of docs/concepts.md for one flow, with no files, no git and none of passgate's code.
+"""The gate rules of docs/explanation/concepts.md for one flow, with no files, no git and none of passgate's code.
 
 A source is a pair: the texts of two one-line files, of which the second may be absent.
 """

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from passgate.engine import process
-from passgate.engine.journal import Journal
+from passgate.engine.process import children
+from passgate.engine.store.journal import Journal
 
 KINDS = {
     "command": "while a step's command runs",
@@ -61,7 +61,7 @@ class Ticks:
 
     @contextlib.contextmanager
     def told_to(self, listener, root):
-        append, wait = Journal.append, process._Child.wait
+        append, wait = Journal.append, children._Child.wait
 
         def appending(journal, *args, **fields):
             listener("before")
@@ -78,7 +78,7 @@ class Ticks:
 
         self._listener, self._root = listener, f"{root}/"
         try:
-            with mock.patch.object(Journal, "append", appending), mock.patch.object(process._Child, "wait", waiting):
+            with mock.patch.object(Journal, "append", appending), mock.patch.object(children._Child, "wait", waiting):
                 yield
         finally:
             self._listener = None

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from tests.hardening.model import FLOW, OK, REFUSED, STEPS, WAITS, Model
-from tests.project import Project
+from tests.support.project import Project
 
 FILES = ("main", "side")
 _FURTHEST = 60
@@ -68,7 +68,7 @@ class Player(RuleBasedStateMachine):
             return self.configure(goal=self.model.locked_goal, size=self.model.settings["size"])
         if way.startswith("change the source"):
             self.edit(next(self.new_texts), None)
-        if way.startswith("mend"):
+        if way.startswith("fix"):
             return self.do("submit", "cause")
         command = re.search(r"(?:^|`)passgate ([^`]+)", way)
         assert command, f"this is no way on: {way_on!r}"

@@ -9,10 +9,10 @@ import shutil
 import sys
 from dataclasses import dataclass
 
-from passgate.cli import _demo_precision, _demo_triage
-from passgate.resources import shipped
+from passgate._util.resources import shipped
+from passgate.demos import precision, triage
 from tests.flows import test_debug as bug
-from tests.project import Project
+from tests.support.project import Project
 from tests.tasks import paper_compiler as paper
 
 # Left running by a step, so that there is always something that could outlive a kill.
@@ -80,8 +80,8 @@ def _models(project):
         runpy.run_path(str(shipped("examples", "model_audit", "make_models.py")))
 
 
-_PATCHES = sorted(_demo_triage.PREPARED.glob("*.patch"))
-_PREPARED = _demo_precision.PREPARED
+_PATCHES = sorted(triage.PREPARED.glob("*.patch"))
+_PREPARED = precision.PREPARED
 
 STORIES = {
     "pass-perf": [
@@ -111,7 +111,7 @@ STORIES = {
         command("gc"),
     ],
     "triage": [
-        copy(_demo_triage.SUBJECT),
+        copy(triage.SUBJECT),
         *map(apply, _PATCHES[:2]),
         Project.commit,
         command("start", "triage", PYTHON, "--set=until=compare", "--set=imported=sanitize", code=4),
@@ -126,7 +126,7 @@ STORIES = {
         command("gc"),
     ],
     "precision": [
-        copy(_demo_precision.SUBJECT),
+        copy(precision.SUBJECT),
         Project.commit,
         command("start", "precision", PYTHON, code=4),
         apply(_PREPARED / "1-halve.patch"),

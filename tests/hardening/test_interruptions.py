@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from passgate.engine import worktree
+from passgate.engine.source import worktree
 from tests.hardening.model import FLOW
 
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from passgate.engine import attempt, process, shelf, worktree
-from passgate.engine.history import History
-from passgate.engine.journal import Journal
+from passgate.engine.process import children
+from passgate.engine.source import worktree
+from passgate.engine.steps import attempt, shelf
+from passgate.engine.store.history import History
+from passgate.engine.store.journal import Journal
 from tests.hardening import campaign
 
 # A test's process may have threads, which a fork would lose in the middle of what they hold.
@@ -51,12 +53,12 @@ def a_torn_line_counts_as_damage(patch):
 def an_interrupted_step_counts_as_done(patch):
     take = attempt.attempt
 
-    def hastily(standing, slot, *rest):
-        if not (begun := standing.run.history.begun):
-            return take(standing, slot, *rest)
+    def hastily(status, step_run, *rest):
+        if not (begun := status.run.history.begun):
+            return take(status, step_run, *rest)
         where = {key: begun[key] for key in ("step", "round", "dir", "source")}
-        files = standing.run.workspace.digests.folder(standing.run.folder / begun["dir"])
-        standing.run.record("receipt", **where, outcome="done", files=files, needs=slot.built_on())
+        files = status.run.workspace.digests.folder(status.run.folder / begun["dir"])
+        status.run.record("receipt", **where, outcome="done", files=files, needs=step_run.built_on())
         return "done"
 
     patch.setattr(attempt, "attempt", hastily)
@@ -88,7 +90,7 @@ def a_move_is_left_half_made(patch):
 
 
 def orphans_are_left_to_run(patch):
-    patch.setattr(process, "end_orphans", lambda _: None)
+    patch.setattr(children, "end_orphans", lambda _: None)
     patch.setattr(campaign, "PATIENCE_SECONDS", 5)
 
 

@@ -6,10 +6,13 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from passgate.engine import gates, originals, rejections, shelf, submit
-from passgate.engine.slots import Slot
-from passgate.engine.standing import Standing
-from passgate.engine.writes import WriteWatch
+from passgate.engine import submit
+from passgate.engine.gates import rejections, rules
+from passgate.engine.gates.run_status import RunStatus
+from passgate.engine.gates.step_runs import StepRun
+from passgate.engine.source import originals
+from passgate.engine.source.writes import WriteWatch
+from passgate.engine.steps import shelf
 from passgate.masking import mask
 from tests.hardening.careless import Careless
 from tests.hardening.player import Player
@@ -77,24 +80,24 @@ def test_the_careless_user_finds_a_planted_fault(plant, monkeypatch):
 
 
 def damage_goes_unseen(patch):
-    patch.setattr(gates, "damage", lambda *_: [])
+    patch.setattr(rules, "damage", lambda *_: [])
 
 
 def a_changed_setting_stales_nothing(patch):
-    stale = gates._staleness
-    patch.setattr(gates, "_staleness", lambda r, s, made, u: stale(r, s, dataclasses.replace(made, settings={}), u))
+    stale = rules._staleness
+    patch.setattr(rules, "_staleness", lambda r, s, made, u: stale(r, s, dataclasses.replace(made, settings={}), u))
 
 
 def a_locked_setting_may_change(patch):
-    patch.setattr(Standing, "_broken_locks", lambda _: ())
+    patch.setattr(RunStatus, "_broken_locks", lambda _: ())
 
 
 def a_note_goes_stale_with_each_attempt(patch):
-    patch.setattr(Slot, "built_on", lambda slot: {need.step.id: need.identity for need in slot.needs})
+    patch.setattr(StepRun, "built_on", lambda step_run: {need.step.id: need.identity for need in step_run.needs})
 
 
 def no_change_is_an_edit(patch):
-    patch.setattr(submit, "_candidate", lambda standing, _: standing.source)
+    patch.setattr(submit, "_candidate", lambda status, _: status.source)
 
 
 def a_shelved_change_stays_away(patch):
@@ -102,8 +105,8 @@ def a_shelved_change_stays_away(patch):
 
 
 def a_way_on_leads_nowhere(patch):
-    reason = Standing._untimely_change
-    patch.setattr(Standing, "_untimely_change", lambda *of: dataclasses.replace(reason(*of), command="passgate run"))
+    reason = RunStatus._untimely_change
+    patch.setattr(RunStatus, "_untimely_change", lambda *of: dataclasses.replace(reason(*of), command="passgate run"))
 
 
 @pytest.mark.real

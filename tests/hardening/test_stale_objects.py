@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.project import wait_for
+from tests.support.project import wait_for
 
 pytestmark = pytest.mark.skipif(not shutil.which("make"), reason="needs make")
 

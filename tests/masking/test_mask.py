@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from passgate.engine.loader import built_in_flows, load_flow
-from passgate.engine.secrecy import blank, flow_without_secrets
+from passgate.engine.flow.loader import built_in_flows, load_flow
+from passgate.engine.store.secrecy import blank, flow_without_secrets
 from passgate.masking.files import mask_folder
 from passgate.masking.finding import is_distinct, secrets_in
 from passgate.masking.mask import Mask, Stream

@@ -12,7 +12,7 @@ from passgate.tasks._report_copy import copy_report
 from passgate.cli.main import guarded
 from passgate.masking import mask
 from tests.bundles.reviewing import begin, clone, export, members_of
-from tests.project import wait_for
+from tests.support.project import wait_for
 
 FLOW = """
 params:
@@ -193,7 +193,7 @@ def test_copies_of_a_report(repo, monkeypatch):
         copy_report(context, "copy_to")
         (context.out / "link.md").symlink_to(repo.write("../private.md", "OUTSIDE"))
 
-    monkeypatch.setattr("passgate.engine.attempt._perform", lambda context: run(context) or {})
+    monkeypatch.setattr("passgate.engine.steps.attempt._perform", lambda context: run(context) or {})
     repo.start("params: {copy_to: ../copies}\nsteps: [{id: a, run: 'true'}]", code=0)
     repo("report", "-o", "../out", code=0)
     copies = [*repo.root.glob("../copies/*/*.md"), *repo.root.glob("../out/*")]

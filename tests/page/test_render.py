@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from passgate.engine.loader import load_flow
-from passgate.engine.run import Run
-from passgate.engine.standing import Standing
-from passgate.engine.workspace import Workspace
+from passgate._util.resources import shipped
+from passgate.engine.flow.loader import load_flow
+from passgate.engine.gates.run_status import RunStatus
+from passgate.engine.source.workspace import Workspace
+from passgate.engine.store.run import Run
 from passgate.page import diagram, limits, words
 from passgate.page.render import render_page
-from passgate.resources import shipped
 from tests.page.pages import Page
 
 FIX = """
@@ -192,7 +192,7 @@ def test_the_page_of_2000_journal_lines_is_bounded(project, page):
         patch.setattr(os, "fdatasync", lambda _: None)
         for number in range(2000):
             run.record("receipt", step="only", round=1, outcome="failed", message=f"try {number}.", facts=facts)
-    html = render_page(Standing(the_run(project)))
+    html = render_page(RunStatus(the_run(project)))
     assert html.count("data-fate=") == limits.ATTEMPTS and "1001 earlier attempts" in html and "Abridged" in html
     assert "fact7" in html[html.index("try 1999.", html.index('id="steps"')) :]
     assert len(html.encode()) < limits.DETAILS_BYTES + (1 << 20)

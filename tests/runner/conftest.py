@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from passgate.runner import server
+from passgate.runner.server import embedded
 from tests.runner.support import Run
 
 
@@ -26,7 +26,7 @@ def empty_home(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("PASSGATE_HOME", str(tmp_path / "home ?#%"))
     yield tmp_path / "home ?#%"
-    server.stop()
+    embedded.stop()
 
 
 @pytest.fixture

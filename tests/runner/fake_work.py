@@ -73,7 +73,7 @@ class FakeWork:
             (self.folder / "interrupted").touch()
             raise
 
-    def standing(self):
+    def status(self):
         return self.stopped or ("done", None, "all done")
 
 

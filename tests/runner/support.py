@@ -9,7 +9,7 @@ import time
 import urllib.request
 from pathlib import Path
 
-from passgate.runner import server
+from passgate.runner.server import embedded
 
 
 def until(condition, seconds=120):
@@ -21,7 +21,7 @@ def until(condition, seconds=120):
 
 
 def api(path, body=None, *, login=True, method=None):
-    target = server.find().endpoint
+    target = embedded.find().endpoint
     headers = {"Content-Type": "application/json"}
     if login:
         headers["Authorization"] = f"Basic {base64.b64encode(target.password.encode()).decode()}"

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 from alembic.util import CommandError
 
-from passgate.runner._database import prepare
+from passgate.runner.server._database import prepare
 
 
 class Database:

@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from passgate.runner import server
 from passgate.runner.announce import announce
+from passgate.runner.server import embedded
 from tests.runner.support import api
 
 
@@ -73,7 +73,7 @@ def test_sigterm_reaches_the_step_as_an_interrupt(prefect_home, run):
 
 
 def test_ctrl_c_does_not_wait_for_a_frozen_server(prefect_home, run):
-    process, pid = run.hold("hold"), server.find().pid
+    process, pid = run.hold("hold"), embedded.find().pid
     os.kill(pid, signal.SIGSTOP)
     try:
         process.send_signal(signal.SIGINT)
@@ -109,11 +109,11 @@ def test_a_flow_run_that_cannot_be_entered_is_replaced_and_announce_closes_it(pr
 
 def test_a_server_killed_during_a_step_is_started_again_and_told_everything(migrated_home, run):
     run.hold("first", "hold", "last")
-    killed = server.find()
+    killed = embedded.find()
     os.kill(killed.pid, signal.SIGKILL)
     run.release()
     assert run.outcome() is None
-    assert server.find().password != killed.password
+    assert embedded.find().password != killed.password
     assert run.journal == {"attached": [run.id], "done": ["first", "hold", "last"]}
     assert [state for _, state, _ in run.tasks(6)] == ["Open", "Completed"] * 3
     assert run.state()[0] == "COMPLETED"
@@ -121,7 +121,7 @@ def test_a_server_killed_during_a_step_is_started_again_and_told_everything(migr
 
 def test_a_home_deleted_during_a_step_is_made_again(migrated_home, run):
     run.hold("hold", "last")
-    old = server.find()
+    old = embedded.find()
     shutil.rmtree(migrated_home)
     run.release()
     assert run.outcome() is None
@@ -134,7 +134,7 @@ def test_a_home_deleted_during_a_step_is_made_again(migrated_home, run):
 
 
 def test_prefect_api_url_selects_another_server(prefect_home, run, tmp_path):
-    other, unused = server.find().endpoint, tmp_path / "unused"
+    other, unused = embedded.find().endpoint, tmp_path / "unused"
     env = {"PREFECT_API_URL": other.api_url, "PASSGATE_HOME": str(unused), "PREFECT_HOME": str(tmp_path / "prefect")}
     refusal = run.execute("build", **env, PREFECT_API_AUTH_STRING="wrong")
     assert refusal.startswith("ToolError") and "401 Unauthorized; check PREFECT_API_AUTH_STRING" in refusal

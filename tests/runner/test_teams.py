@@ -9,10 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from passgate.runner.team import Team
-from tests.project import Project, is_alive
+from passgate.remote.team import Team
 from tests.runner.support import until
 from tests.runner.team import Site, descendants, kill_with_children
+from tests.support.project import Project, is_alive
 
 SECONDS = 400
 FLOW = """

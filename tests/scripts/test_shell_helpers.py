@@ -9,7 +9,7 @@ import pytest
 
 from passgate.analysis.profile import gperftools, perf
 from passgate.analysis.profile.read import read_profile
-from tests.project import is_alive
+from tests.support.project import is_alive
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 LIMITED, GENERATE, COMPARE = "run_with_timeout.sh", "generate_flamegraph.sh", "compare_flamegraphs.sh"

@@ -14,17 +14,17 @@ from dataclasses import asdict
 from pathlib import Path
 from unittest import mock
 
-from passgate.tasks._invoking import Job, compile_once
-from passgate.tasks._reach import Reach
-from passgate.tasks._workload import Trial
+from passgate.tasks._perf.invoking import Job, compile_once
+from passgate.tasks._perf.reach import Reach
+from passgate.tasks._perf.workload import Trial
 from passgate.tasks.profile import _focus
 
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.perf import PerfSupport
 from passgate.analysis.timings.model import Execution, StepTimer, Timings
-from passgate.engine.process import Outcome
+from passgate.engine.process.children import Outcome
 from passgate.errors import ToolError
-from tests.project import Project
+from tests.support.project import Project
 
 SETTINGS = """
 pass: Slow
@@ -97,7 +97,7 @@ def _run_workload(context, build, folder, size=None, **_):
         context.processes.append(asdict(Outcome("crashed", None, "SIGSEGV", [], None, 1, 1, 1)))
         raise ToolError("The workload crashed with SIGSEGV.")
     cost *= 10 if "CLIFF" in large else 1
-    noisy = "NOISY" in source and context.slot.step.id == "measure" and folder.name.startswith("01")
+    noisy = "NOISY" in source and context.step_run.step.id == "measure" and folder.name.startswith("01")
     us = round(cost * _jitter(context, source, size) * (6 if noisy else 1))
     executions = [
         Execution("Slow", "big", us - us // 4),
@@ -134,10 +134,10 @@ def _record(context, name, *_):
 @contextlib.contextmanager
 def _on_paper():
     with (
-        mock.patch("passgate.tasks._pairs.run_workload", _run_workload),
+        mock.patch("passgate.tasks._perf.paired_runs.run_workload", _run_workload),
         mock.patch("passgate.tasks.time_passes.run_workload", _run_workload),
-        mock.patch("passgate.tasks._sweeps.run_workload", _run_workload),
-        mock.patch("passgate.tasks._large_run.run_workload", _run_workload),
+        mock.patch("passgate.tasks._perf.size_sweeps.run_workload", _run_workload),
+        mock.patch("passgate.tasks._perf.large_run.run_workload", _run_workload),
         mock.patch.object(Reach, "of", lambda *_: Reach()),
         mock.patch("passgate.tasks.profile._record", _record),
         mock.patch("passgate.tasks.profile._probe", lambda: PerfSupport(True, False, "")),

@@ -87,7 +87,7 @@ def test_a_candidate_is_held_to_the_baseline_there(tmp_path):
 
 def test_without_a_real_run_the_verdict_is_for_the_size_measured(tmp_path):
     paper = sized(tmp_path)
-    with mock.patch("passgate.tasks._memory.available_bytes", lambda: 1e6):
+    with mock.patch("passgate.tasks._perf.free_memory.available_bytes", lambda: 1e6):
         paper.begin()
     assert facts(paper, "target-baseline")["obstacle"] == "memory"
     paper("run", "--set", "scale.budget=2s", code=4)

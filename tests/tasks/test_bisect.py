@@ -1,6 +1,6 @@
 import pytest
 
-from tests.bisect_history import numbered
+from tests.support.bisect_history import numbered
 
 FLOW = """
     uses: [debug, bisect]

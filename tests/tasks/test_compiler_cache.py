@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.project import Project
+from tests.support.project import Project
 
 pytestmark = pytest.mark.skipif(not shutil.which("ccache"), reason="ccache is not installed")
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import pytest
 import yaml
 from markdown_it import MarkdownIt
-from passgate.tasks._debug_attachments import Attachments
+from passgate.tasks._debug.attachments import Attachments
 
 MEAN = 'mean() {\n    total=0\n    for each in "$@"; do total=$((total + each)); done\n    echo $((total / $#))\n}\n'
 PROBED = MEAN.replace("    total=0\n", '    total=0\n    echo "probe: $PWD/mean.sh was given $# values"\n')

@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 from markdown_it import MarkdownIt
 
-from passgate.analysis.report import checklist
+from passgate.reports import checklist
 from tests.tasks.paper_compiler import UNDERSTANDING, Paper
 
 NOTE = {"Kind": "Precomputed index.", "Problem": "It scans.", "Remedy": "Look it up.", "Lessons": "Count once."}
@@ -136,7 +136,7 @@ def test_the_checklist_catches_contributions_that_are_off_by_a_digit(finished, t
 
 
 def test_a_report_that_fails_its_checklist_shuts_the_gate(paper):
-    with mock.patch("passgate.analysis.report.figures.factor", lambda ratio: "99.0"):
+    with mock.patch("passgate.reports.figures.factor", lambda ratio: "99.0"):
         result = paper.edit(FindUsers=0, CopyState=0)
     assert result.code == 3
     assert "headline: 99.0, where the runs give" in result.text
@@ -319,7 +319,7 @@ def test_a_probe_a_coarse_log_and_earlier_runs_are_told(tmp_path):
     paper("run", code=4)
     paper.hand_in("understand", dict.fromkeys(UNDERSTANDING, "It is slow."))
     paper.analyse("FindUsers")
-    with mock.patch("passgate.tasks._looks.earlier_runs", return_value=2):
+    with mock.patch("passgate.tasks._perf.earlier_measurements.earlier_runs", return_value=2):
         assert paper.edit(FindUsers=0, CopyState=0, EmitOps=100).code == 0
     report = paper.report
     assert "a gain of **at least 98.0%**, or at least " in report.split("## Basics")[0]

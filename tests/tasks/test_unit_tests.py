@@ -5,7 +5,8 @@ from dataclasses import asdict
 from types import SimpleNamespace
 
 import pytest
-from passgate.tasks import _testing, unit_tests
+from passgate.tasks import unit_tests
+from passgate.tasks._perf import testing
 
 from passgate.analysis.unittests.results import Results
 
@@ -24,5 +25,5 @@ OLD = Results(("A.Fine",), ("A.Old", "script"))
 def test_against_the_baseline(tmp_path, now, new_failures, missing):
     (tmp_path / "results.json").write_text(json.dumps(asdict(OLD)))
     context, baseline = SimpleNamespace(is_evidence=False), SimpleNamespace(dir=tmp_path)
-    facts = unit_tests._compare(context, _testing.TestRun(now, {}), [baseline], "*")
+    facts = unit_tests._compare(context, testing.TestRun(now, {}), [baseline], "*")
     assert (facts["new_failures"], facts["missing"]) == (new_failures, missing)

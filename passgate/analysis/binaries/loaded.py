@@ -35,7 +35,7 @@ class Match:
 
     used: list[str]
     """The built files that it loaded."""
-    strangers: list[Path]
+    foreign_copies: list[Path]
     """Files that it loaded which have a built file's name and other bytes."""
     observable: bool
     """False if the loader could not have told: there is no built binary, or one is linked statically."""
@@ -60,6 +60,6 @@ def match(
     namesakes = {path: original(path) for path in loaded if {path.name, path.resolve().name} & names}
     return Match(
         used=sorted(set(filter(None, namesakes.values()))),
-        strangers=[path for path, name in namesakes.items() if not name],
+        foreign_copies=[path for path, name in namesakes.items() if not name],
         observable=bool(built) and not any(is_static(install / name) for name in built),
     )

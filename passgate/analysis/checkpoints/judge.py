@@ -36,7 +36,7 @@ def judge(
     last_good = _last_good(series, first)
     zero_inputs = _has_zero_inputs(series)
 
-    unused = [f"The tolerance for {pattern} fits no checkpoint. Mend its name." for pattern in chosen.unused()]
+    unused = [f"The tolerance for {pattern} fits no checkpoint. Fix its name." for pattern in chosen.unused()]
     zeros = [_ZERO_INPUTS] if zero_inputs else []
     findings: dict[Verdict, list[str]] = {
         "fail": [*zeros, _lead(first.row, last_good), *failures] if first else list(failures),

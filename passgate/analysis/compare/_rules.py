@@ -7,8 +7,8 @@ from functools import cache
 
 import yaml
 
+from passgate._util.resources import shipped
 from passgate.analysis.dumps.model import Operator
-from passgate.resources import shipped
 
 
 @dataclass(frozen=True)

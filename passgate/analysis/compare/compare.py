@@ -55,7 +55,7 @@ def _add_cautions(evidence: Evidence, limits: Tolerances) -> None:
         )
     if row := next((row for row in evidence.rows if row.status == "nonfinite_in_both"), None):
         evidence.advice.append("nonfinite")
-        evidence.refusals.append(f"{row.name}: {row.note}. Mend the golden first.")
+        evidence.refusals.append(f"{row.name}: {row.note}. Fix the golden first.")
     if row := next((row for row in outputs if row.pinned and row.matches), None):
         evidence.warnings.append(
             f"Suspected overflow: {row.pinned} values of {row.name} stand at the limit of {row.actual_dtype}. "
@@ -105,7 +105,7 @@ def _conclude(evidence: Evidence) -> Comparison:
         narrow = ["module"] if modules and modules[-1] == chain[-1] and lead.kind in ("mismatch", "element") else []
         kinds = [lead.kind, *narrow, *kinds]
     unsound = [row for row in rows if (row.wrong and not row.absorbed) or row.status == "nonfinite_in_both"]
-    reasons = [f"{_say(finding)}. Mend it, or give it a tolerance, and compare again." for finding in findings[:1]]
+    reasons = [f"{_say(finding)}. Fix it, or give it a tolerance, and compare again." for finding in findings[:1]]
     reasons += [*evidence.refusals[:_MOST_SHOWN], *list(dict.fromkeys(evidence.warnings))[:_MOST_SHOWN]]
     return Comparison(
         verdict=verdict,

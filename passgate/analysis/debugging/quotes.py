@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from passgate.colours import uncoloured
+from passgate._util.colours import uncoloured
 
 SHORTEST = 6
 """A quotation with fewer letters and digits could stand in any log, so it is checked but proves nothing."""

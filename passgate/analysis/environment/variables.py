@@ -13,8 +13,8 @@ from typing import Any
 
 import yaml
 
+from passgate._util.resources import shipped
 from passgate.masking.finding import HIDDEN, swap_in_text
-from passgate.resources import shipped
 
 _LONGEST = 8000
 _URL_USER = re.compile(r"(?<=://)[^\s/]*@|(?<=://)[^\s/:]*:\S*@|(?<![^\s=,;])[\w.-]+:[^\s/@]+@")

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from passgate.resources import shipped
+from passgate._util.resources import shipped
 
 _CODE = re.compile(r"(?i)\bcuda (?:runtime )?(?:error|failure)(?: ?\(|:? (?:code[ =:]+)?)([1-9]\d{0,3})\b(?![./-]\d)")
 _NAME = re.compile(r"\bcudaError[A-Z]\w+")

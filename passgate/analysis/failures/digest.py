@@ -9,6 +9,7 @@ from pathlib import Path
 
 import yaml
 
+from passgate._util.resources import shipped
 from passgate.analysis.failures import cuda
 from passgate.analysis.failures.lines import lines
 from passgate.analysis.failures.noise import Scrubber
@@ -16,7 +17,6 @@ from passgate.analysis.failures.nonfinite import NonFinite, nonfinite, shows_che
 from passgate.analysis.failures.scan import LONGEST_WAIT, Found, Kind, Scanner
 from passgate.analysis.failures.signature import identity
 from passgate.analysis.verdicts import Verdict
-from passgate.resources import shipped
 
 _EACH_KIND = 20
 """Counted by kind, so that a flood of logged complaints cannot push out the exception that ends the run."""

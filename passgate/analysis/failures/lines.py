@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from passgate.colours import uncoloured
+from passgate._util.colours import uncoloured
 from passgate.errors import InputError
 
 PIECE = 1 << 16

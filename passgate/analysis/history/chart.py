@@ -11,9 +11,9 @@ from statistics import geometric_mean
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
+from passgate._util.templating import writable
 from passgate.analysis.history.model import Series
-from passgate.analysis.report.charts import BLUE, GREY, RED, as_times, canvas
-from passgate.templating import writable
+from passgate.reports.charts import BLUE, GREY, RED, as_times, canvas
 
 MOST_PANELS = 6
 _MOST_LABELS = 24

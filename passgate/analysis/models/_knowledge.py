@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import yaml
 
-from passgate.resources import shipped
+from passgate._util.resources import shipped
 
 
 @functools.cache

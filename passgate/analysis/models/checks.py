@@ -16,7 +16,7 @@ _DATA_DEPENDENT = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 
 
 def structure_findings(model: Model) -> list[Finding]:
-    remedy = "Check the input shapes. If they are right, mend the node or export the model again."
+    remedy = "Check the input shapes. If they are right, fix the node or export the model again."
     findings = [Finding("fail", "Invalid Model", node, problem, remedy) for node, problem in model.problems]
     if model.missing_files:
         nodes = [node.name for node in model.graph.walk() if any(map(_is_unread, node.inputs))]

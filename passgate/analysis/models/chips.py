@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from passgate import yamlfile
+from passgate._util import yamlfile
+from passgate._util.resources import shipped
 from passgate.analysis.models._knowledge import knowledge
 from passgate.analysis.models.sizes import parse_size
 from passgate.errors import InputError, near_miss
-from passgate.resources import shipped
 
 DEFAULT_SOC = "910B4"
 

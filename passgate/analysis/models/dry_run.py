@@ -102,7 +102,7 @@ def _feed(model: Model, inputs: Path | None, seed: int) -> tuple[dict[str, NDArr
         feed = {name: array.astype(wanted[name].dtype) for name, array in given.items()}
     for name, array in feed.items():
         if array.dtype.kind in "iu" and (array != given[name]).any():
-            raise InputError(f"{inputs}: '{name}' has values that the model's {array.dtype} cannot hold. Mend them.")
+            raise InputError(f"{inputs}: '{name}' has values that the model's {array.dtype} cannot hold. Fix them.")
     return feed | {name: _made_up(model, wanted[name], chance) for name in seeded}, seeded
 
 

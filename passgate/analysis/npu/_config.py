@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from passgate.resources import shipped
+from passgate._util.resources import shipped
 
 
 @functools.cache

@@ -6,10 +6,10 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from passgate._util.outputs import Output
 from passgate.analysis.npu.model import NpuProfile, Pace
 from passgate.analysis.verdicts import plain
 from passgate.errors import Inconclusive, InputError
-from passgate.outputs import Output
 
 _FORMAT = "passgate-profile-1"
 _LARGEST_BYTES = 16 << 20

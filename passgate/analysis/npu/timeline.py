@@ -17,8 +17,8 @@ from passgate.analysis.npu._shares import percent, ranked, total
 from passgate.analysis.npu._tasks import COMMUNICATION, Task, Trace, read_traces
 from passgate.analysis.npu._time import around_gaps, busy, span
 from passgate.analysis.npu.model import Kernel, NpuProfile
-from passgate.analysis.report.charts import BLUE, GREY, RED, as_times, canvas, cut_label
 from passgate.errors import Inconclusive
+from passgate.reports.charts import BLUE, GREY, RED, as_times, canvas, cut_label
 
 _BINS = 400
 _TYPES = 6

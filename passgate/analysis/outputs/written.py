@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from passgate.globs import matcher
+from passgate._util.globs import matcher
 
 STDOUT = "stdout"
 """The file that stands for the standard output, where a compiler writes no other."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
+from passgate._util.resources import shipped
 from passgate.analysis.dumps.model import Operator
-from passgate.resources import shipped
 
 
 @functools.cache

@@ -139,12 +139,12 @@ def _run(argv: list[str], log: Path) -> None:
                 argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=_COMMAND_SECONDS, check=False
             )
     except OSError as error:
-        raise _NotReplayed(f"`{shown}` cannot be run: {error.strerror}. Mend the command.") from error
+        raise _NotReplayed(f"`{shown}` cannot be run: {error.strerror}. Fix the command.") from error
     except subprocess.TimeoutExpired as error:
         raise _NotReplayed(f"`{shown}` ran past the limit of {_COMMAND_SECONDS} s. Try a smaller input.") from error
     if ended.returncode:
         last = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2][-200:]
-        raise _NotReplayed(f"`{shown}` exited with code {ended.returncode} ({last or 'no output'}). Mend the command.")
+        raise _NotReplayed(f"`{shown}` exited with code {ended.returncode} ({last or 'no output'}). Fix the command.")
 
 
 def _judge(
@@ -155,7 +155,7 @@ def _judge(
     if value.shape != own.shape or value.shape != wide.shape:
         raise _NotReplayed(
             f"the {by} replay has shape {list(own.shape)}, and the dump has {list(value.shape or ())}. "
-            + (_OWN_COMMAND if by == "built-in" else "Mend the command.")
+            + (_OWN_COMMAND if by == "built-in" else "Fix the command.")
         )
     own = own.astype(numpy_dtype(value.dtype or "")).astype(np.float64)
     bad = _bad_places(origin, own)

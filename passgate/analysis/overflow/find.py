@@ -35,7 +35,7 @@ class _Survey:
 def find_overflow(
     path: Path | str, replay_command: Sequence[str] | None = None, accept: Sequence[str] = ()
 ) -> Overflow:
-    """`replay_command` runs an operator that passgate cannot; docs/overflow.md says what it is given.
+    """`replay_command` runs an operator that passgate cannot; docs/reference/tools/overflow.md says what it is given.
 
     An overflow in an operator that a glob of `accept` matches is only a warning.
     """
@@ -151,7 +151,7 @@ def _summary(lead: Finding) -> str:
 
 
 def _reason(lead: Finding) -> str:
-    way = "Mend it and dump again." if lead.certain else "Check whether the model means this value."
+    way = "Fix it and dump again." if lead.certain else "Check whether the model means this value."
     if lead.replay and lead.replay.cause == "not_replayed":
         return f"{_summary(lead)}. {way} {lead.replay.detail}"
     return f"{_summary(lead)}. {lead.replay.detail if lead.replay else ''} {way}"

@@ -9,10 +9,10 @@ from typing import Any
 
 import yaml
 
+from passgate._util.resources import shipped
 from passgate.analysis.profile.model import Stack
 from passgate.analysis.profile.names import qualified_name
 from passgate.errors import InputError
-from passgate.resources import shipped
 
 LANGUAGES = ("en", "zh")
 

@@ -1,4 +1,4 @@
-"""Mends a recording in which a wrapper, such as a shell, started the compiler.
+"""Fixes a recording in which a wrapper, such as a shell, started the compiler.
 
 perf keeps a process's old mappings across exec, and a child's inherited ones. Some versions (6.1 is one) then unwind
 from the lowest address at which a library was ever mapped. When the wrapper's libc lay below the compiler's, which

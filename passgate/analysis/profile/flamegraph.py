@@ -7,13 +7,13 @@ import unicodedata
 import zlib
 from collections.abc import Callable
 
+from passgate._util.templating import render
 from passgate.analysis.profile.layout import Box, Row, layout
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.names import qualified_name, short_name
 from passgate.analysis.profile.origin import origin
 from passgate.analysis.profile.quality import NO_SAMPLES
 from passgate.errors import Inconclusive, InputError
-from passgate.templating import render
 
 _WIDTH, _MARGIN, _TOP, _ROW, _FOOT = 1200, 16, 92, 19, 56
 _CHARACTER = 7.25  # of a 12 px monospace font

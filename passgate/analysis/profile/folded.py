@@ -15,10 +15,10 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from passgate._util.outputs import Output
 from passgate.analysis.profile.model import Profile, Stack
 from passgate.analysis.profile.origin import guess_modules
 from passgate.errors import InputError
-from passgate.outputs import Output
 
 _FORMAT = "passgate-folded-1"
 _WEIGHT = re.compile(r"\d{1,20}(?:\.0*)?")

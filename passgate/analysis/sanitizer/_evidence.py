@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
+from passgate._util.resources import shipped
 from passgate.analysis.sanitizer.model import Finding
-from passgate.resources import shipped
 
 MSSANITIZER, ASAN, VALGRIND = "msSanitizer", "AddressSanitizer", "valgrind"
 _KEPT = 1000  # different findings of each severity

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
+from passgate._util.colours import uncoloured
 from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.sanitizer._asan import AddressSanitizer
 from passgate.analysis.sanitizer._evidence import MSSANITIZER, Evidence, Reader, wording
@@ -14,7 +15,6 @@ from passgate.analysis.sanitizer._judge import describe, judge
 from passgate.analysis.sanitizer._mssanitizer import MsSanitizer
 from passgate.analysis.sanitizer._valgrind import Valgrind
 from passgate.analysis.sanitizer.model import Sanitized
-from passgate.colours import uncoloured
 from passgate.errors import InputError, near_miss
 
 __all__ = ["acceptable", "check_acceptable", "describe", "read_sanitizer"]

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from passgate._util.colours import uncoloured
 from passgate.analysis.timings.model import Ending, Problem, StepTimer, Timings
-from passgate.colours import uncoloured
 
 LINE_CHARS = 4096
 RUN_AGAIN = "If a time limit stopped the workload, raise it; then run the workload again."

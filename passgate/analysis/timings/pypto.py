@@ -9,6 +9,7 @@ from datetime import timedelta
 from itertools import chain
 from pathlib import Path
 
+from passgate._util.colours import uncoloured
 from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _pypto_judge
 from passgate.analysis.timings._pypto_files import (
@@ -21,7 +22,6 @@ from passgate.analysis.timings._pypto_files import (
 from passgate.analysis.timings._pypto_process import NEEDLES, Process, stamp
 from passgate.analysis.timings._scan import LINE_BYTES, Needles, Scanner
 from passgate.analysis.timings.model import Ending, Execution, Problem, Timings
-from passgate.colours import uncoloured
 
 _FULL_BYTES = 10 << 20  # the smallest size at which any version starts a new file
 _LONGEST_ROTATION = timedelta(seconds=2)

@@ -76,7 +76,7 @@ def _compile(pattern: str, chosen: list[str]) -> dict[str, Search]:
         except Inconclusive as error:
             why = str(error)
     if not searches:
-        raise Inconclusive(f"The pattern does not parse as {' or '.join(chosen)}: {why}. Mend it.")
+        raise Inconclusive(f"The pattern does not parse as {' or '.join(chosen)}: {why}. Fix it.")
     return searches
 
 
@@ -188,8 +188,8 @@ def _judge(hunt: _Hunt, searches: Mapping[str, Search], chosen: list[str]) -> Tw
     followed = [fate.site for fate in occurrences if _is_changed(fate) or fate.site.is_definition]
     # A fix in one caller of a function that is left as it was puts its other callers in question.
     others = [fate.site for fate in occurrences if fate.state == "left_alone"]
-    mended = {word for fate in hunt.callers(others, everywhere=False) if _is_changed(fate) for word in fate.site.tokens}
-    followed += [site for site in others if site.function.called_as in mended]
+    fixed = {word for fate in hunt.callers(others, everywhere=False) if _is_changed(fate) for word in fate.site.tokens}
+    followed += [site for site in others if site.function.called_as in fixed]
     taken = {(fate.path, fate.line) for fate in occurrences if not fate.site.is_definition}
     calls = [fate for fate in hunt.callers(followed, everywhere=True) if (fate.path, fate.line) not in taken]
 

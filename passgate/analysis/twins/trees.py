@@ -27,7 +27,7 @@ class Trees:
             empty = self._run("hash-object", "-t", "tree", os.devnull).decode().strip()
             listings = (self._run("diff-tree", "-r", "--name-only", empty, tree, "--", path) for tree in (base, fix))
             if not path.startswith(":") and not any(listings):
-                raise InputError(f"'{path}' matches no file that git keeps in {root}. Mend the path.")
+                raise InputError(f"'{path}' matches no file that git keeps in {root}. Fix the path.")
         self.changes: list[tuple[str | None, str | None]] = []
         """Each changed file's old and new name, anywhere in the tree."""
         fields = iter(self._names("diff-tree", "-r", "-z", "-M", "--name-status", "--ignore-submodules", base, fix))

@@ -7,10 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from passgate._util.colours import uncoloured
 from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.unittests._runners import Runners, ctest_result, may_tell
 from passgate.analysis.unittests._tally import Outcome, Tally, fixture_id
-from passgate.colours import uncoloured
 
 # Not anchored: runners prefix the lines, and a test's own output may lack its newline.
 _TEST = re.compile(r"\[( RUN      |       OK |  FAILED  |  SKIPPED | DISABLED )\] ([\w/]++\.[\w/]+)")

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from passgate._util.globs import matcher
 from passgate.errors import InputError
-from passgate.globs import matcher
 
 _CPP = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".h", ".hh", ".hpp", ".hxx", ".inc")
 _NOT_SOURCE = re.compile(r"\.git|\.passgate|\.?venv|node_modules|_?build|build_out|build-.*|cmake-build-.*")

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from passgate._util.files import locked, write_atomically
 from passgate.analysis.bisection.history import History
 from passgate.engine.context import Progress
-from passgate.engine.files import locked, write_atomically
-from passgate.engine.process import Outcome, run_process
-from passgate.engine.workspace import Workspace
+from passgate.engine.process.children import Outcome, run_process
+from passgate.engine.source.workspace import Workspace
 from passgate.errors import InputError, ToolError
 from passgate.searches.bisect import git as repository
 

@@ -91,7 +91,7 @@ def _good_fails(job: Job, finding: Finding, failure: Failure) -> list[str]:
         ]
     alike = f"The good end {short(finding.edge)} fails as the bad end does, with {failure.describe()}."
     if failure.kind == "exit" and failure.detail in ("126", "127"):
-        return [f"{alike} The command cannot be started: mend its name, or give a build command.", _COMMITTED]
+        return [f"{alike} The command cannot be started: fix its name, or give a build command.", _COMMITTED]
     if failure.kind == "hang":
         return [f"{alike} Raise the time limit of {job.timeout:g} s, or name an earlier commit as good."]
     return [f"{alike} Name an earlier commit as good.", f"Or {OWN_TREE}", _COMMITTED]

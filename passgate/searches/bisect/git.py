@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from passgate.analysis.bisection.history import History
-from passgate.engine.git import commit_of, fields, git
+from passgate.engine.source.git import commit_of, fields, git
 from passgate.errors import InputError, ToolError
 
 UNSHALLOW = "This clone is shallow. Fetch the rest: git fetch --unshallow"
@@ -98,7 +98,7 @@ class Copy:
         """Submodules that the user has not fetched."""
 
     def _prepare(self) -> None:
-        """It mends whatever a kill left behind."""
+        """It fixes whatever a kill left behind."""
         ours = self.folder / ".git"
         self.folder.mkdir(parents=True, exist_ok=True)
         for lock in ours.glob("*.lock"):

@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from passgate.engine.digests import of_value
+from passgate.engine.source.digests import of_value
 from passgate.searches.bisect.bench import Job
 
 Entry = dict[str, Any]

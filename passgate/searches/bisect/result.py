@@ -10,7 +10,7 @@ from typing import Literal
 from passgate.analysis.bisection.search import Finding
 from passgate.analysis.failures.signature import Failure
 from passgate.analysis.verdicts import Verdict
-from passgate.engine.expressions import some
+from passgate.engine.flow.expressions import some
 from passgate.searches.bisect import git as repository
 from passgate.searches.bisect.bench import Bench, Job
 
@@ -105,7 +105,7 @@ def _ending(job: Job, finding: Finding, trials: list[Tested]) -> list[str]:
     why = {trial.id: trial.why for trial in trials}
     good, bad = job.history.good, job.history.bad
     if finding.ending == "bad_unusable":
-        return [f"The bad end {short([bad])} {why[bad]}. Mend that, or name another bad commit."]
+        return [f"The bad end {short([bad])} {why[bad]}. Fix that, or name another bad commit."]
     if finding.ending == "none_passes":
         return [
             f"The command passed on no commit before the failure. The good end {short([good])} {why[good]}. "

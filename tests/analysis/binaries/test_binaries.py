@@ -91,4 +91,6 @@ def test_the_loader_says_which_copy_a_grandchild_loaded(tmp_path, folder, is_str
     files = loaded.read_loaded(tmp_path, tmp_path, env["PATH"])
     found = loaded.match(files, library.parent, {"libf.so": digest(library)}, digest)
     assert tmp_path / "app" in files
-    assert (found.used, found.strangers) == (([], [tmp_path / "old/libf.so"]) if is_stranger else (["libf.so"], []))
+    assert (found.used, found.foreign_copies) == (
+        ([], [tmp_path / "old/libf.so"]) if is_stranger else (["libf.so"], [])
+    )

@@ -6,11 +6,11 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from passgate._util.templating import render
 from passgate.analysis.checkpoints.pairing import compare_checkpoints, is_checkpoints
 from passgate.analysis.tensors.read import read_tensors
 from passgate.analysis.verdicts import plain
 from passgate.errors import InputError
-from passgate.templating import render
 
 CODES = {"int8": 1, "float16": 6, "float32": 7, "bfloat16": 8, "uint8": 11, "uint16": 12, "float8_e4m3fn": 17}
 X = np.random.default_rng(0).standard_normal((20, 6), dtype=np.float32)

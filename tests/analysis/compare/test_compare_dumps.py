@@ -4,10 +4,10 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
+from passgate._util.templating import render
 from passgate.analysis.compare.compare import compare
 from passgate.analysis.verdicts import plain
 from passgate.errors import InputError
-from passgate.templating import render
 
 ACT, POST = "Module.act.Block.forward.0", "Module.post.Block.forward.0"
 

@@ -1,5 +1,5 @@
 from passgate.analysis.debugging.leftovers import leftovers
-from passgate.analysis.report.diffs import FileChange
+from passgate.reports.diffs import FileChange
 
 
 def test_only_the_probes_own_lines_count():

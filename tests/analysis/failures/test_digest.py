@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from passgate._util.templating import render
 from passgate.analysis.failures import cuda
 from passgate.analysis.failures.digest import digest
 from passgate.analysis.verdicts import plain
-from passgate.templating import render
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 3, in f\n    g()\n'
 PRECISION = "[PRECISION] [ERROR] in [device=cpu, op={}, tensor=, dtype=fp32], numel=3, num_nan={}, num_inf={}\n"

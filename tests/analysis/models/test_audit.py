@@ -7,12 +7,12 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from passgate._util.templating import render
 from passgate.analysis.models.audit import audit, audit_model
 from passgate.analysis.models.chips import find_chip, load_chips
 from passgate.analysis.models.read import from_proto
 from passgate.analysis.verdicts import plain
 from passgate.errors import InputError
-from passgate.templating import render
 
 node = helper.make_node
 

@@ -89,9 +89,9 @@ def test_minilms_trap_is_found_both_ways_and_clamping_mends_it(tmp_path):
     (constant,) = (node for node in proto.graph.node if node.name == "/Constant_1")
     constant.attribute[0].t.CopyFrom(numpy_helper.from_array(np.array(-65504, np.float32)))
     onnx.save(proto, tmp_path / "clamped.onnx")
-    mended = dry_run(read_model(tmp_path / "clamped.onnx", {}, dims), tmp_path / "in.npz")
-    assert mended.verdict == "pass"
-    assert mended.outputs["last_hidden_state"].max_abs == pytest.approx(0.00884, rel=0.3)
+    fixed = dry_run(read_model(tmp_path / "clamped.onnx", {}, dims), tmp_path / "in.npz")
+    assert fixed.verdict == "pass"
+    assert fixed.outputs["last_hidden_state"].max_abs == pytest.approx(0.00884, rel=0.3)
 
 
 def test_a_model_that_is_stored_in_fp16_is_widened_for_the_reference(tmp_path):

@@ -2,12 +2,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from passgate._util.templating import render
 from passgate.analysis.npu._locate import locate
 from passgate.analysis.npu._tasks import read_traces
 from passgate.analysis.npu.analyse import analyse
 from passgate.analysis.npu.timeline import draw, occupancy
 from passgate.analysis.verdicts import plain
-from passgate.templating import render
 from tests.analysis.npu.made import healthy, kernel, task, write
 
 MARKUP = "<b>|$x$&"

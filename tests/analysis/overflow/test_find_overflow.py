@@ -7,9 +7,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from passgate._util.templating import render
 from passgate.analysis.overflow.find import find_overflow
 from passgate.analysis.verdicts import plain
-from passgate.templating import render
 from tests.analysis.overflow.recording import call, half, record
 
 INF, NAN = float("inf"), float("nan")

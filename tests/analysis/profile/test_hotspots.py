@@ -4,11 +4,11 @@ from dataclasses import asdict
 import pytest
 import yaml
 
+from passgate._util.resources import shipped
 from passgate.analysis.profile.advice import advice_text, proven_patterns
 from passgate.analysis.profile.bound import bound
 from passgate.analysis.profile.hotspots import charged, functions
 from passgate.analysis.profile.model import Profile
-from passgate.resources import shipped
 
 PROFILE = Profile(
     {

@@ -3,7 +3,7 @@ import pytest
 
 from passgate.analysis.profile.logging_cost import Logging, logger_depth, logging_in, split_gain
 from passgate.analysis.profile.model import Profile
-from passgate.engine.loader import built_in_params
+from passgate.engine.flow.loader import built_in_params
 
 DEFAULT = built_in_params()["profile.logging"].default
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from passgate._util.templating import render
 from passgate.analysis.sanitizer.read import read_sanitizer
 from passgate.analysis.verdicts import plain
 from passgate.errors import InputError
-from passgate.templating import render
 
 FULL = "mssanitizer --leak-check=yes"
 

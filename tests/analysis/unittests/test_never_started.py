@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from passgate.analysis.unittests.results import read_results
-from tests.project import Project
+from tests.support.project import Project
 
 SOURCE = """#include <gtest/gtest.h>
 #include <cstdlib>

@@ -1,0 +1,1 @@
+"""Coding agents: their set-up, their hooks and the MCP server."""

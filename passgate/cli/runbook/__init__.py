@@ -1,0 +1,1 @@
+"""The programs that the runbooks call by their own names."""

@@ -1,0 +1,126 @@
+"""Finding a missing tool or a wrong setting before the first long build."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from passgate.engine.definition import Flow, Step
+from passgate.engine.flow import expressions
+from passgate.engine.flow.params import paths_of, variable
+from passgate.engine.flow.registry import find_task
+from passgate.engine.flow.settings import FILE_NAME, Settings
+from passgate.engine.source.workspace import Workspace
+from passgate.errors import InputError, near_miss
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "warning", "error"]
+    message: str
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a task's `check` is given."""
+
+    root: Path
+    params: Settings
+    step: Step
+
+    def program(self, name: str, way_on: str = "Install it, or put it on PATH.") -> Finding:
+        found = shutil.which(self.root / Path(name).expanduser() if "/" in name else name)
+        return Finding("ok", f"{name} is {found}") if found else Finding("error", f"{name} is not found. {way_on}")
+
+    @staticmethod
+    def mentions(text: str, name: str) -> bool:
+        """Whether a template or shell command in the text uses this variable."""
+        return re.search(rf"\{{\{{[^}}]*\b{name}\b|\b{variable(name)}\b", text) is not None
+
+    def templates(self, key: str, *names: str) -> Iterator[Finding]:
+        """Mistakes in a setting's templates, which may use these names and `params`."""
+        value = self.params[key]
+        for template in value.values() if isinstance(value, dict) else value:
+            try:
+                for root, *rest in expressions.references(template):
+                    if root not in (known := (*names, "params", "root", "out", "steps", "round")):
+                        yield Finding("error", f"'{root}' means nothing in {key}.{near_miss(root, known)}")
+                    elif root == "params" and rest:
+                        expressions.evaluate(".".join([root, *rest]), {"params": self.params.names()})
+            except InputError as error:
+                yield Finding("error", f"{key}: {error}")
+
+    def command(self, key: str, *names: str, may_be_built: bool = False) -> Iterator[Finding]:
+        """Mistakes in a setting that holds a command. Its program is looked for, unless a build may yet make it."""
+        command = self.params[key]
+        if isinstance(command, str):
+            if re.search(rf"\{{\{{\s*({'|'.join([*names, 'params'])})\b", command):
+                yield Finding(
+                    "error", f"{key} is a shell line, which is not templated. Use $PASSGATE_ variables, or a list."
+                )
+        elif command:
+            mistakes = list(self.templates(key, *names))
+            yield from mistakes
+            program = None if mistakes else self._program_of(command)
+            if program and not (may_be_built and program == command[0]):
+                yield self.program(program)
+
+    def _program_of(self, command: list[str]) -> str | None:
+        """The first word, unless it depends on what is known only when the step runs."""
+        for item in command:
+            if any(chain[0] != "params" for chain in expressions.references(item)):
+                return None
+            if words := expressions.expand([item], {"params": self.params.names()}):
+                return str(words[0])
+        return None
+
+
+def preflight(workspace: Workspace, flow: Flow, settings: Settings) -> list[Finding]:
+    findings = list(_settings(workspace, flow, settings))
+    if not settings.missing():
+        for step in flow.steps:
+            findings += _step(Setup(workspace.root, settings.reader(), step))
+    return list(dict.fromkeys(findings))
+
+
+def _settings(workspace: Workspace, flow: Flow, settings: Settings) -> Iterator[Finding]:
+    if flow.edit and not workspace.source:
+        yield Finding(
+            "error", f"{workspace.root} is not in a git repository, which a flow with an edit needs. Run: git init"
+        )
+    if workspace.source and not shutil.which("git"):
+        yield Finding("error", "git is not found. Install it.")
+    for key in settings.missing():
+        about = f" ({flow.params[key].help.rstrip('.')})" if flow.params[key].help else ""
+        yield Finding("error", f"'{key}' is not set{about}. Give it in {FILE_NAME}, or with --set {key}=VALUE.")
+    for key, param in flow.params.items():
+        for path in paths_of(param, settings.values[key]):
+            if not (workspace.root / Path(path).expanduser()).exists():
+                yield Finding("error", f"'{key}' names {path}, which does not exist. Paths start at {workspace.root}.")
+    if not os.access(workspace.state if workspace.state.exists() else workspace.root, os.W_OK):
+        yield Finding("error", f"{workspace.state} cannot be written. Work in a copy that you own.")
+
+
+def _step(setup: Setup) -> Iterator[Finding]:
+    step = setup.step
+    try:
+        if step.when and not expressions.evaluate(step.when.that, {"params": setup.params.names()}):
+            return
+    except expressions.ExpressionError:
+        pass  # it depends on evidence, so the step may well be taken
+    findings: list[Finding] = []
+    if step.task and (check := getattr(find_task(step.task), "check", None)):
+        findings += check(setup)
+    # A program with a path may be one that an earlier step or the edit makes.
+    elif isinstance(step.run, list) and "/" not in step.run[0] and not expressions.is_template(step.run[0]):
+        findings.append(setup.program(step.run[0]))
+    for finding in findings:
+        if finding.level == "error" and step.optional:
+            yield Finding("warning", f"{finding.message} Or skip the optional step '{step.id}'.")
+        else:
+            yield finding

@@ -1,0 +1,89 @@
+"""Reading `passgate.yaml` and the target that it names. Both hold settings, nested or with dotted keys."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from passgate._util import yamlfile
+from passgate._util.resources import shipped
+from passgate._util.yamlfile import Node, fail
+from passgate.engine.definition import Flow
+from passgate.engine.flow.params import coerce
+from passgate.engine.flow.settings import FILE_NAME, layered
+from passgate.errors import near_miss
+
+_TARGET_ONLY = ("description", "detect", "test_inputs")
+
+
+def built_in_targets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped("config", "targets").glob("*.yaml"))}
+
+
+def read_files(root: Path, flow: Flow, target: str | None) -> tuple[dict[str, Any], Path | None]:
+    """The values that the files give, and the target's file."""
+    own: dict[str, Node] = dict(yamlfile.load(root / FILE_NAME)) if (root / FILE_NAME).exists() else {}
+    named, per_flow = own.pop("target", None), own.pop("flows", None)
+    if target is None and named is not None and not yamlfile.is_null(named):
+        yamlfile.text(named, "'target'")
+        assert isinstance(named, str)
+        target = named
+
+    values: dict[str, Any] = {}
+    target_file = _find_target(root, target) if target else None
+    if target_file:
+        settings = {key: node for key, node in yamlfile.load(target_file).items() if key not in _TARGET_ONLY}
+        values |= _values(settings, flow, shared=True)
+    values = layered(values, _values(own, flow, shared=True))
+    if per_flow and (section := yamlfile.mapping(per_flow, "'flows'").get(flow.name)):
+        values = layered(values, _values(yamlfile.mapping(section, f"'flows: {flow.name}'"), flow, shared=False))
+    return values, target_file
+
+
+def _find_target(root: Path, name: str) -> Path:
+    targets = built_in_targets()
+    path = targets.get(name.lower(), root / Path(name).expanduser())
+    if not path.is_file():
+        hint = near_miss(name, targets) or f" The built-in targets are: {', '.join(targets)}."
+        fail(name, f"the target '{name}' is neither built in nor a file.{hint}")
+    return path
+
+
+def _flatten(nodes: Mapping[str, Node], known: Collection[str], prefix: str = "") -> Iterator[tuple[str, str, Node]]:
+    """(dotted key, the key as typed, value) for each setting."""
+    for typed, node in nodes.items():
+        key = prefix + typed
+        is_group = not yamlfile.is_null(node) and any(other.startswith(f"{key}.") for other in known)
+        if key not in known and (is_group or isinstance(node, dict)):
+            yield from _flatten(yamlfile.mapping(node, f"'{key}'"), known, f"{key}.")
+        elif key in known or not yamlfile.is_null(node):
+            yield key, typed, node
+
+
+def _values(nodes: Mapping[str, Node], flow: Flow, *, shared: bool) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, typed, node in _flatten(nodes, flow.params):
+        if key not in flow.params:
+            _check_foreign(key, typed, flow, shared)
+        elif key in values:
+            fail(typed, f"'{key}' is set twice. Remove one.")
+        elif yamlfile.is_null(node):
+            values[key] = flow.params[key].default
+        else:
+            try:
+                values[key] = coerce(flow.params[key], node)
+            except ValueError as error:
+                fail(node, f"'{key}' {error}")
+    return values
+
+
+def _check_foreign(key: str, typed: str, flow: Flow, shared: bool) -> None:
+    """A file that all flows read may hold another built-in flow's settings, but not a mistyped one."""
+    from passgate.engine.flow.loader import built_in_params
+
+    others, parts = built_in_params() if shared else {}, key.split(".")
+    if not any(".".join(parts[:length]) in others for length in range(1, len(parts) + 1)):
+        hint = near_miss(key, [*flow.params, *others, "target"])
+        way_on = " Remove it or, if another flow of yours takes it, put it under 'flows:' and that flow's name."
+        fail(typed, f"'{key}' is not a setting of the flow '{flow.name}'.{hint or way_on}")

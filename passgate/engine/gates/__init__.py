@@ -1,0 +1,1 @@
+"""Judging a run's evidence. Nothing here changes a run."""

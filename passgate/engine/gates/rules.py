@@ -1,0 +1,202 @@
+"""The four rules: evidence must be recorded, intact, fresh and sufficient.
+
+Each reason is worded in the branch that decides it, so that the explanation cannot drift from the logic.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from passgate.engine.definition import Condition
+from passgate.engine.flow import expressions
+from passgate.engine.gates.step_runs import StepRun, fact_names
+from passgate.engine.reasons import Reason, Rule
+from passgate.engine.source import inputs
+from passgate.engine.source.digests import of_value
+from passgate.engine.source.scope import is_litter
+from passgate.engine.store.history import Receipt
+from passgate.engine.store.run import Run
+from passgate.masking import mask
+
+
+def judge(run: Run, step_run: StepRun) -> None:
+    """Set the step run's state and reasons. All that it needs must have been judged."""
+    _judge(run, step_run)
+    receipt = step_run.receipt
+    if step_run.step.loop and step_run.holds and not step_run.facts.get("met") and not step_run.facts.get("again"):
+        ending = "was stopped" if step_run.state == "skipped" else "reached its limit"
+        unmet = f"and {step_run.step.loop.unmet}" if step_run.step.loop.unmet else "with its goal not met"
+        message = f"The loop {ending} in round {step_run.round}, {unmet}."
+        step_run.warnings.append(Reason("sufficient", message, step_run.step.id))
+    if step_run.state == "skipped":
+        step_run.attempt_id = of_value([need.attempt_id for need in step_run.needs])
+        step_run.inputs_digest = of_value([need.inputs_digest for need in step_run.needs])
+    elif receipt:
+        step_run.attempt_id = str(receipt.seq)
+        step_run.inputs_digest = of_value(
+            [receipt.source, receipt.settings, receipt.inputs, [need.inputs_digest for need in step_run.needs]]
+        )
+
+
+def _judge(run: Run, step_run: StepRun) -> None:
+    step, receipt = step_run.step, step_run.receipt
+    unmet = [need for need in step_run.upstream.values() if not need.holds]
+    if why := _skipped(run, step_run, can_tell=not unmet):
+        step_run.state, step_run.skipped_because = "skipped", why
+    elif receipt is None:
+        verb = "has not been submitted" if step.waits else "has not run"
+        step_run.reasons = [_reason(run, step_run, "recorded", f"It {verb}.", step.why)]
+    elif receipt.outcome == "void":
+        step_run.state, step_run.reasons = "failed", [_reason(run, step_run, "fresh", receipt.message)]
+        step_run.inconclusive = True
+    elif not step_run.closed and (stale := _staleness(run, step_run, receipt, unmet)):
+        step_run.state, step_run.reasons = "stale", [stale]
+    elif receipt.outcome == "failed":
+        step_run.state, step_run.reasons = "failed", [_reason(run, step_run, "failed", receipt.message)]
+        step_run.reopens = step.reopen_on_failure and not step_run.closed
+    else:
+        # Facts live in the journal, and come first: damaging a bad result's files must not buy another try.
+        _check_expectations(run, step_run)
+        if step_run.state == "done" and (damaged := damage(run, receipt)):
+            message = f"Its evidence in {step_run.dir} is not as it was recorded:"
+            why = "Damaged evidence is never built on."
+            step_run.state, step_run.reasons = "stale", [_reason(run, step_run, "intact", message, why, damaged)]
+
+
+def _reason(run: Run, step_run: StepRun, rule: Rule, message: str, why: str = "", files: Iterable[str] = ()) -> Reason:
+    command = run.command_to_submit(step_run.step) if step_run.step.waits else run.command("run")
+    return Reason(rule, message, step_run.step.id, why, command, list(files))
+
+
+def _skipped(run: Run, step_run: StepRun, can_tell: bool) -> str:
+    step, receipt, finished = step_run.step, step_run.receipt, run.history.finished
+    # A skip that names a source rests on earlier rounds' evidence, and goes stale with it.
+    if receipt and receipt.outcome == "skipped" and (step_run.closed or receipt.source in (None, step_run.source)):
+        return receipt.message
+    if finished and step_run.round == finished["rounds"].get(step.id) and step.id in finished["passed_over"]:
+        return str(finished["passed_over"][step.id])
+    if step.with_probe and run.flow.probe and (probe := step_run.upstream[run.flow.probe.id]).state == "skipped":
+        return probe.skipped_because
+    if step.when and can_tell and not step_run.closed:
+        names = step_run.names(run, run.settings.reader())
+        try:
+            if not expressions.evaluate(step.when.that, names):
+                return expressions.render(step.when.message, names)
+        except expressions.ExpressionError:
+            pass  # a step that cannot be shown to be needless is taken
+    return ""
+
+
+def _staleness(run: Run, step_run: StepRun, receipt: Receipt, unmet: list[StepRun]) -> Reason | None:
+    if not step_run.step.changes_source and receipt.source != step_run.source:
+        why = "Evidence speaks only for the source that it was made from."
+        changed = run.changed(receipt.source, step_run.source)
+        return _reason(run, step_run, "fresh", "The source has changed since it was made:", why, changed)
+    for key, then in receipt.settings.items():
+        if (now := run.settings.values[key]) != then:
+            message = f"It was made with {key} = {show(then)}, which is now {show(now)}."
+            return _reason(run, step_run, "fresh", message)
+    if changed := inputs.changed(run.workspace, receipt.inputs):
+        return _reason(run, step_run, "fresh", "Its inputs have changed since it was made:", files=changed)
+    if unmet:
+        return _reason(run, step_run, "fresh", f"It was built on '{unmet[0].step.id}', which no longer holds.")
+    for name, attempt_id in step_run.built_on().items():
+        if receipt.needs.get(name) != attempt_id:
+            return _reason(run, step_run, "fresh", f"It was built on an earlier attempt at '{name}'.")
+    return None
+
+
+def show(value: Any) -> str:
+    text = json.dumps(mask.shown(value), ensure_ascii=False)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def damage(run: Run, receipt: Receipt) -> list[str]:
+    """The files that differ from the receipt, each with what happened to it."""
+    if receipt.dir is None:
+        return []
+    then, now = receipt.files, run.workspace.digests.folder(f"{run.folder}/{receipt.dir}")
+    if now == then:
+        return []
+    collected = receipt.seq in run.history.collected
+    found = []
+    for name in sorted(then.keys() | now.keys()):
+        if name not in now:
+            found += [] if collected and receipt.holds_bulk(name) else [f"{name} (missing)"]
+        elif name not in then:
+            found += [] if is_litter(name) else [f"{name} (added)"]
+        elif now[name] != then[name]:
+            found.append(f"{name} (changed)")
+    return found
+
+
+def unmet_conditions(
+    run: Run, step_run: StepRun, conditions: list[Condition], **extra: Any
+) -> Iterator[tuple[Condition, Reason]]:
+    """A reason's command is the condition's `fix`, which may be empty."""
+    if not conditions:
+        return
+    names = step_run.names(run, run.settings.reader(step_run.closed_with), **extra)
+    for condition in conditions:
+        try:
+            if expressions.evaluate(condition.that, names):
+                continue
+            message, why, fix = (
+                expressions.render(t, names) for t in (condition.message, condition.why, condition.fix)
+            )
+        except expressions.ExpressionError as error:
+            message, why, fix = str(error), "A fact that is absent proves nothing.", ""
+        yield condition, Reason("sufficient", message, step_run.step.id, why, fix)
+
+
+def _check_expectations(run: Run, step_run: StepRun) -> None:
+    step_run.state = "done"
+    if step_run.step.waits and step_run.receipt:  # checked as it was submitted
+        step_run.warnings += [Reason("sufficient", message, step_run.step.id) for message in step_run.receipt.warnings]
+        return
+    for condition, reason in unmet_conditions(run, step_run, step_run.step.expect, facts=fact_names(step_run.facts)):
+        if condition.otherwise == "warn":
+            step_run.warnings.append(reason)
+        else:
+            # Later conditions may take this one for granted, so the first that fails is the verdict.
+            step_run.state, step_run.reasons = "failed", [replace(reason, command=reason.command or run.command("run"))]
+            step_run.reopens = condition.otherwise == "reopen" and not step_run.closed
+            step_run.inconclusive = condition.otherwise != "fail"
+            return
+
+
+def gate(run: Run, step_run: StepRun) -> list[Reason]:
+    """Why the step may not be taken now; nothing if its gate is open."""
+    unmet = [need for need in step_run.upstream.values() if not need.holds]
+    if unmet:
+        roots = [need for need in unmet if all(earlier.holds for earlier in need.upstream.values())]
+        return [reason for need in roots for reason in need.reasons]
+    reasons = []
+    for condition, reason in unmet_conditions(run, step_run, step_run.step.require):
+        if condition.otherwise == "warn":
+            step_run.warnings += [] if reason in step_run.warnings else [reason]
+        else:
+            step_run.reopens = step_run.reopens or (condition.otherwise == "reopen" and not step_run.closed)
+            step_run.inconclusive = condition.otherwise != "fail"
+            reasons.append(reason if reason.command else replace(reason, command=_way_past_requirement(run, step_run)))
+    return reasons
+
+
+def _way_past_requirement(run: Run, step_run: StepRun) -> str:
+    """`run` alone would not do: the evidence that falls short still holds, so it is not made again."""
+    if step_run.step.optional and not step_run.closed:
+        return run.command("skip", step_run.step.id, "--reason", "WHY")
+    return f"put that right, then `{run.command('run')}`; or `{run.command_to_begin_again()}` makes all evidence anew"
+
+
+def unrepeatable(run: Run, step_run: StepRun) -> list[Reason]:
+    """Why a closed step cannot be taken again: the later ones would go on speaking for the inputs of that time."""
+    then = run.history.last_done(step_run.step.id, step_run.round) if step_run.closed and not step_run.holds else None
+    if not then or not (changed := inputs.changed(run.workspace, then.inputs)):
+        return []
+    message = "Its evidence must be made again, but its inputs are no longer those that it was made from:"
+    way_on = f"put them back, then `{run.command('run')}`; or `{run.command_to_begin_again()}`"
+    return [Reason("fresh", message, step_run.step.id, command=way_on, files=changed)]

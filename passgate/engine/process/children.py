@@ -1,0 +1,273 @@
+"""Child processes: each in its own process group, under a time limit, and never outliving passgate."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal
+
+from passgate.engine.process import _watchdog, measurement_lock
+from passgate.engine.process.capture import captured
+from passgate.errors import ToolError
+from passgate.masking import mask
+
+GRACE_SECONDS = {signal.SIGINT: 10.0, signal.SIGTERM: 5.0, signal.SIGKILL: 5.0}
+"""At a time limit each signal is sent in turn, and given this long."""
+MAX_OUTPUT_BYTES = 4 << 30
+
+Ending = Literal["finished", "timeout", "stopped", "killed", "crashed"]
+
+_POLL_SECONDS = 0.2
+_OWN_FAULTS = {"SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS"}
+_FROM_OUTSIDE = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ending: Ending
+    """`timeout` and `stopped` are passgate's doing, `killed` is somebody else's, and `crashed` is its own."""
+    exit_code: int | None
+    signal: str | None
+    sent: list[str]
+    limit: float | None
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+
+    @property
+    def ok(self) -> bool:
+        return self.ending == "finished" and self.exit_code == 0
+
+    def describe(self) -> str:
+        return {
+            "finished": f"exited with code {self.exit_code}",
+            "timeout": f"reached its time limit of {self.limit or 0:g} s and was sent {', '.join(self.sent)}",
+            "stopped": "was stopped once its work was done",
+            "killed": f"was killed by {self.signal}, which passgate did not send"
+            + (" (out of memory?)" if self.signal == "SIGKILL" else ""),
+            "crashed": f"crashed with {self.signal}",
+        }[self.ending]
+
+
+def _start_time(pid: int) -> str | None:
+    try:
+        state, *rest = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return None
+    return None if state == b"Z" else rest[18].decode()
+
+
+def owner() -> str:
+    """Names this process, in a way that a reused process id does not."""
+    return f"{os.getpid()}_{_start_time(os.getpid())}"
+
+
+def _mark(owner_name: str) -> str:
+    return f"PASSGATE_OWNER_{owner_name}"
+
+
+def end_orphans(owner_name: str) -> None:
+    """Kill what a dead passgate left running, in case its keeper was killed with it."""
+    pid, _, started = owner_name.partition("_")
+    if _start_time(int(pid)) != started:
+        _watchdog.sweep(_mark(owner_name))
+
+
+def run_process(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    log: Path,
+    limit: float | None = None,
+    stop_when: Callable[[], bool] | None = None,
+    tick: Callable[[], None] | None = None,
+    masked: bool = True,
+    stdout: Path | None = None,
+    own_keeper: bool = True,
+) -> Outcome:
+    """Run a command and append its masked output to `log`, or its standard output to `stdout` if that is given.
+
+    When this returns or raises, all that it started is gone. Without its own keeper, which is for use within
+    `one_keeper`, that holds for its process group, and its peak memory is not known.
+    """
+    if any("\0" in word for word in argv):
+        raise ToolError("a word of the command holds a NUL, which no program can be given. Fix the value it came from.")
+    mask.learn([list(argv), dict(env)])
+    secrets = mask.current() if masked else mask.Mask((), shapes=False)
+    with captured(log, secrets) as output, captured(stdout, secrets) if stdout else nullcontext(output) as printed:
+        child = (_Child if own_keeper else _DirectChild)(argv, cwd, env, printed.raw, output.raw)
+        try:
+            deadline = time.monotonic() + limit if limit else float("inf")
+            cause: Ending | None = None
+            while not cause and not child.wait(min(_POLL_SECONDS, max(0.0, deadline - time.monotonic()))):
+                if max(output.size(), printed.size()) > MAX_OUTPUT_BYTES:
+                    raise ToolError(f"{argv[0]} printed over the limit of {MAX_OUTPUT_BYTES >> 30} GiB. Quieten it.")
+                output.copy_some()
+                with suppress(FileNotFoundError):
+                    if tick:
+                        tick()
+                cause = "stopped" if stop_when and stop_when() else "timeout" if time.monotonic() >= deadline else None
+            sent = child.end(GRACE_SECONDS) if cause else []
+        except KeyboardInterrupt:
+            child.end({signal.SIGINT: 1.0})  # long enough for make to delete a half-written object file
+            raise
+        finally:
+            child.close()
+    if not log.exists():  # some commands begin by emptying their output folder
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.touch()
+    if not child.report:
+        raise ToolError(f"{argv[0]} does not end, even after SIGKILL. See what process {child.pid} is waiting for.")
+    return _outcome(child.report, cause, sent, limit)
+
+
+@contextmanager
+def one_keeper(cwd: Path) -> Iterator[None]:
+    """One keeper for many short commands, since starting one takes longer than they do. It ends all that they leave."""
+    with Path(os.devnull).open("wb") as nowhere:
+        idle = _Child(["sleep", "100000000"], cwd, {"PATH": os.defpath}, nowhere, nowhere)
+    try:
+        idle.wait(0)
+        yield
+    finally:
+        idle.close()
+
+
+def _outcome(report: list[str], cause: Ending | None, sent: list[str], limit: float | None) -> Outcome:
+    code = int(report[0])
+    # A shell reports its child's death by a signal as 128 plus the number.
+    number = -code if code < 0 else code - 128 if code - 128 in _FROM_OUTSIDE else 0
+    name = next((known.name for known in signal.Signals if known == number), f"signal {number}") if number else None
+    ending = cause or ("finished" if not name else "crashed" if name in _OWN_FAULTS else "killed")
+    wall, cpu = (round(float(figure), 6) for figure in report[1:3])
+    return Outcome(ending, code if code >= 0 else None, name, sent, limit, wall, cpu, int(report[3]))
+
+
+def _cannot_run(name: str, number: int) -> ToolError:
+    return ToolError(f"cannot run '{name}': {os.strerror(number)}. Install it, or fix its name.")
+
+
+class _Child:
+    """A command under its keeper."""
+
+    def __init__(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdout: IO[bytes], stderr: IO[bytes]
+    ) -> None:
+        self._name = argv[0]
+        self.pid = 0
+        self.report: list[str] = []
+        lifeline, self._lifeline = os.pipe()
+        reports, report = os.pipe()
+        self._reports = os.fdopen(reports, "rb", buffering=0)
+        command = [sys.executable, "-I", "-S", _watchdog.__file__, str(lifeline), str(report), _mark(owner())]
+        try:
+            self._keeper = subprocess.Popen(
+                [*command, *argv],
+                cwd=cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=(lifeline, report, *measurement_lock.held()),  # the machine is not free until they are gone
+                start_new_session=True,
+            )
+        finally:
+            os.close(lifeline)
+            os.close(report)
+        with suppress(BrokenPipeError), os.fdopen(self._lifeline, "wb", closefd=False) as pipe:
+            marshal.dump(dict(env), pipe)
+
+    def wait(self, seconds: float) -> bool:
+        """Whether the command has ended, after waiting that long for it."""
+        while not self.report and select.select([self._reports], [], [], seconds if self.pid else None)[0]:
+            word, *rest = self._reports.readline().decode().split() or ["lost"]
+            if word == "started":
+                self.pid = int(rest[0])
+            elif word == "ended":
+                self.report = rest
+            elif word == "error":
+                raise _cannot_run(self._name, int(rest[0]))
+            else:
+                self.report = [str(-signal.SIGKILL), "0", "0", "0"]
+        return bool(self.report)
+
+    def _signal(self, number: int) -> bool:
+        with suppress(ProcessLookupError, PermissionError):
+            if self.pid:
+                os.killpg(self.pid, number)
+                return True
+        return False
+
+    def _group_lives(self) -> bool:
+        """Zombies do not count: a container's first process may never reap them."""
+        for status in Path("/proc").glob("[0-9]*/stat") if self._signal(0) else ():
+            with suppress(OSError, ValueError):
+                state, _, group = status.read_bytes().rpartition(b")")[2].split()[:3]
+                if int(group) == self.pid and state != b"Z":
+                    return True
+        return False
+
+    def end(self, graces: Mapping[signal.Signals, float]) -> list[str]:
+        sent = []
+        for number, grace in graces.items():
+            self._signal(number)
+            sent.append(number.name)
+            deadline = time.monotonic() + grace
+            while time.monotonic() < deadline:
+                if self.wait(0.02):
+                    if not self._group_lives():
+                        return sent
+                    time.sleep(0.02)
+        return sent
+
+    def close(self) -> None:
+        os.close(self._lifeline)
+        with suppress(subprocess.TimeoutExpired):
+            self._reports.close()
+            if self._keeper.wait(None if self.report else 10):  # the keeper was killed before it could tidy up
+                self._signal(signal.SIGKILL)
+                _watchdog.sweep(_mark(owner()))
+
+
+class _DirectChild(_Child):
+    """A command that passgate waits for itself. Its mark lets any keeper find it."""
+
+    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdout: IO[bytes], stderr: IO[bytes]):
+        self.report, self._began = [], time.monotonic()
+        marked = {**env, _mark(owner()): "1"}
+        try:
+            self._process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=marked,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise _cannot_run(argv[0], error.errno or 0) from error
+        self.pid = self._process.pid
+
+    def wait(self, seconds: float) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            if not self.report:
+                self.report = [str(self._process.wait(seconds)), str(time.monotonic() - self._began), "0", "0"]
+        return bool(self.report)
+
+    def end(self, graces: Mapping[signal.Signals, float]) -> list[str]:
+        """It ignores what passgate ignores, such as SIGINT in a shell's background job, so that is not waited for."""
+        return super().end({each: grace for each, grace in graces.items() if signal.getsignal(each) != signal.SIG_IGN})
+
+    def close(self) -> None:
+        self._signal(signal.SIGKILL)
+        self._process.wait()

@@ -1,0 +1,145 @@
+"""Taking a run as far as it can go. The runner calls this, one gate and one step at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from passgate.engine.context import Progress, step_environment
+from passgate.engine.gates.run_status import RunStatus
+from passgate.engine.gates.step_runs import StepRun
+from passgate.engine.reasons import Reason
+from passgate.engine.steps import forms, inbox, rounds
+
+
+@dataclass(frozen=True)
+class Performed:
+    ok: bool
+    summary: str
+    report: Path | None
+
+
+class _Attentive:
+    """A Progress that also does something at each tick, which is when the writer has nothing else to do."""
+
+    def __init__(self, progress: Progress, attend: Callable[[], None]) -> None:
+        self._progress, self._attend = progress, attend
+
+    def began(self, step: str, title: str) -> None:
+        self._progress.began(step, title)
+
+    def tick(self, log: Path) -> None:
+        self._attend()
+        self._progress.tick(log)
+
+    def say(self, text: str) -> None:
+        self._progress.say(text)
+
+    def ended(self, state: str, summary: str) -> None:
+        self._progress.ended(state, summary)
+
+
+class Driver:
+    """It must hold the run's lock, and be closed before that is given up."""
+
+    def __init__(self, status: RunStatus, progress: Progress, only: str | None = None) -> None:
+        self.now = status
+        self._run = status.run
+        self._progress = progress
+        self._only = only
+        self._env = step_environment()  # now, before the runner adds settings of its own
+        self._taken: set[tuple[str, int]] = set()
+        self._halted = False
+        self._inbox: ExitStack | None = None
+        self._offered: str | None = None
+        self.setback: list[Reason] = []
+        """Why the step that was taken last does not hold."""
+        self.run_id, self.flow_name = self._run.id, self._run.flow.name
+
+    def flow_run_id(self) -> str | None:
+        return self._run.history.flow_run_id
+
+    def attach(self, flow_run_id: str) -> None:
+        self._run.record("prefect", flow_run=flow_run_id)
+
+    def _slot(self) -> StepRun | None:
+        step_run = self.now.step_run(self._only) if self._only else self.now.next
+        # A step that fails, or goes stale as soon as it is done, waits for the next `run`.
+        if (
+            self._halted
+            or not step_run
+            or step_run.holds
+            or step_run.step.waits
+            or (step_run.step.id, step_run.round) in self._taken
+        ):
+            return None
+        return step_run
+
+    def next_step(self) -> str | None:
+        step_run = self._slot()
+        return step_run.step.id if step_run else None
+
+    def gate(self, step: str) -> Sequence[str]:
+        if not self._taken:  # starting the server may have taken a while
+            self.now = rounds.settle(self._run, self._progress.say)
+        return [str(reason) for reason in self.now.shut(self.now.step_run(step))]
+
+    def perform(self, step: str) -> Performed:
+        from passgate.engine.steps.attempt import attempt
+
+        step_run = self.now.step_run(step)
+        self._taken.add((step, step_run.round))
+        progress = self._attend_to_notes(step_run)
+        self._progress.began(step, step_run.step.title)
+        if step_run.step.loop:
+            rounds.turn(self.now, step_run)
+        else:
+            for retries_left in range(step_run.step.retries, -1, -1):
+                retry = retries_left < step_run.step.retries
+                if attempt(self.now, step_run, self._env, progress, retry) != "failed" or not retries_left:
+                    break
+                self._progress.say(f"It failed; trying again ({retries_left} left).")
+        self.now = rounds.settle(self._run, self._progress.say)
+
+        after = next(each for each in self.now.step_runs if (each.step.id, each.round) == (step, step_run.round))
+        assert after.receipt
+        self._halted = not after.holds or bool(self._only)
+        summary = after.receipt.message if after.holds else "\n".join(reason.message for reason in after.reasons)
+        self.setback = [] if after.holds else after.reasons
+        self._progress.ended(
+            "refused" if after.inconclusive and not after.holds else after.state, summary if after.holds else ""
+        )
+        report = after.dir / after.receipt.report if after.holds and after.dir and after.receipt.report else None
+        return Performed(after.holds, summary, report)
+
+    def _attend_to_notes(self, step_run: StepRun) -> Progress:
+        """Take notes during a step that was put off until one could be written, and during no other."""
+        if not step_run.step.while_waiting:
+            self.close()
+            return self._progress
+        if not self._inbox:
+            self._inbox = ExitStack()
+            self._inbox.enter_context(inbox.opened(self._run))
+        self._offer(self.now)
+        return _Attentive(self._progress, lambda: self._offer(inbox.serve(self._run, self._progress.say)))
+
+    def _offer(self, status: RunStatus | None) -> None:
+        run, note = self._run, status and status.open_note
+        if note and note.step.id != self._offered:
+            self._offered = note.step.id
+            self._progress.say(f"You can write the note '{note.step.id}' now: {forms.hand_out(run, note)}")
+            self._progress.say(
+                f"In another terminal, `{run.command('next')}` shows it and `{run.command_to_submit(note.step)}` "
+                "hands it in. Steps that need no note go on here, so do not change the source yet."
+            )
+
+    def close(self) -> None:
+        if self._inbox:
+            self._inbox.close()
+            self._inbox = None
+
+    def status(self) -> tuple[str, str | None, str]:
+        now = self.now
+        return now.state, now.next.step.id if now.next else None, "\n".join(map(str, now.reasons))

@@ -1,0 +1,56 @@
+"""The form that a waiting step hands to its writer."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from passgate._util.files import write_atomically
+from passgate.engine.flow.settings import Settings
+from passgate.engine.gates.step_runs import StepRun
+from passgate.engine.store.run import Run
+from passgate.masking import mask
+
+
+def blank(run: Run, step_run: StepRun, settings: Settings) -> str:
+    """The form, filled in as far as the evidence goes."""
+    step = step_run.step
+    if step.form:
+        from passgate._util.templating import render
+
+        return mask.current().text(render(f"forms/{step.form}.md.j2", **step_run.names(run, settings)))
+    sections = (f"## {names[0]}\n\n<!-- In your own words. -->\n" for names in step.sections)
+    return "\n".join([f"# {step.title or step.id}\n", *sections])
+
+
+def path(run: Run, step_run: StepRun) -> Path:
+    """Where the writer fills it in: outside the evidence, and outside the source."""
+    return run.folder / "forms" / f"{step_run.step.id}-{step_run.round}.md"
+
+
+def _handed_out(run: Run, step_run: StepRun) -> list[Path]:
+    return sorted((run.folder / "forms").glob(f".{step_run.step.id}.*.blank"))
+
+
+def hand_out(run: Run, step_run: StepRun) -> Path | None:
+    """Put the form where it can be filled in. What somebody has written there is left alone."""
+    if not step_run.step.form and not step_run.step.sections and step_run.step.kind != "note":
+        return None
+    from passgate.engine.source.digests import of_value
+
+    form, file = blank(run, step_run, run.settings.reader()), path(run, step_run)
+    earlier = [copy.read_bytes() for copy in _handed_out(run, step_run)]
+    if not file.exists() or (file.read_bytes() in earlier and file.read_bytes() != form.encode()):
+        write_atomically(file.with_name(f".{step_run.step.id}.{of_value(form)[:12]}.blank"), form.encode())
+        write_atomically(file, form.encode())
+    return run.workspace.shown(file)
+
+
+def is_blank(run: Run, step_run: StepRun) -> bool:
+    """Whether nobody has written in the form that was handed out."""
+    return path(run, step_run).read_bytes() in [copy.read_bytes() for copy in _handed_out(run, step_run)]
+
+
+def supplied(run: Run, step_run: StepRun) -> list[str]:
+    """Every form that this step has handed out, so that an old one's text does not pass for the writer's."""
+    current = blank(run, step_run, run.settings.reader())
+    return [current, *(copy.read_text("utf-8", "replace") for copy in _handed_out(run, step_run))]

@@ -1,0 +1,1 @@
+"""A Pass's recorded times across runs and commits."""

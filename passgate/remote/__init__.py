@@ -1,0 +1,1 @@
+"""Runs on a team's worker, from both sides."""

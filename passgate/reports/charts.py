@@ -1,0 +1,181 @@
+"""The reports' charts, as SVG. The same figures give the same bytes, and text stays text for the viewer's fonts."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import cycle
+
+import numpy
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from passgate._util.templating import writable
+from passgate.analysis.timings.units import duration
+
+BLUE, RED, GREY = "#0969da", "#cf222e", "#57606a"
+_SERIES = (BLUE, "#1a7f37", "#8250df", "#bf8700", GREY)
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "passgate",
+    "text.parse_math": False,
+    "font.sans-serif": ["DejaVu Sans"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.axisbelow": True,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "grid.color": "#e6e9ed",
+}
+_LOG_SCALE_FROM = 20
+_LONGEST_LABEL = 36
+
+
+@dataclass(frozen=True)
+class Stage:
+    label: str
+    mean_us: float
+    runs_us: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    mean_us: float
+    target_us: float | None
+    misses: bool
+
+
+@dataclass(frozen=True)
+class Curve:
+    label: str
+    points: Sequence[Sequence[float]]
+    """Each a size and a time."""
+    curve: Sequence[Sequence[float]]
+    """Each a size, the fitted time, and its lower and upper bounds. Empty if nothing was fitted."""
+
+
+@dataclass(frozen=True)
+class Target:
+    size: float
+    us: float | None
+    proportional: bool
+    """Smaller sizes may take less, in proportion."""
+    label: str
+
+
+@contextmanager
+def canvas(out: io.StringIO, height: float, title: str) -> Iterator[Axes]:
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figsize=(8.5, height), layout="constrained")
+        axes = figure.subplots()
+        axes.set_title(writable(title))
+        yield axes
+        figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
+
+
+def as_times() -> FuncFormatter:
+    return FuncFormatter(lambda us, _: duration(us) if us else "0")
+
+
+def trend(stages: Sequence[Stage], title: str, target_us: float, target_label: str, log_label: str) -> str:
+    """A line through the means, a dot for each run, and the target. `log_label` names a logarithmic axis."""
+    out = io.StringIO()
+    times = [target_us, *(us for stage in stages for us in stage.runs_us)]
+    with canvas(out, 3.4, title) as axes:
+        axes.plot([stage.mean_us for stage in stages], color=BLUE, marker="_", markersize=34, linewidth=1.2)
+        for x, stage in enumerate(stages):
+            spread = numpy.linspace(-0.02, 0.02, len(stage.runs_us) + 2)[1:-1] * len(stages)
+            axes.scatter(x + spread, stage.runs_us, s=14, color=GREY, alpha=0.7, linewidths=0, zorder=3)
+            top = (x, max(stage.runs_us))
+            axes.annotate(duration(stage.mean_us), top, (0, 7), textcoords="offset points", color=BLUE, weight="bold")
+        axes.axhline(target_us, color=RED, linestyle="--", linewidth=1)
+        where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        axes.annotate(writable(target_label), (0, target_us), (5, 4), color=RED, **where)  # type: ignore[arg-type]
+        if min(times) > 0 and max(times) > _LOG_SCALE_FROM * min(times):
+            axes.set(yscale="log", ylim=(min(times) / 1.8, max(times) * 2.2), ylabel=log_label)
+            axes.yaxis.set_minor_locator(NullLocator())
+        else:
+            axes.set_ylim(0, 1.18 * max(times))
+        axes.yaxis.set_major_formatter(as_times())
+        axes.set_xticks(range(len(stages)), [writable(stage.label) for stage in stages])
+        axes.set_xlim(-0.6, len(stages) - 0.5)
+        axes.grid(axis="y")
+    return out.getvalue()
+
+
+def ranking(bars: Sequence[Bar], title: str) -> str:
+    """A bar for each Pass, red if it misses its target, which is a black tick."""
+    out = io.StringIO()
+    longest = max(1, *(bar.mean_us for bar in bars))
+    with canvas(out, 0.9 + 0.28 * len(bars), title) as axes:
+        colours = [RED if bar.misses else BLUE for bar in bars]
+        axes.barh(range(len(bars)), [bar.mean_us for bar in bars], height=0.62, color=colours)
+        # A target far beyond every bar would flatten them all.
+        ticks = {y: bar.target_us for y, bar in enumerate(bars) if bar.target_us and bar.target_us <= 4 * longest}
+        axes.scatter(list(ticks.values()), list(ticks), marker="|", s=260, color="black", zorder=3)
+        axes.set_yticks(range(len(bars)), [cut_label(bar.label) for bar in bars])
+        axes.set(xlim=(0, 1.04 * max([longest, *ticks.values()])), ylim=(len(bars) - 0.4, -0.6))
+        means = axes.secondary_yaxis("right")
+        means.set_yticks(range(len(bars)), [duration(bar.mean_us) for bar in bars])
+        means.tick_params(length=0)
+        axes.xaxis.set_major_formatter(as_times())
+        axes.grid(axis="x")
+    return out.getvalue()
+
+
+def growth(curves: Sequence[Curve], title: str, size_label: str, target: Target | None) -> str:
+    """Log-log: a dot for each run, the fit and its band, dashed past the last run, and a diamond at the target."""
+    out = io.StringIO()
+    sizes = [point[0] for each in curves for point in each.points] + ([target.size] if target else [])
+    times = [max(1, point[1]) for each in curves for point in (*each.points, *each.curve)]
+    with canvas(out, 4.8, title) as axes:
+        axes.set(xscale="log", yscale="log", xlabel=size_label, xlim=(min(sizes) / 1.3, max(sizes) * 1.3))
+        keys = [_draw_curve(axes, each, colour, target) for each, colour in zip(curves, cycle(_SERIES))]
+        labels = [cut_label(each.label) for each in curves]
+        if target:
+            axes.axvline(target.size, color=GREY, linewidth=0.8)
+            top = axes.secondary_xaxis("top")
+            top.set_xticks([target.size], [f"{target.size:,.0f}"])
+            top.minorticks_off()
+        if target and target.us:
+            ends = numpy.array(axes.get_xlim())
+            allowed = target.us * (ends / target.size) ** target.proportional
+            keys += axes.plot(ends, allowed, color=RED, linewidth=1.4)
+            labels.append(writable(target.label))
+            times.append(target.us)
+        # A band that is nearly unbounded would flatten all the rest.
+        axes.set_ylim(min(times) / 2, max(times) * 4)
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: f"{size:,.0f}" if size >= 1 else ""))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(sizes) < 3000 * min(sizes) else (1,)))
+        axes.yaxis.set_major_formatter(as_times())
+        axes.minorticks_off()
+        # To Matplotlib a label that starts with an underscore may mean "leave out".
+        axes.legend(keys, [f" {label}" for label in labels], loc="upper left", fontsize=9, frameon=False)
+        axes.grid()
+    return out.getvalue()
+
+
+def _draw_curve(axes: Axes, each: Curve, colour: str, target: Target | None) -> Line2D:
+    sizes, times = numpy.array(each.points).T
+    (dots,) = axes.plot(sizes, times.clip(1), "o", color=colour, markersize=4, alpha=0.8, markeredgewidth=0)
+    if each.curve:
+        along, fitted, low, high = numpy.array(each.curve).T
+        axes.fill_between(along, low, high, color=colour, alpha=0.12, linewidth=0)
+        for part, dashes in ((along <= sizes.max(), "-"), (along >= sizes.max(), "--")):
+            axes.plot(along[part], fitted[part], color=colour, linestyle=dashes, linewidth=1.2)
+        if target:
+            axes.plot(along[along == target.size], fitted[along == target.size], "D", color=colour, markersize=6)
+    return dots
+
+
+def cut_label(label: str) -> str:
+    return writable(label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…")

@@ -1,0 +1,172 @@
+"""Building the source and running one of the debug flow's commands, with proof of which libraries it loaded."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from passgate.analysis.binaries import loaded
+from passgate.analysis.failures.repeats import passes_needed
+from passgate.analysis.failures.signature import Failure, compile_pattern, failure_of
+from passgate.engine.context import Context
+from passgate.engine.definition import Param
+from passgate.engine.flow.preflight import Finding, Setup
+from passgate.engine.flow.settings import from_root
+from passgate.engine.gates.step_runs import StepRun
+from passgate.errors import InputError, ToolError
+
+from .named_files import scripts
+from .recorded_logs import BUILD_LOG
+
+Facts = dict[str, Any]
+REPRODUCTION = Param("step", required=True, help="The step that reproduced the failure.")
+
+
+@dataclass
+class Bench:
+    """The source, built, and what its runs have loaded so far."""
+
+    context: Context
+    built: dict[str, str] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
+    stale: dict[str, str] = field(default_factory=dict)
+    """Each old copy that was loaded, with the built library that it stands in for."""
+
+    def build(self) -> None:
+        context = self.context
+        _make(context)
+        paths = (path for glob in context.params["debug.libraries"] for path in _matching(context.cwd, glob))
+        digests = {from_root(path, context.cwd): context.run.workspace.digests.file(path.resolve()) for path in paths}
+        self.built = {name: digest for name, digest in digests.items() if digest}
+
+    def run(
+        self, key: str, log: Path, *, limit: float, pattern: str = "", switches: dict[str, str] | None = None
+    ) -> Failure | None:
+        """Run the command that this setting holds, once."""
+        context, command = self.context, self.context.params[key]
+        chosen = context.params["debug.env"] | (switches or {})
+        # Buffered output is lost in a crash or a hang, and a cached module can outlive a same-size edit.
+        env: dict[str, str | None] = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+        env |= context.variables(command) | {name: value or None for name, value in chosen.items()}
+        log.unlink(missing_ok=True)
+        with tempfile.TemporaryDirectory(prefix="passgate-") as account:
+            env |= loaded.tracing(Path(account)) if self.built else {}
+            outcome = context.execute(context.argv(command), env=env, log=log, limit=limit)
+            self._note_loaded(loaded.read_loaded(Path(account), context.cwd, context.env.get("PATH", "")))
+        return failure_of(
+            log,
+            exit_code=outcome.exit_code,
+            signal=outcome.signal,
+            timed_out=outcome.ending == "timeout",
+            pattern=pattern,
+            roots=[context.cwd, context.run.workspace.root, context.out],
+        )
+
+    def reproduce(self, log: Path, switches: dict[str, str] | None = None) -> Failure | None:
+        params = self.context.params
+        pattern = params["debug.pattern"] or ""
+        return self.run("debug.command", log, limit=params["debug.timeout"], pattern=pattern, switches=switches)
+
+    def until_it_fails(self, reproduction: StepRun, once: Callable[[], Failure | None]) -> tuple[int, Failure | None]:
+        """The runs that it took to see a failure, or to say that none shows; and the failure."""
+        always = reproduction.facts["failed"] == reproduction.facts["runs"]
+        most = 1 if always else passes_for(self.context, reproduction)
+        runs, failure = 0, None
+        while not failure and not self.stale and runs < most:
+            runs, failure = runs + 1, once()
+        return runs, failure
+
+    def _note_loaded(self, files: list[Path]) -> None:
+        cwd, digest = self.context.cwd, self.context.run.workspace.digests.file
+        found = loaded.match(files, cwd, self.built, lambda path: digest(path.resolve()))
+        self.used.update(found.used)
+        by_name = {Path(name).name: name for name in self.built}
+        for path in found.foreign_copies:
+            self.stale[from_root(path, cwd)] = by_name.get(path.name) or by_name[path.resolve().name]
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "libraries": self.built,
+            "loaded": sorted(self.used),
+            "stale": [f"{copy} (built: {name})" for copy, name in self.stale.items()],
+        }
+
+
+def _make(context: Context) -> None:
+    for key in ("debug.build", "debug.install"):
+        if command := context.params[key]:
+            log, limit = context.out / BUILD_LOG, context.params["debug.job_timeout"]
+            outcome = context.execute(context.argv(command), env=context.variables(command), log=log, limit=limit)
+            if not outcome.ok:
+                raise context.failure(key, outcome, log)
+
+
+def install_again(context: Context) -> None:
+    """Installing from a copy may have replaced the user's own installation, so that is made again."""
+    copy, context.cwd = context.cwd, context.run.workspace.root
+    try:
+        if context.params["debug.install"]:
+            _make(context)
+    except ToolError as error:
+        context.progress.say(f"The working tree could not be built and installed again: {error}")
+    finally:
+        context.cwd = copy
+
+
+def on_bench(task: Callable[[Context, Bench], Facts]) -> Callable[[Context], Facts]:
+    """Give a task the built source, and add what it loaded to its facts."""
+
+    def run(context: Context) -> Facts:
+        bench = Bench(context)
+        try:
+            bench.build()
+            return task(context, bench) | bench.facts()
+        finally:
+            if context.cwd != context.run.workspace.root:
+                install_again(context)
+
+    return run
+
+
+def _matching(folder: Path, glob: str) -> list[Path]:
+    base = Path(Path(glob).anchor) if Path(glob).is_absolute() else folder
+    try:
+        return sorted(path for path in base.glob(glob.lstrip("/")) if path.is_file())
+    except ValueError as error:
+        raise InputError(f"debug.libraries: '{glob}' is not a glob ({error}). Fix it.") from error
+
+
+def describe(failure: Failure | None) -> dict[str, Any]:
+    """A failure as facts."""
+    if not failure:
+        return {"failure": None, "signature": None, "how": ""}
+    return {"failure": asdict(failure), "signature": failure.id, "how": failure.describe()}
+
+
+def cannot_start(failure: Failure | None) -> bool:
+    """A shell's codes for a program that is missing, or not executable."""
+    return bool(failure and failure.kind == "exit" and failure.detail in ("126", "127"))
+
+
+def script_digests(context: Context) -> dict[str, str]:
+    """Of the scripts that the failing command names."""
+    workspace = context.run.workspace
+    paths = scripts(context.params["debug.command"], workspace.root)
+    return {name: digest for name, path in paths.items() if (digest := workspace.digests.file(path.resolve()))}
+
+
+def passes_for(context: Context, reproduction: StepRun) -> int:
+    """How many passes in a row would be no luck."""
+    return passes_needed(reproduction.facts["failed"], reproduction.facts["runs"], context.params["debug.confidence"])
+
+
+def check_settings(setup: Setup) -> Iterator[Finding]:
+    for key in ("debug.build", "debug.install", "debug.command", "debug.job", "debug.test"):
+        yield from setup.command(key, may_be_built=key != "debug.build")
+    try:
+        compile_pattern(setup.params["debug.pattern"] or "")
+    except InputError as error:
+        yield Finding("error", f"debug.pattern: {error}")

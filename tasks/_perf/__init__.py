@@ -1,0 +1,1 @@
+"""What the tasks of pass-perf and pass-survey share."""

@@ -1,0 +1,85 @@
+"""Earlier looks at a candidate. Each look is a chance for noise, so they are counted, and none is had twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from passgate.engine.context import Context
+from passgate.engine.flow.params import paths_of
+from passgate.engine.source.digests import of_value
+from passgate.engine.store.history import Receipt
+from passgate.engine.store.run import Run
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a measurement is of. Each digest includes the workload: a verdict on one says nothing about another."""
+
+    base: str
+    sources: str
+    builds: str
+
+    @classmethod
+    def of(cls, context: Context) -> Subject:
+        sides = context.args["baseline"], context.args["candidate"]
+        keys = (key for key, param in context.params.params.items() if param.locked and key.startswith("workload."))
+        reference = context.args["timings"].facts
+        settings = {key: context.params[key] for key in keys}
+        workspace = context.run.workspace
+        paths = (path for key, value in settings.items() for path in paths_of(context.params.params[key], value))
+        files = [workspace.digests.path(workspace.root / path) for path in paths]
+        workload = [reference["pass"], reference["samples"][0]["ops"], settings, files]
+        return cls(
+            base=of_value([workload, sides[0].source]),
+            sources=of_value([workload, [side.source for side in sides]]),
+            builds=of_value([workload, [side.facts["digest"] for side in sides]]),
+        )
+
+    def was_measured_by(self, receipt: Receipt) -> bool:
+        """By its build too, so that a new comment is no new candidate."""
+        return receipt.facts.get("builds") == self.builds or receipt.facts.get("sources") == self.sources
+
+
+def standing_verdict(context: Context, subject: Subject) -> Receipt | None:
+    """This step's last look at this candidate, if it found no sound gain."""
+    if not context.is_evidence or context.step_run.closed or context.args["overall"]:
+        return None
+    for receipt in reversed(context.run.history.receipts):
+        if receipt.step == context.step_run.step.id and subject.was_measured_by(receipt):
+            return receipt if receipt.facts["verdict"] != "faster" or receipt.facts["hollow"] else None
+    return None
+
+
+def pairs_that_missed(context: Context, subject: Subject) -> str | None:
+    """The pairs by which this step has found this candidate faster, but short of its goal. They are judged again."""
+    for receipt in reversed(context.run.history.receipts) if context.is_evidence else ():
+        facts = receipt.facts
+        if receipt.step == context.step_run.step.id and subject.was_measured_by(receipt) and "key" in facts:
+            return str(facts["key"]) if facts["verdict"] == "faster" and not facts["goal"]["met"] else None
+    return None
+
+
+def _in_vain(run: Run) -> Iterator[Receipt]:
+    """The second looks that were inconclusive too."""
+    for receipt in run.history.receipts:
+        facts = receipt.facts
+        if facts.get("second_look") and facts["verdict"] == "inconclusive" and not facts["repeats"]:
+            yield receipt
+
+
+def earlier_candidates(context: Context, subject: Subject) -> int:
+    """Other candidates on this base that this run could not tell from it."""
+    receipts = _in_vain(context.run)
+    return sum(receipt.facts["base"] == subject.base and not subject.was_measured_by(receipt) for receipt in receipts)
+
+
+def earlier_runs(context: Context, subject: Subject) -> int:
+    """Other runs of the repository that could not tell this very candidate from its base."""
+    others = (run for run in Run.readable(context.run.workspace) if run.folder != context.run.folder)
+    return sum(any(map(subject.was_measured_by, _in_vain(run))) for run in others)
+
+
+def stricter(confidence: float, tries: int) -> float:
+    """The confidence after that many tries in vain. The risks, 1 + 1/4 + 1/9 ... of the first, add up to under 1.65."""
+    return 1 - (1 - confidence) / (1 + tries) ** 2

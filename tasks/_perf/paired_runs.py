@@ -1,0 +1,139 @@
+"""Running baseline and candidate in pairs. The plan and each pair go into the journal as they are made, so that an
+interruption loses one pair at most, and cannot be used to throw away pairs that came out badly."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict
+from typing import Any
+
+from passgate.analysis.stats.paired import orders
+from passgate.analysis.timings import false_gains
+from passgate.analysis.timings.ranking import rank
+from passgate.analysis.timings.sample import Sample, executions_by_pass
+from passgate.engine.context import Context
+from passgate.engine.flow.expressions import some
+from passgate.engine.gates.rejections import machine_failed
+from passgate.errors import ToolError
+
+from . import goals
+from .invoking import Job
+from .oracles import Oracle, stated_reason
+from .witnesses import difference_in
+from .workload import Trial, run_workload
+
+# A long run needs no warm-up: what it reads from a cold disk is lost in its length.
+_WARM_UP_BELOW_SECONDS = 20
+
+
+class Unsound(Exception):
+    """A run did not do the work that it was to be timed on."""
+
+    def __init__(self, side: str, problems: list[str], *, wrong: bool = False) -> None:
+        self.side, self.problems = side, problems
+        self.wrong = wrong and side == "candidate"
+        """The candidate behaved otherwise than the baseline, and the machine was not at fault."""
+
+
+class Pairs:
+    def __init__(self, context: Context, key: str) -> None:
+        self._context, self._key = context, key
+        self._reference = context.args["timings"].facts
+        self._name = self._reference["pass"]
+        self._first = Sample(**self._reference["samples"][0])
+        self._oracle = Oracle(context, context.args["baseline"], context.args["candidate"], context.args["timings"])
+        self._right_output = [self._reference["output"]]
+        self.worst: dict[str, Any] = {}
+        """For each side, its latest run's row in the ranking."""
+
+    def measure(self, wanted: int) -> list[false_gains.Pair]:
+        context = self._context
+        recorded = context.checkpoints(self._key)
+        plan, done = (recorded[0], recorded[1:]) if recorded else ({"pairs": wanted, "seed": os.urandom(8).hex()}, [])
+        if not recorded:
+            context.checkpoint(self._key, plan)
+        tosses = orders(plan["pairs"], plan["seed"])[len(done) :]
+        if tosses:
+            self._prepare(len(done), plan["pairs"])
+        for candidate_first in tosses:
+            pair: dict[str, Any] = {"candidate_first": candidate_first}
+            for side in ("candidate", "baseline") if candidate_first else ("baseline", "candidate"):
+                trial = self._run(side, f"{len(done) + 1:02}")
+                row = next(row for row in rank(trial.timings, goals.per_op(context)) if row.name == self._name)
+                pair |= {side: asdict(trial.sample(self._name)), f"{side}_row": asdict(row)}
+            context.checkpoint(self._key, pair)
+            done.append(pair)
+        self.worst = {side: done[-1][f"{side}_row"] for side in ("baseline", "candidate")}
+        return [(Sample(**pair["baseline"]), Sample(**pair["candidate"])) for pair in done]
+
+    def _prepare(self, done: int, planned: int) -> None:
+        context = self._context
+        context.bulk.append("runs")
+        seconds = self._reference["average"]["wall_us"] / 1e6
+        resumed = f", of which {done} are on the record already" if done else ""
+        expected = max(1, 2 * seconds * (planned - done))
+        context.progress.say(f"{planned} pair{'s' * (planned > 1)}{resumed}: up to about {expected:.0f} s.")
+        self._compare_further_output()
+        if seconds < _WARM_UP_BELOW_SECONDS and context.is_evidence:
+            for side in ("baseline", "candidate"):
+                self._run(side, "warm-up")
+
+    def _run(self, side: str, label: str) -> Trial:
+        context = self._context
+
+        def is_unexpected(output: dict[str, str]) -> bool:
+            return side == "candidate" and output not in self._right_output
+
+        try:
+            trial = run_workload(
+                context, context.args[side], context.out / "runs" / f"{label}-{side}", keep=is_unexpected
+            )
+        except ToolError as error:
+            if side == "baseline" or not context.processes or context.processes[-1]["ending"] == "killed":
+                raise
+            wrong = not machine_failed(context.processes[-1], str(error))
+            if wrong:  # if the baseline fails as well, the machine is at fault
+                self._run("baseline", f"{label}-control")
+            raise Unsound(side, [str(error)], wrong=wrong) from error
+        if problems := trial.problems(self._name):
+            raise Unsound(side, problems)
+        if differences := self._differences(trial):
+            if side == "candidate":
+                self._run("baseline", f"{label}-control")
+            raise Unsound(side, differences, wrong=True)
+        if side == "baseline":
+            self._right_output.append(trial.output)
+        elif trial.compiled:
+            if difference := difference_in(self._oracle, trial.compiled, None, self._reference["output"]):
+                raise Unsound(side, [difference], wrong=True)
+            self._right_output.append(trial.output)
+        if side == "candidate" and (hang := false_gains.hangs(self._first, trial.sample(self._name))):
+            raise Unsound(side, [hang])
+        return trial
+
+    def _differences(self, trial: Trial) -> list[str]:
+        """How the run's work differs from the first baseline's."""
+        reference = self._reference
+        switched_off = [name for name in trial.timings.skipped if name not in reference["switched_off"]]
+        found = (
+            false_gains.less_work(self._first, trial.sample(self._name), self._name)
+            or false_gains.lost_passes(reference["executions"], executions_by_pass(trial.timings))
+            or (switched_off and f"Passes were switched off: {some(switched_off)}.")
+        )
+        return [found] if found else []
+
+    def _compare_further_output(self) -> None:
+        context, job = self._context, Job("output.command")
+        if context.params["output.command"]:
+            theirs = self._oracle.compile("candidate", job)
+            comparison = self._oracle.compare(job, theirs)
+            if comparison.verdict == "unsteady":
+                raise Unsound("baseline", ["output.command gives different files from two runs of the baseline."])
+            if comparison.differs and not (
+                comparison.verdict == "output" and stated_reason(context, in_any_round=True)
+            ):
+                where = f"Both sides' files are in {self._oracle.folder}."
+                raise Unsound(
+                    "candidate", [f"output.command gives other output. {comparison.what} {where}"], wrong=True
+                )
+            context.checkpoint(f"{self._key}/output", len(theirs.written.digests(self._oracle.varying)))

@@ -1,0 +1,177 @@
+"""The executable lines that an edit has changed, and a watch on which of them a command reaches on the Debug build."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from passgate.analysis.binaries import tracer
+from passgate.analysis.binaries.elf import is_loadable
+from passgate.analysis.binaries.line_tables import Found, find_lines
+from passgate.analysis.binaries.recorded_paths import RecordedPaths
+from passgate.analysis.edited_lines import CODE, HEADERS, Edited, edited_lines
+from passgate.engine.context import Context
+from passgate.engine.flow.expressions import some
+from passgate.engine.gates.step_runs import StepRun
+from passgate.engine.source import digests
+from passgate.engine.source.git import git, list_tree
+from passgate.engine.source.scope import matcher
+from passgate.errors import InputError, ToolError
+
+from ..build import INSTALL
+
+_FUNCTION_BODY = re.compile(rb"\)[\w\s]*\{")
+
+
+@dataclass(frozen=True)
+class Reach:
+    lines: frozenset[str] = frozenset()
+    """The changed lines that have code in the Debug build, as `file:line`."""
+    unchecked: list[str] = field(default_factory=list)
+    """What of the edit cannot be watched, and why. Each is a sentence or two."""
+    sites: tracer.Sites = field(default_factory=dict)
+    _tracer: Path | None = None
+
+    @classmethod
+    def of(cls, context: Context, debug_build: StepRun, base_tree: str) -> Reach:
+        """The edit is what lies between that snapshot and the step's source."""
+        assert debug_build.dir
+        edits = _edits(context, base_tree)
+        if not edits:
+            return cls()
+        wanted = {name: edit.all for name, edit in edits.items()}
+        found, unreadable = _find(context, binaries_in(debug_build.dir / INSTALL), wanted)
+        with_code = {line for one in found.values() for lines in one.places.values() for line in lines}
+        lines = frozenset(
+            line for name, edit in edits.items() for line in _to_reach(name, edit, with_code.__contains__)
+        )
+        unchecked = _unchecked(context, edits, found.values(), unreadable)
+        if not lines:
+            return cls(unchecked=unchecked)
+        try:
+            return cls(lines, unchecked, _sites(found, lines), tracer.prepare(_cache(context)))
+        except ToolError as error:
+            return cls(unchecked=[*unchecked, str(error)])
+
+    def watching(self, folder: Path) -> AbstractContextManager[tracer.Watch]:
+        """Run `[*watch.under, *argv]` within this. `watch.hit` has the lines reached, during and after it."""
+        return tracer.watching(self._tracer, self.sites, folder)
+
+    def only(self, lines: Collection[str]) -> Reach:
+        """The same for fewer lines."""
+        kept = self.lines.intersection(lines)
+        sites = {
+            path: {offset: names for offset, names in places.items() if not kept.isdisjoint(names)}
+            for path, places in self.sites.items()
+        }
+        return replace(self, lines=kept, sites=sites)
+
+    def within(self, context: Context, binaries: Iterable[Path]) -> Reach:
+        """The same lines in other programs and libraries of the same source."""
+        wanted: dict[str, set[int]] = {}
+        for name, number in map(place_of, self.lines):
+            wanted.setdefault(name, set()).add(number)
+        return replace(self, sites=_sites(_find(context, binaries, wanted)[0], self.lines))
+
+
+def place_of(line: str) -> tuple[str, int]:
+    name, _, number = line.rpartition(":")
+    return name, int(number)
+
+
+def binaries_in(folder: Path) -> list[Path]:
+    paths = (Path(path) for _, path in digests.walk(str(folder)))
+    return sorted(path for path in paths if not path.is_symlink() and is_loadable(path))
+
+
+def _cache(context: Context) -> Path:
+    return context.run.workspace.state / "cache" / "lines"
+
+
+def _edits(context: Context, base_tree: str) -> dict[str, Edited]:
+    source, is_test = context.run.workspace.source, matcher(context.params["tests.files"]).search
+    assert source
+    had = list_tree(source.root, base_tree)
+    texts = {}
+    for name in context.run.changed(base_tree, context.step_run.source):
+        path, entry = context.cwd / name, had.get(os.fsencode(name))
+        if is_test(name) or path.is_symlink() or path.is_dir():
+            continue
+        if path.suffix.lower() in CODE or (not path.suffix and os.access(path, os.X_OK)):
+            old = git(source.root, "cat-file", "--filters", f"--path={name}", entry[1].decode()) if entry else b""
+            new = path.read_bytes() if path.is_file() else b""
+            texts[name] = old.decode("utf-8-sig", "replace"), new.decode("utf-8-sig", "replace")
+    return edited_lines(texts)
+
+
+def _find(
+    context: Context, binaries: Iterable[Path], wanted: Mapping[str, set[int]]
+) -> tuple[dict[Path, Found], list[str]]:
+    """What each file's line tables say, and why some cannot be read."""
+    workspace = context.run.workspace
+    assert workspace.source and context.step_run.source
+    paths = RecordedPaths(
+        context.cwd, map(os.fsdecode, list_tree(workspace.source.root, context.step_run.source)), wanted
+    )
+    question = [context.step_run.source, {name: sorted(lines) for name, lines in wanted.items()}]
+    record = _cache(context) / digests.of_value(question)[-32:]
+    record.parent.mkdir(parents=True, exist_ok=True)
+    known = digests.load_cache(record)
+    found, unreadable = {}, []
+    for path in binaries:
+        key = str(workspace.digests.file(path))
+        try:
+            if key not in known:
+                one = find_lines(path, wanted, paths.source_of)
+                known[key] = [one.has_tables, list(one.files), [[at, list(lines)] for at, lines in one.places.items()]]
+        except InputError as error:
+            unreadable.append(str(error))
+        else:
+            has_tables, files, places = known[key]
+            found[path] = Found(has_tables, set(files), {at: set(lines) for at, lines in places})
+    digests.save_cache(record, known)
+    return found, unreadable
+
+
+def _to_reach(name: str, edit: Edited, has_code: Callable[[str], bool]) -> Iterable[str]:
+    """Of a block that has moved, only the first line: that shows that its new place is reached."""
+    yield from filter(has_code, (f"{name}:{number}" for number in edit.lines))
+    for block in edit.moved:
+        yield from [line for number in block if has_code(line := f"{name}:{number}")][:1]
+
+
+def _sites(found: Mapping[Path, Found], lines: frozenset[str]) -> tracer.Sites:
+    sites = {
+        path: {offset: names & lines for offset, names in one.places.items() if names & lines}
+        for path, one in found.items()
+    }
+    return {path: places for path, places in sites.items() if places}
+
+
+def _unchecked(
+    context: Context, edits: Mapping[str, Edited], found: Collection[Found], unreadable: list[str]
+) -> list[str]:
+    has_tables = any(one.has_tables for one in found)
+
+    def only_declares(name: str) -> bool:
+        path = context.cwd / name
+        return has_tables and path.suffix.lower() in HEADERS and not _FUNCTION_BODY.search(path.read_bytes())
+
+    unknown = [
+        name for name in sorted(edits) if not any(name in one.files for one in found) and not only_declares(name)
+    ]
+    macros = [f"{name}:{edit.macros[0]}" for name, edit in sorted(edits.items()) if edit.macros]
+    reasons = []
+    if unknown:
+        reasons += [
+            f"The Debug build has no line table for {some(unknown)}. Only code that is compiled with -g, and installed "
+            "without being stripped, can be watched.",
+            *unreadable[:3],
+        ]
+    if macros:
+        reasons.append(f"The lines of a macro cannot be watched: {some(macros)}.")
+    return reasons

@@ -1,0 +1,106 @@
+"""Running the workload at several sizes. Each sweep takes every size once, in an order of its own, so that a machine
+that drifts does not pass for growth. Each run goes into the journal, and an interruption loses only the last."""
+
+from __future__ import annotations
+
+import random
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from statistics import fmean
+
+from passgate.analysis.timings.model import Timings
+from passgate.engine.context import Context
+from passgate.engine.source.digests import of_value
+
+from .oracles import Oracle
+from .witnesses import difference_in
+from .workload import run_workload
+from .workload_sizes import growth_sizes, working_size
+
+
+@dataclass(frozen=True)
+class SizedRun:
+    size: int
+    seconds: float
+    resolution_us: float
+    ops: int
+    """Over all functions; 0 if the log gives none."""
+    passes: dict[str, dict[str, float]]
+    """For each Pass, its `count` and `total_us`; and the `ops` of its largest function, with one execution's `us`."""
+    output: str
+    """A digest of all that it wrote."""
+    peak_bytes: int = 0
+
+
+class InvalidRun(Exception):
+    """A run's log cannot be trusted, so it is no point."""
+
+
+class OtherOutput(Exception):
+    """The candidate does not write what the baseline does."""
+
+
+def measure(context: Context) -> list[SizedRun]:
+    sizes, sweeps = growth_sizes(context.params), context.params["scale.runs"]
+    key = _key(context, sizes)
+    coin = random.Random(key)
+    order = [size for _ in range(sweeps) for size in coin.sample(sizes, len(sizes))]
+    done = [SizedRun(**recorded) for recorded in context.checkpoints(key)][: len(order)]
+    resumed = len(done)
+    context.bulk.append("runs")
+    with context.alone():
+        for number, size in enumerate(order[resumed:], resumed):
+            if number in (resumed, len(sizes)):
+                context.progress.say(_forecast(context, done, order))
+            done.append(_run(context, size, number + 1))
+            context.checkpoint(key, asdict(done[-1]))
+    return done
+
+
+def _key(context: Context, sizes: list[int]) -> str:
+    """The timings are made again whenever the workload, its inputs or an installed compiler change."""
+    build, step = context.args["build"], context.step_run.step.id
+    # Runs outlive an interruption, but not a receipt: evidence that is made again is measured again.
+    finished = sum(receipt.step == step and "passes" in receipt.facts for receipt in context.run.history.receipts)
+    return of_value([context.run.id, context.args["timings"].attempt_id, build and build.attempt_id, sizes, finished])
+
+
+def _forecast(context: Context, done: list[SizedRun], order: list[int]) -> str:
+    seen = {run.size: run.seconds for run in done}
+    known, seconds = working_size(context.params), context.args["timings"].facts["average"]["wall_us"] / 1e6
+    left = order[len(done) :]
+    expected = max(1, sum(seen.get(size, seconds * size / (known or max(order))) for size in left))
+    proviso = "" if seen.keys() >= set(left) else ", if time is in proportion to size"
+    if done:
+        return f"{len(done)} of {len(order)} runs are on the record: about {expected:,.0f} s more{proviso}."
+    return f"{len(order)} runs at {len(set(order))} sizes, in mixed order: about {expected:,.0f} s{proviso}."
+
+
+def _run(context: Context, size: int, number: int) -> SizedRun:
+    before = context.args["before"]
+    expected = before.facts.get("work", {}).get(str(size), {}).get("output") if before else None
+    folder, build = context.out / "runs" / f"{number:02}-size-{size}", context.args["build"]
+    trial = run_workload(context, build, folder, size=size, keep=lambda now: expected not in (None, of_value(now)))
+    if problems := trial.problems(context.params["pass"]):
+        raise InvalidRun(f"At size {size}: {' '.join(problems)}")
+    if trial.compiled:
+        oracle = Oracle(context, before.upstream[before.step.args["build"]], build, context.args["timings"])
+        if difference := difference_in(oracle, trial.compiled, size):
+            raise OtherOutput(difference)
+    timings = trial.timings
+    ops, resolution = sum(timings.functions.values()), timings.resolution_us
+    seconds, peak = trial.outcome.seconds, trial.outcome.peak_bytes
+    return SizedRun(size, seconds, resolution, ops, passes_of(timings), of_value(trial.output), peak)
+
+
+def passes_of(timings: Timings) -> dict[str, dict[str, float]]:
+    times: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for execution in timings.executions:
+        times[execution.name][execution.function].append(execution.us)
+    passes = {}
+    for name, by_function in times.items():
+        # A goal by op count is for one function, and small ones beside it would distort a mean.
+        ops, us = max((timings.functions.get(function, 0), fmean(each)) for function, each in by_function.items())
+        count, total = sum(map(len, by_function.values())), sum(map(sum, by_function.values()))
+        passes[name] = {"count": count, "total_us": total, "ops": ops, "us": us}
+    return passes

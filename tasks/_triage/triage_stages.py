@@ -1,0 +1,175 @@
+"""What triage's stages share: getting their raw files, from a command or from the user, and stating a finding."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from passgate._util.templating import render
+from passgate.analysis.environment.capture import capture
+from passgate.analysis.verdicts import Judged, Verdict, plain
+from passgate.engine.context import LOG, Context
+from passgate.engine.definition import Command, Param
+from passgate.engine.facts import Fact
+from passgate.engine.flow.fact_uses import BY_KIND
+from passgate.engine.flow.params import as_variable
+from passgate.engine.flow.preflight import Finding, Setup
+from passgate.engine.gates.step_runs import StepRun
+from passgate.engine.process.children import Outcome
+from passgate.engine.steps.imports import FOLDER
+from passgate.errors import near_miss
+
+FILES = Param("step", required=True, help="The step that takes in this stage's files, when they are made elsewhere.")
+RESULT, FINDING, CAPTURED = "result.json", "finding.md", "captured"
+
+IMPORTED = Fact(
+    "record", "The facts of the step that took the files in, if one did.", nullable=True, fields=BY_KIND["files"]
+)
+PROVENANCE = {
+    "raw": Fact("text", "Where the stage's files are, from the run's folder.", nullable=True),
+    "imported": IMPORTED,
+    "environment": Fact.of(dict[str, str] | None, "The versions and variables, if the stage ran here."),
+}
+FACTS = {
+    "verdict": Fact.of(Verdict, "The verdict."),
+    "summary": Fact("text", "The result in a sentence."),
+    "advice": Fact.of(list[str], "What to try next."),
+    "first": Fact("text", "The first operator that goes wrong, where the stage names one.", nullable=True),
+    "reason": Fact("text", "The first reason for the verdict."),
+    "lead": Fact("text", "The main reasons and advice, and where the details are."),
+    **PROVENANCE,
+}
+
+_NAMES = ("stage", "dump", "profile", "msprobe_config")
+_IMPORTABLE = ("environment", "sanitize", "overflow", "golden", "compare", "profile")
+_PROGRAM = "{{ params.program }}"
+_MOST_LINES = 4
+# The analyses word their ways on for their own commands.
+_AS_SETTINGS = {
+    r"accept '([\w-]+)'\.": r"use: --set sanitize.accept=\1",
+    r"with --final\b": "with --set compare.final=NAME",
+    r"give it a tolerance,": "give it a tolerance in compare.tolerances,",
+}
+
+
+@dataclass(frozen=True)
+class Raw:
+    path: Path
+    imported: StepRun | None = None
+    """The step that took the files in, if one did."""
+    argv: list[str] | None = None
+    env: dict[str, str] | None = None
+    outcome: Outcome | None = None
+    lack: str | None = None
+    """What to tell the user, if the command wrote nothing."""
+
+
+def check(setup: Setup, stage: str) -> Iterator[Finding]:
+    params = setup.params
+    for name in params["imported"]:
+        if name not in _IMPORTABLE:
+            yield Finding("error", f"imported may list {', '.join(_IMPORTABLE)}.{near_miss(name, _IMPORTABLE)}")
+    if stage in params["imported"] or not params[f"{stage}.command"]:
+        return
+    if _PROGRAM in params[f"{stage}.command"] and not params["program"]:
+        yield Finding(
+            "error", "'program' is not set. Give the command that runs the model: --set program='python m.py'"
+        )
+        return
+    command = _with_program(setup, params[f"{stage}.command"])
+    spliced = replace(setup, params=params.reader({f"{stage}.command": command}))
+    for finding in spliced.command(f"{stage}.command", *_NAMES):
+        elsewhere = f" If the stage runs on another host, add {stage} to 'imported'."
+        yield replace(finding, message=finding.message + elsewhere * (" is not found." in finding.message))
+    yield from setup.templates(f"{stage}.env", *_NAMES)
+
+
+def obtain(context: Context, stage: str, may_fail: bool = False) -> Raw:
+    """The stage's files. `may_fail` is for a stage whose finding may be what makes the program fail."""
+    files = context.args["files"]
+    if files.state == "done":
+        return Raw(files.dir / FOLDER, imported=files)
+    for name in context.params["inputs"]:
+        context.input(name)
+    folder = context.out / CAPTURED
+    folder.mkdir()
+    context.bulk.append(CAPTURED)
+    names: dict[str, Any] = {
+        "stage": stage,
+        "dump": folder,
+        "profile": folder,
+        "msprobe_config": _msprobe_config(context, stage),
+    }
+    command = context.params[f"{stage}.command"]
+    chosen = {key: as_variable(value) for key, value in context.expand(context.params[f"{stage}.env"], **names).items()}
+    argv = context.argv(_with_program(context, command), **names)
+    env = context.variables(command, **names) | chosen
+    outcome = context.execute(argv, env=env, limit=context.params["timeout"])
+    if not outcome.ok and (not may_fail or outcome.ending in ("timeout", "killed")):
+        raise context.failure(f"{stage}.command", outcome)
+    path = context.out / LOG if stage == "sanitize" else folder
+    lack = None
+    if stage != "sanitize" and not any(folder.iterdir()):
+        wanted = (
+            "$PASSGATE_PROFILE. Have it write its profile there"
+            if stage == "profile"
+            else "$PASSGATE_DUMP. Have it dump there, as msprobe does when given $PASSGATE_MSPROBE_CONFIG"
+        )
+        lack = f"{stage}.command wrote nothing into {wanted}; docs/how-to/triage.md has the layout."
+    return Raw(path, None, argv, {**context.env, **env}, outcome, lack)
+
+
+def _with_program(context: Context | Setup, command: Command) -> Command:
+    """`program` is spliced in before the templates are filled in, so that it may have templates of its own."""
+    if isinstance(command, str):
+        return command
+    return [word for item in command for word in (context.params["program"] if item == _PROGRAM else [item])]
+
+
+def _msprobe_config(context: Context, stage: str) -> Path | str:
+    if stage in ("sanitize", "profile"):
+        return ""
+    path = context.out / "msprobe.json"
+    config = {
+        "task": "tensor",
+        "dump_path": str(context.out / CAPTURED),
+        "rank": [],
+        "step": [],
+        "level": "mix",
+        "risk_level": "ALL",  # the default leaves casts out, and a cast is where fp16 often overflows
+        "tensor": {"scope": [], "list": [], "data_mode": ["all"]},
+    }
+    path.write_text(json.dumps(config, indent=1))
+    return path
+
+
+def provenance(context: Context, raw: Raw) -> dict[str, Any]:
+    """Where the files are and how they came about. Each attempt keeps its own environment, to tell what changed."""
+    run = context.run.folder
+    return {
+        "raw": str(raw.path.relative_to(run) if raw.path.is_relative_to(run) else raw.path),
+        "imported": raw.imported.facts if raw.imported else None,
+        "environment": None if raw.imported else capture(context.env, context.params["python"]),
+    }
+
+
+def conclude(context: Context, raw: Raw, result: Judged, subject: str) -> dict[str, Any]:
+    """Keep the whole result as files, and give the facts that the flow judges by."""
+    data = plain(result)
+    (context.out / RESULT).write_text(json.dumps({"subject": subject, "result": data}, indent=1))
+    (context.out / FINDING).write_text(render(f"findings/{subject}.md.j2", result=data, zh=False), "utf-8")
+    lines = [raw.lack] if raw.lack else data["reasons"][:_MOST_LINES] or [data["summary"]]
+    lines += [f"advice: {advice}" for advice in data["advice"][:_MOST_LINES]]
+    for option, setting in _AS_SETTINGS.items():
+        lines = [re.sub(option, setting, line) for line in lines]
+    finding = context.out / FINDING
+    root, finding = context.run.workspace.root, context.run.workspace.shown(finding)
+    lines.append(f"details: {finding.relative_to(root) if finding.is_relative_to(root) else finding}")
+    context.summary = data["summary"]
+    facts = {key: data[key] for key in ("verdict", "summary", "advice")}
+    facts |= {"first": data.get("first"), "reason": lines[0], "lead": "\n  ".join(lines)}
+    return facts | provenance(context, raw)

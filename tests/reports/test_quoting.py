@@ -1,0 +1,46 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from passgate.reports.quoting import fenced, first_line, quote
+
+PARSER = MarkdownIt("commonmark").enable("table")
+PIECES = [
+    *["\n", "\n\n", "\r", " ", "    ", "x", "`", "```", "~~~", "\\", "|", "*", "**", "- ", "1. ", "> ", "## ", "---"],
+    *["===", "<b>", "<!--", "![a](b)", "[a](b)", "[a]: b", "<a@b.c>", "&lt;b&gt;", "\n|a|b|\n|-|-|\n"],
+]
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_no_note_escapes_its_quotation_or_brings_markup(note):
+    tree = SyntaxTreeNode(PARSER.parse(f"{quote(note, '**Label:**')}\n\nafter"))
+    assert [node.type for node in tree.children] == ["blockquote", "paragraph"]
+    assert not {node.type for node in tree.walk()} & {"heading", "html_block", "html_inline", "image", "link"}
+
+
+def test_ordinary_formatting_survives():
+    note = "Use `a|b<c>` in **hot_loop**,\nnot map<int>.\n\n1. one\n2. two\n\n```cpp\nf();\n```"
+    assert PARSER.render(quote(note)) == f"<blockquote>\n{PARSER.render(note)}</blockquote>\n".replace(
+        ",\nnot map<int>", ", not map&lt;int&gt;"
+    )
+
+
+def test_wrapped_chinese_gains_no_spaces():
+    assert quote("预先建立\n索引") == "> 预先建立索引"
+
+
+def test_a_fence_cannot_be_closed_from_inside():
+    [token] = PARSER.parse(fenced(" ```\n ````\n## x", "diff"))
+    assert token.content == " ```\n ````\n## x\n"
+
+
+def test_the_first_line_is_plain():
+    assert first_line("- **Cache** of\n`sizes`.\n- more") == "Cache of sizes"
+    assert first_line("") == ""
+
+
+def test_endless_emphasis_is_quoted_as_it_is():
+    note = "*" * 5000 + "x" + "*" * 5000
+    assert quote(note) == f"> ```\n> {note}\n> ```"
