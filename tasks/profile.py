@@ -26,6 +26,7 @@ from passgate.engine.definition import Param
 from passgate.engine.facts import Fact, fields_of
 from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError, ToolError
+from passgate.language import said
 
 from ._perf.timing_facts import PROBLEMS
 from ._perf.workload import Trial, run_workload
@@ -266,7 +267,7 @@ def _until_enough(context: Context, name: str, profiler: Profiler) -> tuple[Tria
 
 def _with_advice(spot: Hotspot) -> dict[str, Any]:
     """In both languages, so that changing the report's language stales no profile."""
-    texts = {language: [advice_text(key, language) for key in spot.advice] for language in ("en", "zh")}
+    texts = {each: [[said(text, each) for text in advice_text(key)] for key in spot.advice] for each in ("en", "zh")}
     return asdict(spot) | {"advice_text": texts}
 
 

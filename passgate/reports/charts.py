@@ -1,41 +1,23 @@
-"""The reports' charts, as SVG. The same figures give the same bytes, and text stays text for the viewer's fonts."""
+"""The reports' charts, as SVG."""
 
 from __future__ import annotations
 
 import io
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
 import numpy
-from matplotlib import style
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from passgate._util.charts import BLUE, GREY, RED, canvas, cut_label
 from passgate._util.templating import writable
-from passgate.analysis.timings.units import duration
+from passgate.analysis.timings.units import duration, time_tick
 
-BLUE, RED, GREY = "#0969da", "#cf222e", "#57606a"
 _SERIES = (BLUE, "#1a7f37", "#8250df", "#bf8700", GREY)
-_STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "passgate",
-    "text.parse_math": False,
-    "font.sans-serif": ["DejaVu Sans"],
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": GREY,
-    "axes.axisbelow": True,
-    "axes.titlelocation": "left",
-    "axes.titlesize": 11,
-    "grid.color": "#e6e9ed",
-}
 _LOG_SCALE_FROM = 20
-_LONGEST_LABEL = 36
 
 
 @dataclass(frozen=True)
@@ -71,21 +53,6 @@ class Target:
     label: str
 
 
-@contextmanager
-def canvas(out: io.StringIO, height: float, title: str) -> Iterator[Axes]:
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=(8.5, height), layout="constrained")
-        axes = figure.subplots()
-        axes.set_title(writable(title))
-        yield axes
-        figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
-
-
-def as_times() -> FuncFormatter:
-    return FuncFormatter(lambda us, _: duration(us) if us else "0")
-
-
 def trend(stages: Sequence[Stage], title: str, target_us: float, target_label: str, log_label: str) -> str:
     """A line through the means, a dot for each run, and the target. `log_label` names a logarithmic axis."""
     out = io.StringIO()
@@ -105,7 +72,7 @@ def trend(stages: Sequence[Stage], title: str, target_us: float, target_label: s
             axes.yaxis.set_minor_locator(NullLocator())
         else:
             axes.set_ylim(0, 1.18 * max(times))
-        axes.yaxis.set_major_formatter(as_times())
+        axes.yaxis.set_major_formatter(time_tick)
         axes.set_xticks(range(len(stages)), [writable(stage.label) for stage in stages])
         axes.set_xlim(-0.6, len(stages) - 0.5)
         axes.grid(axis="y")
@@ -127,7 +94,7 @@ def ranking(bars: Sequence[Bar], title: str) -> str:
         means = axes.secondary_yaxis("right")
         means.set_yticks(range(len(bars)), [duration(bar.mean_us) for bar in bars])
         means.tick_params(length=0)
-        axes.xaxis.set_major_formatter(as_times())
+        axes.xaxis.set_major_formatter(time_tick)
         axes.grid(axis="x")
     return out.getvalue()
 
@@ -156,7 +123,7 @@ def growth(curves: Sequence[Curve], title: str, size_label: str, target: Target 
         axes.set_ylim(min(times) / 2, max(times) * 4)
         axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: f"{size:,.0f}" if size >= 1 else ""))
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(sizes) < 3000 * min(sizes) else (1,)))
-        axes.yaxis.set_major_formatter(as_times())
+        axes.yaxis.set_major_formatter(time_tick)
         axes.minorticks_off()
         # To Matplotlib a label that starts with an underscore may mean "leave out".
         axes.legend(keys, [f" {label}" for label in labels], loc="upper left", fontsize=9, frameon=False)
@@ -175,7 +142,3 @@ def _draw_curve(axes: Axes, each: Curve, colour: str, target: Target | None) -> 
         if target:
             axes.plot(along[along == target.size], fitted[along == target.size], "D", color=colour, markersize=6)
     return dots
-
-
-def cut_label(label: str) -> str:
-    return writable(label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from matplotlib.ticker import MaxNLocator
 
+from passgate._util.charts import BLUE, GREY, RED, canvas
 from passgate._util.templating import writable
 from passgate.analysis.compare.model import Comparison, Row
-from passgate.reports.charts import BLUE, GREY, RED, canvas
 
 _MOST_POINTS = 1500
 _LONGEST_LABEL = 90

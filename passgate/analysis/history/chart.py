@@ -11,9 +11,10 @@ from statistics import geometric_mean
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
+from passgate._util.charts import BLUE, GREY, RED, canvas
 from passgate._util.templating import writable
 from passgate.analysis.history.model import Series
-from passgate.reports.charts import BLUE, GREY, RED, as_times, canvas
+from passgate.analysis.timings.units import time_tick
 
 MOST_PANELS = 6
 _MOST_LABELS = 24
@@ -56,7 +57,7 @@ def _panel(axes: Axes, series: Series) -> None:
         axes.yaxis.set_minor_locator(NullLocator())
     else:
         axes.set_ylim(0, 1.2 * max(times))
-    axes.yaxis.set_major_formatter(as_times())
+    axes.yaxis.set_major_formatter(time_tick)
     ticks = range((len(sources) - 1) % step, len(sources), step)
     labels = [writable(sources[x][0].measurement.label) for x in ticks]
     slanted = len(labels) > 8

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from matplotlib.ticker import MaxNLocator
 
+from passgate._util.charts import BLUE, GREY, RED, canvas
 from passgate._util.templating import writable
 from passgate.analysis.models.result import Audit
 from passgate.analysis.models.sizes import size
-from passgate.reports.charts import BLUE, GREY, RED, canvas
 
 _MOST_POINTS = 1500
 _LONGEST_LABEL = 70

@@ -147,7 +147,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Finding:
+class NpuFinding:
     kind: str
     """A key of `advice` in config/npu.yaml."""
     text: str
@@ -163,7 +163,7 @@ class NpuProfile:
     reasons: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[NpuFinding] = field(default_factory=list)
     kind: str = "npu"
     """`npu`, `host` for CPU timings, or `kernel` for msOpProf."""
     path: str = ""

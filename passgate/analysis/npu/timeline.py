@@ -11,14 +11,15 @@ import numpy
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from passgate._util.charts import BLUE, GREY, RED, canvas, cut_label
 from passgate.analysis.npu._kernels import measure_kernels
 from passgate.analysis.npu._locate import locate
 from passgate.analysis.npu._shares import percent, ranked, total
 from passgate.analysis.npu._tasks import COMMUNICATION, Task, Trace, read_traces
 from passgate.analysis.npu._time import around_gaps, busy, span
 from passgate.analysis.npu.model import Kernel, NpuProfile
+from passgate.analysis.timings.units import time_tick
 from passgate.errors import Inconclusive
-from passgate.reports.charts import BLUE, GREY, RED, as_times, canvas, cut_label
 
 _BINS = 400
 _TYPES = 6
@@ -80,7 +81,7 @@ def _draw_traces(traces: list[Trace], more: bool, out: io.StringIO) -> None:
             labels.append(f"{who}idle {100 - percent(busy(trace.tasks), whole):.1f}%")
         axes.set_yticks(0.4 - numpy.arange(len(labels)), labels, fontsize=9)
         axes.set(xlim=(0, max(span(trace.tasks) for trace in traces) / 1000), ylim=(0.9 - len(labels), 1))
-        axes.xaxis.set_major_formatter(as_times())
+        axes.xaxis.set_major_formatter(time_tick)
         axes.grid(axis="x")
 
 
@@ -101,5 +102,5 @@ def _draw_cores(kernel: Kernel, out: io.StringIO) -> None:
         )
         axes.set_yticks(range(len(times)), [cut_label(core) for core in times], fontsize=8)
         axes.set_ylim(len(times) - 0.4, -0.6)
-        axes.xaxis.set_major_formatter(as_times())
+        axes.xaxis.set_major_formatter(time_tick)
         axes.grid(axis="x")

@@ -11,3 +11,8 @@ def duration(us: float) -> str:
         return f"{us / 1e6:.0f} s"
     scale, unit = (1e6, "s") if abs(rounded) >= 1e6 else (1e3, "ms") if abs(rounded) >= 1e3 else (1, "us")
     return f"{round(rounded / scale, 3):g} {unit}"
+
+
+def time_tick(us: float, _position: object) -> str:
+    """Labels a chart's axis."""
+    return duration(us) if us else "0"

@@ -5,10 +5,11 @@ import pytest
 import yaml
 
 from passgate._util.resources import shipped
-from passgate.analysis.profile.advice import advice_text, proven_patterns
+from passgate.analysis.profile.advice import advice_text
 from passgate.analysis.profile.bound import bound
 from passgate.analysis.profile.hotspots import charged, functions
 from passgate.analysis.profile.model import Profile
+from passgate.language import said
 
 PROFILE = Profile(
     {
@@ -61,6 +62,4 @@ def test_counters_overrule_names():
 
 def test_all_advice_is_in_both_languages():
     for id in yaml.safe_load(shipped("config", "advice.yaml").read_text(encoding="utf-8"))["advice"]:
-        assert all(map(str.isascii, advice_text(id, "en")))
-        assert not any(map(str.isascii, advice_text(id, "zh")))
-    assert [p.commit for p in proven_patterns("zh")] == [p.commit for p in proven_patterns("en")] != []
+        assert all(said(text, "en").isascii() and not said(text, "zh").isascii() for text in advice_text(id))
