@@ -169,7 +169,7 @@ def _describe(span: Span, base_line: int | None) -> str:
 def _write_page(context: Context, result: dict[str, Any], span: Span, described: str) -> None:
     """What `next` points to while the run waits for checkpoints."""
     suspects = [f"- {cell(each.file)}:{each.line} {code_span(each.code)}" for each in span.operations[:_LISTED]]
-    parts = [render("findings/checkpoints.md.j2", result=result, zh=False).strip(), cell(described)]
+    parts = [render("findings/checkpoints.md.j2", result=result).strip(), cell(described)]
     advice = result["advice"][1:] if span.single else result["advice"]  # the first is to add a checkpoint
     parts += ["\n".join(suspects), *map(cell, advice)]
     (context.out / "checkpoints.md").write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")

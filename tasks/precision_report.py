@@ -82,7 +82,7 @@ def _wrong_earlier(context: Context, baseline: StepRun) -> str | None:
 
 
 def _findings(page: Page, step_run: StepRun) -> str:
-    return render("findings/checkpoints.md.j2", result=read_result(step_run), zh=page.language == "zh").strip()
+    return render("findings/checkpoints.md.j2", result=read_result(step_run)).strip()
 
 
 def _rejected(context: Context, confirm: StepRun | None) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from passgate.analysis.compare._align import tree
 from passgate.analysis.compare._rules import is_kind, rules
 from passgate.analysis.compare._walk import Walk
-from passgate.analysis.compare.model import Evidence, Finding
+from passgate.analysis.compare.model import Divergence, Evidence
 from passgate.analysis.compare.tolerance import Tolerances
 from passgate.analysis.dumps.model import Dump, Operator
 from passgate.analysis.dumps.read import read_construct, read_dumps
@@ -20,7 +20,7 @@ _Place = tuple[int, int]
 
 def compare_dumps(golden: Path, actual: Path, tolerances: Tolerances, final: str | None) -> Evidence:
     total = Evidence()
-    ranked: list[tuple[tuple[int, bool, int], Finding]] = []
+    ranked: list[tuple[tuple[int, bool, int], Divergence]] = []
     for g, a in _paired(read_dumps(golden), read_dumps(actual), total):
         walk = _walk(g, a, tolerances, final)
         found = walk.evidence

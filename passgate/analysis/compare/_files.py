@@ -9,7 +9,7 @@ from pathlib import Path
 
 from passgate.analysis.compare._values import rounding
 from passgate.analysis.compare.metrics import measure
-from passgate.analysis.compare.model import Evidence, Finding, Row, kind_of
+from passgate.analysis.compare.model import Divergence, Evidence, Row, kind_of
 from passgate.analysis.compare.tolerance import Tolerances
 from passgate.analysis.tensors.read import SUFFIXES, read_tensors
 from passgate.analysis.tensors.tensor import Tensor
@@ -58,7 +58,7 @@ def compare_files(
         )
     else:
         evidence.findings = [
-            Finding(row.name, row.note, kind_of(row), chain=[row.name], tensor=row)
+            Divergence(row.name, row.note, kind_of(row), chain=[row.name], tensor=row)
             for row in evidence.rows
             if row.wrong
         ]

@@ -12,7 +12,7 @@ from passgate.analysis.compare._allowance import Level, are_near_ties, handed, l
 from passgate.analysis.compare._rules import api, is_kind
 from passgate.analysis.compare._values import measure_values, rejudge, rounding
 from passgate.analysis.compare.metrics import Metrics
-from passgate.analysis.compare.model import Evidence, Finding, Row, kind_of
+from passgate.analysis.compare.model import Divergence, Evidence, Row, kind_of
 from passgate.analysis.compare.tolerance import Tolerance, Tolerances, coarser, default_tolerance
 from passgate.analysis.dumps.model import Operator, Value
 
@@ -84,7 +84,7 @@ class Walk:
         self._tie: str | None = None
         # GPT-2's GELU cubes its input past float16's range, and tanh makes that good. So an overflow is held back,
         # with its place, until it is seen to spoil something or to reach the end.
-        self._overflow: tuple[int, Finding] | None = None
+        self._overflow: tuple[int, Divergence] | None = None
         self._carried: list[int] = []  # the rows that hold its infinities
 
     def run(self, golden: list[Node], actual: list[Node]) -> None:
@@ -253,9 +253,9 @@ class Walk:
             self.evidence.findings.append(self._overflow[1])
         self._overflow, self._carried, self._faulted = None, [], True
 
-    def _finding(self, operator: Operator, chain: list[str], note: str, kind: str, row: Row | None) -> Finding:
+    def _finding(self, operator: Operator, chain: list[str], note: str, kind: str, row: Row | None) -> Divergence:
         frames = [frame for frame in operator.frames if not any(part in frame for part in _PLUMBING)]
-        return Finding(operator.key, note, kind, self._where, chain, frames[:3], row)
+        return Divergence(operator.key, note, kind, self._where, chain, frames[:3], row)
 
     def _fault(
         self, g: Operator, a: Operator, call: _Call, rows: list[Row], wrong: Row | None

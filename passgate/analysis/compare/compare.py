@@ -9,7 +9,7 @@ from pathlib import Path
 from passgate.analysis.compare._dumps import compare_dumps
 from passgate.analysis.compare._files import compare_files
 from passgate.analysis.compare._rules import rules
-from passgate.analysis.compare.model import Comparison, Evidence, Finding
+from passgate.analysis.compare.model import Comparison, Divergence, Evidence
 from passgate.analysis.compare.tolerance import Tolerances
 from passgate.analysis.dumps.read import is_dump
 from passgate.analysis.verdicts import Verdict
@@ -74,7 +74,7 @@ def _add_cautions(evidence: Evidence, limits: Tolerances) -> None:
     ]
 
 
-def _say(finding: Finding) -> str:
+def _say(finding: Divergence) -> str:
     return f"{finding.name}{f' ({finding.where})' if finding.where else ''}: {finding.note}"
 
 

@@ -23,7 +23,7 @@ class Row(Metrics):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Divergence:
     """An operator whose inputs agree and whose outputs do not."""
 
     name: str
@@ -40,7 +40,7 @@ class Evidence:
     """What a comparison gathers on its way. Refusals make it inconclusive."""
 
     rows: list[Row] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Divergence] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)  # keys
@@ -60,7 +60,7 @@ class Comparison:
     first: str | None
     first_module: str | None  # the innermost module of the chain
     chain: list[str]
-    findings: list[Finding]  # the lead comes first
+    findings: list[Divergence]  # the lead comes first
     only_in_golden: list[str]
     only_in_actual: list[str]
     final: str | None

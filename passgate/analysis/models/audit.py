@@ -14,13 +14,13 @@ from passgate.analysis.models.fusion import fusions, traffic_findings
 from passgate.analysis.models.graph import Dimension, Model, Value
 from passgate.analysis.models.placement import place
 from passgate.analysis.models.read import read_model
-from passgate.analysis.models.result import Audit, Finding, Operator
+from passgate.analysis.models.result import Audit, AuditFinding, Operator
 from passgate.analysis.models.sizes import size
 from passgate.analysis.models.support import status, support_findings
 from passgate.analysis.verdicts import Verdict
 from passgate.errors import InputError
 
-__all__ = ["TARGETS", "Audit", "Finding", "audit", "audit_model"]
+__all__ = ["TARGETS", "Audit", "AuditFinding", "audit", "audit_model"]
 
 TARGETS = ("generic", "ascend")
 _LEVELS = ("fail", "inconclusive", "warning", "info")
@@ -135,12 +135,12 @@ def _operator(model: Model, cost: NodeCost, ascend: bool) -> Operator:
     return Operator(node.name, node.op, shape, status(model, node, ascend).state, cost.macs, traffic, arithmetic, runs)
 
 
-def _verdict(findings: list[Finding]) -> Verdict:
+def _verdict(findings: list[AuditFinding]) -> Verdict:
     level = findings[0].level if findings else "info"
     return "pass" if level == "info" else level
 
 
-def _summary(model: Model, cost: Costs, chip: Chip | None, faults: list[Finding]) -> str:
+def _summary(model: Model, cost: Costs, chip: Chip | None, faults: list[AuditFinding]) -> str:
     subject = f"{model.path.name if model.path else 'the model'} on {chip.name if chip else 'the generic target'}"
     macs = "unknown" if cost.macs is None else f"{cost.macs:,}"
     labels = ", ".join(dict.fromkeys(finding.label for finding in faults)) or "no fault found"

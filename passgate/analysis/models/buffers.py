@@ -7,7 +7,7 @@ from typing import NamedTuple
 from passgate.analysis.models._knowledge import knowledge
 from passgate.analysis.models.chips import Chip
 from passgate.analysis.models.graph import Node, Value
-from passgate.analysis.models.result import Finding, Need, Operator
+from passgate.analysis.models.result import AuditFinding, Need, Operator
 from passgate.analysis.models.sizes import size
 
 _BLOCK = 32  # bytes of one position's channels
@@ -68,7 +68,7 @@ def whole_numbers(node: Node, name: str) -> list[int]:
     return [item for item in value if isinstance(item, int)] if isinstance(value, list | tuple) else []
 
 
-def fit(node: Node, operator: Operator, chip: Chip) -> list[Finding]:
+def fit(node: Node, operator: Operator, chip: Chip) -> list[AuditFinding]:
     """Fill in the operator's needs, and say what does not fit."""
     if operator.dram_bytes is None or operator.unit not in ("Cube", "Vector", "SIMT"):
         return []
@@ -104,7 +104,7 @@ def _cube_needs(node: Node, chip: Chip, tiles: _Tiles | None) -> list[Need]:
     return [Need(name, least, max(least, whole), available) for name, least, whole, available in rows]
 
 
-def _overflows(operator: Operator, chip: Chip, tiles: _Tiles | None) -> list[Finding]:
+def _overflows(operator: Operator, chip: Chip, tiles: _Tiles | None) -> list[AuditFinding]:
     label, findings = "Memory Limit Exceeded", []
     smaller = "Lower the kernel's size or dilation, or cut the input into narrower strips."
     flat = tiles is not None and not tiles.volume
@@ -113,7 +113,7 @@ def _overflows(operator: Operator, chip: Chip, tiles: _Tiles | None) -> list[Fin
             f"a band of whole input rows needs {size(tiles.band)} of L1, and {chip.name} has {size(chip.l1)}. "
             "Older kernels refuse that; newer ones take a slower path if the shapes are static."
         )
-        findings.append(Finding("warning", label, operator.node, message, f"Keep the shapes static. {smaller}"))
+        findings.append(AuditFinding("warning", label, operator.node, message, f"Keep the shapes static. {smaller}"))
     for need in operator.needs:
         if need.least > need.available and not (flat and need.buffer == "L1"):
             message = (
@@ -121,5 +121,5 @@ def _overflows(operator: Operator, chip: Chip, tiles: _Tiles | None) -> list[Fin
                 f"and {chip.name} has {size(need.available)}, so no tiling fits."
             )
             remedy = smaller if tiles and need.buffer == "L1" else "Check this buffer's size in the chips file."
-            findings.append(Finding("fail", label, operator.node, message, remedy))
+            findings.append(AuditFinding("fail", label, operator.node, message, remedy))
     return findings

@@ -9,19 +9,19 @@ from passgate.analysis.models.chips import Chip
 from passgate.analysis.models.costs import Costs
 from passgate.analysis.models.fp16 import scan_constants
 from passgate.analysis.models.graph import Model, Node, Value
-from passgate.analysis.models.result import Finding, Level
+from passgate.analysis.models.result import AuditFinding, Level
 from passgate.analysis.models.sizes import size
 
 _DATA_DEPENDENT = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 
 
-def structure_findings(model: Model) -> list[Finding]:
+def structure_findings(model: Model) -> list[AuditFinding]:
     remedy = "Check the input shapes. If they are right, fix the node or export the model again."
-    findings = [Finding("fail", "Invalid Model", node, problem, remedy) for node, problem in model.problems]
+    findings = [AuditFinding("fail", "Invalid Model", node, problem, remedy) for node, problem in model.problems]
     if model.missing_files:
         nodes = [node.name for node in model.graph.walk() if any(map(_is_unread, node.inputs))]
         message = f"the model's external data is missing: {', '.join(model.missing_files)}."
-        findings.append(Finding.of("inconclusive", "Missing Data", nodes, message, "Put it beside the model."))
+        findings.append(AuditFinding.of("inconclusive", "Missing Data", nodes, message, "Put it beside the model."))
     return findings
 
 
@@ -29,7 +29,7 @@ def _is_unread(value: Value | None) -> bool:
     return value is not None and value.constant and value.chunks is None and value.known is None
 
 
-def shape_findings(model: Model, cost: Costs) -> list[Finding]:
+def shape_findings(model: Model, cost: Costs) -> list[AuditFinding]:
     if model.unbound:
         return [_unbound(model)]
     nodes = list(model.graph.walk(live=True))
@@ -38,15 +38,15 @@ def shape_findings(model: Model, cost: Costs) -> list[Finding]:
     unknown = [node for node in nodes if any(_is_unsized(value) and id(value) in used for value in node.outputs)]
     if unknown:
         message, remedy = _why_unknown(unknown[0], model)
-        return [Finding.of("inconclusive", "Unknown Shape", [node.name for node in unknown], message, remedy)]
+        return [AuditFinding.of("inconclusive", "Unknown Shape", [node.name for node in unknown], message, remedy)]
     if cost.peak_activation_bytes is None or any(map(_is_unsized, model.graph.inputs)):
         names = [node.name for node in nodes if any(map(_is_unsized, (*node.inputs, *node.outputs)))]
         message, remedy = "the size of a tensor is unknown, and so is the peak.", "Export with tensors of fixed shape."
-        return [Finding.of("inconclusive", "Unknown Shape", names, message, remedy)]
+        return [AuditFinding.of("inconclusive", "Unknown Shape", names, message, remedy)]
     if cost.uncounted:
         message = "its MACs or its number of rounds cannot be told from the file, so the totals are incomplete."
         remedy = "Export with standard operators and a constant trip count, or measure it."
-        return [Finding.of("warning", "Unknown Cost", cost.uncounted, message, remedy)]
+        return [AuditFinding.of("warning", "Unknown Cost", cost.uncounted, message, remedy)]
     return []
 
 
@@ -65,12 +65,14 @@ def missing_bindings(model: Model) -> list[str]:
     ]
 
 
-def _unbound(model: Model) -> Finding:
+def _unbound(model: Model) -> AuditFinding:
     ids = {id(value) for value in model.graph.inputs if value.sizes is None}
     nodes = [node.name for node in model.graph.walk() if any(id(value) in ids for value in node.inputs)]
     flags = " ".join(f"--input-shape {shlex.quote(word)}" for word in missing_bindings(model))
     message = f"the inputs have no size for {', '.join(model.unbound)}, so memory cannot be checked."
-    return Finding.of("inconclusive", "Unknown Shape", nodes[:1], message, f"Bind the largest you will use: {flags}")
+    return AuditFinding.of(
+        "inconclusive", "Unknown Shape", nodes[:1], message, f"Bind the largest you will use: {flags}"
+    )
 
 
 def _why_unknown(node: Node, model: Model) -> tuple[str, str]:
@@ -90,7 +92,7 @@ def memory_limit(chip: Chip | None, budget: int | None) -> int | None:
     return min((limit for limit in (budget, chip.memory if chip else None) if limit is not None), default=None)
 
 
-def memory_findings(cost: Costs, chip: Chip | None, budget: int | None, peak_node: str) -> list[Finding]:
+def memory_findings(cost: Costs, chip: Chip | None, budget: int | None, peak_node: str) -> list[AuditFinding]:
     limit, peak, weights = memory_limit(chip, budget), cost.peak_activation_bytes, cost.weight_bytes
     findings = []
     if limit is not None and (total := weights + (peak or 0)) > limit:
@@ -100,18 +102,20 @@ def memory_findings(cost: Costs, chip: Chip | None, budget: int | None, peak_nod
             f"and {owner} {size(limit)}: {size(total - limit)} too much."
         )
         remedy = "Lower the batch or input size." if weights < limit else "Quantize the weights, or split the model."
-        findings.append(Finding("fail", "Memory Limit Exceeded", peak_node, message, remedy))
+        findings.append(AuditFinding("fail", "Memory Limit Exceeded", peak_node, message, remedy))
     if chip and limit is None:
         message = f"no figure was found for the memory of {chip.name}, so the model's total is not checked."
         remedy = "Give your card's with --budget, or in a flow with budget_mib."
-        findings.append(Finding("info", "Memory Unchecked", peak_node, message, remedy))
+        findings.append(AuditFinding("info", "Memory Unchecked", peak_node, message, remedy))
     if chip and chip.l2 and peak and peak > chip.l2:
         message = f"the peak activation of {size(peak)} is more than the {size(chip.l2)} of L2, so it goes to DRAM."
-        findings.append(Finding("info", "Cache Spill", peak_node, message, "A smaller batch may be faster per sample."))
+        findings.append(
+            AuditFinding("info", "Cache Spill", peak_node, message, "A smaller batch may be faster per sample.")
+        )
     return findings
 
 
-def constant_findings(model: Model, ascend: bool) -> list[Finding]:
+def constant_findings(model: Model, ascend: bool) -> list[AuditFinding]:
     """ATC casts to fp16 unless it is told not to. Elsewhere the trap waits for a conversion."""
     level: Level = "warning" if ascend else "info"
     when = "which ATC uses by default" if ascend else "should you convert the model"
@@ -126,5 +130,5 @@ def constant_findings(model: Model, ascend: bool) -> list[Finding]:
             else ("0", "If it guards a division, a root or a logarithm, raise it to 1e-7 or more.")
         )
         message = f"{traps[0].name} holds {value}, which becomes {fate} in fp16, {when}."
-        findings.append(Finding.of(level, "FP16 Range", [trap.node for trap in traps], message, remedy))
+        findings.append(AuditFinding.of(level, "FP16 Range", [trap.node for trap in traps], message, remedy))
     return findings

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 from passgate.analysis.models._knowledge import knowledge
 from passgate.analysis.models.graph import Graph, Model, Node
-from passgate.analysis.models.result import Finding, Fusion, Operator
+from passgate.analysis.models.result import AuditFinding, Fusion, Operator
 from passgate.analysis.models.sizes import size
 
 _MOST_PATTERNS = 3
@@ -47,9 +47,9 @@ def _chains(graph: Graph, readers: Counter[int]) -> list[list[Node]]:
     return [chain for chain in chains if len(chain) > 1]
 
 
-def traffic_findings(found: list[Fusion], operators: list[Operator]) -> list[Finding]:
+def traffic_findings(found: list[Fusion], operators: list[Operator]) -> list[AuditFinding]:
     findings = [
-        Finding.of(
+        AuditFinding.of(
             "info",
             "Fusion Chance",
             fusion.nodes,
@@ -65,5 +65,5 @@ def traffic_findings(found: list[Fusion], operators: list[Operator]) -> list[Fin
         total = size(sum(operator.dram_bytes or 0 for operator in copies))
         message = f"operators that only move data ({kinds}) break fusion, and cost {total} of traffic."
         remedy = "Keep one layout from operator to operator, or fold the move into the weights."
-        findings.append(Finding.of("info", "Extra Copy", [operator.node for operator in copies], message, remedy))
+        findings.append(AuditFinding.of("info", "Extra Copy", [operator.node for operator in copies], message, remedy))
     return findings

@@ -9,16 +9,16 @@ from passgate.analysis.models._knowledge import knowledge
 from passgate.analysis.models.buffers import factors, fit, whole_numbers
 from passgate.analysis.models.chips import Chip
 from passgate.analysis.models.graph import Node
-from passgate.analysis.models.result import Finding, Level, Operator
+from passgate.analysis.models.result import AuditFinding, Level, Operator
 from passgate.analysis.models.sizes import size
 
 _Note = tuple[Level, str, str, str]
 """A finding without its node, so that like ones can be told together."""
 
 
-def place(pairs: list[tuple[Node, Operator]], chip: Chip) -> list[Finding]:
+def place(pairs: list[tuple[Node, Operator]], chip: Chip) -> list[AuditFinding]:
     """Fill in each operator's unit, needs and time, and say what stands out."""
-    findings: list[Finding] = []
+    findings: list[AuditFinding] = []
     notes: defaultdict[_Note, list[str]] = defaultdict(list)
     for node, operator in pairs:
         operator.row_bytes = _row_bytes(node)
@@ -27,7 +27,7 @@ def place(pairs: list[tuple[Node, Operator]], chip: Chip) -> list[Finding]:
             notes[note].append(node.name)
         findings += fit(node, operator, chip)
         _estimate(node, operator, chip)
-    findings += [Finding.of(level, label, nodes, *texts) for (level, label, *texts), nodes in notes.items()]
+    findings += [AuditFinding.of(level, label, nodes, *texts) for (level, label, *texts), nodes in notes.items()]
     return findings + _tiled([operator for _, operator in pairs])
 
 
@@ -139,7 +139,7 @@ def _estimate(node: Node, operator: Operator, chip: Chip) -> None:
     operator.arithmetic += [*lines, f"estimate: {basis} + {fixed} us to start = {total:.4g} us"]
 
 
-def _tiled(operators: list[Operator]) -> list[Finding]:
+def _tiled(operators: list[Operator]) -> list[AuditFinding]:
     over = [
         (need, operator.node)
         for operator in operators
@@ -155,4 +155,4 @@ def _tiled(operators: list[Operator]) -> list[Finding]:
         f"operands of up to {size(need.whole)} pass through {size(need.available)} of {need.buffer}, so they are "
         "tiled. That costs traffic, and is no overflow."
     )
-    return [Finding.of("info", "Tiled", [node for _, node in over], message, "Nothing must change.")]
+    return [AuditFinding.of("info", "Tiled", [node for _, node in over], message, "Nothing must change.")]

@@ -14,7 +14,7 @@ Support = Literal["supported", "no evidence", "refused"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class AuditFinding:
     level: Level
     label: str
     node: str
@@ -24,9 +24,9 @@ class Finding:
     """Further nodes of which the same is true."""
 
     @staticmethod
-    def of(level: Level, label: str, nodes: Sequence[str], message: str, remedy: str) -> Finding:
+    def of(level: Level, label: str, nodes: Sequence[str], message: str, remedy: str) -> AuditFinding:
         first, *others = list(dict.fromkeys(nodes)) or [""]
-        return Finding(level, label, first, message, remedy, others)
+        return AuditFinding(level, label, first, message, remedy, others)
 
     @property
     def where(self) -> str:
@@ -102,7 +102,7 @@ class Audit:
     dram_bytes: int | None
     estimated_microseconds: float | None
     """The sum over the operators that have an estimate; None where shapes are unknown."""
-    findings: list[Finding]
+    findings: list[AuditFinding]
     fusions: list[Fusion]
     operators: list[Operator]
     caveat: str

@@ -9,7 +9,7 @@ import onnx.defs
 
 from passgate.analysis.models._knowledge import knowledge
 from passgate.analysis.models.graph import Model, Node
-from passgate.analysis.models.result import Finding, Support
+from passgate.analysis.models.result import AuditFinding, Support
 
 _REPLACE = "Rewrite it with other operators, or give ATC a custom one. `atc --mode=3` is ATC's own check."
 
@@ -57,20 +57,20 @@ def _on_ascend(node: Node, opset: int | None) -> Status:
     return Status("no evidence", f"{absent}. Not all parsers are public, so ATC may still take it.", remedy)
 
 
-def support_findings(model: Model, ascend: bool) -> list[Finding]:
+def support_findings(model: Model, ascend: bool) -> list[AuditFinding]:
     """Nodes that fold into constants count too, since ATC parses before it folds."""
     groups: defaultdict[Status, list[str]] = defaultdict(list)
     for node in model.graph.walk():
         groups[status(model, node, ascend)].append(node.name)
     findings = [
-        Finding.of("fail" if state == "refused" else "warning", "Unsupported Op", nodes, message, remedy)
+        AuditFinding.of("fail" if state == "refused" else "warning", "Unsupported Op", nodes, message, remedy)
         for (state, message, remedy), nodes in groups.items()
         if state != "supported"
     ]
     return _opset_findings(model) + findings if ascend else findings
 
 
-def _opset_findings(model: Model) -> list[Finding]:
+def _opset_findings(model: Model) -> list[AuditFinding]:
     (low, high), (lowest, _) = knowledge().promised_opsets, knowledge().parsed_opsets
     opset, nodes = model.opsets.get(""), [node.name for node in model.graph.walk() if not node.domain]
     if opset is None or low <= opset <= high or not nodes:
@@ -79,4 +79,4 @@ def _opset_findings(model: Model) -> list[Finding]:
     message = f"the model has opset {opset}, and ATC's manual promises {low} to {high}."
     message += f" Most of its parsers do register {opset}." * parsed
     remedy = f"Export again at an opset from {low} to {high}."
-    return [Finding.of("warning" if parsed else "fail", "Opset Range", nodes[:1], message, remedy)]
+    return [AuditFinding.of("warning" if parsed else "fail", "Opset Range", nodes[:1], message, remedy)]

@@ -14,7 +14,7 @@ from passgate.analysis.overflow import _knowledge
 from passgate.analysis.overflow._marks import Mark, limit, where, widened, words
 from passgate.analysis.overflow._masks import ARITHMETIC, open_places
 from passgate.analysis.overflow._scan import Origin
-from passgate.analysis.overflow.model import Finding, Operand
+from passgate.analysis.overflow.model import Operand, OverflowOrigin
 
 _FRAME = re.compile(r"File (.*?), line (\d+), in (.*?),\s*(.*)", re.DOTALL)
 _FRAMEWORK = re.compile(r"(?:^|[/\\])(?:torch|torch_npu|msprobe|mindspore)[/\\]")
@@ -48,14 +48,14 @@ def _description(origin: Origin) -> str:
     return f"{key} makes {what} in {value.name} from {given}"
 
 
-def describe(origin: Origin) -> Finding:
+def describe(origin: Origin) -> OverflowOrigin:
     operator, call = origin.operator, origin.forward or origin.operator
     family = _knowledge.families(operator)
     unit: Literal["matrix", "vector"] | None = None
     if origin.kind not in ("arrived", "undumped_cast") and family & ARITHMETIC:
         unit = "matrix" if "matrix" in family else "vector"
     inputs = [origin.source[1]] if origin.source else [*operator.inputs, *operator.parameters]
-    return Finding(
+    return OverflowOrigin(
         operator=operator.key,
         kind=origin.kind,
         certain=origin.certain,
@@ -72,7 +72,7 @@ def describe(origin: Origin) -> Finding:
     )
 
 
-def located(origin: Origin, finding: Finding) -> Finding:
+def located(origin: Origin, finding: OverflowOrigin) -> OverflowOrigin:
     """The finding with its first bad element and their number, if the tensor was saved."""
     tensor = origin.value.tensor()
     if tensor is None:
@@ -89,7 +89,7 @@ def located(origin: Origin, finding: Finding) -> Finding:
     return replace(finding, count=count)
 
 
-def advice(origin: Origin, finding: Finding) -> list[str]:
+def advice(origin: Origin, finding: OverflowOrigin) -> list[str]:
     operator, replay = origin.operator, finding.replay
     facts = {origin.kind, operator.direction} | ({"saturation"} if origin.marks & Mark.LIMIT else set())
     if replay and replay.cause == "device":

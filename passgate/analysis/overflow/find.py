@@ -13,7 +13,7 @@ from passgate.analysis.overflow._describe import advice, describe, located
 from passgate.analysis.overflow._knowledge import communicates
 from passgate.analysis.overflow._replay import replay
 from passgate.analysis.overflow._scan import Origin, Scan
-from passgate.analysis.overflow.model import Finding, Overflow, Replay
+from passgate.analysis.overflow.model import Overflow, OverflowOrigin, Replay
 from passgate.errors import InputError
 
 _MOST_FINDINGS = 20
@@ -133,7 +133,7 @@ def _in_order(by_dump: list[list[Origin]]) -> list[Origin]:
     return [origin for origins in sorted(filter(None, groups), key=order) for origin in origins]
 
 
-def _examine(origin: Origin, command: Sequence[str] | None) -> Finding:
+def _examine(origin: Origin, command: Sequence[str] | None) -> OverflowOrigin:
     finding = describe(origin)
     try:
         finding = located(origin, finding)
@@ -142,7 +142,7 @@ def _examine(origin: Origin, command: Sequence[str] | None) -> Finding:
     return replace(finding, replay=origin.replay or replay(origin, finding.position, command))
 
 
-def _summary(lead: Finding) -> str:
+def _summary(lead: OverflowOrigin) -> str:
     places = [f"{word} {n}" for word, n in (("step", lead.step), ("rank", lead.rank)) if n is not None]
     if lead.position:
         places.append(f"first at {lead.position}")
@@ -150,7 +150,7 @@ def _summary(lead: Finding) -> str:
     return suspected + lead.description + (f" ({', '.join(places)})" if places else "")
 
 
-def _reason(lead: Finding) -> str:
+def _reason(lead: OverflowOrigin) -> str:
     way = "Fix it and dump again." if lead.certain else "Check whether the model means this value."
     if lead.replay and lead.replay.cause == "not_replayed":
         return f"{_summary(lead)}. {way} {lead.replay.detail}"

@@ -32,7 +32,7 @@ class Replay:
 
 
 @dataclass(frozen=True)
-class Finding:
+class OverflowOrigin:
     """A place where a bad value begins. Operators that only pass one on are not findings."""
 
     operator: str
@@ -64,7 +64,7 @@ class Overflow:
     advice: list[str] = field(default_factory=list)
     first: str | None = None
     """The lead's key in the dump. For an undumped cast, that of the first operator to be given its result."""
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[OverflowOrigin] = field(default_factory=list)
     """The lead, then a bounded number of others."""
     origins: int = 0
     operators: int = 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from passgate.analysis.sanitizer._evidence import ASAN, Evidence, Reader, add_frame, related_stack, span
-from passgate.analysis.sanitizer.model import Finding, Severity
+from passgate.analysis.sanitizer.model import SanitizerFinding, Severity
 
 _HEAD = re.compile(r"ERROR: (?:Address|Leak)Sanitizer:? (.+)", re.I)
 _SUMMARY = re.compile(r"SUMMARY: (?:Address|Leak)Sanitizer: (.+)", re.I)
@@ -34,7 +34,7 @@ def _kind(headline: str) -> str:
 class AddressSanitizer(Reader):
     def __init__(self, evidence: Evidence, log: str, index: int) -> None:
         super().__init__(evidence, log, index)
-        self._finding: Finding | None = None
+        self._finding: SanitizerFinding | None = None
         self._stack: list[str] = []
         self._processes: set[str] = set()
         self._ended = 0
@@ -92,13 +92,13 @@ class AddressSanitizer(Reader):
             if address := re.search(r"(?:address|on|ed:) (0x[0-9a-f]+)", headline):
                 finding.address = address[1]
 
-    def _open(self, kind: str, headline: str, line: int, severity: Severity = "error") -> Finding:
+    def _open(self, kind: str, headline: str, line: int, severity: Severity = "error") -> SanitizerFinding:
         self._flush()
-        self._finding = Finding(ASAN, kind, severity, headline, self.log, line)
+        self._finding = SanitizerFinding(ASAN, kind, severity, headline, self.log, line)
         self._stack = self._finding.stack
         return self._finding
 
-    def _detail(self, finding: Finding, text: str) -> None:
+    def _detail(self, finding: SanitizerFinding, text: str) -> None:
         if found := _FRAME.search(text):
             add_frame(self._stack, found[1])
         elif found := re.search(r"\b(READ|WRITE) (?:of size (\d{1,20})|memory access)", text):

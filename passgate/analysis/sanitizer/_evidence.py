@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from passgate._util.resources import shipped
-from passgate.analysis.sanitizer.model import Finding
+from passgate.analysis.sanitizer.model import SanitizerFinding
 
 MSSANITIZER, ASAN, VALGRIND = "msSanitizer", "AddressSanitizer", "valgrind"
 _KEPT = 1000  # different findings of each severity
@@ -33,7 +33,7 @@ def add_frame(stack: list[str], frame: str) -> None:
         stack.append(frame)
 
 
-def related_stack(finding: Finding, label: str) -> list[str]:
+def related_stack(finding: SanitizerFinding, label: str) -> list[str]:
     return finding.related.setdefault(label, []) if len(finding.related) < _STACKS else []
 
 
@@ -58,7 +58,7 @@ class Evidence:
     program_failure: str | None = None
     killed: bool = False
     instrumented: bool = False
-    _found: dict[object, tuple[tuple[int, ...], Finding]] = field(default_factory=dict)
+    _found: dict[object, tuple[tuple[int, ...], SanitizerFinding]] = field(default_factory=dict)
     _kept: Counter[str] = field(default_factory=Counter)
 
     def wants(self, name: str) -> bool:
@@ -69,7 +69,7 @@ class Evidence:
         if not self.killed:
             self.program_failure, self.killed = how, killed
 
-    def add(self, finding: Finding, order: tuple[int, ...]) -> None:
+    def add(self, finding: SanitizerFinding, order: tuple[int, ...]) -> None:
         self.tools.add(finding.tool)
         self.asan_errors += finding.tool == ASAN and finding.severity == "error"
         names = [finding.kernel or ""] if finding.tool == MSSANITIZER else ["", *finding.stack]
@@ -90,7 +90,7 @@ class Evidence:
             self._kept[finding.severity] += 1
             self._found[key] = (order, finding)
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[SanitizerFinding]:
         return [finding for _, finding in sorted(self._found.values(), key=lambda entry: entry[0])]
 
 

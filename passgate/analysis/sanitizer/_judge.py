@@ -7,13 +7,13 @@ from collections.abc import Collection
 
 from passgate.analysis.sanitizer._evidence import ASAN, MSSANITIZER, VALGRIND, Evidence, wording
 from passgate.analysis.sanitizer._valgrind import launcher_only
-from passgate.analysis.sanitizer.model import Finding, Sanitized
+from passgate.analysis.sanitizer.model import Sanitized, SanitizerFinding
 from passgate.analysis.verdicts import Verdict
 
 _LISTED = 50
 
 
-def describe(finding: Finding) -> str:
+def describe(finding: SanitizerFinding) -> str:
     """A finding in one line."""
     size = f" of {finding.size:,} bytes" if finding.size is not None else ""
     access = f", {finding.access}" if finding.access and finding.access not in finding.kind else ""
@@ -53,7 +53,7 @@ def _gap_text(name: str, detail: str, accepted: bool) -> str:
     return f"{what} {gap['do']}" + (f" To go on without it, accept '{name}'." if gap.get("acceptable") else "")
 
 
-def _advice(lead: Finding | None, reports: int) -> list[str]:
+def _advice(lead: SanitizerFinding | None, reports: int) -> list[str]:
     if lead is None:
         return []
     texts = wording()["advice"]
@@ -68,7 +68,7 @@ def _advice(lead: Finding | None, reports: int) -> list[str]:
     return advice
 
 
-def _check_of(finding: Finding) -> str:
+def _check_of(finding: SanitizerFinding) -> str:
     if finding.tool != MSSANITIZER:
         return "address" if finding.tool == ASAN else "valgrind memcheck"
     for pattern, check in (("hazard|DCCI", "racecheck"), ("uninit", "initcheck"), ("_flag|sync", "synccheck")):
@@ -77,13 +77,13 @@ def _check_of(finding: Finding) -> str:
     return "memcheck"
 
 
-def _verdict(findings: list[Finding], unchecked: bool, remarks: bool = False) -> Verdict:
+def _verdict(findings: list[SanitizerFinding], unchecked: bool, remarks: bool = False) -> Verdict:
     if any(finding.severity == "error" for finding in findings):
         return "fail"
     return "inconclusive" if unchecked else "warning" if findings or remarks else "pass"
 
 
-def _checks(evidence: Evidence, findings: list[Finding], open_gaps: set[str]) -> dict[str, Verdict]:
+def _checks(evidence: Evidence, findings: list[SanitizerFinding], open_gaps: set[str]) -> dict[str, Verdict]:
     shared = bool(open_gaps - {"ignored-check"})
     return {
         check: _verdict([f for f in findings if _check_of(f) == check], shared or check in evidence.skipped_checks)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from passgate.analysis.sanitizer._evidence import MSSANITIZER, Evidence, Reader, add_frame, related_stack
-from passgate.analysis.sanitizer.model import Finding, Severity
+from passgate.analysis.sanitizer.model import SanitizerFinding, Severity
 
 _STATUS = re.compile(r"\[mssanitizer\] ?(.*)", re.I)
 _REPORT = re.compile(r"(?<!=)====== (.*)")
@@ -44,7 +44,7 @@ class MsSanitizer(Reader):
         self._running: Counter[str] = Counter()
         self._kernel: str | None = None
         self._launch = 0
-        self._finding: Finding | None = None
+        self._finding: SanitizerFinding | None = None
         self._stack: list[str] = []
         self._severity: Severity = "error"
         self._reported = False
@@ -139,7 +139,9 @@ class MsSanitizer(Reader):
 
     def _open(self, headline: str, severity: Severity, line: int) -> None:
         self._flush()
-        finding = Finding(MSSANITIZER, _kind(headline), severity, headline, self.log, line, kernel=self._kernel)
+        finding = SanitizerFinding(
+            MSSANITIZER, _kind(headline), severity, headline, self.log, line, kernel=self._kernel
+        )
         if size := _SIZE.search(headline):
             finding.size = int(size[1])
         if access := re.search(r"\b(read|write)\b", finding.kind):
@@ -149,7 +151,7 @@ class MsSanitizer(Reader):
         self._finding, self._stack, self._severity = finding, finding.stack, severity
         self._reported = self._reported or self._kernel is not None
 
-    def _detail(self, finding: Finding, text: str) -> None:
+    def _detail(self, finding: SanitizerFinding, text: str) -> None:
         if frame := re.match(r"#\d+ (.+)", text):
             add_frame(self._stack, frame[1])
             return

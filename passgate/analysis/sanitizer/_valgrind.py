@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from passgate.analysis.sanitizer._evidence import VALGRIND, Evidence, Reader, add_frame, related_stack, span
-from passgate.analysis.sanitizer.model import Finding, Severity
+from passgate.analysis.sanitizer.model import SanitizerFinding, Severity
 
 _LINE = re.compile(r"(?<!=)==(?:[\d:.]{1,20} )?(\d+)==(?: (.*)|$)")
 _FRAME = re.compile(r"(at|by) 0x[0-9a-f]+: (.+)", re.I)
@@ -41,7 +41,7 @@ def _number(text: str) -> int:
 @dataclass
 class _Process:
     previous: str = ""
-    finding: Finding | None = None
+    finding: SanitizerFinding | None = None
     stack: list[str] = field(default_factory=list)
     kinds: set[str] = field(default_factory=set)
     started: bool = False
@@ -135,11 +135,11 @@ class Valgrind(Reader):
                 finding.size = _number(size[1] or size[2])
             finding.access = {"invalid read": "read", "invalid write": "write"}.get(finding.kind)
 
-    def _open(self, process: _Process, kind: str, headline: str, line: int) -> Finding:
+    def _open(self, process: _Process, kind: str, headline: str, line: int) -> SanitizerFinding:
         self._flush(process)
         mild = kind == "possible leak" or headline.startswith(("Warning", "Open "))
         severity: Severity = "warning" if mild else "error"
-        process.finding = Finding(VALGRIND, kind, severity, headline, self.log, line)
+        process.finding = SanitizerFinding(VALGRIND, kind, severity, headline, self.log, line)
         process.stack = process.finding.stack
         process.kinds.add(kind)
         return process.finding
@@ -150,7 +150,7 @@ class Valgrind(Reader):
         process.finding, process.stack = None, []
 
 
-def _locate(finding: Finding, text: str) -> None:
+def _locate(finding: SanitizerFinding, text: str) -> None:
     if not (found := re.match(r"Address (0x[0-9a-fA-F]+) (?:is )?(.+)", text)):
         return
     finding.address, finding.position = found[1], found[2]

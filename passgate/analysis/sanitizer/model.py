@@ -11,7 +11,7 @@ Severity = Literal["error", "warning"]
 
 
 @dataclass
-class Finding:
+class SanitizerFinding:
     tool: str
     kind: str
     severity: Severity
@@ -40,8 +40,8 @@ class Sanitized:
     advice: list[str]
     tools: list[str]
     checks: dict[str, Verdict]
-    findings: list[Finding]  # earliest first; repeats of one fault are one entry
-    lead: Finding | None  # the earliest error, or else the earliest warning
+    findings: list[SanitizerFinding]  # earliest first; repeats of one fault are one entry
+    lead: SanitizerFinding | None  # the earliest error, or else the earliest warning
     reports: int  # all the reports behind `findings`, with repeats and those past the list's limit
     kernel: str | None
     kernels_started: int

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Mapping
 
-from passgate.analysis.models.result import Audit, Finding, Operator
+from passgate.analysis.models.result import Audit, AuditFinding, Operator
 from passgate.analysis.models.sizes import size
 from passgate.cli.output import table
 
@@ -55,7 +55,7 @@ def _totals(result: Audit) -> str:
     return table([(f"  {name}", str(value)) for name, value in rows if value])
 
 
-def _findings(findings: list[Finding], tags: Mapping[str, str], verbose: bool) -> str:
+def _findings(findings: list[AuditFinding], tags: Mapping[str, str], verbose: bool) -> str:
     lines, seen = [], Counter[str]()
     for finding in findings:
         seen[finding.label] += 1

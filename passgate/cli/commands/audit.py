@@ -58,7 +58,7 @@ def _report(result: Audit, report: Output, chart: Output) -> None:
     from passgate._util.templating import render
     from passgate.analysis.models.chart import draw
 
-    body = render("findings/audit.md.j2", result=plain(result), zh=False)
+    body = render("findings/audit.md.j2", result=plain(result))
     with chart.writing() as path:
         draw(result, path)
     picture = f"![Memory over time]({quote(path.name, errors='surrogateescape')})"

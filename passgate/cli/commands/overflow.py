@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 
 from passgate.analysis.overflow.find import find_overflow
-from passgate.analysis.overflow.model import Finding, Operand, Overflow
+from passgate.analysis.overflow.model import Operand, Overflow, OverflowOrigin
 from passgate.cli.output import table
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.errors import Exit, InputError
@@ -39,7 +39,7 @@ def _operand(operand: Operand) -> str:
     return f"{operand.name}: {operand.dtype} {list(operand.shape or ())}{extent}"
 
 
-def _details(lead: Finding) -> str:
+def _details(lead: OverflowOrigin) -> str:
     rows = [
         ("module", lead.module),
         ("called at", lead.call_site),
@@ -68,5 +68,5 @@ def _text(result: Overflow) -> str:
     return "\n\n".join(parts)
 
 
-def _place(finding: Finding) -> str:
+def _place(finding: OverflowOrigin) -> str:
     return "".join(f"{word} {n}: " for word, n in (("step", finding.step), ("rank", finding.rank)) if n is not None)

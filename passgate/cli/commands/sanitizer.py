@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 
 from passgate.analysis.environment.diff import read_environment, variables
-from passgate.analysis.sanitizer.model import Finding, Sanitized
+from passgate.analysis.sanitizer.model import Sanitized, SanitizerFinding
 from passgate.analysis.sanitizer.read import describe, read_sanitizer
 from passgate.cli.verdicts import add_strict, conclude
 
@@ -50,7 +50,7 @@ def _text(result: Sanitized) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _finding(number: int, finding: Finding) -> str:
+def _finding(number: int, finding: SanitizerFinding) -> str:
     times = f" ({finding.count:,} times)" if finding.count > 1 else ""
     rows = [
         ("address", " ".join(filter(None, [finding.address, finding.position]))),
