@@ -19,7 +19,7 @@ from passgate.engine.flow.params import variable
 from passgate.engine.flow.preflight import Finding, Setup
 from passgate.engine.process.children import Outcome
 from passgate.errors import InputError, ToolError
-from passgate.searches.bisect.bench import Job, exclusively
+from passgate.searches.bisect.checkout import Job, exclusively
 from passgate.searches.bisect.failure import bisect_failure
 from passgate.searches.bisect.git import read_history
 from passgate.searches.bisect.record import Record, key_of

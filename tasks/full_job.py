@@ -7,21 +7,21 @@ from typing import Any
 from passgate.engine.context import LOG, Context
 from passgate.engine.facts import Fact
 
-from ._debug.debugging import Bench, cannot_start, describe, on_bench
-from ._debug.shared_facts import CANNOT_START, ON_BENCH
+from ._debug.debugging import BuiltSource, cannot_start, describe, with_build
+from ._debug.shared_facts import CANNOT_START, OF_BUILD
 
 FACTS = {
     "seconds": Fact("float", "How long the job took."),
     "cannot_start": CANNOT_START,
-    **ON_BENCH,
+    **OF_BUILD,
 }
 
 
-@on_bench
-def run(context: Context, bench: Bench) -> dict[str, Any]:
+@with_build
+def run(context: Context, source: BuiltSource) -> dict[str, Any]:
     params = context.params
     limit, pattern = params["debug.job_timeout"], params["debug.pattern"] or ""
-    failure = bench.run("debug.job", context.out / LOG, limit=limit, pattern=pattern)
+    failure = source.run("debug.job", context.out / LOG, limit=limit, pattern=pattern)
     seconds = context.processes[-1]["seconds"]
     context.summary = f"it passed in {seconds:.1f} s"
     return {"seconds": seconds, "cannot_start": cannot_start(failure), **describe(failure)}

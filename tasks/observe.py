@@ -7,9 +7,9 @@ from typing import Any
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact
 
-from ._debug.debugging import REPRODUCTION, Bench, describe, on_bench
+from ._debug.debugging import REPRODUCTION, BuiltSource, describe, with_build
 from ._debug.recorded_logs import write_digest
-from ._debug.shared_facts import DIGESTED, HYPOTHESES, ON_BENCH, RUNS, SAME
+from ._debug.shared_facts import DIGESTED, HYPOTHESES, OF_BUILD, RUNS, SAME
 from .examine_findings import hypotheses_before
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
@@ -18,16 +18,16 @@ FACTS = {
     "same": SAME,
     "switches": Fact.of(dict[str, str], "The variables that were set for this observation."),
     "hypotheses": HYPOTHESES,
-    **ON_BENCH,
+    **OF_BUILD,
     **DIGESTED,
 }
 
 
-@on_bench
-def run(context: Context, bench: Bench) -> dict[str, Any]:
+@with_build
+def run(context: Context, source: BuiltSource) -> dict[str, Any]:
     reproduction, switches = context.args["reproduction"], context.params["debug.switches"]
     log = context.out / f"{context.step_run.step.id}-{context.step_run.round}.log"
-    runs, failure = bench.until_it_fails(reproduction, lambda: bench.reproduce(log, switches))
+    runs, failure = source.until_it_fails(reproduction, lambda: source.reproduce(log, switches))
 
     facts = describe(failure)
     same = facts["failure"] == reproduction.facts["failure"]

@@ -13,7 +13,7 @@ from passgate.engine.context import Context
 from passgate.engine.facts import Fact
 from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
-from passgate.searches.pollution import Hunt, Question
+from passgate.searches.pollution import PolluterSearch, Question
 
 FACTS = {
     "verdict": Fact.of(Verdict, "The verdict."),
@@ -57,7 +57,7 @@ def run(context: Context) -> dict[str, Any]:
             recorded.clear()
         else:
             recorded.append(entry)
-    hunt = Hunt(
+    search = PolluterSearch(
         question,
         cwd=context.cwd,
         logs=context.out,
@@ -67,7 +67,7 @@ def run(context: Context) -> dict[str, Any]:
         recorded=recorded,
     )
     try:
-        result = hunt.run()
+        result = search.run()
     except InputError:
         context.checkpoint(key, {"finished": True})
         raise

@@ -11,8 +11,8 @@ from passgate.engine.flow.settings import from_root
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.source.digests import of_value
 
-from ._debug.debugging import REPRODUCTION, Bench, describe, on_bench, passes_for, script_digests
-from ._debug.shared_facts import ON_BENCH, SAME
+from ._debug.debugging import REPRODUCTION, BuiltSource, describe, passes_for, script_digests, with_build
+from ._debug.shared_facts import OF_BUILD, SAME
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
 FACTS = {
@@ -23,24 +23,24 @@ FACTS = {
     "rewritten": Fact.of(list[str], "The command's scripts that have changed outside the fix."),
     "remembered": Fact("bool", "Whether this very source has failed before."),
     "log": Fact("text", "The last run's log.", nullable=True),
-    **ON_BENCH,
+    **OF_BUILD,
 }
 
 
-@on_bench
-def run(context: Context, bench: Bench) -> dict[str, Any]:
+@with_build
+def run(context: Context, source: BuiltSource) -> dict[str, Any]:
     reproduction = context.args["reproduction"]
     needed, log = passes_for(context, reproduction), context.out / f"{context.step_run.step.id}.log"
     # A failure stands: were it forgotten, a flaky bug could be run until it passed.
     key = of_value(
-        [context.step_run.source, context.params["debug.build"], context.params["debug.install"], bench.built]
+        [context.step_run.source, context.params["debug.build"], context.params["debug.install"], source.built]
     )
     earlier = [run for run in context.checkpoints(key) if run["failure"] == reproduction.facts["failure"]]
     passed, facts = (earlier[0]["passed"], describe(None) | earlier[0]) if earlier else (0, describe(None))
-    while not facts["failure"] and not bench.stale and passed < needed:
-        facts = describe(bench.reproduce(log))
+    while not facts["failure"] and not source.stale and passed < needed:
+        facts = describe(source.reproduce(log))
         passed += not facts["failure"]
-        if facts["failure"] and not bench.stale:
+        if facts["failure"] and not source.stale:
             context.checkpoint(key, facts | {"passed": passed})
 
     context.summary = f"it passed {passed} times in a row"

@@ -9,9 +9,9 @@ from passgate.analysis.failures.signature import Failure
 from passgate.engine.context import LOG, Context, tail
 from passgate.engine.facts import Fact
 
-from ._debug.debugging import REPRODUCTION, Bench, cannot_start, describe, on_bench
+from ._debug.debugging import REPRODUCTION, BuiltSource, cannot_start, describe, with_build
 from ._debug.named_files import named
-from ._debug.shared_facts import CANNOT_START, ON_BENCH, RUNS
+from ._debug.shared_facts import CANNOT_START, OF_BUILD, RUNS
 
 ARGUMENTS = {"reproduction": REPRODUCTION}
 FACTS = {
@@ -21,18 +21,20 @@ FACTS = {
     "absent": Fact.of(list[str], "The test's own files that were left out with the fix."),
     "control": Fact("text", "How it fails in the same copy with the fix, if it does.", nullable=True),
     "never_ran": Fact("bool", "Whether it may have failed before it tested anything."),
-    **ON_BENCH,
+    **OF_BUILD,
 }
 
 _NEVER_RAN = ("ImportError", "ModuleNotFoundError", "NameError", "undefined symbol", "SyntaxError")
 _NOTHING_TO_RUN = ("No rule to make target", "No tests were found", "no tests ran", "NO TESTS RAN")
 
 
-@on_bench
-def run(context: Context, bench: Bench) -> dict[str, Any]:
+@with_build
+def run(context: Context, source: BuiltSource) -> dict[str, Any]:
     limit, reproduction = context.params["debug.timeout"], context.args["reproduction"]
     has_fix = context.tree == context.step_run.source
-    runs, failure = bench.until_it_fails(reproduction, lambda: bench.run("debug.test", context.out / LOG, limit=limit))
+    runs, failure = source.until_it_fails(
+        reproduction, lambda: source.run("debug.test", context.out / LOG, limit=limit)
+    )
     context.summary = f"it fails, with {failure.describe()}" if failure else "it passes"
     left_out = named(
         context.params["debug.test"],
@@ -51,8 +53,8 @@ def run(context: Context, bench: Bench) -> dict[str, Any]:
 
     # A copy lacks the ignored files, so anything might fail there. The same copy with the fix must pass.
     context.lay_over_candidate()
-    bench.build()
-    control = bench.run("debug.test", context.out / "with-fix.log", limit=limit)
+    source.build()
+    control = source.run("debug.test", context.out / "with-fix.log", limit=limit)
     never_ran = _never_ran(failure) and not _never_ran(Failure(**reproduction.facts["failure"]))
     never_ran = never_ran or cannot_start(failure) or _had_nothing_to_run(context.out / LOG)
     return facts | {"control": control and control.describe(), "never_ran": never_ran}

@@ -9,9 +9,9 @@ from passgate.analysis.failures.signature import Failure
 from passgate.engine.context import Context
 from passgate.engine.facts import Fact
 
-from ._debug.debugging import Bench, cannot_start, check_settings, describe, on_bench, script_digests
+from ._debug.debugging import BuiltSource, cannot_start, check_settings, describe, script_digests, with_build
 from ._debug.recorded_logs import write_digest
-from ._debug.shared_facts import CANNOT_START, DIGESTED, ON_BENCH, RUNS
+from ._debug.shared_facts import CANNOT_START, DIGESTED, OF_BUILD, RUNS
 
 FACTS = {
     "runs": RUNS,
@@ -27,7 +27,7 @@ FACTS = {
     "silent": Fact("bool", "Whether the log is empty."),
     "cannot_start": CANNOT_START,
     "scripts": Fact.of(dict[str, str], "The digest of each script that the command names."),
-    **ON_BENCH,
+    **OF_BUILD,
     **DIGESTED,
 }
 
@@ -37,12 +37,12 @@ _ENOUGH_FAILURES = 5
 """Of a failure that comes and goes. With fewer its rate is vague, and the fix needs many more passes."""
 
 
-@on_bench
-def run(context: Context, bench: Bench) -> dict[str, Any]:
+@with_build
+def run(context: Context, source: BuiltSource) -> dict[str, Any]:
     least = context.params["debug.runs"]
     results: list[Failure | None] = []
-    while not bench.stale and (len(results) < least or _needs_more(context, results)):
-        results.append(bench.reproduce(context.out / f"{context.step_run.step.id}-{len(results) + 1}.log"))
+    while not source.stale and (len(results) < least or _needs_more(context, results)):
+        results.append(source.reproduce(context.out / f"{context.step_run.step.id}-{len(results) + 1}.log"))
 
     counts = Counter(filter(None, results))
     failure = max(counts, key=counts.__getitem__, default=None)

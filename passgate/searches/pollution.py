@@ -101,7 +101,7 @@ class _Watch:
         return time.monotonic() - self._since > self._allowed
 
 
-class Hunt:
+class PolluterSearch:
     """One search. `recorded` holds what `record` was given in an interrupted one, which is not run again."""
 
     def __init__(

@@ -26,7 +26,7 @@ REPRODUCTION = Param("step", required=True, help="The step that reproduced the f
 
 
 @dataclass
-class Bench:
+class BuiltSource:
     """The source, built, and what its runs have loaded so far."""
 
     context: Context
@@ -116,14 +116,14 @@ def install_again(context: Context) -> None:
         context.cwd = copy
 
 
-def on_bench(task: Callable[[Context, Bench], Facts]) -> Callable[[Context], Facts]:
+def with_build(task: Callable[[Context, BuiltSource], Facts]) -> Callable[[Context], Facts]:
     """Give a task the built source, and add what it loaded to its facts."""
 
     def run(context: Context) -> Facts:
-        bench = Bench(context)
+        source = BuiltSource(context)
         try:
-            bench.build()
-            return task(context, bench) | bench.facts()
+            source.build()
+            return task(context, source) | source.facts()
         finally:
             if context.cwd != context.run.workspace.root:
                 install_again(context)

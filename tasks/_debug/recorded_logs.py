@@ -7,7 +7,6 @@ from typing import Any
 
 from passgate._util.templating import render
 from passgate.analysis.failures.digest import digest
-from passgate.analysis.verdicts import plain
 from passgate.engine.context import Context
 from passgate.engine.gates.step_runs import StepRun
 
@@ -29,7 +28,7 @@ def recorded_logs(step_runs: list[StepRun], before: StepRun) -> dict[str, Path]:
 
 
 def write_digest(context: Context, log: Path) -> dict[str, Any]:
-    result: dict[str, Any] = plain(digest(log))
-    text = render("findings/digest.md.j2", result=result | {"log": log.name}, zh=context.params["language"] == "zh")
+    result = digest(log)
+    text = render("findings/digest.md.j2", result=result)
     (context.out / DIGEST).write_text(f"{text.strip()}\n", encoding="utf-8")
-    return {"log": log.name, "digest": result["summary"]}
+    return {"log": log.name, "digest": result.summary}

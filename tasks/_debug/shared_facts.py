@@ -13,7 +13,7 @@ FAILURE = Fact.of(
     detail="The exit code, signal or pattern.",
     text="The lines of the log that tell it from other failures.",
 )
-ON_BENCH = {
+OF_BUILD = {
     "failure": FAILURE,
     "signature": Fact("text", "A short id of the failure.", nullable=True),
     "how": Fact("text", "The failure in words; else empty."),

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate
 
-from passgate.analysis.bisection.history import History
+from passgate.analysis.bisection.commit_range import CommitRange
 
 _WEIGHED = 64
 """So many commits are weighed for each step, which keeps a step linear in the history's length."""
@@ -32,7 +32,7 @@ def chance_of_so_few(failed: int, runs: int, failed_elsewhere: int, runs_elsewhe
     )
 
 
-def chances(history: History, oldest_bad: str, failures: int, passes: Mapping[str, int]) -> dict[str, float]:
+def chances(history: CommitRange, oldest_bad: str, failures: int, passes: Mapping[str, int]) -> dict[str, float]:
     """Each commit's chance of being the culprit. The passes of the commits that contain it speak against it."""
     tips = [oldest_bad, *(commit for commit in passes if commit != oldest_bad)]
     masks = {commit: mask for commit, mask in history.reach(tips).items() if mask & 1}
@@ -47,7 +47,7 @@ def chances(history: History, oldest_bad: str, failures: int, passes: Mapping[st
 
 
 def best_split(
-    history: History, chance: Mapping[str, float], skipped: Collection[str], judged: Collection[str]
+    history: CommitRange, chance: Mapping[str, float], skipped: Collection[str], judged: Collection[str]
 ) -> str | None:
     """The commit that comes nearest to halving the chances. None if no commit would tell much."""
     place = {commit: number for number, commit in enumerate(chance)}

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from passgate.analysis.bisection import odds
-from passgate.analysis.bisection.history import History
+from passgate.analysis.bisection.commit_range import CommitRange
 from passgate.analysis.failures.repeats import passes_needed
 from passgate.analysis.failures.signature import Failure
 
@@ -51,7 +51,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Finding:
+class SearchResult:
     ending: Ending
     culprits: list[str]
     """Newest first. After `stopped`, the commits that are still likely."""
@@ -66,12 +66,12 @@ class _Stopped(Exception):
     pass
 
 
-def search(history: History, trial: Callable[[str], Trial], plan: Plan) -> Finding:
+def search(history: CommitRange, trial: Callable[[str], Trial], plan: Plan) -> SearchResult:
     return _Search(history, trial, plan).run()
 
 
 class _Search:
-    def __init__(self, history: History, trial: Callable[[str], Trial], plan: Plan) -> None:
+    def __init__(self, history: CommitRange, trial: Callable[[str], Trial], plan: Plan) -> None:
         self.history, self.trial, self.plan = history, trial, plan
         self.failure = plan.failure
         self.tallies: dict[str, Tally] = defaultdict(Tally)
@@ -81,16 +81,16 @@ class _Search:
         self.patience = 1 if plan.steady else 2
         """Other failures in a row, after which a commit is skipped."""
 
-    def run(self) -> Finding:
+    def run(self) -> SearchResult:
         try:
             return self._check_ends() or self._narrow()
         except _Stopped:
             least = (1 - self.plan.confidence) / max(1, len(self.chance))
-            return self._finding("stopped", [commit for commit, chance in self.chance.items() if chance >= least], [])
+            return self._result("stopped", [commit for commit, chance in self.chance.items() if chance >= least], [])
 
-    def _finding(self, ending: Ending, culprits: list[str], edge: list[str]) -> Finding:
+    def _result(self, ending: Ending, culprits: list[str], edge: list[str]) -> SearchResult:
         skipped = [commit for commit in self.tallies if self._skipped(commit)]
-        return Finding(ending, culprits, edge, self.failure, dict(self.tallies), skipped)
+        return SearchResult(ending, culprits, edge, self.failure, dict(self.tallies), skipped)
 
     def _try(self, commit: str) -> None:
         if self.trials >= self.plan.max_runs:
@@ -131,7 +131,7 @@ class _Search:
         while self._passes(commit) < passes and not self._failed(commit) and not self._skipped(commit):
             self._try(commit)
 
-    def _check_ends(self) -> Finding | None:
+    def _check_ends(self) -> SearchResult | None:
         good, bad = self.history.good, self.history.bad
         tally = self.tallies[bad]
         while (failed := self._failed(bad)) < self.repeats and not tally.unusable:
@@ -142,13 +142,13 @@ class _Search:
                 self.failure = tally.failures.most_common(1)[0][0]
         if failed < min(2, self.repeats):
             ending: Ending = "bad_unusable" if tally.unusable else "bad_varies" if tally.failures else "bad_passes"
-            return self._finding(ending, [], [])
+            return self._result(ending, [], [])
         if others := tally.failures.total() - failed:  # a bug with several faces: the others prove little
             self.patience = passes_needed(tally.runs - others, tally.runs, self.plan.confidence)
         self._repeat(good, self._needed(self.plan.confidence))
-        return self._finding("good_fails", [], [good]) if self._failed(good) else None
+        return self._result("good_fails", [], [good]) if self._failed(good) else None
 
-    def _narrow(self) -> Finding:
+    def _narrow(self) -> SearchResult:
         while True:
             bad = self._bad()
             passes = {commit: tally.passes for commit, tally in self.tallies.items() if not tally.stray}
@@ -157,7 +157,7 @@ class _Search:
             self.chance = odds.chances(self.history, bad[-1], failures, passes)
             block, edge = self.history.below(bad[-1], self._skipped)
             if before_good := [commit for commit in edge if self._failed(commit)]:
-                return self._finding("good_fails", [], before_good)
+                return self._result("good_fails", [], before_good)
             needed = self._needed(1 - (1 - self.plan.confidence) / _SHARES_OF_THE_RISK)
             unproven = [commit for commit in edge if self._passes(commit) < needed and not self._skipped(commit)]
             skipped = {commit for commit in self.tallies if self._skipped(commit)}
@@ -178,10 +178,10 @@ class _Search:
             broken = tally.unusable or tally.runs - runs > self.patience * (runs + 1)
             tally.stray = broken or odds.chance_of_so_few(failed, runs, *self._rate(later)) < risk
 
-    def _conclude(self, block: list[str], edge: list[str]) -> Finding:
+    def _conclude(self, block: list[str], edge: list[str]) -> SearchResult:
         passing = [commit for commit in edge if not self._skipped(commit)]
         if not passing and self._skipped(self.history.good):
-            return self._finding("none_passes", [], edge)
+            return self._result("none_passes", [], edge)
         cleared = self.history.reach(passing)
         culprits = [commit for commit in block if commit not in cleared]
-        return self._finding("found" if len(culprits) == 1 else "several", culprits, edge)
+        return self._result("found" if len(culprits) == 1 else "several", culprits, edge)

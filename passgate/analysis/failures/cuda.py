@@ -10,13 +10,13 @@ from typing import Any
 import yaml
 
 from passgate._util.resources import shipped
+from passgate.language import phrase, said, translated
 
 _CODE = re.compile(r"(?i)\bcuda (?:runtime )?(?:error|failure)(?: ?\(|:? (?:code[ =:]+)?)([1-9]\d{0,3})\b(?![./-]\d)")
 _NAME = re.compile(r"\bcudaError[A-Z]\w+")
 _ON_A_GPU = re.compile(r"\bcuda\w*\b.*(?:error|fail)|cudaerror|gpuassert|\bcuda\b(?:-capable.*|.{0,4})$")
 _UNKNOWN = {
-    "en": "This error is not in passgate's table. Look it up under cudaError in the CUDA Runtime API.",
-    "zh": "passgate 的表中没有此错误。请在 CUDA Runtime API 文档的 cudaError 中查阅。",
+    "what": phrase("This error is not in passgate's table. Look it up under cudaError in the CUDA Runtime API."),
     "advice": ["synchronise"],
 }
 
@@ -46,7 +46,8 @@ def recognise(text: str, line: int) -> CudaError | None:
     elif (code := _by_message(text.lower())) is None:
         return None
     entry = table().get(code or 0, _UNKNOWN)
-    return CudaError(code, entry.get("name", name), line, entry.get("sticky", False), entry["en"], entry["zh"])
+    meaning = translated(entry["what"])
+    return CudaError(code, entry.get("name", name), line, entry.get("sticky", False), meaning, said(meaning, "zh"))
 
 
 def advice_for(error: CudaError) -> list[str]:

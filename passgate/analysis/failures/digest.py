@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from passgate.analysis.failures import cuda
 from passgate.analysis.failures.lines import lines
 from passgate.analysis.failures.noise import Scrubber
 from passgate.analysis.failures.nonfinite import NonFinite, nonfinite, shows_check
-from passgate.analysis.failures.scan import LONGEST_WAIT, Found, Kind, Scanner
+from passgate.analysis.failures.scan import LONGEST_WAIT, Found, Kind, Scanner, shown
 from passgate.analysis.failures.signature import identity
 from passgate.analysis.verdicts import Verdict
+from passgate.language import joined, said, t, translated
 
 _EACH_KIND = 20
 """Counted by kind, so that a flood of logged complaints cannot push out the exception that ends the run."""
@@ -60,6 +62,17 @@ class Digest:
     advice: list[Advice]
     switches: list[str]
 
+    def meanings(self) -> Iterator[str]:
+        """A line on the first Inf or NaN, and on each CUDA error."""
+        if first := self.first_nonfinite:
+            counts = "" if first.num_nan is None else t(", with {} Inf and {} NaN", first.num_inf, first.num_nan)
+            yield t("First Inf or NaN: {} (line {})", first.op, first.line) + counts
+        if (nan := self.first_nan) and nan != first:
+            yield t("First NaN, later: {} (line {})", nan.op, nan.line)
+        for error in self.cuda:
+            called = " ".join(str(part) for part in (error.code, error.name) if part)
+            yield t("CUDA error {} (line {}): {}", called, error.line, error.meaning)
+
 
 def digest(log: Path) -> Digest:
     """Reads the log once, so it may be a pipe."""
@@ -72,9 +85,9 @@ def digest(log: Path) -> Digest:
     if errors:
         verdict, summary = "fail", _summary(errors[0], reading.first_nonfinite)
     elif not reading.head:
-        verdict, summary = "inconclusive", "the log is empty. Save stderr too, with 2>&1."
+        verdict, summary = "inconclusive", t("the log is empty. Save stderr too, with 2>&1.")
     elif len(re.findall("[\0\ufffd]", reading.head)) > len(reading.head) / 4:
-        verdict, summary = "inconclusive", "the log is not UTF-8 text. Unpack it, or save it as UTF-8."
+        verdict, summary = "inconclusive", t("the log is not UTF-8 text. Unpack it, or save it as UTF-8.")
     advice = _advice(reading, errors)
     return Digest(
         verdict=verdict,
@@ -91,7 +104,7 @@ def digest(log: Path) -> Digest:
 
 
 def headline(error: Error) -> str:
-    return ": ".join(filter(None, [error.test, error.text or "failed"]))
+    return joined(filter(None, [error.test, error.text or t("failed")]), ": ")
 
 
 class _Reading:
@@ -164,19 +177,19 @@ class _Reading:
                 return
             self._kept[found.kind] += 1
             context = list(self._recent)[max(0, at - _BEFORE) : at + _AFTER + 1]
-            self._errors[key] = Error(found.kind, line, found.text[:_WIDTH], found.test, found.site, 0, context)
+            self._errors[key] = Error(found.kind, line, shown(found.text[:_WIDTH]), found.test, found.site, 0, context)
             self._unfinished.append((found.line + _AFTER, self._errors[key]))
         self._counts[key] += 1
 
 
 def _summary(first: Error, report: NonFinite | None) -> str:
     if report and report.line == first.line:
-        return f"line {first.line}: the first Inf or NaN comes from {report.op}"
-    return f"line {first.line}: {headline(first)}"
+        return t("line {}: the first Inf or NaN comes from {}", first.line, report.op)
+    return t("line {}: {}", first.line, headline(first))
 
 
 def _advice(reading: _Reading, errors: list[Error]) -> list[Advice]:
-    # What follows a sticky error is its echo.
+    # What follows a sticky error only repeats it.
     names: list[str] = []
     for error in reading.cuda.values():
         if reading.trapped and error.line > reading.trapped:
@@ -197,4 +210,4 @@ def _advice(reading: _Reading, errors: list[Error]) -> list[Advice]:
     table = yaml.safe_load(shipped("config", "digest_advice.yaml").read_text(encoding="utf-8"))
     replaced = {other for name in names for other in table[name].get("replaces", [])}
     chosen = (table[name] for name in dict.fromkeys(names) if name not in replaced)
-    return [Advice(entry["en"], entry["zh"], entry.get("switches", [])) for entry in chosen]
+    return [Advice(text := translated(entry["do"]), said(text, "zh"), entry.get("switches", [])) for entry in chosen]

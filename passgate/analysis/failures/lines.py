@@ -7,6 +7,7 @@ from pathlib import Path
 
 from passgate._util.colours import uncoloured
 from passgate.errors import InputError
+from passgate.language import t
 
 PIECE = 1 << 16
 _OVERLAP = 1 << 10
@@ -27,4 +28,4 @@ def lines(log: Path) -> Iterator[tuple[int, str]]:
                 number += piece[-1] == "\n"
                 carried = "" if piece[-1] in "\r\n" else piece[-_OVERLAP:]
     except OSError as error:
-        raise InputError(f"{log}: {error.strerror}. Name a file that holds the command's output.") from error
+        raise InputError(t("{}: {}. Name a file that holds the command's output.", log, error.strerror)) from error

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 
 def chance_of_passes(passes: int, failed: int, runs: int) -> float:
     """The chance of that many passes in a row from code that failed `failed` times in `runs`.
@@ -9,10 +11,7 @@ def chance_of_passes(passes: int, failed: int, runs: int) -> float:
     The true rate is not known, so this averages over every rate that could have given those runs (a uniform prior).
     Taking the measured rate as true would ask for a single pass after five failures in five.
     """
-    chance = 1.0
-    for earlier in range(passes):
-        chance *= (runs - failed + 1 + earlier) / (runs + 2 + earlier)
-    return chance
+    return math.prod((runs - failed + 1 + earlier) / (runs + 2 + earlier) for earlier in range(passes))
 
 
 def passes_needed(failed: int, runs: int, confidence: float) -> int:

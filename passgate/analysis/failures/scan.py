@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from passgate.analysis.prefixes import Prefixes
+from passgate.language import phrase, t
 
 Kind = Literal["test", "failed", "fatal", "exception", "compiler", "nonfinite", "message", "crash", "ending"]
 """`test` is why a test failed, and `failed` its name in a runner's list. `fatal` ends a native program. `message` only
@@ -22,7 +23,7 @@ LONGEST_WAIT = 4000
 """Within how many lines of all streams an error is given."""
 
 # Most lines hold none of these, and cost no regular expression.
-_MARKS = (
+_MARKS = (  # not a message
     *("error", "fail", "fatal", "exception", "assert", "traceback", "panic", "sanitizer", "terminat", "mismatch"),
     *("fault", "abort", "killed", "illegal", "free", "corrupt", "smashing", "undefined ref", "not found", "___"),
     *("critical", "cuda", "invalid", "aligned", "captur", "***", "denied", "symbol"),
@@ -31,7 +32,8 @@ _STARTS = ("[ RUN", "==", "E")
 _GLOG = re.compile(r"\b([IWEF])\d{4,8} [\d:.]+ +\w+ [\w.+-]+:\d+\] (.*)")
 _TRACEBACK = re.compile(r"( *\+ Exception Group |)(?<!C\+\+ )Traceback \(most recent call last\):$")
 _FRAME = re.compile(r'\s*File "(.*)", line \d+(?:,? in (.*))?')
-_CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
+_CHAIN = ("During handling of the above exception", "The above exception was the direct cause")  # not a message
+_CUT_SHORT = phrase("a Python traceback that is cut short")
 _RAISED = re.compile(r"[A-Za-z_][\w.<>]*(?::|$)")
 _EXCEPTION = re.compile(
     r'(?:Exception in thread ".*" |Uncaught )?((?:[\w$]+\.)*(?:[A-Z]\w*Error|(?:[A-Z]\w*)?Exception): .*)'
@@ -115,6 +117,11 @@ class Found:
     caused: bool = False
     """Whether the exception before this one led to it."""
     stream: str = ""
+
+
+def shown(text: str) -> str:
+    """An error's text for a person. The scanner's own stand-in is kept in English, since signatures hold it."""
+    return t(_CUT_SHORT) if text == _CUT_SHORT else text
 
 
 class Scanner:
@@ -208,7 +215,7 @@ class _Stream:
     def close(self) -> list[Found]:
         reader, self.reader, self._waited = self.reader, None, 0
         if isinstance(reader, _Traceback) and not reader.found.text:
-            return [replace(reader.found, kind="message", text="a Python traceback that is cut short")]
+            return [replace(reader.found, kind="message", text=_CUT_SHORT)]
         return [reader.found] if reader else []
 
     def _start(self, number: int, line: str, previous: str) -> Iterator[Found]:

@@ -12,8 +12,9 @@ from typing import Literal
 
 from passgate.analysis.failures.lines import lines
 from passgate.analysis.failures.noise import Scrubber
-from passgate.analysis.failures.scan import Found, Scanner
+from passgate.analysis.failures.scan import Found, Scanner, shown
 from passgate.errors import InputError
+from passgate.language import joined, t
 
 _TESTS_KEPT = 5000
 _LINES_SHOWN = 20
@@ -31,15 +32,16 @@ class Failure:
     detail: str
     """The exit code, the signal's name or the pattern; empty for a hang."""
     text: str
-    """The telltale lines of the output, less times, addresses, thread ids and the like."""
+    """The lines that tell it from others, less times, addresses and the like. It is the same in every language."""
 
     @property
     def id(self) -> str:
         return _hash(f"{self.kind}\0{self.detail}\0{self.text}")
 
     def describe(self) -> str:
-        how = {"exit": f"exit code {self.detail}", "signal": self.detail, "hang": "a hang", "pattern": "the pattern"}
-        return how[self.kind] + (f": {self.text.splitlines()[0]}" if self.text else "")
+        hows = {"exit": t("exit code {}", self.detail), "hang": t("a hang"), "pattern": t("the pattern")}
+        how = hows.get(self.kind, self.detail)
+        return joined([how, shown(self.text.splitlines()[0])], ": ", "：") if self.text else how
 
 
 def compile_pattern(text: str) -> re.Pattern[str] | None:
@@ -49,10 +51,10 @@ def compile_pattern(text: str) -> re.Pattern[str] | None:
     try:
         pattern = re.compile(text)
     except (re.error, OverflowError, RecursionError) as error:
-        way_on = "Put a backslash before each of ( ) [ ] * + ? that stands for itself."
-        raise InputError(f"The pattern '{text}' is not a regular expression: {error}. {way_on}") from error
+        way_on = t("Put a backslash before each of ( ) [ ] * + ? that stands for itself.")
+        raise InputError(t("The pattern '{}' is not a regular expression: {}. {}", text, error, way_on)) from error
     if pattern.search("") and pattern.search("\0"):
-        raise InputError(f"The pattern '{text}' matches every line. Give text that only a failing run prints.")
+        raise InputError(t("The pattern '{}' matches every line. Give text that only a failing run prints.", text))
     return pattern
 
 
@@ -81,7 +83,7 @@ def failure_of(
     if signal := signal or _signal_of(exit_code or 0):
         fatal = next((found for found in _errors(log) if found.kind == "fatal"), None)
         return Failure("signal", signal, identity(fatal, scrub) if fatal else "")
-    return Failure("exit", str(exit_code), _telltale(_errors(log), scrub)) if exit_code else None
+    return Failure("exit", str(exit_code), _strongest(_errors(log), scrub)) if exit_code else None
 
 
 def identity(found: Found, scrub: Scrubber) -> str:
@@ -114,7 +116,7 @@ def _errors(log: Path) -> Iterator[Found]:
     yield from scanner.close()
 
 
-def _telltale(errors: Iterable[Found], scrub: Scrubber) -> str:
+def _strongest(errors: Iterable[Found], scrub: Scrubber) -> str:
     """The strongest kind of evidence alone, since weaker kinds come and go with logging and probes."""
     tests: dict[str, set[str]] = {"test": set(), "fatal": set(), "failed": set()}
     first: dict[str, Found] = {}
@@ -137,7 +139,7 @@ def _telltale(errors: Iterable[Found], scrub: Scrubber) -> str:
         # Sorted, since tests may run in any order.
         told = [line for kind in tests.values() for line in sorted(kind)]
         if rest := told[_LINES_SHOWN:]:
-            told[_LINES_SHOWN:] = [f"and {len(rest)} more ({_hash(str(rest))})"]
+            told[_LINES_SHOWN:] = [f"and {len(rest)} more ({_hash(str(rest))})"]  # not a message
         return "\n".join(told)
     # An exception may have been caught and logged, so the last counts. Of the others, the first brings on the rest.
     fatal, compiler, nonfinite = ([first[kind]] if kind in first else [] for kind in ("fatal", "compiler", "nonfinite"))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from passgate.analysis.unittests import _names
-from passgate.analysis.unittests._tree import cpp_files, matching, read_text, stem, without_comments
+from passgate.analysis.unittests._tree import read_text, stem, without_comments
 
 _RUN = re.compile(r"\b(\w++)\s*::\s*RunOnFunction\s*\([^(){};]*\)[\w\s]*\{")
 _CLASS = re.compile(r"\b(?:class|struct)\s+(?:[A-Z_]+\s+(?!final\b))?(\w++)\s*(?:final\s*)?(:(?!:)[^{};]{0,500})?\{")
@@ -65,11 +65,3 @@ def index_sources(root: Path, paths: Sequence[str]) -> SourceIndex:
                 index.passes.add(name)
     index.passes.discard("Pass")
     return index
-
-
-def pass_sources(root: Path, pass_name: str, globs: Sequence[str], files: Sequence[str] | None = None) -> list[str]:
-    """Paths relative to `root`, the defining file first and then its header or source file; empty if none is found.
-
-    It looks for `<Pass>::RunOnFunction`, then for `class <Pass>`, then at file names. `files` replaces the walk.
-    """
-    return index_sources(root, matching(cpp_files(root, files), globs)).files_of(pass_name)

@@ -16,7 +16,7 @@ from passgate.engine.context import step_environment
 from passgate.engine.definition import Param
 from passgate.engine.process.children import Outcome, run_process
 from passgate.errors import Exit
-from passgate.searches.pollution import Hunt, Question
+from passgate.searches.pollution import PolluterSearch, Question
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def main(args: argparse.Namespace) -> Exit:
             args.logs.mkdir(parents=True, exist_ok=True)
             logs = tempfile.mkdtemp(prefix="polluter-", dir=args.logs)
             say(f"The logs are in {logs}")
-        result = Hunt(question, cwd=Path.cwd(), logs=Path(logs), execute=_execute, say=say).run()
+        result = PolluterSearch(question, cwd=Path.cwd(), logs=Path(logs), execute=_execute, say=say).run()
     return conclude(args, result, _text(result))
 
 

@@ -11,7 +11,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from passgate.analysis.bisection.history import History
+from passgate.analysis.bisection.commit_range import CommitRange
 from passgate.engine.source.git import commit_of, fields, git
 from passgate.errors import InputError, ToolError
 
@@ -32,7 +32,7 @@ def cut_off(root: Path) -> set[str]:
     return set(listed.read_text().split()) if listed.exists() else set()
 
 
-def read_history(root: Path, good: str, bad: str, first_parent: bool) -> History:
+def read_history(root: Path, good: str, bad: str, first_parent: bool) -> CommitRange:
     if not (root / ".git").exists():
         raise InputError(f"{root} is not in a git repository. Bisect from inside the one that has the commits.")
     way_on = UNSHALLOW if cut_off(root) else ""
@@ -50,7 +50,7 @@ def read_history(root: Path, good: str, bad: str, first_parent: bool) -> History
     if not rows:
         cause = "are the same commit" if ids[0] == ids[1] else "are the wrong way round"
         raise InputError(f"The good end {good} and the bad end {bad} {cause}. Name an earlier commit as good.")
-    return History(ids[0], ids[1], {row[0]: row[1:2] if first_parent else row[1:] for row in rows})
+    return CommitRange(ids[0], ids[1], {row[0]: row[1:2] if first_parent else row[1:] for row in rows})
 
 
 def subjects(root: Path, commits: list[str]) -> dict[str, str]:
@@ -77,7 +77,7 @@ def untracked(root: Path, name: str) -> bool:
     return bool(git(root, "--literal-pathspecs", "ls-files", "--others", "--exclude-standard", "--", name))
 
 
-def first_version(root: Path, history: History, name: str) -> tuple[bytes, bool] | None:
+def first_version(root: Path, history: CommitRange, name: str) -> tuple[bytes, bool] | None:
     """The content of a file that was added between the ends, as it was added, and whether it was executable."""
     span = [history.bad, f"^{history.good}"]
     for commit in _line(root, "--literal-pathspecs", "rev-list", "--reverse", *span, "--", name).split()[:1]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from passgate.engine.source.digests import of_value
-from passgate.searches.bisect.bench import Job
+from passgate.searches.bisect.checkout import Job
 
 Entry = dict[str, Any]
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from passgate.analysis.bisection.search import Finding
+from passgate.analysis.bisection.search import SearchResult
 from passgate.analysis.failures.signature import Failure
 from passgate.analysis.verdicts import Verdict
 from passgate.engine.flow.expressions import some
 from passgate.searches.bisect import git as repository
-from passgate.searches.bisect.bench import Bench, Job
+from passgate.searches.bisect.checkout import Checkout, Job
 
 OWN_TREE = (
     "an editable install, or a path inside a script, makes every commit run your own tree. "
@@ -54,15 +54,15 @@ def short(commits: Sequence[str]) -> str:
 
 
 def result(
-    bench: Bench, finding: Finding, reasons: list[str], unusable: Mapping[str, str], runs: int, logs: Path
+    checkout: Checkout, found: SearchResult, reasons: list[str], unusable: Mapping[str, str], runs: int, logs: Path
 ) -> Bisection:
-    job, culprits = bench.job, finding.culprits
+    job, culprits = checkout.job, found.culprits
     subjects = repository.subjects(job.workspace.root, culprits)
-    trials = [_tested(finding, commit, unusable) for commit in finding.tallies]
-    verdict: Verdict = "pass" if finding.ending == "found" else "warning"
-    if finding.ending not in ("found", "several"):
+    trials = [_tested(found, commit, unusable) for commit in found.tallies]
+    verdict: Verdict = "pass" if found.ending == "found" else "warning"
+    if found.ending not in ("found", "several"):
         verdict = "inconclusive"
-    reasons = [*_ending(job, finding, trials), *reasons, *_cautions(bench, finding, trials)]
+    reasons = [*_ending(job, found, trials), *reasons, *_cautions(checkout, found, trials)]
     if cut := repository.cut_off(job.workspace.root) & set(culprits):
         verdict = "inconclusive"
         reasons.insert(0, f"The parents of {short(sorted(cut))} are missing. {repository.UNSHALLOW}")
@@ -79,9 +79,9 @@ def result(
         culprits,
         commits,
         reasons,
-        finding.ending,
+        found.ending,
         *ends,
-        finding.failure,
+        found.failure,
         len(trials),
         runs,
         trials,
@@ -89,10 +89,10 @@ def result(
     )
 
 
-def _tested(finding: Finding, commit: str, unusable: Mapping[str, str]) -> Tested:
-    tally = finding.tallies[commit]
-    failed = tally.failures[finding.failure] if finding.failure else 0
-    if commit not in finding.skipped:
+def _tested(found: SearchResult, commit: str, unusable: Mapping[str, str]) -> Tested:
+    tally = found.tallies[commit]
+    failed = tally.failures[found.failure] if found.failure else 0
+    if commit not in found.skipped:
         return Tested(commit, "bad" if failed else "good", tally.runs, failed, "")
     if tally.stray:
         why = f"failed in only {failed} of {tally.runs} runs, too seldom to have the later commits' bug"
@@ -101,42 +101,42 @@ def _tested(finding: Finding, commit: str, unusable: Mapping[str, str]) -> Teste
     return Tested(commit, "skipped", tally.runs, failed, why)
 
 
-def _ending(job: Job, finding: Finding, trials: list[Tested]) -> list[str]:
+def _ending(job: Job, found: SearchResult, trials: list[Tested]) -> list[str]:
     why = {trial.id: trial.why for trial in trials}
     good, bad = job.history.good, job.history.bad
-    if finding.ending == "bad_unusable":
+    if found.ending == "bad_unusable":
         return [f"The bad end {short([bad])} {why[bad]}. Fix that, or name another bad commit."]
-    if finding.ending == "none_passes":
+    if found.ending == "none_passes":
         return [
             f"The command passed on no commit before the failure. The good end {short([good])} {why[good]}. "
             "Name a commit on which it passes, or carry along the files that it needs."
         ]
-    if finding.ending == "stopped":
+    if found.ending == "stopped":
         return ["The search reached its limit of runs. Raise the limit, and it goes on from here."]
-    if finding.ending == "several":
-        bad, *skipped = finding.culprits
+    if found.ending == "several":
+        bad, *skipped = found.culprits
         return [f"{short([bad])} is bad, but the fault may lie in {short(skipped)}, which had to be skipped."]
     return []
 
 
-def _cautions(bench: Bench, finding: Finding, trials: list[Tested]) -> list[str]:
-    job, cautions = bench.job, []
-    for trial in trials if finding.culprits else ():
-        if trial.why and (trial.failed or trial.id in (*finding.culprits[:10], *finding.edge, job.history.good)):
+def _cautions(checkout: Checkout, found: SearchResult, trials: list[Tested]) -> list[str]:
+    job, cautions = checkout.job, []
+    for trial in trials if found.culprits else ():
+        if trial.why and (trial.failed or trial.id in (*found.culprits[:10], *found.edge, job.history.good)):
             cautions.append(f"{short([trial.id])} was skipped: it {trial.why}.")
-    if finding.ending == "found" and finding.edge:
-        changed = repository.changed(job.workspace.root, finding.edge[0], finding.culprits[0])
+    if found.ending == "found" and found.edge:
+        changed = repository.changed(job.workspace.root, found.edge[0], found.culprits[0])
         named = set(job.inside(job.command)) & set(changed)
         if names := sorted(name for name in named if not any(Path(name).is_relative_to(each) for each in job.carry)):
             cautions.append(
                 f"The culprit changes {some(names)}, which the command names. If that is the test, the bug may be "
                 "older: carry it along, to run today's version on every commit."
             )
-    if bench.borrowed:
-        cautions.append(f"Commits that lack {some(sorted(bench.borrowed))} were lent a copy.")
-    if bench.copy.empty:
+    if checkout.borrowed:
+        cautions.append(f"Commits that lack {some(sorted(checkout.borrowed))} were lent a copy.")
+    if checkout.copy.empty:
         cautions.append(
-            f"These submodules were left empty: {some(sorted(bench.copy.empty))}. "
+            f"These submodules were left empty: {some(sorted(checkout.copy.empty))}. "
             "If they matter: git submodule update --init --recursive"
         )
     return cautions

@@ -18,7 +18,7 @@ from passgate.analysis.timings.read import read_timings, recognise
 from passgate.analysis.timings.sample import sample_of
 from passgate.engine.context import Progress
 from passgate.errors import InputError
-from passgate.searches.bisect.bench import Bench, Job
+from passgate.searches.bisect.checkout import Checkout, Job
 from passgate.searches.bisect.record import Entry, Record
 from passgate.searches.bisect.result import OWN_TREE, Bisection, result, short
 
@@ -49,7 +49,7 @@ class SlowdownSearch:
     alone: Callable[[], AbstractContextManager[None]]
 
     def __post_init__(self) -> None:
-        self._tree, self._base = (Bench(self.job, name, self.logs, self.progress) for name in ("tree", "base"))
+        self._tree, self._base = (Checkout(self.job, name, self.logs, self.progress) for name in ("tree", "base"))
         self._whole: Judgement | None = None
         self._unusable: dict[str, str] = {}
         self._runs = 0
@@ -134,14 +134,14 @@ class SlowdownSearch:
                 sides = [(self._base, base), (self._tree, commit)]
                 try:
                     if not warm:
-                        for bench, each in sides:
-                            self._require(bench, each, bench.move_to(each))
+                        for checkout, each in sides:
+                            self._require(checkout, each, checkout.move_to(each))
                         stack.enter_context(self.alone())
-                        for bench, each in sides:
-                            self._time(bench, each, f"{name}/warm-up")
+                        for checkout, each in sides:
+                            self._time(checkout, each, f"{name}/warm-up")
                         warm = True
                     order = sides[::-1] if commit_first else sides
-                    return {"times": {each: self._time(bench, each, f"{name}/{number}") for bench, each in order}}
+                    return {"times": {each: self._time(checkout, each, f"{name}/{number}") for checkout, each in order}}
                 except _Untimed as why:
                     return {"unusable": str(why)}
 
@@ -156,21 +156,21 @@ class SlowdownSearch:
         tick = entries[0]["times"][base][1] / min(before)
         return judge(before, after, self.plan.confidence, max(_LEAST_LOSS, min(0.99, tick)))
 
-    def _require(self, bench: Bench, commit: str, problem: str | None) -> None:
-        if problem and bench is self._base:
+    def _require(self, checkout: Checkout, commit: str, problem: str | None) -> None:
+        if problem and checkout is self._base:
             raise InputError(f"The commit to measure against, {short([commit])}, {problem}. Its logs: {self.logs}")
         if problem:
             raise _Untimed(problem)
 
-    def _time(self, bench: Bench, commit: str, label: str) -> tuple[int, int]:
+    def _time(self, checkout: Checkout, commit: str, label: str) -> tuple[int, int]:
         """The Pass's time in one run, and the least that the log could have shown."""
         timing, folder = self.timing, self.logs / f"{label}-{commit[:12]}"
         shutil.rmtree(folder, ignore_errors=True)
-        outcome = bench.run(folder / "output.log", PASSGATE_LOGS=str(folder))
-        self._require(bench, commit, None if outcome.ok else f"cannot be timed: the command {outcome.describe()}")
+        outcome = checkout.run(folder / "output.log", PASSGATE_LOGS=str(folder))
+        self._require(checkout, commit, None if outcome.ok else f"cannot be timed: the command {outcome.describe()}")
         reader = timing.reader or recognise(folder) or "pypto"
         timings = read_timings(folder, reader, clean_exit=True, patterns=timing.patterns)
         for problem in timings.problems_for(timing.name):
-            self._require(bench, commit, f"cannot be timed: {problem.message.rstrip('.')}")
+            self._require(checkout, commit, f"cannot be timed: {problem.message.rstrip('.')}")
         sample = sample_of(timings, timing.name, wall=outcome.seconds, cpu=outcome.cpu_seconds, peak_bytes=0)
         return sample.pass_us, sample.resolution_us

@@ -16,7 +16,7 @@ from passgate.engine.process.measurement_lock import alone
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.journal import FORMAT, Journal
 from passgate.errors import InputError
-from passgate.searches.bisect.bench import Job, exclusively
+from passgate.searches.bisect.checkout import Job, exclusively
 from passgate.searches.bisect.failure import bisect_failure
 from passgate.searches.bisect.git import read_history
 from passgate.searches.bisect.record import Record, key_of

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from passgate.analysis.bisection.history import History
+from passgate.analysis.bisection.commit_range import CommitRange
 from passgate.analysis.bisection.odds import chance_of_so_few
 from passgate.analysis.bisection.search import Plan, search
 from passgate.analysis.bisection.slowdown import side
@@ -18,7 +18,7 @@ BUG, OTHER = Failure("exit", "1", "the bug"), Failure("exit", "5", "")
 
 def line(length):
     """Commit 0 is the good end."""
-    return History("0", str(length), {str(number): [str(number - 1)] for number in range(length, 0, -1)})
+    return CommitRange("0", str(length), {str(number): [str(number - 1)] for number in range(length, 0, -1)})
 
 
 def simulate(seed, rate, length=64):
@@ -50,7 +50,7 @@ def tangles(draw):
     contains = {0: {0}}
     for number in parents:
         contains[number] = {number}.union(*(contains[parent] for parent in parents[number]))
-    history = History("0", str(length), {str(n): list(map(str, sorted(parents[n]))) for n in reversed(parents)})
+    history = CommitRange("0", str(length), {str(n): list(map(str, sorted(parents[n]))) for n in reversed(parents)})
     return history, contains, draw(st.integers(1, length)), draw(st.sets(st.integers(1, length))) - {length}
 
 

@@ -5,7 +5,7 @@ import pytest
 from passgate._util.templating import render
 from passgate.analysis.failures import cuda
 from passgate.analysis.failures.digest import digest
-from passgate.analysis.verdicts import plain
+from passgate.language import catalogue, speaking
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 3, in f\n    g()\n'
 PRECISION = "[PRECISION] [ERROR] in [device=cpu, op={}, tensor=, dtype=fp32], numel=3, num_nan={}, num_inf={}\n"
@@ -89,7 +89,7 @@ def test_a_healthy_line_is_no_error(of, line):
 def test_every_cuda_error_is_known_in_three_forms(of, code):
     entry = cuda.table()[code]
     for text in (f"OSError: CUDA error({code}), x", f"got {entry['name']}", f"CUDA error: {entry['message']}"):
-        assert [(error.code, error.meaning) for error in of(text).cuda] == [(code, entry["en"])]
+        assert [(error.code, error.meaning) for error in of(text).cuda] == [(code, entry["what"])]
 
 
 def test_common_words_alone_are_not_cudas(of):
@@ -141,13 +141,15 @@ def test_a_windows_log_reads_the_same(of):
 @pytest.mark.parametrize("zh", [False, True])
 def test_the_page_keeps_the_log_as_text(of, zh):
     def page(text):
-        return render("findings/digest.md.j2", result=plain(of(text)), zh=zh)
+        with speaking("zh" if zh else "en"):
+            result = of(text)
+            return render("findings/digest.md.j2", result=result)
 
     shown = page("```\n# title\nERROR: a|b <i>\nCUDA error(9)\n" + PRECISION.format("log", 0, 2))
     assert "      2 | # title\n" in shown
     assert r"| 3 | `ERROR: a\|b <i>` | 1 |" in shown
     assert ("空 Tensor" if zh else "An empty tensor") in shown
-    assert "`log`" in shown
+    assert ("算子：log" if zh else "NaN: log") in shown
     assert "`FLAGS_check_cuda_error=1 " in shown
     assert ("无法判定" if zh else "Inconclusive") in page("")
     assert ("没有" if zh else "no error") in page("fine\n")

@@ -3,8 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from passgate.analysis.unittests.sources import pass_sources
+from passgate.analysis.unittests._tree import cpp_files, matching
+from passgate.analysis.unittests.sources import index_sources
 from passgate.analysis.unittests.suites import find_suites
+
+
+def pass_sources(root, name, globs):
+    return index_sources(root, matching(cpp_files(root, None), globs)).files_of(name)
 
 
 def plant(root, files):

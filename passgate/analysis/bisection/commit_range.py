@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class History:
+class CommitRange:
     good: str
     bad: str
     parents: Mapping[str, Sequence[str]]

@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from passgate._util.files import locked, write_atomically
-from passgate.analysis.bisection.history import History
+from passgate.analysis.bisection.commit_range import CommitRange
 from passgate.engine.context import Progress
 from passgate.engine.process.children import Outcome, run_process
 from passgate.engine.source.workspace import Workspace
@@ -27,7 +27,7 @@ _USERS_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_D
 @dataclass(frozen=True)
 class Job:
     workspace: Workspace
-    history: History
+    history: CommitRange
     command: list[str]
     builds: list[list[str]]
     env: Mapping[str, str]
@@ -98,7 +98,7 @@ def exclusively(job: Job) -> Iterator[None]:
         yield
 
 
-class Bench:
+class Checkout:
     """One checkout, with its build."""
 
     def __init__(self, job: Job, name: str, logs: Path, progress: Progress) -> None:
