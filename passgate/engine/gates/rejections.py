@@ -76,11 +76,11 @@ def earlier(run: Run, step_run: StepRun, others: Iterable[Run] = ()) -> Earlier 
             if receipt.repeats or (step.run, step.task, step.on_base) != (step_run.step.run, step_run.step.task, None):
                 continue
             if stands := getattr(_task(step), "stands", None):
-                against = receipt.outcome == "done" and stands(receipt.facts) and _cause(run, step_run, receipt)
+                against = receipt.outcome == "done" and stands(receipt.facts) and why_rejected(run, step_run, receipt)
                 if against and _same_builds(run, step_run, owner, receipt):
                     return Earlier(owner, receipt, rejects=True, final=True)
             elif step.id == step_run.step.id and not (receipt.processes and machine_failed(receipt.processes[-1], "")):
-                cause = _cause(run, step_run, receipt)
+                cause = why_rejected(run, step_run, receipt)
                 counts = cause or receipt.retried_because or (receipt.outcome == "done" and step.retries)
                 if counts and _same_case(run, step_run, owner, receipt, cause or ""):
                     return Earlier(owner, receipt, rejects=bool(cause))
@@ -93,7 +93,7 @@ def _task(step: Step) -> Any:
     return find_task(step.task) if step.task else None
 
 
-def _cause(run: Run, step_run: StepRun, receipt: Receipt) -> str | None:
+def why_rejected(run: Run, step_run: StepRun, receipt: Receipt) -> str | None:
     """Why that result rejects. It is judged by today's other evidence, since a better note may have answered it."""
     if receipt.outcome not in ("done", "failed"):
         return None
@@ -175,16 +175,20 @@ def hold(run: Run, step_run: StepRun) -> None:
         and _can_reopen(step_run.step)
         and all(need.holds for need in step_run.upstream.values())
     ):
-        own = (each for each in run.history.receipts if each.step == step_run.step.id and _cause(run, step_run, each))
+        own = (
+            each for each in run.history.receipts if each.step == step_run.step.id and why_rejected(run, step_run, each)
+        )
         if any(own) and (last := earlier(run, step_run)) and last.rejects:
-            message = f"It has rejected this candidate, so it cannot be left out: {_cause(run, step_run, last.receipt)}"
+            message = (
+                f"It has rejected this candidate, so it cannot be left out: {why_rejected(run, step_run, last.receipt)}"
+            )
             step_run.state, step_run.reopens, step_run.reasons = (
                 "failed",
                 True,
                 [Reason("sufficient", message, step_run.step.id)],
             )
     receipt = step_run.receipt if step_run.state == "failed" else None
-    if receipt and (step_run.step.run is not None or receipt.repeats) and _cause(run, step_run, receipt):
+    if receipt and (step_run.step.run is not None or receipt.repeats) and why_rejected(run, step_run, receipt):
         step_run.reasons = [_with_way_on(run, receipt, reason) for reason in step_run.reasons]
 
 
@@ -220,7 +224,7 @@ def second_tries(run: Run, step_runs: list[StepRun]) -> Iterator[Reason]:
             cause
             for each in tries
             if not each.repeats
-            and (cause := _cause(run, step_run, each))
+            and (cause := why_rejected(run, step_run, each))
             and _same_case(run, step_run, run, each, cause)
         ]
         if causes or receipt.retried_because:
