@@ -1,4 +1,6 @@
 description: A model on an Ascend NPU, for triage with CANN's tools. Set `program`, and a golden side.
+needs_env: [ASCEND_HOME_PATH, ASCEND_TOOLKIT_HOME, ASCEND_OPP_PATH, ASCEND_CUSTOM_OPP_PATH, ASCEND_AICPU_PATH,
+            ASCEND_RT_VISIBLE_DEVICES, LD_LIBRARY_PATH, PYTHONPATH]
 
 sanitize:
   command: [mssanitizer, --tool=memcheck, --leak-check=yes,

@@ -2,6 +2,7 @@ description: A CMake project with an install target, and gtest programs that CTe
 detect: [CMakeLists.txt]
 
 tools: [cmake, ctest, c++]
+needs_env: [CC, CXX, CFLAGS, CXXFLAGS, LDFLAGS, CMAKE_PREFIX_PATH, CMAKE_TOOLCHAIN_FILE, LD_LIBRARY_PATH]
 
 build:
   command: |

@@ -1,5 +1,6 @@
 description: A PaddlePaddle checkout, or a model that uses Paddle, for the debug flow.
 detect: [paddle/phi, python/paddle]
+needs_env: [CUDA_HOME, CUDA_VISIBLE_DEVICES, LD_LIBRARY_PATH, PYTHONPATH]
 
 generated: [/.paddle-agent/]
 

@@ -4,6 +4,10 @@ detect: [build_ci.py, framework/src/passes]
 test_inputs: ["examples/0*/**/*.py", models/arctic/test_sum_lstm.py]
 
 tools: [cmake, c++]
+# Without ASCEND_HOME_PATH, PyPTO builds for the simulator, and does not say so.
+needs_env: [ASCEND_HOME_PATH, ASCEND_OPP_PATH, ASCEND_AICPU_PATH, PYPTO_THIRD_PARTY_PATH, PYPTO_BUILD_EXT_ARGS,
+            PTO_TILE_LIB_CODE_PATH, TILEFWK_CONFIG_PATH, TILE_FWK_DEVICE_ID, CC, CXX, CFLAGS, CXXFLAGS, LDFLAGS,
+            LD_LIBRARY_PATH, PYTHONPATH]
 # setuptools lays out its source archive in /pypto-VERSION/, and a killed build leaves that behind.
 generated: [/build/, /build_out/, /build_dir.json, /output/, /logs/, "/pypto-[0-9]*/"]
 

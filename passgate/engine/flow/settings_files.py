@@ -13,8 +13,9 @@ from passgate.engine.definition import Flow
 from passgate.engine.flow.params import coerce
 from passgate.engine.flow.settings import FILE_NAME, layered
 from passgate.errors import near_miss
+from passgate.language import t
 
-_TARGET_ONLY = ("description", "detect", "test_inputs")
+_TARGET_ONLY = ("description", "detect", "test_inputs", "needs_env")
 
 
 def built_in_targets() -> dict[str, Path]:
@@ -25,6 +26,7 @@ def read_files(root: Path, flow: Flow, target: str | None) -> tuple[dict[str, An
     """The values that the files give, and the target's file."""
     own: dict[str, Node] = dict(yamlfile.load(root / FILE_NAME)) if (root / FILE_NAME).exists() else {}
     named, per_flow = own.pop("target", None), own.pop("flows", None)
+    own.pop("needs_env", None)
     if target is None and named is not None and not yamlfile.is_null(named):
         yamlfile.text(named, "'target'")
         assert isinstance(named, str)
@@ -39,6 +41,20 @@ def read_files(root: Path, flow: Flow, target: str | None) -> tuple[dict[str, An
     if per_flow and (section := yamlfile.mapping(per_flow, "'flows'").get(flow.name)):
         values = layered(values, _values(yamlfile.mapping(section, f"'flows: {flow.name}'"), flow, shared=False))
     return values, target_file
+
+
+def needed_variables(root: Path, target: str | None = None) -> list[str]:
+    """The names under `needs_env`, of the target and of the settings file."""
+    files: list[Mapping[str, Node]] = [yamlfile.load(root / FILE_NAME)] if (root / FILE_NAME).exists() else []
+    if not target and files and yamlfile.items(files[0].get("target")):
+        target = yamlfile.text(files[0]["target"], "'target'")
+    if target:
+        files.insert(0, yamlfile.load(_find_target(root, target)))
+    names = [name for file in files for name in yamlfile.items(file.get("needs_env"))]
+    for name in names:
+        if not (isinstance(name, str) and name.isidentifier() and name.isascii()):
+            fail(name, t("'needs_env' takes the names of environment variables, such as [CC, CXX], without values."))
+    return list(dict.fromkeys(map(str, names)))
 
 
 def _find_target(root: Path, name: str) -> Path:

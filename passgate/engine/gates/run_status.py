@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any, Literal
 
 from passgate.engine.flow.params import as_variable, paths_of
-from passgate.engine.gates import probes, rejections, rules
+from passgate.engine.gates import environment, probes, rejections, rules
 from passgate.engine.gates.step_runs import StepRun, unroll
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.source import inputs
@@ -292,6 +292,8 @@ class RunStatus:
                     Reason("waiting", message, step_run.step.id, step_run.step.why, run.command("next"))
                 ]
             return "waiting", step_run.reasons
+        if shut := environment.changes(run):
+            return "refused", shut
         if step_run.state == "failed":
             return "refused" if step_run.inconclusive else "failed", step_run.reasons
         return "ready", step_run.reasons if step_run.receipt else []
@@ -316,7 +318,8 @@ class RunStatus:
         # Later rounds and the report build on closed rounds, which no `needs` can name.
         closed = (each for each in self.step_runs[: self.step_runs.index(step_run)] if each.closed and not each.holds)
         damaged = next((each.reasons for each in closed), [])
-        return self.blockers or rules.gate(self.run, step_run) or damaged or rules.unrepeatable(self.run, step_run)
+        shut = self.blockers or rules.gate(self.run, step_run) or damaged or rules.unrepeatable(self.run, step_run)
+        return shut if shut or step_run.step.waits else environment.changes(self.run)
 
     def can_take(self, step_run: StepRun) -> bool:
         """Whether `run` has work to do at this step."""

@@ -14,7 +14,7 @@ from typing import Any
 from passgate.engine.context import LOG, Context, Progress, SourceMoved
 from passgate.engine.flow.expressions import some
 from passgate.engine.flow.registry import as_declared, find_task
-from passgate.engine.gates import rejections, rules
+from passgate.engine.gates import environment, rejections, rules
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.process import children
@@ -47,6 +47,7 @@ def attempt(
 
 def _attempt(status: RunStatus, step_run: StepRun, env: Mapping[str, str], progress: Progress, because: str) -> Receipt:
     run = status.run
+    variables = environment.values(run, env)
     out = run.new_attempt_folder(step_run.step.id)
     where = {"step": step_run.step.id, "round": step_run.round, "dir": str(out.relative_to(run.folder))}
     run.record("begin", **where, source=step_run.source, owner=children.owner())
@@ -65,6 +66,7 @@ def _attempt(status: RunStatus, step_run: StepRun, env: Mapping[str, str], progr
         facts=facts,
         settings=context.params.read,
         inputs=context.inputs,
+        environment=variables,
         needs=step_run.built_on(),
         processes=context.processes,
         seconds=round(time.monotonic() - began, 3),

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from passgate.engine.context import Context, Progress, step_environment
-from passgate.engine.gates import rules
+from passgate.engine.gates import environment, rules
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.gates.step_runs import StepRun, fact_names
 from passgate.engine.reasons import Reason, Refusal
@@ -29,6 +29,8 @@ def try_out(status: RunStatus, progress: Progress) -> Iterator[StepRun]:
     if edit.closed or status.stopped:
         raise Refusal([Reason("recorded", "This run takes no more edits.", command=run.command("status"))])
     status.insist(edit)
+    if changed := environment.changes(run):
+        raise Refusal(changed)
     step_runs = list(
         takewhile(lambda each: _is_plain(each, edit), status.step_runs[status.step_runs.index(edit) + 1 :])
     )
