@@ -10,8 +10,7 @@ from passgate.analysis.models.bindings import parse_input_shapes
 from passgate.analysis.models.graph import Model
 from passgate.analysis.models.read import read_model
 from passgate.analysis.verdicts import Judged, Verdict, plain
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
+from passgate.task import Context, Fact
 
 RESULT = "result.json"
 FACTS = {

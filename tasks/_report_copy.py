@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from passgate._util.outputs import Output
-from passgate.engine.context import Context
 from passgate.errors import InputError
 from passgate.masking.files import mask_folder
+from passgate.task import Context
 
 _IGNORE = b"*\n"
 
@@ -25,11 +25,11 @@ def copy_files(context: Context, key: str, what: str, files: Mapping[str, Path])
     if not (template := context.params[key]):
         return
     mask_folder(context.out, leave=context.bulk)  # the engine would do so only after the copy is made
-    root = context.run.workspace.root
+    root = context.repository.root
     script = context.params["workload.script"] if "workload.script" in context.params.params else None
     try:
         parent = context.expand(template, script_dir=str((root / script).parent if script else root))
-        folder = root / Path(str(parent)).expanduser() / f"passgate-{context.run.id}"
+        folder = root / Path(str(parent)).expanduser() / f"passgate-{context.history.id}"
         _copy(context, folder, files)
     except (OSError, InputError, RuntimeError, ValueError) as error:
         context.progress.say(
@@ -45,7 +45,7 @@ def _copy(context: Context, folder: Path, files: Mapping[str, Path]) -> None:
     ours = ignore.is_file() and ignore.read_bytes() == _IGNORE
     if folder.is_symlink() or (folder.exists() and not ours and any(folder.iterdir())):
         raise InputError(f"{folder} is there already, and passgate did not make it")
-    recorded = {digest for receipt in context.run.history.receipts for digest in receipt.files.values()}
+    recorded = {digest for receipt in context.history.receipts for digest in receipt.files.values()}
     for name, source in files.items():
         if any((folder / part).is_symlink() for part in (Path(name), *Path(name).parents)):
             raise InputError(f"{folder / name} is reached through a link, so it is left alone")
@@ -60,5 +60,5 @@ def _copy(context: Context, folder: Path, files: Mapping[str, Path]) -> None:
 
 def _is_recorded(context: Context, source: Path, recorded: set[str], path: Path) -> bool:
     """The journal knows an earlier copy, on whichever machine the run is resumed."""
-    digest = context.run.workspace.digests.file
+    digest = context.repository.digests.file
     return digest(path) == digest(source) or digest(path) in recorded

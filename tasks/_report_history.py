@@ -8,12 +8,9 @@ from typing import Any
 
 import git
 
-from passgate.engine.gates.rules import show
-from passgate.engine.reasons import cause_of
-from passgate.engine.store.history import Receipt
-from passgate.engine.store.journal import Entry
 from passgate.errors import PassgateError
 from passgate.reports.quoting import first_line
+from passgate.task import Entry, Receipt, cause_of, show
 
 from ._report_page import Page, moment
 from ._report_rounds import Optimisation
@@ -36,11 +33,11 @@ _MOST_COMMITS = 20
 
 def rejected(page: Page, optimisations: list[Optimisation]) -> Iterator[dict[str, Any]]:
     """From the journal alone, since nothing vouches for the files of an attempt that was superseded."""
-    run = page.context.run
-    receipts = {receipt.seq: receipt for receipt in run.history.receipts}
+    run = page.context.history
+    receipts = {receipt.seq: receipt for receipt in run.receipts}
     kept = [each.edit.receipt for each in optimisations if each.edit.receipt]
     for edit in (each for each in receipts.values() if (each.step, each.outcome) == ("edit", "done")):
-        later = run.journal.entries[edit.seq :]
+        later = run.entries[edit.seq :]
         until_next = list(takewhile(lambda entry: not _ends_attempt(entry), later))
         judges = [receipts[e["seq"]] for e in until_next if e["kind"] == "receipt" and e["step"] in _JUDGES]
         fault = next(filter(None, (_fault(page, receipt) for receipt in reversed(judges))), None)
@@ -101,19 +98,19 @@ def _fault(page: Page, receipt: Receipt) -> dict[str, Any] | None:
 
 
 def _note_before(page: Page, receipt: Receipt) -> dict[str, str]:
-    earlier = (each for each in reversed(page.context.run.history.receipts) if each.seq < receipt.seq)
+    earlier = (each for each in reversed(page.context.history.receipts) if each.seq < receipt.seq)
     return dict(next(each for each in earlier if each.step == "edit").facts.get("sections", {}))
 
 
 def _base_digest(page: Page, candidate: Receipt) -> str | None:
-    earlier = (each for each in reversed(page.context.run.history.receipts) if each.seq < candidate.seq)
+    earlier = (each for each in reversed(page.context.history.receipts) if each.seq < candidate.seq)
     return next((each.facts.get("digest") for each in earlier if each.step == "build-base"), None)
 
 
 def events(page: Page) -> Iterator[dict[str, Any]]:
     """Restarts, reverts and changed settings, in order."""
     seen: dict[str, list[Any]] = {}
-    for entry in page.context.run.journal.entries[1:]:
+    for entry in page.context.history.entries[1:]:
         when = {"when": moment(entry["time"])}
         if entry["kind"] == "restart":
             yield when | {"kind": "restart", "files": entry["changed"], "damaged": bool(entry["damaged_journal"])}
@@ -134,14 +131,14 @@ def _setting(page: Page, value: Any) -> str:
 
 
 def commits(page: Page, first: str | None, final_tree: str | None) -> dict[str, Any]:
-    run = page.context.run
+    history, repository = page.context.history, page.context.repository
     found: dict[str, Any] = {"first": first, "head": None, "between": [], "more": 0, "committed": False}
     try:
-        with git.Repo(run.workspace.root) as repo:
-            if not repo.head.is_valid() or not run.workspace.source:
+        with git.Repo(repository.root) as repo:
+            if not repo.head.is_valid():
                 return found
             found["head"] = head = repo.head.commit.hexsha
-            found["committed"] = run.workspace.source.of_commit(head, run.scope) == final_tree
+            found["committed"] = history.snapshot_of(head) == final_tree
             between = list(repo.iter_commits(f"{first}..{head}" if first else head))
             found["between"] = [(commit.hexsha, str(commit.summary)) for commit in between[:_MOST_COMMITS]]
             found["more"] = len(between[_MOST_COMMITS:])

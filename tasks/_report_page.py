@@ -9,10 +9,8 @@ from typing import Any
 
 from passgate._util import templating
 from passgate.analysis.timings.units import duration
-from passgate.engine.context import Context
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.submit import PATCH
 from passgate.reports import figures, quoting
+from passgate.task import PATCH, Context, StepRun
 
 from ._perf.workload_sizes import working_size
 
@@ -27,7 +25,7 @@ class Page:
 
     def step_run(self, step_id: str, number: int | None = None) -> StepRun | None:
         """The step in that round, or in its latest."""
-        wanted = (step_run for step_run in reversed(self.context.step_runs) if step_run.step.id == step_id)
+        wanted = (step_run for step_run in reversed(self.context.steps) if step_run.step.id == step_id)
         return next((step_run for step_run in wanted if number in (None, step_run.round)), None)
 
     def done(self, step_id: str, number: int | None = None) -> StepRun | None:
@@ -42,7 +40,7 @@ class Page:
         """Copy a file of evidence beside the report. None if there is no such file."""
         if not step_run or step_run.state != "done" or not step_run.dir or not (step_run.dir / name).is_file():
             return None
-        if not self.context.run.contains(step_run.dir / name):
+        if not self.context.history.contains(step_run.dir / name):
             return None
         (self.context.out / link).parent.mkdir(exist_ok=True)
         shutil.copyfile(step_run.dir / name, self.context.out / link)
@@ -56,18 +54,16 @@ class Page:
 
     def near(self, text: object) -> str:
         """The text with paths taken from the repository's root, since it will be read on other machines."""
-        run, root = self.context.run, self.context.run.workspace.root
-        shown = str(text).replace(str(run.folder), str(run.workspace.shown(run.folder)))
+        run, root = self.context.history, self.context.repository.root
+        shown = str(text).replace(str(run.folder), str(self.context.repository.shown(run.folder)))
         return shown.replace(f"{root}/", "") if root != root.parent else shown
 
     def write(self, name: str, template: str, **values: Any) -> Path:
         context = self.context
-        began = context.run.history.start["time"]
+        began = context.history.started
         # Not today: a report that is made again speaks of the same days.
         ended = max(
-            step_run.receipt.time
-            for step_run in context.step_runs
-            if step_run.receipt and step_run is not context.step_run
+            step_run.receipt.time for step_run in context.steps if step_run.receipt and step_run is not context.step_run
         )
         text = templating.render(
             f"reports/{template}.md.j2",
@@ -80,7 +76,7 @@ class Page:
             quote=quoting.quote,
             fenced=quoting.fenced,
             span=quoting.span,
-            run_id=context.run.id,
+            run_id=context.history.id,
             days=list(dict.fromkeys(moment(time)[:10] for time in (began, ended))),
             workload=self._workload(),
             machine=step_run.facts if (step_run := self.done("environment")) else None,

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from passgate.engine.gates.step_runs import StepRun
+from passgate.task import StepRun
 
 _HOT = 5
 _WORTH_A_ROW = 0.01

@@ -6,12 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.source.git import git
-from passgate.engine.source.scope import matcher
-from passgate.engine.submit import NOTE, PATCH
 from passgate.errors import ToolError
 from passgate.reports import diffs, quoting
+from passgate.task import NOTE, PATCH, StepRun, matcher
 
 from ._report_page import Page
 from ._report_profiles import Shares
@@ -54,7 +51,7 @@ class Optimisation:
 
 
 def accepted(page: Page) -> Iterator[Optimisation]:
-    for edit in page.context.step_runs:
+    for edit in page.context.steps:
         if edit.step.id == "edit" and edit.state == "done":
             first, second = page.done("measure", edit.round), page.done("remeasure", edit.round)
             if (measure := second or first) and measure.facts["verdict"] == "faster":
@@ -103,8 +100,8 @@ def _optimisation(page: Page, edit: StepRun, measure: StepRun, first_look: StepR
 def _both_sides(page: Page, edit: StepRun, path: str) -> tuple[str, str]:
     def text(tree: str | None) -> str:
         try:
-            return git(page.context.run.workspace.root, "cat-file", "blob", f"{tree}:{path}").decode(errors="replace")
-        except ToolError:  # the edit made or deleted the file
+            return (page.context.repository.read(tree, path, filters=False) or b"").decode(errors="replace")
+        except ToolError:  # the snapshot is not in this repository
             return ""
 
     assert edit.receipt

@@ -8,9 +8,8 @@ from typing import Any, Literal
 
 from passgate.analysis.timings.ranking import PassRow
 from passgate.analysis.timings.units import duration
-from passgate.engine.flow.expressions import some
-from passgate.engine.gates.step_runs import StepRun
 from passgate.reports import charts
+from passgate.task import StepRun, some
 
 from ._perf import goals
 from ._report_page import Page

@@ -7,10 +7,8 @@ from typing import Any, Literal
 
 from passgate.analysis.stats.extrapolation import expected_at, size_for
 from passgate.analysis.timings.units import duration
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
 from passgate.reports.figures import megabytes
+from passgate.task import Context, Fact, Param
 
 from ._perf import free_memory, goals, large_run
 from ._perf.large_run import LargeRun

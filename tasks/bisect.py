@@ -13,17 +13,13 @@ from passgate.analysis.bisection.search import Plan
 from passgate.analysis.failures.repeats import passes_needed
 from passgate.analysis.failures.signature import Failure
 from passgate.analysis.verdicts import Verdict, plain
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact, fields_of
-from passgate.engine.flow.params import variable
-from passgate.engine.flow.preflight import Finding, Setup
-from passgate.engine.process.children import Outcome
 from passgate.errors import InputError, ToolError
 from passgate.searches.bisect.checkout import Job, exclusively
 from passgate.searches.bisect.failure import bisect_failure
 from passgate.searches.bisect.git import read_history
 from passgate.searches.bisect.record import Record, key_of
 from passgate.searches.bisect.result import Bisection
+from passgate.task import Context, Fact, Outcome, Setup, SetupCheck, fields_of, variable
 
 from ._debug.debugging import REPRODUCTION, install_again
 from ._debug.shared_facts import FAILURE
@@ -44,12 +40,12 @@ FACTS = {
 }
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     if good := setup.params["bisect.good"]:
         try:
             read_history(setup.root, good, setup.params["bisect.bad"], first_parent=True)
         except InputError as error:
-            yield Finding("error", f"bisect.good and bisect.bad: {error}")
+            yield SetupCheck("error", f"bisect.good and bisect.bad: {error}")
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -59,9 +55,7 @@ def run(context: Context) -> dict[str, Any]:
     failure = Failure(**seen["failure"]) if seen["failure"] else None
     plan = Plan(params["debug.confidence"], max(3, tries), params["bisect.max_runs"], failure=failure)
     # Runs outlive an interruption and the limit of runs, but not an answer: evidence that is made again is run again.
-    endings = (
-        each.facts.get("ending") for each in context.run.history.receipts if each.step == context.step_run.step.id
-    )
+    endings = (each.facts.get("ending") for each in context.history.receipts if each.step == context.step_run.step.id)
     answers = sum(ending not in (None, "stopped") for ending in endings)
     settings = [job.env.get(variable(name)) for name in params.params]
     key = key_of(job, params["debug.env"], settings, pattern, answers)
@@ -78,7 +72,7 @@ def run(context: Context) -> dict[str, Any]:
 
 
 def _job(context: Context) -> Job:
-    params, workspace = context.params, context.run.workspace
+    params, root = context.params, context.repository.root
     if not params["bisect.good"]:
         raise InputError("There is no good commit to start from. Name one: passgate run --set bisect.good=COMMIT")
     commands = [params[key] for key in ("debug.build", "debug.install") if params[key]] + [params["debug.command"]]
@@ -89,8 +83,8 @@ def _job(context: Context) -> Job:
     for name in params["bisect.carry"] or ():
         context.input(name)
     return Job(
-        workspace,
-        read_history(workspace.root, params["bisect.good"], params["bisect.bad"], bool(params["bisect.first_parent"])),
+        root,
+        read_history(root, params["bisect.good"], params["bisect.bad"], bool(params["bisect.first_parent"])),
         command=argv,
         builds=builds,
         env={name: value for name, value in (env | chosen).items() if value or name not in chosen},

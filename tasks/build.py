@@ -12,18 +12,21 @@ from typing import Any
 from passgate._util.durations import clock
 from passgate.analysis.binaries.elf import is_loadable
 from passgate.analysis.binaries.optimisation import optimisation
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
-from passgate.engine.flow.expressions import some
-from passgate.engine.flow.preflight import Finding, Setup
-from passgate.engine.gates import rules
-from passgate.engine.source import digests
-from passgate.engine.source.scope import is_litter, matcher
-from passgate.engine.source.workspace import Workspace
-from passgate.engine.store.history import Receipt
-from passgate.engine.store.run import Run
 from passgate.errors import ToolError
+from passgate.task import (
+    Context,
+    Fact,
+    Param,
+    Receipt,
+    Repository,
+    RunHistory,
+    Setup,
+    SetupCheck,
+    digest_of,
+    is_litter,
+    matcher,
+    some,
+)
 
 from ._perf.building import build_folder, earlier_times, toolchain
 from ._perf.compiler_cache import Cache, find_cache
@@ -42,19 +45,19 @@ INSTALL = "install"
 _LONG_SECONDS = 60
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     yield from map(setup.program, setup.params["tools"])
     for key in ("build.command", "build.install"):
         yield from setup.command(key, "build_type", "build_dir", "install_dir", "jobs", "product")
     yield _cache_finding(setup)
 
 
-def _cache_finding(setup: Setup) -> Finding:
+def _cache_finding(setup: Setup) -> SetupCheck:
     cache = find_cache(os.environ)
     if isinstance(cache, Cache):
-        return Finding("ok", f"ccache is {cache.program}, with its cache in {cache.folder}")
-    workspace = Workspace(setup.root)
-    longest = {kind: max(earlier_times(workspace, "build", kind), default=0) for kind in ("Release", "Debug")}
+        return SetupCheck("ok", f"ccache is {cache.program}, with its cache in {cache.folder}")
+    repository = Repository(setup.root)
+    longest = {kind: max(earlier_times(repository, "build", kind), default=0) for kind in ("Release", "Debug")}
     is_wheel = (setup.params["build.product"] or "").endswith(".whl")
     afresh = is_wheel and not setup.mentions(str(setup.params["build.command"]), "build_dir")
     if afresh:
@@ -63,7 +66,7 @@ def _cache_finding(setup: Setup) -> Finding:
         cost = "A build in a new folder, as for a copy of an earlier source, compiles every file again."
     if times := [f"{clock(seconds)} for {kind}" for kind, seconds in longest.items() if seconds]:
         cost += f" Builds here have taken up to {' and '.join(times)}."
-    return Finding("warning" if afresh or max(longest.values()) > _LONG_SECONDS else "ok", f"{cache} {cost}")
+    return SetupCheck("warning" if afresh or max(longest.values()) > _LONG_SECONDS else "ok", f"{cache} {cost}")
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -108,7 +111,7 @@ def _key(context: Context) -> str:
     for command in filter(None, commands):  # expanded only to note the settings that they read
         context.argv(command, **blank)
         context.variables(command, **blank)
-    return digests.of_value(
+    return digest_of(
         [
             context.step_run.source,
             context.args["type"],
@@ -120,31 +123,29 @@ def _key(context: Context) -> str:
     )
 
 
-def _earlier_build(context: Context, key: str) -> tuple[Run, Receipt] | None:
+def _earlier_build(context: Context, key: str) -> tuple[RunHistory, Receipt] | None:
     """An intact build with this key, from any run of the repository."""
-    for owner in Run.readable(context.run.workspace) if context.step_run.source else ():
-        for receipt in reversed(owner.history.receipts):
-            sound = receipt.facts.get("key") == key and receipt.seq not in owner.history.collected
-            # A build that was refused may be put right from outside the source, so it is made again.
-            wrong = context.args["type"] == "Release" and receipt.facts.get("optimised") is False
-            if sound and not wrong and not rules.damage(owner, receipt):
-                return owner, receipt
+    for owner, receipt in context.all_receipts() if context.step_run.source else ():
+        # A build that was refused may be put right from outside the source, so it is made again.
+        wrong = context.args["type"] == "Release" and receipt.facts.get("optimised") is False
+        if receipt.facts.get("key") == key and not wrong and owner.is_intact(receipt, with_bulk=True):
+            return owner, receipt
     return None
 
 
-def _products(context: Context) -> dict[Path, digests.Signature]:
+def _products(context: Context) -> dict[Path, int]:
     pattern = context.params["build.product"]
     # pathlib's glob raises on an absolute pattern, on "." and on "a**".
     names = glob.glob(pattern or "", root_dir=context.cwd, recursive=True, include_hidden=True)  # noqa: PTH207
-    return {path: digests.signature(path.stat()) for name in names if (path := context.cwd / name).exists()}
+    return {path: path.stat().st_ctime_ns for name in names if (path := context.cwd / name).exists()}
 
 
-def _new_product(context: Context, before: dict[Path, digests.Signature]) -> Path | str:
+def _new_product(context: Context, before: dict[Path, int]) -> Path | str:
     pattern = context.params["build.product"]
     if not pattern:
         return ""
     now = _products(context)
-    new = [path for path, signature in now.items() if before.get(path) != signature]
+    new = [path for path, written in now.items() if before.get(path) != written]
     if len(new) > 1:
         raise ToolError(
             f"The build wrote several files that match {pattern}: {', '.join(map(str, new))}. Narrow build.product."
@@ -165,7 +166,7 @@ def _binaries(globs: list[str], install: Path, files: dict[str, str]) -> dict[st
 
 def _describe(context: Context, build_dir: Path) -> dict[str, Any]:
     install = context.out / INSTALL
-    files = context.run.workspace.digests.folder(install)
+    files = context.repository.digests.folder(install)
     if not files:
         raise ToolError(
             f"The build installed nothing. Have build.install write into $PASSGATE_INSTALL_DIR ({install})."
@@ -177,7 +178,7 @@ def _describe(context: Context, build_dir: Path) -> dict[str, Any]:
     context.summary = f"{len(files):,} file{'s' * (len(files) > 1)} installed"
     return {
         "type": context.args["type"],
-        "digest": digests.of_value(content),
+        "digest": digest_of(content),
         "binaries": binaries,
         "optimised": optimised,
         "not_optimised_because": because,

@@ -6,11 +6,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
-from passgate.engine.flow.expressions import some
 from passgate.errors import ToolError
+from passgate.task import Context, Fact, Param, some
 
 from ._perf.reach import Reach, place_of
 from ._perf.watched_tests import watch_tests

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
@@ -15,15 +14,9 @@ from passgate.analysis.checkpoints.operations import Operation, Span, find_span
 from passgate.analysis.checkpoints.pairing import compare_checkpoints
 from passgate.analysis.compare.tolerance import Tolerances
 from passgate.analysis.verdicts import Verdict, plain
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
-from passgate.engine.flow.preflight import Finding, Setup
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.process.children import Outcome
-from passgate.engine.source.git import git, list_tree
 from passgate.errors import InputError
 from passgate.reports.quoting import span as code_span
+from passgate.task import Context, Fact, Outcome, Param, Setup, SetupCheck, StepRun
 
 ARGUMENTS = {"baseline": Param("step", help="The step whose checkpoints these must keep.")}
 FACTS = {
@@ -62,13 +55,13 @@ RESULT = "checkpoints.json"
 _LISTED = 40
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     for key in ("precision.kernel", "precision.golden"):
         yield from setup.command(key, "dumps", "goldens")
     try:
         Tolerances(setup.params["precision.tolerances"])
     except InputError as error:
-        yield Finding("error", f"precision.tolerances: {error}")
+        yield SetupCheck("error", f"precision.tolerances: {error}")
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -137,9 +130,7 @@ def _sources(context: Context, first: str) -> dict[str, bytes]:
         if not (path := context.input(name)).is_file():
             raise InputError(f"precision.source names {name}, which is no file. Name the kernel's Python file.")
         return {name: path.read_bytes()}
-    names = map(
-        os.fsdecode, list_tree(context.run.workspace.root, context.step_run.source) if context.step_run.source else ()
-    )
+    names = context.repository.files(context.step_run.source)
     files = (name for name in names if name.endswith(".py") and (context.cwd / name).is_file())
     stem = first.rstrip("_0123456789") or first  # the source has loop_$i for loop_2
     return {name: text for name in files if stem.encode() in (text := (context.cwd / name).read_bytes())}
@@ -147,10 +138,8 @@ def _sources(context: Context, first: str) -> dict[str, bytes]:
 
 def _line_in_base(context: Context, baseline: StepRun, operation: Operation, sources: dict[str, bytes]) -> int | None:
     """Where it will stand once the added checkpoints are set aside."""
-    root = context.run.workspace.root
-    if not baseline.source or not (entry := list_tree(root, baseline.source).get(os.fsencode(operation.file))):
+    if (base := context.repository.read(baseline.source, operation.file)) is None:
         return None
-    base = git(root, "cat-file", "blob", entry[1].decode())
     blocks = SequenceMatcher(None, base.splitlines(), sources[operation.file].splitlines()).get_matching_blocks()
     return next((operation.line - new + old for old, new, size in blocks if new < operation.line <= new + size), None)
 
@@ -182,7 +171,7 @@ def _against_earlier(
     found = {key: names[:_LISTED] for key, names in changes(read_result(baseline)["tensors"], rows).items()}
     before = baseline
     corrected: set[str] = set()
-    for step_run in reversed(context.step_runs[: context.step_runs.index(context.step_run)]):
+    for step_run in reversed(context.steps[: context.steps.index(context.step_run)]):
         if step_run.step.id == context.step_run.step.id and step_run.state == "done":
             if not (changed := set().union(*changes(read_result(step_run)["tensors"], rows).values())):
                 before = step_run

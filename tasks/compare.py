@@ -10,10 +10,8 @@ from passgate.analysis.compare.chart import draw
 from passgate.analysis.compare.compare import compare
 from passgate.analysis.compare.model import Comparison
 from passgate.analysis.compare.tolerance import Tolerance, Tolerances, parse_tolerance
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
+from passgate.task import Context, Param, Setup, SetupCheck
 
 from ._triage import triage_stages
 
@@ -28,16 +26,16 @@ FACTS = {
 }
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     try:
         Tolerances(setup.params["compare.tolerances"])
     except InputError as error:
-        yield Finding("error", f"compare.tolerances: {error}")
+        yield SetupCheck("error", f"compare.tolerances: {error}")
     yield from triage_stages.check(setup, "compare")
 
 
 def run(context: Context) -> dict[str, Any]:
-    params, folder = context.params, context.run.folder
+    params, folder = context.params, context.history.folder
     golden, dump = context.args["golden"].facts, context.args["dump"]
     if context.args["files"].state == "done" or params["compare.command"]:
         raw = triage_stages.obtain(context, "compare")

@@ -9,9 +9,7 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from typing import Any
 
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
+from passgate.task import Context, Fact, Param
 
 from ._perf import corpus_inputs as inputs
 from ._perf import witnesses
@@ -184,7 +182,7 @@ class _Search:
         job = given.job(oracle.folder / "inputs")
         theirs = oracle.compile("candidate", job, patience(ours.seconds, self.context.params["workload.timeout"]))
         verdict = "same"
-        if (theirs.status, self.results.digest_of(theirs)) != (ours.status, ours.output):
+        if (theirs.status, self.results.output_of(theirs)) != (ours.status, ours.output):
             comparison = oracle.compare(job, theirs, ours.output)
             verdict = (
                 "changed" if comparison.verdict == "output" and stated_reason(self.context) else comparison.verdict

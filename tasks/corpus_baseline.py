@@ -6,10 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from passgate.engine.context import LOG, Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
-from passgate.engine.flow.preflight import Finding, Setup
+from passgate.task import LOG, Context, Fact, Param, Setup, SetupCheck
 
 from ._perf import corpus_inputs as inputs
 from ._perf.baseline_results import BaselineResults
@@ -31,19 +28,19 @@ FACTS = {
 _SEEDS = 3
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     params = setup.params
     yield from setup.command("corpus.command", *NAMES, may_be_built=True)
     yield from setup.command("corpus.generate", *NAMES, "seed", may_be_built=True)
     commands = str(params["corpus.command"] or [params["workload.command"], params["workload.args"]])
     if (params["corpus.files"] or params["corpus.generate"]) and not setup.mentions(commands, "script"):
         example = 'corpus: {command: [mycompiler, "{{ script }}", -o, "{{ output }}/program"]}'
-        yield Finding("error", f"The corpus has no command that takes an input. Add a line such as: {example}")
+        yield SetupCheck("error", f"The corpus has no command that takes an input. Add a line such as: {example}")
     if params["corpus.generate"] and not setup.mentions(str(params["corpus.generate"]), "seed"):
-        yield Finding("error", "corpus.generate would always print the same. Use {{ seed }} or $PASSGATE_SEED in it.")
+        yield SetupCheck("error", "corpus.generate always prints the same. Use {{ seed }} or $PASSGATE_SEED in it.")
     if not params["corpus.files"] and not params["corpus.generate"]:
         way_on = 'Name more inputs with a line such as: corpus: {files: ["tests/**/*.ll"]}'
-        yield Finding("ok", f"The corpus is the workload, at other sizes and with mutations. {way_on}")
+        yield SetupCheck("ok", f"The corpus is the workload, at other sizes and with mutations. {way_on}")
 
 
 def run(context: Context) -> dict[str, Any]:

@@ -13,12 +13,8 @@ from markdown_it import MarkdownIt
 from passgate._util.templating import cell, code, render
 from passgate.analysis.environment.variables import is_secret, scrub
 from passgate.analysis.timings.units import duration
-from passgate.engine.context import Context
-from passgate.engine.definition import Command
-from passgate.engine.facts import Fact
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.submit import PATCH
 from passgate.reports import quoting
+from passgate.task import PATCH, Command, Context, Fact, StepRun
 
 from ._debug import run_history as history
 from ._debug.attachments import WHOLE_BYTES, Attachments
@@ -41,16 +37,16 @@ _COMMANDS = ("command", "build", "install", "job", "test")
 
 
 def run(context: Context) -> dict[str, Any]:
-    page, logs = Page(context), recorded_logs(context.step_runs, context.step_run)
-    logs = {name: path for name, path in logs.items() if context.run.contains(path)}
+    page, logs = Page(context), recorded_logs(context.steps, context.step_run)
+    logs = {name: path for name, path in logs.items() if context.history.contains(path)}
     attached, near = Attachments(logs), partial(_near, page)
     fix, reproduction = page.done("fix"), page.done("reproduce")
     assert fix and reproduction
-    done = {step_run.step.id: step_run for step_run in context.step_runs if step_run.state == "done"}
-    facts = {step_run.step.id.replace("-", "_"): None for step_run in context.step_runs} | {
+    done = {step_run.step.id: step_run for step_run in context.steps if step_run.state == "done"}
+    facts = {step_run.step.id.replace("-", "_"): None for step_run in context.steps} | {
         name.replace("-", "_"): near(step_run.facts) for name, step_run in done.items()
     }
-    hypotheses = hypotheses_before(context.step_runs, context.step_run)
+    hypotheses = hypotheses_before(context.steps, context.step_run)
     text = render(
         "reports/debug/report.md.j2",
         **facts | near(_history(context, fix)),
@@ -61,8 +57,8 @@ def run(context: Context) -> dict[str, Any]:
         duration=duration,
         opening=_opening,
         inline=_inline,
-        run_id=context.run.id,
-        began=moment(context.run.history.start["time"]),
+        run_id=context.history.id,
+        began=moment(context.history.started),
         target=(file := context.params.target_file) and file.stem,
         known=near(hypotheses),
         rounds=near(_rounds(page)),
@@ -95,7 +91,7 @@ def _near(page: Page, value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_near(page, each) for each in value]
     if isinstance(value, str):
-        root = re.escape(str(page.context.run.workspace.root))
+        root = re.escape(str(page.context.repository.root))
         return re.sub(rf"(?<![\w./]){root}(?![\w./-])", ".", page.near(value))
     return value
 
@@ -140,7 +136,7 @@ def _digest(page: Page, step_run: StepRun | None) -> str:
 def _rounds(page: Page) -> list[dict[str, Any]]:
     rounds = []
     for observed in (
-        step_run for step_run in page.context.step_runs if step_run.step.id == "observe" and step_run.state == "done"
+        step_run for step_run in page.context.steps if step_run.step.id == "observe" and step_run.state == "done"
     ):
         probe, findings = page.done("probe", observed.round), page.done("findings", observed.round)
         files = probe.facts["files"] if probe else []
@@ -160,7 +156,7 @@ def _rounds(page: Page) -> list[dict[str, Any]]:
 
 def _history(context: Context, fix: StepRun) -> dict[str, Any]:
     """What a reviewer should know besides the result. The template has its own words for how the loop ended."""
-    step_runs = [step_run for step_run in context.step_runs if step_run is not context.step_run]
+    step_runs = [step_run for step_run in context.steps if step_run is not context.step_run]
     warnings = (
         (step_run.step.id, each.message)
         for step_run in step_runs

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from passgate import __version__
-from passgate.engine.context import Context, tail
-from passgate.engine.facts import Fact
+from passgate.task import Context, Fact, tail
 
 FACTS = {
     "passgate": Fact("text", "The version of passgate."),
@@ -31,7 +30,6 @@ _GOVERNOR = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
 
 def run(context: Context) -> dict[str, Any]:
     model = re.search(r"^(?:model name|Hardware)\s*: (.+)$", Path("/proc/cpuinfo").read_text(errors="replace"), re.M)
-    source = context.run.workspace.source
     facts = {
         "passgate": __version__,
         "system": _system(),
@@ -42,7 +40,7 @@ def run(context: Context) -> dict[str, Any]:
         "governor": _GOVERNOR.read_text().strip() if _GOVERNOR.exists() else None,
         "load": round(os.getloadavg()[0], 2),
         "tools": {name: _version(context, name) for name in (*context.params["tools"], "perf") if shutil.which(name)},
-        "commit": source.head() if source and context.step_run.source else None,
+        "commit": context.repository.head() if context.step_run.source else None,
     }
     context.summary = f"{facts['cores']} cores of {facts['cpu']}, load {facts['load']}"
     return facts

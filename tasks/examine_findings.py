@@ -9,10 +9,7 @@ from typing import Any
 
 from passgate.analysis.debugging.hypotheses import Hypothesis, Mark, read_marks, says_why
 from passgate.analysis.debugging.quotes import lines_of
-from passgate.engine.facts import Fact
-from passgate.engine.flow.expressions import some
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.submit import Submission
+from passgate.task import Fact, StepRun, Submission, some
 
 from ._debug.recorded_logs import recorded_logs
 from ._debug.shared_facts import CONFIRMED, HYPOTHESES
@@ -35,8 +32,8 @@ def hypotheses_before(step_runs: list[StepRun], step_run: StepRun) -> list[dict[
 
 
 def examine(submission: Submission) -> dict[str, Any]:
-    logs = recorded_logs(submission.step_runs, submission.step_run)
-    known = {each["id"]: Hypothesis(**each) for each in hypotheses_before(submission.step_runs, submission.step_run)}
+    logs = recorded_logs(submission.steps, submission.step_run)
+    known = {each["id"]: Hypothesis(**each) for each in hypotheses_before(submission.steps, submission.step_run)}
     marks = read_marks(submission.section(0))
     marked = [mark.id for mark in marks]
     unmarked = (name for name, each in known.items() if each.state == "open" and name not in marked)

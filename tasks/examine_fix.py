@@ -5,10 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from passgate.analysis.debugging.leftovers import leftovers
-from passgate.engine.facts import Fact
-from passgate.engine.source.scope import matcher
-from passgate.engine.submit import PATCH, Submission
 from passgate.reports.diffs import FileChange, describe
+from passgate.task import PATCH, Fact, Submission, matcher
 
 from ._debug.named_files import named
 from ._debug.removed_checks import lost_checks
@@ -24,11 +22,11 @@ FACTS = {
 
 
 def examine(submission: Submission) -> dict[str, Any]:
-    settings, changes = submission.run.settings.values, describe(submission.patch)
+    settings, changes = submission.params, describe(submission.patch)
     is_test = matcher(settings["debug.test_files"]).search
-    scripts = named(settings["debug.command"], submission.run.workspace.root, (change.path for change in changes))
+    scripts = named(settings["debug.command"], submission.repository.root, (change.path for change in changes))
     failure = next(
-        (step_run.facts["failure"]["text"] for step_run in submission.step_runs if step_run.facts.get("failed")), ""
+        (step_run.facts["failure"]["text"] for step_run in submission.steps if step_run.facts.get("failed")), ""
     )
     return {
         "size": _size([change for change in changes if not is_test(change.path)]),
@@ -50,9 +48,7 @@ def _size(changes: list[FileChange]) -> dict[str, int]:
 
 def _probes_that_only_watched(submission: Submission) -> list[FileChange]:
     """A probe under which the failure went away was a trial of the fix, whose lines the fix may well repeat."""
-    probe = submission.run.flow.probe
-    watched = (
-        step_run for step_run in submission.step_runs if step_run.step.with_probe and step_run.facts.get("failure")
-    )
+    probe = submission.history.flow.probe
+    watched = (step_run for step_run in submission.steps if step_run.step.with_probe and step_run.facts.get("failure"))
     folders = (step_run.upstream[probe.id].dir for step_run in watched if probe)
     return [change for folder in folders if folder for change in describe((folder / PATCH).read_bytes())]

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from passgate.analysis.debugging.hypotheses import read_hypotheses
-from passgate.engine.submit import Submission
+from passgate.task import Submission
 
 from ._debug.shared_facts import HYPOTHESES
 

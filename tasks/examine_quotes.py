@@ -5,10 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from passgate.analysis.debugging.quotes import Quote, locate, read_quotes
-from passgate.engine.facts import Fact
-from passgate.engine.source.git import git
-from passgate.engine.submit import Submission
-from passgate.errors import ToolError
+from passgate.task import Fact, Submission
 
 from ._debug.recorded_logs import recorded_logs
 
@@ -33,7 +30,7 @@ def examine(submission: Submission) -> dict[str, Any]:
     quotes = read_quotes(submission.section(-1))
     if len(quotes) > MAX_QUOTES:
         return {"quoted": len(quotes), "most": MAX_QUOTES, "quotes": [], "short": [], "invented": []}
-    places = locate(quotes, recorded_logs(submission.step_runs, submission.step_run))
+    places = locate(quotes, recorded_logs(submission.steps, submission.step_run))
     missing = [quote for quote in quotes if quote not in places]
     return {
         "quoted": len(quotes),
@@ -49,10 +46,5 @@ def examine(submission: Submission) -> dict[str, Any]:
 def _in_source(submission: Submission, quote: Quote) -> bool:
     if not quote.is_code or not submission.step_run.source:
         return False
-    words = (word for part in quote.parts for word in part.split())
-    terms = [term for word in words for term in ("--and", "-e", word)][1:]
-    try:
-        git(submission.run.workspace.root, "grep", "--quiet", "--fixed-strings", *terms, submission.step_run.source)
-    except ToolError:  # it exits 1 when nothing matches
-        return False
-    return True
+    words = [word for part in quote.parts for word in part.split()]
+    return submission.repository.has_line_with(submission.step_run.source, words)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from passgate.engine.facts import Fact
-from passgate.engine.submit import Submission
+from passgate.task import Fact, Submission
 
 FACTS = {
     "words": Fact.of(dict[str, str], "What the note says of each place."),

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from passgate.engine.context import LOG, Context
-from passgate.engine.facts import Fact
+from passgate.task import LOG, Context, Fact
 
 from ._debug.debugging import BuiltSource, cannot_start, describe, with_build
 from ._debug.shared_facts import CANNOT_START, OF_BUILD

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
-from passgate.engine.flow.preflight import Finding, Setup
+from passgate.task import Context, Fact, Setup, SetupCheck
 
 from ._triage import triage_stages
 
@@ -19,9 +17,9 @@ FACTS = {
 }
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     if setup.params["golden.command"] and setup.params["golden.path"]:
-        yield Finding("error", "golden.command and golden.path are both set. Remove one.")
+        yield SetupCheck("error", "golden.command and golden.path are both set. Remove one.")
     yield from triage_stages.check(setup, "golden")
 
 

@@ -12,12 +12,8 @@ from passgate.analysis.stats.growth import Growth, Interval, Verdict
 from passgate.analysis.stats.paired import noise_of
 from passgate.analysis.tables import write_records
 from passgate.analysis.timings.units import duration
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
-from passgate.engine.flow.expressions import some
-from passgate.engine.gates.rejections import machine_failed
 from passgate.errors import ToolError
+from passgate.task import Context, Fact, Param, machine_failed, some
 
 from ._perf import goals, size_sweeps, workload_sizes
 from ._perf.size_sweeps import SizedRun

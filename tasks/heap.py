@@ -8,11 +8,8 @@ from typing import Any
 from passgate.analysis.profile.massif import read_massif
 from passgate.analysis.profile.names import short_name
 from passgate.analysis.tables import write_records
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
-from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import Inconclusive, ToolError
+from passgate.task import Context, Fact, Param, Setup, SetupCheck
 
 from ._perf.workload import run_workload
 
@@ -31,7 +28,7 @@ FACTS = {
 }
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     yield setup.program("valgrind", "Install it: apt-get install valgrind.")
 
 

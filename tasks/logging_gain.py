@@ -6,9 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from passgate.analysis.profile.logging_cost import Logging, Split, split_gain
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import fields_of
+from passgate.task import Context, Param, fields_of
 
 from ._perf.timing_facts import HOLLOW
 

@@ -11,10 +11,7 @@ from passgate.analysis.tables import write_records
 from passgate.analysis.timings import false_gains
 from passgate.analysis.timings.sample import average
 from passgate.analysis.timings.units import duration
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
-from passgate.engine.source.digests import of_value
+from passgate.task import Context, Fact, Param, digest_of
 
 from ._perf import earlier_measurements, goals
 from ._perf.paired_runs import Pairs, Unsound
@@ -70,9 +67,9 @@ def run(context: Context) -> dict[str, Any]:
         return earlier.facts | {"repeats": earlier.facts["repeats"] + 1, "result": result}
 
     # Pairs outlive an interruption, but not a receipt: evidence that is made again is measured again.
-    receipts = context.run.history.receipts
+    receipts = context.history.receipts
     finished = sum(receipt.step == context.step_run.step.id and "pairs" in receipt.facts for receipt in receipts)
-    key = earlier_measurements.pairs_that_missed(context, subject) or of_value(
+    key = earlier_measurements.pairs_that_missed(context, subject) or digest_of(
         [subject.builds, finished, context.is_evidence]
     )
     runner = Pairs(context, key)
@@ -176,7 +173,7 @@ def _accepted(context: Context, before: float = math.inf) -> list[dict[str, Any]
     """The measurements that have proven a gain, in the rounds before that one."""
     same = (
         step_run
-        for step_run in context.step_runs
+        for step_run in context.steps
         if step_run.step.task == context.step_run.step.task and step_run is not context.step_run
     )
     return [

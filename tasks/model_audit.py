@@ -11,11 +11,8 @@ from passgate.analysis.models.audit import audit_model
 from passgate.analysis.models.chart import draw
 from passgate.analysis.models.checks import missing_bindings
 from passgate.analysis.models.chips import find_chip
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
-from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
+from passgate.task import Context, Fact, Param, Setup, SetupCheck
 
 from . import _models
 
@@ -26,13 +23,13 @@ FACTS = {
 }
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     chips = setup.params["chips"] and setup.root / Path(setup.params["chips"]).expanduser()
     if setup.step.args.get("target") == "ascend" and (not chips or chips.exists()):
         try:
             find_chip(setup.params["soc"], chips)
         except InputError as error:
-            yield Finding("error", str(error))
+            yield SetupCheck("error", str(error))
 
 
 def run(context: Context) -> dict[str, Any]:

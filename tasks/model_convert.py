@@ -8,11 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from passgate.analysis.models.chips import DEFAULT_SOC, same_chip
-from passgate.engine.context import LOG, Context
-from passgate.engine.facts import Fact
-from passgate.engine.flow.expressions import some
-from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import ToolError
+from passgate.task import LOG, Context, Fact, Setup, SetupCheck, some
 
 from . import _models
 
@@ -22,7 +19,7 @@ FACTS = {
 }
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     return setup.command("convert", "model")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from passgate.analysis.models.dry_run import dry_run
-from passgate.engine.context import Context
+from passgate.task import Context
 
 from . import _models
 

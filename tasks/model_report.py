@@ -8,10 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from passgate._util.templating import render
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
-from passgate.engine.gates.rules import show
-from passgate.engine.gates.step_runs import StepRun
+from passgate.task import Context, Fact, StepRun, show
 
 from ._models import RESULT
 
@@ -38,7 +35,7 @@ def run(context: Context) -> dict[str, Any]:
         digest=next(
             step_run.facts["digest"] for step_run in step_runs.values() if step_run.step.task == "model_structure"
         ),
-        run=context.run.id,
+        run=context.history.id,
         checks=checks,
         results=results,
         earlier=earlier,
@@ -63,7 +60,7 @@ def run(context: Context) -> dict[str, Any]:
 def _earlier_failures(context: Context, checks: list[StepRun]) -> Iterator[dict[str, Any]]:
     """With the settings that have changed since, so that a looser limit is not taken for a fixed model."""
     for step_run in checks:
-        for receipt in context.run.history.receipts:
+        for receipt in context.history.receipts:
             is_current = step_run.state == "done" and receipt == step_run.receipt
             if receipt.step == step_run.step.id and receipt.facts.get("verdict") == "fail" and not is_current:
                 changed = [

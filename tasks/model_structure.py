@@ -7,10 +7,8 @@ from typing import Any
 
 from passgate.analysis.models.bindings import parse_input_shapes
 from passgate.analysis.models.structure import external_files, malformation
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
-from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
+from passgate.task import Context, Fact, Setup, SetupCheck
 
 from . import _models
 
@@ -21,13 +19,13 @@ FACTS = {
 }
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     try:
         parse_input_shapes(setup.params["input_shapes"])
     except InputError as error:
-        yield Finding("error", f"input_shapes: {error}")
+        yield SetupCheck("error", f"input_shapes: {error}")
     if setup.params["dry_run.inputs"] and not setup.params["dry_run.enabled"]:
-        yield Finding("warning", "dry_run.inputs is set, but there is no dry run without dry_run.enabled.")
+        yield SetupCheck("warning", "dry_run.inputs is set, but there is no dry run without dry_run.enabled.")
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -39,4 +37,4 @@ def run(context: Context) -> dict[str, Any]:
         problems = [f"ONNX's checker refuses it: {objection}"] if (objection := malformation(path)) else []
     nodes = sum(1 for _ in model.graph.walk())
     context.summary = f"{nodes:,} node{'s' * (nodes > 1)}, opset {model.opsets.get('', '?')}"
-    return {"problems": problems, "nodes": nodes, "digest": context.run.workspace.digests.file(path)}
+    return {"problems": problems, "nodes": nodes, "digest": context.repository.digests.file(path)}

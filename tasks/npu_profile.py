@@ -9,9 +9,8 @@ from typing import Any
 from passgate.analysis.npu.analyse import analyse
 from passgate.analysis.npu.snapshot import write_snapshot
 from passgate.analysis.npu.timeline import draw
-from passgate.engine.context import Context
-from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import ToolError
+from passgate.task import Context, Setup, SetupCheck
 
 from ._triage import triage_stages
 
@@ -19,10 +18,10 @@ ARGUMENTS = {"files": triage_stages.FILES}
 FACTS = triage_stages.FACTS
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     if (limit := setup.params["profile.max_slowdown"]) >= 1:
         way_on = f"For {limit:g}%, give {limit / 100:g}."
-        yield Finding("warning", f"profile.max_slowdown is a fraction, so {limit:g} allows {limit:.0%}. {way_on}")
+        yield SetupCheck("warning", f"profile.max_slowdown is a fraction, so {limit:g} allows {limit:.0%}. {way_on}")
     yield from triage_stages.check(setup, "profile")
 
 

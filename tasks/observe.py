@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
+from passgate.task import Context, Fact
 
 from ._debug.debugging import REPRODUCTION, BuiltSource, describe, with_build
 from ._debug.recorded_logs import write_digest
@@ -37,7 +36,7 @@ def run(context: Context, source: BuiltSource) -> dict[str, Any]:
         "runs": runs,
         "same": same,
         "switches": {name: value for name, value in switches.items() if value},
-        "hypotheses": hypotheses_before(context.step_runs, context.step_run),
+        "hypotheses": hypotheses_before(context.steps, context.step_run),
         **facts,
         **write_digest(context, log),
     }

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from passgate.analysis.overflow.find import find_overflow
-from passgate.engine.context import Context
-from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
+from passgate.task import Context, Setup, SetupCheck
 
 from ._triage import triage_stages
 
@@ -16,7 +15,7 @@ ARGUMENTS = {"files": triage_stages.FILES}
 FACTS = triage_stages.FACTS
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     return triage_stages.check(setup, "overflow")
 
 

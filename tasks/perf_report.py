@@ -8,12 +8,8 @@ from typing import Any
 
 from passgate.analysis.stats.growth import Verdict
 from passgate.analysis.timings.units import duration
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
-from passgate.engine.gates.rejections import second_tries
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.submit import PATCH
 from passgate.reports import charts, checklist, contributions, figures
+from passgate.task import PATCH, Context, Fact, StepRun
 
 from . import _report_checks, _report_history, _report_scale, measure
 from ._perf.timing_facts import PASS
@@ -144,16 +140,16 @@ def _contents(
         "stages": stages,
         "ending": ending,
         "done": page.done,
-        "step_runs": context.step_runs,
+        "step_runs": context.steps,
         "min_gain": context.params["measure.min_gain"],
         "rejected": list(_report_history.rejected(page, optimisations)),
-        "second_tries": list(second_tries(context.run, context.step_runs)),
+        "second_tries": list(context.second_tries()),
         "events": list(_report_history.events(page)),
         "trees": [baseline.source, final or baseline.source],
         "commits": _report_history.commits(
             page, environment.facts["commit"] if environment else None, final or baseline.source
         ),
-        "run_folder": page.near(context.run.folder),
+        "run_folder": page.near(context.history.folder),
         "links": {
             "trend": page.draw("trend.svg", _trend(page, baseline.facts["pass"], stages, goal)),
             "passes": page.attach(baseline, "passes.csv", "passes.csv"),

@@ -9,11 +9,9 @@ from dataclasses import asdict
 from typing import Any
 
 from passgate.analysis.verdicts import Verdict
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
-from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
 from passgate.searches.pollution import PolluterSearch, Question
+from passgate.task import Context, Fact, Setup, SetupCheck
 
 FACTS = {
     "verdict": Fact.of(Verdict, "The verdict."),
@@ -28,7 +26,7 @@ FACTS = {
 }
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     if setup.params["polluter.test"] and (python := setup.params["polluter.python"]):
         yield setup.program(python, "Set polluter.python to the Python that runs your tests.")
 
@@ -39,7 +37,7 @@ def run(context: Context) -> dict[str, Any]:
         raise InputError("polluter.test is not set. Set it to the id of the test that fails after others.")
     python = params["polluter.python"]
     if python and "/" in python and not python.startswith("~"):
-        python = str(context.run.workspace.root / python)  # a copy of the source has no ignored environment
+        python = str(context.repository.root / python)  # a copy of the source has no ignored environment
     question = Question(
         test=params["polluter.test"],
         args=params["polluter.args"] or [],

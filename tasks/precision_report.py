@@ -5,11 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from passgate._util.templating import render
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.submit import PATCH
 from passgate.reports import quoting
+from passgate.task import PATCH, Context, Fact, StepRun
 
 from . import checkpoints
 from ._report_page import Page, moment, patch_of
@@ -30,7 +27,7 @@ def run(context: Context) -> dict[str, Any]:
     assert baseline
     looks = [
         baseline,
-        *(step_run for step_run in context.step_runs if step_run.step.id == "observe" and step_run.state == "done"),
+        *(step_run for step_run in context.steps if step_run.step.id == "observe" and step_run.state == "done"),
     ]
     last, probe = looks[-1].facts, page.step_run("probe")
     outcome = "matched" if not last["first"] else "fixed"
@@ -47,8 +44,8 @@ def run(context: Context) -> dict[str, Any]:
         t=page.t,
         span=quoting.span,
         quote=quoting.quote,
-        run_id=context.run.id,
-        began=moment(context.run.history.start["time"]),
+        run_id=context.history.id,
+        began=moment(context.history.started),
         outcome=outcome,
         looks=[step_run.facts for step_run in looks],
         stopped=stopped,
@@ -73,7 +70,7 @@ def run(context: Context) -> dict[str, Any]:
 
 def _wrong_earlier(context: Context, baseline: StepRun) -> str | None:
     """A mismatch that a restart or a changed setting has put out of sight."""
-    for receipt in reversed(context.run.history.receipts):
+    for receipt in reversed(context.history.receipts):
         if receipt.step != "baseline" or not (first := receipt.facts.get("first")) or receipt.facts["zero_inputs"]:
             continue
         if (receipt.source, first) != (baseline.source, baseline.facts["first"]):
@@ -87,8 +84,8 @@ def _findings(page: Page, step_run: StepRun) -> str:
 
 def _rejected(context: Context, confirm: StepRun | None) -> list[dict[str, Any]]:
     """The last word on each other candidate, since the run last began."""
-    since = min(receipt.seq for receipt in context.run.history.latest.values())
-    attempts = (each for each in context.run.history.receipts if each.step == "confirm" and each.seq > since)
+    since = min(step_run.receipt.seq for step_run in context.steps if step_run.receipt)
+    attempts = (each for each in context.history.receipts if each.step == "confirm" and each.seq > since)
     kept = confirm.source if confirm else None
     return list(
         {

@@ -21,12 +21,9 @@ from passgate.analysis.profile.profilers import Profiler, choose
 from passgate.analysis.profile.read import read_profile
 from passgate.analysis.profile.script import COUNTERS
 from passgate.analysis.tables import write_records
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact, fields_of
-from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError, ToolError
 from passgate.language import said
+from passgate.task import Context, Fact, Param, Setup, SetupCheck, fields_of
 
 from ._perf.timing_facts import PROBLEMS
 from ._perf.workload import Trial, run_workload
@@ -107,12 +104,12 @@ _probe = functools.cache(perf.probe)
 _probe_gperftools = functools.cache(gperftools.failure)
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     try:
         logger_depth(setup.params["profile.logging"])
-        yield Finding("ok", choose(setup.params["profile.tool"], _probe, _probe_gperftools).description)
+        yield SetupCheck("ok", choose(setup.params["profile.tool"], _probe, _probe_gperftools).description)
     except (InputError, ToolError) as error:
-        yield Finding("error", str(error))
+        yield SetupCheck("error", str(error))
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -145,7 +142,7 @@ def run(context: Context) -> dict[str, Any]:
     for spot in hotspots[:_SHOWN]:
         context.progress.say(f"{spot.share_pct:5.1f}%  {spot.short}")
     if profile.samples:
-        context.progress.say(f"Flame graph: {context.run.workspace.shown(context.out / FLAMEGRAPH)}")
+        context.progress.say(f"Flame graph: {context.repository.shown(context.out / FLAMEGRAPH)}")
     logging = logging_in(profile, context.params["profile.logging"], inside.total_logging, _log_lines(trial))
     context.summary += f"; {logging.share:.0%} in logging" if logging.share >= 0.01 else ""
     return {

@@ -5,11 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from passgate.analysis.failures.repeats import chance_of_passes
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
-from passgate.engine.flow.settings import from_root
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.source.digests import of_value
+from passgate.task import Context, Fact, StepRun, digest_of, from_root
 
 from ._debug.debugging import REPRODUCTION, BuiltSource, describe, passes_for, script_digests, with_build
 from ._debug.shared_facts import OF_BUILD, SAME
@@ -32,7 +28,7 @@ def run(context: Context, source: BuiltSource) -> dict[str, Any]:
     reproduction = context.args["reproduction"]
     needed, log = passes_for(context, reproduction), context.out / f"{context.step_run.step.id}.log"
     # A failure stands: were it forgotten, a flaky bug could be run until it passed.
-    key = of_value(
+    key = digest_of(
         [context.step_run.source, context.params["debug.build"], context.params["debug.install"], source.built]
     )
     earlier = [run for run in context.checkpoints(key) if run["failure"] == reproduction.facts["failure"]]
@@ -44,7 +40,7 @@ def run(context: Context, source: BuiltSource) -> dict[str, Any]:
             context.checkpoint(key, facts | {"passed": passed})
 
     context.summary = f"it passed {passed} times in a row"
-    workspace = context.run.workspace
+    repository = context.repository
     return {
         **facts,
         "passed": passed,
@@ -53,7 +49,7 @@ def run(context: Context, source: BuiltSource) -> dict[str, Any]:
         "same": facts["failure"] == reproduction.facts["failure"],
         "rewritten": _rewritten(context, reproduction),
         "remembered": bool(earlier),
-        "log": from_root(workspace.shown(log), workspace.root) if log.exists() else None,
+        "log": from_root(repository.shown(log), repository.root) if log.exists() else None,
     }
 
 
@@ -64,6 +60,6 @@ def stands(facts: dict[str, Any]) -> bool:
 
 def _rewritten(context: Context, reproduction: StepRun) -> list[str]:
     """The command's scripts that have changed, and that the fix's diff does not show."""
-    now, in_the_fix = script_digests(context), context.run.changed(reproduction.source, context.step_run.source)
+    now, in_the_fix = script_digests(context), context.repository.changed(reproduction.source, context.step_run.source)
     then = reproduction.facts.get("scripts", {})
     return [name for name, digest in then.items() if now.get(name) != digest and name not in in_the_fix]

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from passgate.analysis.failures.signature import Failure
-from passgate.engine.context import LOG, Context, tail
-from passgate.engine.facts import Fact
+from passgate.task import LOG, Context, Fact, tail
 
 from ._debug.debugging import REPRODUCTION, BuiltSource, cannot_start, describe, with_build
 from ._debug.named_files import named
@@ -38,8 +37,8 @@ def run(context: Context, source: BuiltSource) -> dict[str, Any]:
     context.summary = f"it fails, with {failure.describe()}" if failure else "it passes"
     left_out = named(
         context.params["debug.test"],
-        context.run.workspace.root,
-        context.run.changed(context.tree, context.step_run.source),
+        context.repository.root,
+        context.repository.changed(context.tree, context.step_run.source),
     )
     facts = {
         "runs": runs,

@@ -6,8 +6,7 @@ from collections import Counter
 from typing import Any
 
 from passgate.analysis.failures.signature import Failure
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
+from passgate.task import Context, Fact
 
 from ._debug.debugging import BuiltSource, cannot_start, check_settings, describe, script_digests, with_build
 from ._debug.recorded_logs import write_digest

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
-from passgate.engine.source.digests import of_value
+from passgate.task import Context, Fact, Param, digest_of
 
 from ._perf import witnesses
 from ._perf.oracles import Oracle, discard, size_of, stated_reason
@@ -62,7 +59,7 @@ def run(context: Context) -> dict[str, Any]:
     # A later round's base may differ from the first baseline, by a stated reason or by output.judge.
     as_first = context.args["baseline"].facts["digest"] == context.args["timings"].facts.get("build")
     if not facts["problems"] and not (ends_alike and as_first and digests == reference["output"]):
-        comparison = oracle.compare(job, theirs, of_value(reference["output"]))
+        comparison = oracle.compare(job, theirs, digest_of(reference["output"]))
         if comparison.verdict == "output" and facts["reason"]:
             facts["verdict"] = "changed"
         elif comparison.differs:

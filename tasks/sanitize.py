@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from passgate.analysis.sanitizer.read import check_acceptable, read_sanitizer
-from passgate.engine.context import Context
-from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
+from passgate.task import Context, Setup, SetupCheck
 
 from ._triage import triage_stages
 
@@ -16,11 +15,11 @@ ARGUMENTS = {"files": triage_stages.FILES}
 FACTS = triage_stages.FACTS
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     try:
         check_acceptable(setup.params["sanitize.accept"])
     except InputError as error:
-        yield Finding("error", f"sanitize.accept: {error}")
+        yield SetupCheck("error", f"sanitize.accept: {error}")
     yield from triage_stages.check(setup, "sanitize")
 
 

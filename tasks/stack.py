@@ -7,12 +7,8 @@ from typing import Any
 
 from passgate.analysis.environment.capture import capture, write_environment
 from passgate.analysis.environment.diff import Difference, differences, read_environment
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
-from passgate.engine.flow.expressions import some
-from passgate.engine.steps.imports import FOLDER
-from passgate.engine.store.run import Run
 from passgate.errors import InputError
+from passgate.task import IMPORT_FOLDER, Context, Fact, some
 
 from ._triage import triage_stages
 
@@ -31,7 +27,7 @@ def run(context: Context) -> dict[str, Any]:
     files = context.args["files"]
     imported = files and files.state == "done"
     if imported:
-        given = [path for path in (files.dir / FOLDER).rglob("*") if path.is_file()]
+        given = [path for path in (files.dir / IMPORT_FOLDER).rglob("*") if path.is_file()]
         if len(given) != 1:
             raise InputError(f"Hand in one file, from `passgate environment -o FILE`, not {len(given)}.")
         values = read_environment(given[0])
@@ -56,8 +52,8 @@ def run(context: Context) -> dict[str, Any]:
 def _other_side(context: Context) -> tuple[str | None, dict[str, str]]:
     if golden := context.params["environment.golden"]:
         return golden, read_environment(context.input(golden))
-    for earlier in Run.readable(context.run.workspace):
-        for receipt in reversed(earlier.history.receipts) if earlier.id != context.run.id else ():
+    for earlier in context.other_runs():
+        for receipt in reversed(earlier.receipts):
             if earlier.flow.by_id[receipt.step].task == context.step_run.step.task and receipt.outcome == "done":
                 return f"run {earlier.id}", receipt.facts["values"]
     return None, {}

@@ -6,9 +6,8 @@ import shlex
 from typing import Any
 
 from passgate.analysis.timings.units import duration
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
 from passgate.reports import charts
+from passgate.task import Context, Fact
 
 from . import _report_scale
 from ._perf.timing_facts import PASS

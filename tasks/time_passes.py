@@ -13,10 +13,7 @@ from passgate.analysis.tables import write_records
 from passgate.analysis.timings.ranking import rank
 from passgate.analysis.timings.sample import average, executions_by_pass
 from passgate.analysis.timings.units import duration
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
-from passgate.engine.flow.expressions import some
+from passgate.task import Context, Fact, Param, some
 
 from ._perf import goals, workload
 from ._perf.timing_facts import GOAL, PASS, PROBLEMS, ROW, SAMPLE, averaged

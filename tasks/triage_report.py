@@ -8,11 +8,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from passgate._util.templating import render
-from passgate.engine.context import Context
-from passgate.engine.facts import Fact
-from passgate.engine.gates import rules
-from passgate.engine.store.history import Receipt
 from passgate.reports import quoting
+from passgate.task import Context, Fact, Receipt
 
 from ._triage.investigation import Attempt, attempts
 from ._triage.triage_stages import RESULT
@@ -32,9 +29,9 @@ _MOST_DIFF_LINES = 80
 
 def run(context: Context) -> dict[str, Any]:
     zh = context.params["language"] == "zh"
-    stages = [step_run for step_run in context.step_runs if step_run.step.task in _STAGE_TASKS]
+    stages = [step_run for step_run in context.steps if step_run.step.task in _STAGE_TASKS]
     taken = [step_run for step_run in stages if step_run.state == "done"]
-    story = attempts(context.run, [step_run.step.id for step_run in stages])
+    story = attempts(context, [step_run.step.id for step_run in stages])
     findings = [attempt for attempt in story if attempt.verdict == "fail"]
     environments = {
         step_run.step.id: step_run.facts["environment"] for step_run in taken if step_run.facts["environment"]
@@ -49,13 +46,13 @@ def run(context: Context) -> dict[str, Any]:
         "unexplained": [each.receipt.step for each in story if each.is_unexplained],
         "other_environment": [stage for stage, values in environments.items() if [values] != last],
     }
-    stack = next(step_run for step_run in context.step_runs if step_run.step.task == "stack")
+    stack = next(step_run for step_run in context.steps if step_run.step.task == "stack")
     assert stack.dir
     shutil.copyfile(stack.dir / "environment.json", context.out / "environment.json")
     text = render(
         "reports/triage.md.j2",
         zh=zh,
-        run=context.run.id,
+        run=context.history.id,
         date=datetime.now(UTC).date().isoformat(),
         source=context.step_run.source,
         stages=stages,
@@ -78,9 +75,9 @@ def run(context: Context) -> dict[str, Any]:
 
 def _details(context: Context, receipt: Receipt, zh: bool) -> dict[str, Any] | None:
     """An attempt's full result and pictures; None if its files are no longer as they were recorded."""
-    if not receipt.dir or rules.damage(context.run, receipt):
+    if not receipt.dir or not context.history.is_intact(receipt):
         return None
-    folder = context.run.folder / receipt.dir
+    folder = context.history.folder / receipt.dir
     kept = json.loads((folder / RESULT).read_bytes())
     pictures = [f"{folder.name}-{path.name}" for path in sorted(folder.glob("*.svg"))]
     for name in pictures:
@@ -90,8 +87,8 @@ def _details(context: Context, receipt: Receipt, zh: bool) -> dict[str, Any] | N
 
 def _finding(context: Context, attempt: Attempt, story: list[Attempt], zh: bool) -> dict[str, Any]:
     following = next((each for each in story if each.after is attempt), None)
-    source, old, new = context.run.workspace.source, attempt.receipt.source, following and following.receipt.source
-    lines = source.diff(old, new).decode(errors="replace").splitlines() if source and old and new else []
+    old, new = attempt.receipt.source, following.receipt.source if following else None
+    lines = context.repository.diff(old, new).decode(errors="replace").splitlines()
     shown = [line for line in lines if not line.startswith(("diff --git", "index "))]
     return {
         "attempt": attempt,

@@ -9,11 +9,8 @@ from typing import Any
 from passgate.analysis.twins import languages
 from passgate.analysis.twins.find import Twin, find_twins
 from passgate.analysis.verdicts import Verdict, plain
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
-from passgate.engine.flow.preflight import Finding, Setup
 from passgate.errors import InputError
+from passgate.task import Context, Fact, Param, Setup, SetupCheck
 
 ARGUMENTS = {"fix": Param("step", required=True)}
 FACTS = {
@@ -32,18 +29,18 @@ FACTS = {
 }
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     try:
         if setup.params["twins.language"]:
             languages.named(setup.params["twins.language"])
     except InputError as error:
-        yield Finding("error", f"twins.language: {error}")
+        yield SetupCheck("error", f"twins.language: {error}")
 
 
 def run(context: Context) -> dict[str, Any]:
     fix, params = context.args["fix"], context.params
     result = find_twins(
-        context.run.workspace.root,
+        context.repository.root,
         fix.facts["base"],
         fix.receipt.source,
         params["twins.pattern"] or "",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
@@ -11,14 +10,8 @@ from typing import Any
 
 from passgate.analysis.unittests.changes import declares_the_same_tests, is_cmake, only_added_to
 from passgate.analysis.unittests.suites import find_suites
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.facts import Fact
-from passgate.engine.flow.preflight import Finding, Setup
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.source.git import fields, git, list_tree
-from passgate.engine.source.scope import matcher
 from passgate.errors import ToolError
+from passgate.task import Context, Fact, Param, Repository, Setup, SetupCheck, StepRun, matcher
 
 from ._perf.failed_tests import failed_before, flaky_on
 from ._perf.testing import TestRun, run_tests
@@ -45,12 +38,11 @@ _RESULTS = "results.json"
 _MOST_LISTED = 200
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     yield from setup.command("tests.command", "build_type", "build_dir", "jobs", "filter", "results", may_be_built=True)
     with suppress(ToolError):  # no repository, which has a finding of its own
-        files = fields(git(setup.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
-        if not any(map(matcher(setup.params["tests.files"]).search, map(os.fsdecode, files))):
-            yield Finding("warning", "tests.files matches no file, so a changed test would go unseen. Fix it.")
+        if not any(map(matcher(setup.params["tests.files"]).search, Repository(setup.root).working_files())):
+            yield SetupCheck("warning", "tests.files matches no file, so a changed test would go unseen. Fix it.")
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -85,9 +77,7 @@ def _earlier(context: Context) -> list[StepRun]:
     if not baseline:
         return []
     same = (
-        step_run
-        for step_run in context.step_runs
-        if step_run.step is context.step_run.step and step_run.state == "done"
+        step_run for step_run in context.steps if step_run.step is context.step_run.step and step_run.state == "done"
     )
     return [baseline, *(step_run for step_run in same if step_run.round < context.step_run.round)]
 
@@ -95,9 +85,7 @@ def _earlier(context: Context) -> list[StepRun]:
 def _filter(context: Context, earlier: list[StepRun]) -> tuple[str, str]:
     if chosen := context.params["tests.filter"]:
         return chosen, "tests.filter names them"
-    source = context.run.workspace.source
-    assert source and context.step_run.source
-    files = [os.fsdecode(path) for path in list_tree(source.root, context.step_run.source)]
+    files = context.repository.files(context.step_run.source)
     suites = find_suites(context.cwd, context.params["pass"], context.params["tests.files"], files)
     # An edit must not be able to narrow the selection by renaming things.
     filters = [
@@ -111,13 +99,9 @@ def _filter(context: Context, earlier: list[StepRun]) -> tuple[str, str]:
 def _changed_tests(context: Context, base: StepRun) -> list[str]:
     """The base's test files that have been more than added to, and its CMake files that now run a test otherwise."""
     is_test = matcher(context.params["tests.files"]).search
-    source = context.run.workspace.source
-    assert source and base.source
-    had = list_tree(source.root, base.source)
     changed = []
-    for name in context.run.changed(base.source, context.step_run.source):
-        if (is_test(name) or is_cmake(name)) and (entry := had.get(os.fsencode(name))):
-            old = git(source.root, "cat-file", "--filters", f"--path={name}", entry[1].decode())
+    for name in context.repository.changed(base.source, context.step_run.source):
+        if (is_test(name) or is_cmake(name)) and (old := context.repository.read(base.source, name)) is not None:
             new = (context.cwd / name).read_bytes() if (context.cwd / name).is_file() else b""
             texts = old.decode("utf-8-sig", "replace"), new.decode("utf-8-sig", "replace")
             if (is_test(name) and not only_added_to(name, *texts)) or (

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,13 +17,17 @@ from passgate._util.colours import uncoloured
 from passgate.engine.definition import Command, Param
 from passgate.engine.flow import expressions, params
 from passgate.engine.flow.settings import Settings, from_root
+from passgate.engine.gates import outcomes, rejections
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.process import measurement_lock
 from passgate.engine.process.children import Outcome, one_keeper, run_process
+from passgate.engine.reasons import Reason
 from passgate.engine.source import inputs, worktree
 from passgate.engine.source.writes import WriteWatch
 from passgate.engine.store import secrecy
+from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
+from passgate.engine.views import Repository, RunHistory
 from passgate.errors import InputError, ToolError
 
 LOG = "output.log"
@@ -68,8 +73,9 @@ class Context:
         env: Mapping[str, str],
         progress: Progress,
     ) -> None:
-        self.run, self.step_run = run, step_run
-        self.step_runs = step_runs
+        self._run, self.step_run = run, step_run
+        self.history, self.repository = RunHistory(run), Repository(run.workspace)
+        self.steps = list(step_runs)
         """The whole run, unrolled and judged. A report reads earlier rounds here."""
         self.out = out
         """The attempt's own folder. All that is left in it becomes evidence."""
@@ -99,7 +105,7 @@ class Context:
         """Fill in the step's time limit, inputs and arguments."""
         step = self.step_run.step
         if step.timeout:  # a limit that was not reached has no bearing on the evidence, so its settings go unrecorded
-            names = self.step_run.names(self.run, self.params.reader())
+            names = self.step_run.names(self._run, self.params.reader())
             self._limit = self._typed("timeout", Param("duration"), expressions.expand(step.timeout, names))
             self._deadline = time.monotonic() + self._limit if self._limit else None
         for path in self.expand(step.inputs):
@@ -120,11 +126,11 @@ class Context:
             raise InputError(f"'{key}' of the step '{self.step_run.step.id}' {error}") from error
 
     def expand(self, value: Any, **extra: Any) -> Any:
-        return expressions.expand(value, self.step_run.names(self.run, self.params, out=str(self.out), **extra))
+        return expressions.expand(value, self.step_run.names(self._run, self.params, out=str(self.out), **extra))
 
     def input(self, name: str) -> Path:
         """Where a named file or folder is, after noting its digest. Those in the snapshot are covered by it."""
-        workspace = self.run.workspace
+        workspace = self._run.workspace
         name = from_root(workspace.root / Path(name).expanduser(), workspace.root)
         path = self.cwd / name if (self.cwd / name).exists() else workspace.root / name
         if not path.exists():
@@ -154,14 +160,14 @@ class Context:
         values = {key: self.params[key] for key in (*keys, *reads)}
         for key, value in values.items():
             for path in params.paths_of(self.params.params[key], value):
-                if (self.run.workspace.root / path).exists():
+                if (self.repository.root / path).exists():
                     self.input(path)
         values |= {
             f"step_{name}": step_run.dir
             for name, step_run in self.step_run.upstream.items()
             if step_run.state == "done"
         }
-        values |= {"out": self.out, "root": self.run.workspace.root, "run": self.run.id} | extra
+        values |= {"out": self.out, "root": self.repository.root, "run": self._run.id} | extra
         return {params.variable(key): params.as_variable(value) for key, value in values.items()}
 
     def execute(
@@ -218,14 +224,14 @@ class Context:
         if self._is_alone:
             yield
             return
-        asked, workspace = time.monotonic(), self.run.workspace
+        asked, workspace = time.monotonic(), self._run.workspace
         with measurement_lock.alone(
-            self.run.id,
+            self._run.id,
             self.env,
             self.progress.say,
             step=self.step_run.step.id,
             repository=str(workspace.root),
-            notice=measurement_lock.notice_of(workspace.state, self.run.folder.name),
+            notice=measurement_lock.notice_of(workspace.state, self._run.folder.name),
         ):
             if self._deadline:  # the wait is not the step's own time
                 self._deadline += time.monotonic() - asked
@@ -248,9 +254,9 @@ class Context:
     @contextmanager
     def in_copy_of(self, tree: str) -> Iterator[None]:
         """Run commands in a copy of that snapshot, which has no ignored files and no `.git`."""
-        workspace, before = self.run.workspace, (self.cwd, self.tree)
+        workspace, before = self._run.workspace, (self.cwd, self.tree)
         assert workspace.source
-        self.cwd, self.tree = workspace.work / "earlier" / self.run.id, tree
+        self.cwd, self.tree = workspace.work / "earlier" / self._run.id, tree
         try:
             worktree.export(workspace.source, tree, self.cwd)
             yield
@@ -260,17 +266,21 @@ class Context:
 
     def lay_over_candidate(self) -> None:
         """Under `on_base`, bring the rest of the candidate into the copy, for a control run in the same place."""
-        source = self.run.workspace.source
+        source = self._run.workspace.source
         if source and self.tree and self.step_run.source and self.tree != self.step_run.source:
             worktree.move(source, self.tree, self.step_run.source, self.cwd)
             self.tree = self.step_run.source
 
+    def snapshot(self) -> str | None:
+        """The source as it is in `cwd` now."""
+        return self._run.snapshot() if self.cwd == self.repository.root else self.tree
+
     def check_source(self) -> None:
         """Raise if the source is no longer the one that this attempt speaks for."""
-        if self.cwd == self.run.workspace.root and (now := self.run.snapshot()) != self.step_run.source:
-            if self.step_run.step.while_waiting and self.run.only_notes_added(self.step_run.source, now):
+        if self.cwd == self.repository.root and (now := self.snapshot()) != self.step_run.source:
+            if self.step_run.step.while_waiting and self._run.only_notes_added(self.step_run.source, now):
                 return
-            changed = expressions.some(self.run.changed(self.step_run.source, now), 10)
+            changed = expressions.some(self._run.changed(self.step_run.source, now), 10)
             raise SourceMoved(
                 f"The source changed while it ran, so the attempt is void: {changed}. If the step itself writes "
                 "there, have it write under $PASSGATE_OUT, or have git ignore those files, or list them under "
@@ -281,9 +291,35 @@ class Context:
         """Record part of a long job, so that an interruption does not lose it. `key` says what it is part of."""
         if self.is_evidence:
             self.check_source()
-            self.run.record("checkpoint", step=self.step_run.step.id, key=key, data=data)
+            self._run.record("checkpoint", step=self.step_run.step.id, key=key, data=data)
 
-    def checkpoints(self, key: str) -> list[Any]:
-        """What attempts at this step have recorded under that key."""
-        wanted = (self.step_run.step.id, key)
-        return [entry["data"] for entry in self.run.history.checkpoints if (entry["step"], entry["key"]) == wanted]
+    def checkpoints(self, key: str, after: int = 0) -> list[Any]:
+        """What attempts at this step have recorded under that key, later than the journal's entry `after`."""
+        wanted, entries = (self.step_run.step.id, key), self._run.history.checkpoints
+        return [entry["data"] for entry in entries if (entry["step"], entry["key"]) == wanted and entry["seq"] > after]
+
+    def own_receipts(self) -> list[Receipt]:
+        """Of the earlier attempts at this step, in every round, oldest first."""
+        return [each for each in self.history.receipts if each.step == self.step_run.step.id]
+
+    def attempts(self) -> list[outcomes.Attempt]:
+        """Each receipt of the run, with what became of it and why."""
+        return outcomes.attempts(self._run, self.steps)
+
+    def candidates(self) -> list[outcomes.Candidate]:
+        return outcomes.candidates(self._run, self.steps)
+
+    def second_tries(self) -> list[Reason]:
+        """A warning for each check that failed, and then passed with nothing changed."""
+        return list(rejections.second_tries(self._run, self.steps))
+
+    def touch(self, names: Iterable[str]) -> None:
+        """Make these files of the working tree look new to a build system. A copy's files are new already."""
+        self.writes.touch(names if self.cwd == self.repository.root else ())
+
+    def other_runs(self) -> Iterator[RunHistory]:
+        return (run for run in self.repository.runs() if run.folder != self.history.folder)
+
+    def all_receipts(self) -> Iterator[tuple[RunHistory, Receipt]]:
+        """At every step of this run, and then of the repository's others, latest first."""
+        return ((run, each) for run in chain([self.history], self.other_runs()) for each in reversed(run.receipts))

@@ -9,6 +9,7 @@ from typing import Any
 
 from passgate.engine.definition import Step
 from passgate.engine.flow.registry import as_declared, find_task
+from passgate.engine.flow.settings import Settings
 from passgate.engine.gates import rules
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.gates.step_runs import StepRun, fact_names
@@ -18,6 +19,7 @@ from passgate.engine.steps import forms, notes
 from passgate.engine.steps.intake import Accepted, check_may_submit, hand_in
 from passgate.engine.steps.kept_notes import NOTE
 from passgate.engine.store.run import Run
+from passgate.engine.views import Repository, RunHistory
 from passgate.masking import mask
 
 __all__ = ["NOTE", "PATCH", "Submission", "check_may_submit", "submit", "submit_text"]
@@ -29,9 +31,11 @@ PATCH = "change.diff"
 class Submission:
     """What a task's `examine` is given."""
 
-    run: Run
+    history: RunHistory
+    repository: Repository
+    params: Settings
     step_run: StepRun
-    step_runs: list[StepRun]
+    steps: list[StepRun]
     """The whole run, unrolled and judged."""
     note: notes.Note
     """As it was typed: the form's own lines are still in it."""
@@ -74,7 +78,10 @@ def write_up(status: RunStatus, step_run: StepRun, file: Path | None, text: str 
     else:
         _check_sections(step_run.step, note, way_on)
     if step_run.step.examine:
-        submission = Submission(run, step_run, status.step_runs, notes.parse(text), facts, evidence.get(PATCH, b""))
+        views = RunHistory(run), Repository(run.workspace), run.settings.reader()
+        submission = Submission(
+            *views, step_run, [*status.step_runs], notes.parse(text), facts, evidence.get(PATCH, b"")
+        )
         facts = as_declared(step_run.step.examine, find_task(step_run.step.examine).examine(submission)) | facts
     warnings = _check_expectations(run, step_run, note, facts, way_on)
 

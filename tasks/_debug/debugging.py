@@ -11,12 +11,8 @@ from typing import Any
 from passgate.analysis.binaries import loaded
 from passgate.analysis.failures.repeats import passes_needed
 from passgate.analysis.failures.signature import Failure, compile_pattern, failure_of
-from passgate.engine.context import Context
-from passgate.engine.definition import Param
-from passgate.engine.flow.preflight import Finding, Setup
-from passgate.engine.flow.settings import from_root
-from passgate.engine.gates.step_runs import StepRun
 from passgate.errors import InputError, ToolError
+from passgate.task import Context, Param, Setup, SetupCheck, StepRun, from_root
 
 from .named_files import scripts
 from .recorded_logs import BUILD_LOG
@@ -39,7 +35,7 @@ class BuiltSource:
         context = self.context
         _make(context)
         paths = (path for glob in context.params["debug.libraries"] for path in _matching(context.cwd, glob))
-        digests = {from_root(path, context.cwd): context.run.workspace.digests.file(path.resolve()) for path in paths}
+        digests = {from_root(path, context.cwd): context.repository.digests.file(path.resolve()) for path in paths}
         self.built = {name: digest for name, digest in digests.items() if digest}
 
     def run(
@@ -62,7 +58,7 @@ class BuiltSource:
             signal=outcome.signal,
             timed_out=outcome.ending == "timeout",
             pattern=pattern,
-            roots=[context.cwd, context.run.workspace.root, context.out],
+            roots=[context.cwd, context.repository.root, context.out],
         )
 
     def reproduce(self, log: Path, switches: dict[str, str] | None = None) -> Failure | None:
@@ -80,7 +76,7 @@ class BuiltSource:
         return runs, failure
 
     def _note_loaded(self, files: list[Path]) -> None:
-        cwd, digest = self.context.cwd, self.context.run.workspace.digests.file
+        cwd, digest = self.context.cwd, self.context.repository.digests.file
         found = loaded.match(files, cwd, self.built, lambda path: digest(path.resolve()))
         self.used.update(found.used)
         by_name = {Path(name).name: name for name in self.built}
@@ -106,7 +102,7 @@ def _make(context: Context) -> None:
 
 def install_again(context: Context) -> None:
     """Installing from a copy may have replaced the user's own installation, so that is made again."""
-    copy, context.cwd = context.cwd, context.run.workspace.root
+    copy, context.cwd = context.cwd, context.repository.root
     try:
         if context.params["debug.install"]:
             _make(context)
@@ -125,7 +121,7 @@ def with_build(task: Callable[[Context, BuiltSource], Facts]) -> Callable[[Conte
             source.build()
             return task(context, source) | source.facts()
         finally:
-            if context.cwd != context.run.workspace.root:
+            if context.cwd != context.repository.root:
                 install_again(context)
 
     return run
@@ -153,9 +149,9 @@ def cannot_start(failure: Failure | None) -> bool:
 
 def script_digests(context: Context) -> dict[str, str]:
     """Of the scripts that the failing command names."""
-    workspace = context.run.workspace
-    paths = scripts(context.params["debug.command"], workspace.root)
-    return {name: digest for name, path in paths.items() if (digest := workspace.digests.file(path.resolve()))}
+    repository = context.repository
+    paths = scripts(context.params["debug.command"], repository.root)
+    return {name: digest for name, path in paths.items() if (digest := repository.digests.file(path.resolve()))}
 
 
 def passes_for(context: Context, reproduction: StepRun) -> int:
@@ -163,10 +159,10 @@ def passes_for(context: Context, reproduction: StepRun) -> int:
     return passes_needed(reproduction.facts["failed"], reproduction.facts["runs"], context.params["debug.confidence"])
 
 
-def check_settings(setup: Setup) -> Iterator[Finding]:
+def check_settings(setup: Setup) -> Iterator[SetupCheck]:
     for key in ("debug.build", "debug.install", "debug.command", "debug.job", "debug.test"):
         yield from setup.command(key, may_be_built=key != "debug.build")
     try:
         compile_pattern(setup.params["debug.pattern"] or "")
     except InputError as error:
-        yield Finding("error", f"debug.pattern: {error}")
+        yield SetupCheck("error", f"debug.pattern: {error}")

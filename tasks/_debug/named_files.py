@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from passgate.engine.definition import Command
-from passgate.engine.flow.params import as_variable
+from passgate.task import Command, as_variable
 
 _SUFFIXES = (".py", ".sh", ".bash")
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from passgate._util.templating import render
 from passgate.analysis.failures.digest import digest
-from passgate.engine.context import Context
-from passgate.engine.gates.step_runs import StepRun
+from passgate.task import Context, StepRun
 
 DIGEST = "digest.md"
 BUILD_LOG = "build.log"

@@ -5,20 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from passgate.engine.context import Context
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.reasons import cause_of
-from passgate.engine.source.scope import matcher
-from passgate.engine.store.history import Receipt
 from passgate.errors import ToolError
 from passgate.reports.diffs import describe
+from passgate.task import Context, Receipt, StepRun, cause_of, matcher
 
 _MUST_PASS = ("recheck", "job", "test")
 
 
 def not_kept(context: Context, fix: StepRun) -> list[dict[str, Any]]:
     """Each other fix that was handed in, with the last thing that spoke against it. Not one that was only added to."""
-    receipts = context.run.history.receipts
+    receipts = context.history.receipts
     others = {each.source: each for each in receipts if each.step == fix.step.id and each.outcome == "done"}
     faults = {each.source: fault for each in receipts if (fault := _fault(each))}
     assert fix.receipt
@@ -35,8 +31,7 @@ def _lives_on(context: Context, earlier: Receipt, final: Receipt) -> bool:
     is_test = matcher(context.params["debug.test_files"]).search
 
     def lines(receipt: Receipt) -> Counter[tuple[str, str]]:
-        assert context.run.workspace.source and receipt.source
-        changes = describe(context.run.workspace.source.diff(receipt.facts["base"], receipt.source))
+        changes = describe(context.repository.diff(receipt.facts["base"], receipt.source))
         changes = [change for change in changes if not is_test(change.path)]
         return Counter((change.path, line) for change in changes for line in change.text if line[:1] in ("+", "-"))
 
@@ -50,12 +45,12 @@ def second_tries(context: Context) -> list[dict[str, Any]]:
     """The checks that the final source failed, and then passed with the same settings."""
     final = {
         step_run.step.id: step_run.receipt
-        for step_run in context.step_runs
+        for step_run in context.steps
         if step_run.step.id in _MUST_PASS and step_run.receipt
     }
     faults = {
         each.step: fault
-        for each in context.run.history.receipts
+        for each in context.history.receipts
         if (last := final.get(each.step)) and (each.source, each.settings) == (last.source, last.settings)
         if each.facts.get("failure") and (fault := _fault(each))
     }
@@ -64,7 +59,7 @@ def second_tries(context: Context) -> list[dict[str, Any]]:
 
 def stale_libraries(context: Context) -> list[tuple[str, str]]:
     """Each step that was refused for one, with the library."""
-    found = ((each.step, name) for each in context.run.history.receipts for name in each.facts.get("stale", []))
+    found = ((each.step, name) for each in context.history.receipts for name in each.facts.get("stale", []))
     return list(dict.fromkeys(found))
 
 

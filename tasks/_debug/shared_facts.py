@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from passgate.analysis.debugging.hypotheses import Hypothesis
 from passgate.analysis.failures.signature import Failure
-from passgate.engine.facts import Fact
+from passgate.task import Fact
 
 FAILURE = Fact.of(
     Failure | None,

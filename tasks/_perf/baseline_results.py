@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from passgate.engine.source.digests import of_value
 from passgate.errors import PassgateError, ToolError
+from passgate.task import digest_of
 
 from .invoking import Compiled
 from .oracles import Oracle, discard
@@ -16,7 +16,7 @@ from .witnesses import Input
 from .workload import timings_of, wrong_build
 
 FILE = "baseline-results.json"
-_NOTHING = of_value({})
+_NOTHING = digest_of({})
 _TERMS = ("workload.", "output.", "corpus.command", "pass", "python")
 
 
@@ -44,21 +44,20 @@ class BaselineResults:
         self._oracle = oracle
         context = oracle.context
         locked = (key for key, param in context.params.params.items() if param.locked and key.startswith(_TERMS))
-        inputs = [context.run.workspace.digests.path(context.input(name)) for name in context.params["workload.inputs"]]
+        inputs = [context.repository.digests.path(context.input(name)) for name in context.params["workload.inputs"]]
         settings = {key: context.params[key] for key in locked}
-        self.terms = of_value([oracle.builds["baseline"].facts["digest"], settings, inputs, asdict(oracle.varying)])
+        self.terms = digest_of([oracle.builds["baseline"].facts["digest"], settings, inputs, asdict(oracle.varying)])
         self._known = self._load()
         self._proven: set[str] = set()
         self.problems: list[str] = []
 
     def _load(self) -> dict[str, Result]:
         context = self._oracle.context
-        for run in context.run.and_others():
-            for receipt in reversed(run.history.receipts):
-                path = run.folder / str(receipt.dir) / FILE
-                intact = FILE in receipt.files and run.workspace.digests.file(path) == receipt.files[FILE]
-                if intact and receipt.facts.get("terms") == self.terms:
-                    return {key: Result(**each) for key, each in json.loads(path.read_bytes()).items()}
+        for run, receipt in context.all_receipts():
+            path = run.folder / str(receipt.dir) / FILE
+            intact = FILE in receipt.files and context.repository.digests.file(path) == receipt.files[FILE]
+            if intact and receipt.facts.get("terms") == self.terms:
+                return {key: Result(**each) for key, each in json.loads(path.read_bytes()).items()}
         return {}
 
     def save(self, folder: Path) -> None:
@@ -90,8 +89,8 @@ class BaselineResults:
         with suppress(PassgateError):  # a corpus command need not log timings
             name = self._oracle.context.params["pass"]
             runs_pass = compiled.ok and bool(timings_of(self._oracle.context, compiled).total_us(name))
-        return Result(compiled.status, self.digest_of(compiled), compiled.outcome.seconds, runs_pass)
+        return Result(compiled.status, self.output_of(compiled), compiled.outcome.seconds, runs_pass)
 
-    def digest_of(self, compiled: Compiled) -> str:
+    def output_of(self, compiled: Compiled) -> str:
         digests = compiled.written.digests(self._oracle.varying)
-        return of_value(digests)
+        return digest_of(digests)

@@ -12,17 +12,14 @@ from typing import Any
 
 from passgate._util.durations import clock
 from passgate._util.files import locked
-from passgate.engine.context import Context
-from passgate.engine.source import digests
-from passgate.engine.source.workspace import Workspace
-from passgate.engine.source.writes import TICK_NS
-from passgate.engine.store.run import Run
+from passgate.task import Context, Repository, digest_of, load_cache, save_cache, walk
 
 from .compiler_cache import caching
 
 _TOOLCHAIN_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "ASCEND_HOME_PATH")
 _COMPILED = (".o", ".obj", ".a", ".so")
 _CODE = (".c", ".cc", ".cpp", ".cxx", ".cu", ".cce", ".s", ".f", ".f90")
+_TICK_NS = 20_000_000  # a file's time may lag behind the clock by this much
 _LAST_MOMENTS_NS = 5_000_000_000
 
 
@@ -31,14 +28,14 @@ def toolchain(context: Context) -> list[Any]:
     tools = [shutil.which(name) for name in (*context.params["tools"], context.env.get("CXX", "c++"))]
     return [
         [context.env.get(name) for name in _TOOLCHAIN_VARIABLES],
-        [context.run.workspace.digests.file(tool) for tool in tools if tool],
+        [context.repository.digests.file(tool) for tool in tools if tool],
     ]
 
 
-def earlier_times(workspace: Workspace, task: str, build_type: str) -> Iterator[float]:
+def earlier_times(repository: Repository, task: str, build_type: str) -> Iterator[float]:
     """How many seconds the task took each time that it really built, newest first."""
-    for run in Run.readable(workspace):
-        for receipt in reversed(run.history.receipts):
+    for run in repository.runs():
+        for receipt in reversed(run.receipts):
             same = run.flow.by_id[receipt.step].task == task and receipt.facts.get("type", build_type) == build_type
             if same and receipt.outcome == "done" and receipt.processes:
                 yield receipt.seconds
@@ -50,27 +47,28 @@ def build_folder(context: Context, build_type: str) -> Iterator[dict[str, Any]]:
 
     The block must raise if its build has not succeeded.
     """
-    workspace = context.run.workspace
+    repository = context.repository
     # A build system ties its folder to one source folder, so a copy of an earlier source gets its own. It lies
     # at the same place in the copy, since the compiler cache knows a source file by its path from there.
-    work = context.cwd / workspace.work.relative_to(workspace.root)
+    work = context.cwd / repository.work.relative_to(repository.root)
     folder, record = work / build_type.lower(), work / f"{build_type.lower()}.state"
 
     def wait(holder: str) -> None:
         context.progress.say(f"Waiting for the build folders, which {holder} is using.")
 
-    if not context.processes and (took := next(earlier_times(workspace, context.step_run.step.task, build_type), None)):
+    if not context.processes and (
+        took := next(earlier_times(repository, context.step_run.step.task, build_type), None)
+    ):
         context.progress.say(f"Last time, this took {clock(took)}.")
-    with locked(work / "lock", f"run {context.run.id}", wait), caching(context) as cache:
-        state = _make_ready(context, folder, digests.load_cache(record), cache)
-        digests.save_cache(record, state)
+    with locked(work / "lock", f"run {context.history.id}", wait), caching(context) as cache:
+        state = _make_ready(context, folder, load_cache(record), cache)
+        save_cache(record, state)
         try:
             jobs = context.params["jobs"] or len(os.sched_getaffinity(0))
             yield {"build_type": build_type, "build_dir": folder, "jobs": jobs}
             state |= {"sources": [], "began": None}
         finally:
-            at_the_end = context.run.snapshot() if context.cwd == workspace.root else context.tree
-            digests.save_cache(record, state | {"sources": list({*state["sources"], context.tree, at_the_end})})
+            save_cache(record, state | {"sources": list({*state["sources"], context.tree, context.snapshot()})})
 
 
 def _make_ready(context: Context, folder: Path, last: dict[str, Any], cache: str | None) -> dict[str, Any]:
@@ -79,8 +77,8 @@ def _make_ready(context: Context, folder: Path, last: dict[str, Any], cache: str
     `sources` are those that the folder may hold objects of. `began` is set until a build has succeeded.
     `cache` is the compiler cache that the folder may have been set up to call.
     """
-    terms = digests.of_value([str(context.cwd), _command(context), toolchain(context)])
-    changed = {name for tree in last.get("sources", []) for name in context.run.changed(tree, context.tree)}
+    terms = digest_of([str(context.cwd), _command(context), toolchain(context)])
+    changed = {name for tree in last.get("sources", []) for name in context.repository.changed(tree, context.tree)}
     removed = [Path(name) for name in changed if not os.path.lexists(context.cwd / name)]
     cache_is_gone = last.get("cache") and not Path(last["cache"]).exists()
     if last.get("terms") != terms or cache_is_gone or _holds_objects_of(removed, folder):
@@ -90,7 +88,7 @@ def _make_ready(context: Context, folder: Path, last: dict[str, Any], cache: str
         last = {}
     elif last["began"]:
         # What a failed rule has left looks newer than the change that it failed on.
-        context.writes.touch(changed if context.cwd == context.run.workspace.root else ())
+        context.touch(changed)
         _remove_last_objects(folder, last["began"])
     folder.mkdir(parents=True, exist_ok=True)
     sources = list({*last.get("sources", []), context.tree})
@@ -103,7 +101,7 @@ def _command(context: Context) -> list[Any]:
     blank = dict.fromkeys(("build_type", "build_dir", "install_dir", "jobs", "product"), "")
     variables = context.variables(command, **blank)
     named = {name: value for name, value in variables.items() if name in str(command)}
-    return [command, {name: value for name, value in named.items() if str(context.run.folder) not in value}]
+    return [command, {name: value for name, value in named.items() if str(context.history.folder) not in value}]
 
 
 def _holds_objects_of(removed: list[Path], folder: Path) -> bool:
@@ -116,9 +114,9 @@ def _holds_objects_of(removed: list[Path], folder: Path) -> bool:
 def _remove_last_objects(folder: Path, began: int) -> None:
     """Those that an unfinished build was still writing may be cut short, yet they look up to date."""
     written = {}
-    for _, name in digests.walk(str(folder)):
+    for _, name in walk(str(folder)):
         with suppress(OSError):
-            if (status := Path(name).lstat()).st_mtime_ns >= began - TICK_NS:
+            if (status := Path(name).lstat()).st_mtime_ns >= began - _TICK_NS:
                 written[Path(name)] = status
     last = max((status.st_mtime_ns for status in written.values()), default=0)
     for path, status in written.items():

@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from passgate._util.resources import shipped
-from passgate.engine.context import Context
+from passgate.task import Context
 
 _LAUNCHERS = ("CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER")
 # From the prefix that ccache is installed under: Debian's, Fedora's, Arch's and Homebrew's.

@@ -10,12 +10,8 @@ from pathlib import Path
 from random import Random
 
 from passgate.analysis.outputs.mutations import enlarge, mutate
-from passgate.engine.context import LOG, Context
-from passgate.engine.flow.preflight import Setup
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.source.git import git, list_tree
-from passgate.engine.source.scope import matcher
 from passgate.errors import InputError
+from passgate.task import LOG, Context, Setup, StepRun, matcher
 
 from .invoking import Job, invocation, names_for
 from .witnesses import Input, of_workload
@@ -54,11 +50,11 @@ def own(context: Context) -> Iterator[Input]:
 
 def files(context: Context, base: str | None) -> Iterator[Input]:
     """Those that the edit has changed or deleted come as they were on the base, too."""
-    globs, source, setting = context.params["corpus.files"], context.run.workspace.source, setting_for_files(context)
-    if not globs or not source or not context.tree:
+    globs, source, setting = context.params["corpus.files"], context.repository, setting_for_files(context)
+    if not globs or not context.tree:
         return
     size, is_input = small_sizes(context, setting)[:3][-1], matcher(globs).search
-    names = {name for name in map(os.fsdecode, list_tree(source.root, context.tree)) if is_input(name)}
+    names = set(filter(is_input, source.files(context.tree)))
     for pattern in globs:  # ignored files, and those outside the repository
         found = glob.glob(os.path.expanduser(pattern), root_dir=source.root, recursive=True)  # noqa: PTH111, PTH207
         names.update(os.path.normpath(name) for name in found if (source.root / name).is_file())
@@ -67,11 +63,8 @@ def files(context: Context, base: str | None) -> Iterator[Input]:
     for name in sorted(names):
         if (context.cwd / name).is_file() or (source.root / name).is_file():
             yield Input(name, setting, size, context.input(name), name=Path(name).name)
-    changed = [name for name in context.run.changed(base, context.tree) if is_input(name)]
-    had = list_tree(source.root, base) if base and changed else {}
-    for name in changed:
-        if entry := had.get(os.fsencode(name)):
-            content = git(source.root, "cat-file", "--filters", f"--path={name}", entry[1].decode())
+    for name in filter(is_input, source.changed(base, context.tree)):
+        if (content := source.read(base, name)) is not None:
             yield Input(f"{name} as it was on the base", setting, size, content=content, name=Path(name).name)
 
 

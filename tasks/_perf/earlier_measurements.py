@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from passgate.engine.context import Context
-from passgate.engine.flow.params import paths_of
-from passgate.engine.source.digests import of_value
-from passgate.engine.store.history import Receipt
-from passgate.engine.store.run import Run
+from passgate.task import Context, Receipt, RunHistory, digest_of, paths_of
 
 
 @dataclass(frozen=True)
@@ -26,14 +22,14 @@ class Subject:
         keys = (key for key, param in context.params.params.items() if param.locked and key.startswith("workload."))
         reference = context.args["timings"].facts
         settings = {key: context.params[key] for key in keys}
-        workspace = context.run.workspace
+        repository = context.repository
         paths = (path for key, value in settings.items() for path in paths_of(context.params.params[key], value))
-        files = [workspace.digests.path(workspace.root / path) for path in paths]
+        files = [repository.digests.path(repository.root / path) for path in paths]
         workload = [reference["pass"], reference["samples"][0]["ops"], settings, files]
         return cls(
-            base=of_value([workload, sides[0].source]),
-            sources=of_value([workload, [side.source for side in sides]]),
-            builds=of_value([workload, [side.facts["digest"] for side in sides]]),
+            base=digest_of([workload, sides[0].source]),
+            sources=digest_of([workload, [side.source for side in sides]]),
+            builds=digest_of([workload, [side.facts["digest"] for side in sides]]),
         )
 
     def was_measured_by(self, receipt: Receipt) -> bool:
@@ -45,7 +41,7 @@ def standing_verdict(context: Context, subject: Subject) -> Receipt | None:
     """This step's last look at this candidate, if it found no sound gain."""
     if not context.is_evidence or context.step_run.closed or context.args["overall"]:
         return None
-    for receipt in reversed(context.run.history.receipts):
+    for receipt in reversed(context.history.receipts):
         if receipt.step == context.step_run.step.id and subject.was_measured_by(receipt):
             return receipt if receipt.facts["verdict"] != "faster" or receipt.facts["hollow"] else None
     return None
@@ -53,16 +49,16 @@ def standing_verdict(context: Context, subject: Subject) -> Receipt | None:
 
 def pairs_that_missed(context: Context, subject: Subject) -> str | None:
     """The pairs by which this step has found this candidate faster, but short of its goal. They are judged again."""
-    for receipt in reversed(context.run.history.receipts) if context.is_evidence else ():
+    for receipt in reversed(context.history.receipts) if context.is_evidence else ():
         facts = receipt.facts
         if receipt.step == context.step_run.step.id and subject.was_measured_by(receipt) and "key" in facts:
             return str(facts["key"]) if facts["verdict"] == "faster" and not facts["goal"]["met"] else None
     return None
 
 
-def _in_vain(run: Run) -> Iterator[Receipt]:
+def _in_vain(run: RunHistory) -> Iterator[Receipt]:
     """The second looks that were inconclusive too."""
-    for receipt in run.history.receipts:
+    for receipt in run.receipts:
         facts = receipt.facts
         if facts.get("second_look") and facts["verdict"] == "inconclusive" and not facts["repeats"]:
             yield receipt
@@ -70,14 +66,13 @@ def _in_vain(run: Run) -> Iterator[Receipt]:
 
 def earlier_candidates(context: Context, subject: Subject) -> int:
     """Other candidates on this base that this run could not tell from it."""
-    receipts = _in_vain(context.run)
+    receipts = _in_vain(context.history)
     return sum(receipt.facts["base"] == subject.base and not subject.was_measured_by(receipt) for receipt in receipts)
 
 
 def earlier_runs(context: Context, subject: Subject) -> int:
     """Other runs of the repository that could not tell this very candidate from its base."""
-    others = (run for run in Run.readable(context.run.workspace) if run.folder != context.run.folder)
-    return sum(any(map(subject.was_measured_by, _in_vain(run))) for run in others)
+    return sum(any(map(subject.was_measured_by, _in_vain(run))) for run in context.other_runs())
 
 
 def stricter(confidence: float, tries: int) -> float:

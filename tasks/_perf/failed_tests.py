@@ -6,12 +6,8 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 
-from passgate.engine.context import Context
-from passgate.engine.flow.expressions import some
-from passgate.engine.gates.candidates import same_to_a_check
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.source.digests import of_value
 from passgate.errors import ToolError
+from passgate.task import Context, StepRun, digest_of, some
 
 from .testing import run_tests
 
@@ -21,14 +17,14 @@ _BUDGET_SECONDS = 600
 
 def failed_before(context: Context, programs: Mapping[str, str | None]) -> set[str]:
     """In any run of the repository, with the same command."""
-    run, found = context.run, set()
-    for receipt in (each for owner in run.and_others() for each in owner.history.receipts):
+    found = set()
+    for _, receipt in context.all_receipts():
         failures = receipt.facts.get("new_failures") if receipt.outcome == "done" else None
         if failures and receipt.settings.get("tests.command") == context.params["tests.command"]:
             then = receipt.facts.get("programs", {})
             both = then.keys() & programs.keys()  # a generator runs only when its output is out of date
             same_build = bool(both) and all(then[name] == programs[name] for name in both)
-            if same_to_a_check(run, receipt.source, context.step_run.source, "", same_build=same_build):
+            if context.history.same_to_a_check(receipt.source, context.step_run.source, same_build=same_build):
                 found.update(failures)
     return found
 
@@ -39,7 +35,7 @@ def flaky_on(context: Context, base: StepRun, tests: set[str], selection: str, *
     A failure alone would not do: a copy lacks the ignored files, so a sound test may always fail there.
     """
     assert base.source
-    key = of_value([base.source, context.params["tests.command"]])
+    key = digest_of([base.source, context.params["tests.command"]])
 
     def flaky() -> set[str]:
         seen = context.checkpoints(key)

@@ -8,8 +8,7 @@ from typing import Any
 from passgate.analysis.timings.ranking import Goal
 from passgate.analysis.timings.sample import Average
 from passgate.analysis.timings.units import duration
-from passgate.engine.context import Context
-from passgate.engine.flow.settings import Settings
+from passgate.task import Context, Settings
 
 from .workload_sizes import working_size
 

@@ -12,12 +12,7 @@ from typing import Any
 from passgate.analysis.outputs.written import STDOUT, Selection, Written
 from passgate.analysis.timings.pypto import CompileWatch
 from passgate.analysis.timings.read import timing_lines
-from passgate.engine.context import LOG, Context
-from passgate.engine.definition import Command
-from passgate.engine.flow.params import as_variable
-from passgate.engine.flow.preflight import Setup
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.process.children import Outcome
+from passgate.task import LOG, Command, Context, Outcome, Setup, StepRun, as_variable
 
 from ..build import INSTALL
 from .right_build import Proof, proving
@@ -166,7 +161,7 @@ def invocation(context: Context, command: Command, names: Mapping[str, Any]) -> 
 def repeating(context: Context, builds: Mapping[str, StepRun], job: Job) -> str:
     """A shell script that does the job with each build, and shows the differences."""
     mark = "/PASSGATE-RESULTS"
-    lines = ["#!/bin/sh", f"cd {shlex.quote(str(context.run.workspace.root))} && results=$(mktemp -d) || exit"]
+    lines = ["#!/bin/sh", f"cd {shlex.quote(str(context.repository.root))} && results=$(mktemp -d) || exit"]
     for side, build in builds.items():
         names = names_for(context, build, job, Path(mark, side))
         argv, env = invocation(context, context.params[job.setting], names)

@@ -7,12 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal
 
-from passgate.engine.context import Context
-from passgate.engine.flow.params import paths_of
-from passgate.engine.gates.rejections import machine_failed
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.source.digests import of_value
 from passgate.errors import ToolError
+from passgate.task import Context, StepRun, digest_of, machine_failed, paths_of
 
 from . import free_memory
 from .oracles import Oracle
@@ -45,24 +41,23 @@ class LargeRun:
 
 def keys_of(context: Context, build: StepRun, name: str, target: int) -> list[str]:
     """What a run is of: these built bytes, in any run; and this source, in this run."""
-    params, workspace = context.params, context.run.workspace
+    params, repository = context.params, context.repository
     prefixes = ("workload.", "timings.", "output.", "python")
     settings = {key: params[key] for key, param in params.params.items() if param.locked and key.startswith(prefixes)}
     paths = [path for key, value in settings.items() for path in paths_of(params.params[key], value)]
-    files = [workspace.digests.path(workspace.root / path) for path in paths]
-    builds = build.facts["digest"], [context.run.id, build.source]
-    return [of_value([name, target, settings, files, each]) for each in builds]
+    files = [repository.digests.path(repository.root / path) for path in paths]
+    builds = build.facts["digest"], [context.history.id, build.source]
+    return [digest_of([name, target, settings, files, each]) for each in builds]
 
 
 def on_record(context: Context, keys: list[str]) -> Iterator[LargeRun]:
     """Earlier runs of this build, newest first. From other runs, only those that were complete."""
-    for run in context.run.and_others():
-        for receipt in reversed(run.history.receipts):
-            ours = run.flow.by_id[receipt.step].task == context.step_run.step.task and receipt.outcome == "done"
-            if ours and receipt.facts.get("run") and set(keys) & set(receipt.facts["keys"]):
-                found = LargeRun(**receipt.facts["run"])
-                if run is context.run or found.ending == "complete":
-                    yield found
+    for run, receipt in context.all_receipts():
+        ours = run.flow.by_id[receipt.step].task == context.step_run.step.task and receipt.outcome == "done"
+        if ours and receipt.facts.get("run") and set(keys) & set(receipt.facts["keys"]):
+            found = LargeRun(**receipt.facts["run"])
+            if run is context.history or found.ending == "complete":
+                yield found
 
 
 def make(context: Context, build: StepRun, name: str, size: int, expected: dict[str, str] | None) -> LargeRun:

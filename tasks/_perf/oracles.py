@@ -19,10 +19,7 @@ from typing import Literal
 from passgate.analysis.outputs.difference import first_difference
 from passgate.analysis.outputs.varying import learn
 from passgate.analysis.outputs.written import Varying
-from passgate.engine.context import LOG, Context, tail
-from passgate.engine.gates.rejections import machine_failed
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.source.digests import of_value
+from passgate.task import LOG, Context, StepRun, digest_of, machine_failed, tail
 
 from ..build import INSTALL
 from .invoking import Compiled, Job, compile_once
@@ -56,7 +53,7 @@ def stated_reason(context: Context, *, in_any_round: bool = False) -> str:
     """Why the edit means to change the output. Earlier rounds count where the first baseline is compared with."""
     edits = (
         step_run
-        for step_run in context.step_runs
+        for step_run in context.steps
         if step_run.step.kind == "edit" and step_run.receipt and step_run.state != "skipped"
     )
     chosen = (
@@ -120,7 +117,7 @@ class Oracle:
 
         if agree(ours, theirs):
             return same()
-        as_before, spent = known in (None, of_value(ours.written.digests(varying))), 0.0
+        as_before, spent = known in (None, digest_of(ours.written.digests(varying))), 0.0
         if not as_before and ours.status == theirs.status:
             # It changes with time, as a clock does. So the candidate must run between two runs of the baseline.
             theirs = self.compile("candidate", job, theirs.outcome.limit)

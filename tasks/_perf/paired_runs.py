@@ -11,10 +11,8 @@ from passgate.analysis.stats.paired import orders
 from passgate.analysis.timings import false_gains
 from passgate.analysis.timings.ranking import rank
 from passgate.analysis.timings.sample import Sample, executions_by_pass
-from passgate.engine.context import Context
-from passgate.engine.flow.expressions import some
-from passgate.engine.gates.rejections import machine_failed
 from passgate.errors import ToolError
+from passgate.task import Context, machine_failed, some
 
 from . import goals
 from .invoking import Job

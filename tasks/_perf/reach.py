@@ -14,13 +14,8 @@ from passgate.analysis.binaries.elf import is_loadable
 from passgate.analysis.binaries.line_tables import Found, find_lines
 from passgate.analysis.binaries.recorded_paths import RecordedPaths
 from passgate.analysis.edited_lines import CODE, HEADERS, Edited, edited_lines
-from passgate.engine.context import Context
-from passgate.engine.flow.expressions import some
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.source import digests
-from passgate.engine.source.git import git, list_tree
-from passgate.engine.source.scope import matcher
 from passgate.errors import InputError, ToolError
+from passgate.task import Context, StepRun, digest_of, load_cache, matcher, save_cache, some, walk
 
 from ..build import INSTALL
 
@@ -84,25 +79,23 @@ def place_of(line: str) -> tuple[str, int]:
 
 
 def binaries_in(folder: Path) -> list[Path]:
-    paths = (Path(path) for _, path in digests.walk(str(folder)))
+    paths = (Path(path) for _, path in walk(str(folder)))
     return sorted(path for path in paths if not path.is_symlink() and is_loadable(path))
 
 
 def _cache(context: Context) -> Path:
-    return context.run.workspace.state / "cache" / "lines"
+    return context.repository.cache / "lines"
 
 
 def _edits(context: Context, base_tree: str) -> dict[str, Edited]:
-    source, is_test = context.run.workspace.source, matcher(context.params["tests.files"]).search
-    assert source
-    had = list_tree(source.root, base_tree)
+    source, is_test = context.repository, matcher(context.params["tests.files"]).search
     texts = {}
-    for name in context.run.changed(base_tree, context.step_run.source):
-        path, entry = context.cwd / name, had.get(os.fsencode(name))
+    for name in context.repository.changed(base_tree, context.step_run.source):
+        path = context.cwd / name
         if is_test(name) or path.is_symlink() or path.is_dir():
             continue
         if path.suffix.lower() in CODE or (not path.suffix and os.access(path, os.X_OK)):
-            old = git(source.root, "cat-file", "--filters", f"--path={name}", entry[1].decode()) if entry else b""
+            old = source.read(base_tree, name) or b""
             new = path.read_bytes() if path.is_file() else b""
             texts[name] = old.decode("utf-8-sig", "replace"), new.decode("utf-8-sig", "replace")
     return edited_lines(texts)
@@ -112,18 +105,14 @@ def _find(
     context: Context, binaries: Iterable[Path], wanted: Mapping[str, set[int]]
 ) -> tuple[dict[Path, Found], list[str]]:
     """What each file's line tables say, and why some cannot be read."""
-    workspace = context.run.workspace
-    assert workspace.source and context.step_run.source
-    paths = RecordedPaths(
-        context.cwd, map(os.fsdecode, list_tree(workspace.source.root, context.step_run.source)), wanted
-    )
+    paths = RecordedPaths(context.cwd, context.repository.files(context.step_run.source), wanted)
     question = [context.step_run.source, {name: sorted(lines) for name, lines in wanted.items()}]
-    record = _cache(context) / digests.of_value(question)[-32:]
+    record = _cache(context) / digest_of(question)[-32:]
     record.parent.mkdir(parents=True, exist_ok=True)
-    known = digests.load_cache(record)
+    known = load_cache(record)
     found, unreadable = {}, []
     for path in binaries:
-        key = str(workspace.digests.file(path))
+        key = str(context.repository.digests.file(path))
         try:
             if key not in known:
                 one = find_lines(path, wanted, paths.source_of)
@@ -133,7 +122,7 @@ def _find(
         else:
             has_tables, files, places = known[key]
             found[path] = Found(has_tables, set(files), {at: set(lines) for at, lines in places})
-    digests.save_cache(record, known)
+    save_cache(record, known)
     return found, unreadable
 
 

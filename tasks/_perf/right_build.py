@@ -12,9 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from passgate.analysis.binaries import loaded, opened
-from passgate.engine.context import Context
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.source.digests import walk
+from passgate.task import Context, StepRun, walk
 
 from ..build import INSTALL
 
@@ -53,7 +51,7 @@ def proving(context: Context, build: StepRun | None, folder: Path, env: Mapping[
                 context.input(str(path))
         return
 
-    found = loaded.match(files, install, build.facts["binaries"], context.run.workspace.digests.file)
+    found = loaded.match(files, install, build.facts["binaries"], context.repository.digests.file)
     proof.used = found.used
     if found.foreign_copies:
         proof.other_copy = f"loaded {found.foreign_copies[0]}, and not this build's copy in {install}."
@@ -74,10 +72,9 @@ def _copies_in_the_source(context: Context, installed: list[Path]) -> dict[Path,
     by_name = defaultdict(list)
     for path in installed:
         if path.suffix in _SCRIPTS or (not path.suffix and os.access(path, os.X_OK)):
-            by_name[os.fsencode(path.name)].append(path)
-    source = context.run.workspace.source
-    paths = source.paths if source and by_name else ()
-    return {context.cwd / os.fsdecode(path): same for path in paths if (same := by_name.get(path.rpartition(b"/")[2]))}
+            by_name[path.name].append(path)
+    names = context.repository.files(context.tree) if by_name else ()
+    return {context.cwd / name: same for name in names if (same := by_name.get(name.rpartition("/")[2]))}
 
 
 def _run_from_the_source(

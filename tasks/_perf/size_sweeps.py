@@ -9,8 +9,7 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 
 from passgate.analysis.timings.model import Timings
-from passgate.engine.context import Context
-from passgate.engine.source.digests import of_value
+from passgate.task import Context, digest_of
 
 from .oracles import Oracle
 from .witnesses import difference_in
@@ -59,10 +58,10 @@ def measure(context: Context) -> list[SizedRun]:
 
 def _key(context: Context, sizes: list[int]) -> str:
     """The timings are made again whenever the workload, its inputs or an installed compiler change."""
-    build, step = context.args["build"], context.step_run.step.id
+    build, timings = context.args["build"], context.args["timings"]
     # Runs outlive an interruption, but not a receipt: evidence that is made again is measured again.
-    finished = sum(receipt.step == step and "passes" in receipt.facts for receipt in context.run.history.receipts)
-    return of_value([context.run.id, context.args["timings"].attempt_id, build and build.attempt_id, sizes, finished])
+    finished = sum("passes" in receipt.facts for receipt in context.own_receipts())
+    return digest_of([context.history.id, timings.attempt_id, build and build.attempt_id, sizes, finished])
 
 
 def _forecast(context: Context, done: list[SizedRun], order: list[int]) -> str:
@@ -80,7 +79,7 @@ def _run(context: Context, size: int, number: int) -> SizedRun:
     before = context.args["before"]
     expected = before.facts.get("work", {}).get(str(size), {}).get("output") if before else None
     folder, build = context.out / "runs" / f"{number:02}-size-{size}", context.args["build"]
-    trial = run_workload(context, build, folder, size=size, keep=lambda now: expected not in (None, of_value(now)))
+    trial = run_workload(context, build, folder, size=size, keep=lambda now: expected not in (None, digest_of(now)))
     if problems := trial.problems(context.params["pass"]):
         raise InvalidRun(f"At size {size}: {' '.join(problems)}")
     if trial.compiled:
@@ -90,7 +89,7 @@ def _run(context: Context, size: int, number: int) -> SizedRun:
     timings = trial.timings
     ops, resolution = sum(timings.functions.values()), timings.resolution_us
     seconds, peak = trial.outcome.seconds, trial.outcome.peak_bytes
-    return SizedRun(size, seconds, resolution, ops, passes_of(timings), of_value(trial.output), peak)
+    return SizedRun(size, seconds, resolution, ops, passes_of(timings), digest_of(trial.output), peak)
 
 
 def passes_of(timings: Timings) -> dict[str, dict[str, float]]:

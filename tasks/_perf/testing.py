@@ -9,9 +9,8 @@ from typing import Any
 
 from passgate.analysis.binaries import loaded
 from passgate.analysis.unittests.results import Results, read_results
-from passgate.engine.context import LOG, Context
-from passgate.engine.gates.rejections import fault_of_machine, machine_failed
 from passgate.errors import ToolError
+from passgate.task import LOG, Context, fault_of_machine, machine_failed
 
 from .building import build_folder
 
@@ -39,7 +38,7 @@ def run_tests(context: Context, selection: str, folder: Path, *, may_narrow: boo
             raise ToolError(f"The machine failed during the tests, so they prove nothing. {log} says: {fault}")
         files = loaded.read_loaded(Path(account), context.cwd, context.env.get("PATH", ""))
     own = [path for path in files if path.is_relative_to(context.cwd)][:_MOST_PROGRAMS]
-    digest = context.run.workspace.digests.file
+    digest = context.repository.digests.file
     return TestRun(results, {str(path.relative_to(context.cwd)): digest(path) for path in own})
 
 

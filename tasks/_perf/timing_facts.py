@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from passgate.analysis.timings.ranking import PassRow
 from passgate.analysis.timings.sample import Average, Sample
-from passgate.engine.facts import Fact
+from passgate.task import Fact
 
 PROBLEMS = Fact.of(list[str], "Why the result cannot be trusted. If there is any, the other facts may be absent.")
 HOLLOW = Fact.of(list[str], "Signs that the candidate did less work, or only moved it.")

@@ -8,10 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from passgate.engine.context import LOG, Context
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.process.children import Outcome
 from passgate.errors import ToolError
+from passgate.task import LOG, Context, Outcome, StepRun
 
 from .building import build_folder
 from .reach import Reach, binaries_in
@@ -68,7 +66,7 @@ def _with_debug_libraries(
     context: Context, reach: Reach, tests: StepRun, folder: Path, limit: float | None
 ) -> tuple[set[str], list[Outcome]]:
     """Run the gtest programs that the tests ran, with Debug's libraries loaded in place of their namesakes."""
-    digest = context.run.workspace.digests.file
+    digest = context.repository.digests.file
     files = [
         path for name, then in tests.facts["programs"].items() if then and digest(path := context.cwd / name) == then
     ]

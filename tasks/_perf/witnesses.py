@@ -11,10 +11,7 @@ from typing import Any
 
 from passgate.analysis.outputs.mutations import text_to_change
 from passgate.analysis.outputs.shrinking import shrink
-from passgate.engine.context import LOG, Context
-from passgate.engine.facts import Fact
-from passgate.engine.flow.settings import from_root
-from passgate.engine.source.digests import of_value
+from passgate.task import LOG, Context, Fact, digest_of, from_root
 
 from .invoking import Compiled, Job, repeating
 from .oracles import DIFFERENCES, Comparison, Oracle, discard, patience, size_of, stated_reason
@@ -57,7 +54,7 @@ class Input:
 
     def key(self, context: Context) -> str:
         content = self.content.hex() if self.content is not None else None
-        return of_value([self.setting, self.size, content, self.path and context.run.workspace.digests.path(self.path)])
+        return digest_of([self.setting, self.size, content, self.path and context.repository.digests.path(self.path)])
 
     @property
     def text(self) -> str | None:
@@ -92,7 +89,7 @@ def difference_in(
     if not stated_reason(context, in_any_round=True):
         workload = of_workload(context, size)
         if (
-            comparison := oracle.compare(workload.job(oracle.folder), theirs, of_value(known) if known else None)
+            comparison := oracle.compare(workload.job(oracle.folder), theirs, digest_of(known) if known else None)
         ).differs:
             return str(hand_over(oracle, workload, comparison, theirs)["message"])
     theirs.discard_output()
@@ -119,7 +116,7 @@ def hand_over(oracle: Oracle, found: Input, comparison: Comparison, theirs: Comp
             shutil.copytree(compiled.written.folder, folder / side, symlinks=True)
             shutil.copyfile(compiled.folder / LOG, folder / f"{side}.log")
 
-    where = from_root(folder, context.run.workspace.root)
+    where = from_root(folder, context.repository.root)
     shown = f" The smallest input that shows it is {where}/{found.name}. Keep it as a test." if kept else ""
     shutil.rmtree(oracle.folder)  # outputs are not masked there
     details = f"{comparison.what}{shown} To repeat it: sh {where}/repeat.sh"
@@ -141,17 +138,14 @@ def _described(context: Context, found: Input, comparison: Comparison, details: 
 
 
 def _key(oracle: Oracle) -> str:
-    return of_value(["difference", [build.facts["digest"] for build in oracle.builds.values()]])
+    return digest_of(["difference", [build.facts["digest"] for build in oracle.builds.values()]])
 
 
 def interrupted(oracle: Oracle) -> dict[str, Any] | None:
     """A difference of these builds that was seen, and whose step was interrupted before it could say so."""
-    context, history = oracle.context, oracle.context.run.history
-    ended = [each.seq for each in history.receipts if each.step == context.step_run.step.id and each.outcome == "done"]
-    seen = (
-        each for each in history.checkpoints if (each["step"], each["key"]) == (context.step_run.step.id, _key(oracle))
-    )
-    found = next((each["data"] for each in seen if each["seq"] > max(ended, default=0)), None)
+    context = oracle.context
+    ended = max((each.seq for each in context.own_receipts() if each.outcome == "done"), default=0)
+    found = next(iter(context.checkpoints(_key(oracle), after=ended)), None)
     return None if not found or not context.is_evidence or (found["excusable"] and stated_reason(context)) else found
 
 
@@ -187,12 +181,11 @@ def _smallest(oracle: Oracle, found: Input, comparison: Comparison) -> Input:
 
 def earlier_witnesses(context: Context) -> Iterator[Input]:
     """The inputs that have caught a candidate of this Pass, in any run of the repository, latest first."""
-    for run in context.run.and_others():
-        for receipt in reversed(run.history.receipts):
-            found = receipt.facts.get("difference") if not receipt.repeats else None
-            if not isinstance(found, dict) or not found.get("input") or not context.params[found["setting"]]:
-                continue
-            path = run.folder / str(receipt.dir) / found["input"]
-            if path.is_file() and receipt.settings.get(found["setting"]) == context.params[found["setting"]]:
-                origin = "an input that has caught an earlier candidate"
-                yield Input(origin, found["setting"], found["size"], content=path.read_bytes(), name=path.name)
+    for run, receipt in context.all_receipts():
+        found = receipt.facts.get("difference") if not receipt.repeats else None
+        if not isinstance(found, dict) or not found.get("input") or not context.params[found["setting"]]:
+            continue
+        path = run.folder / str(receipt.dir) / found["input"]
+        if path.is_file() and receipt.settings.get(found["setting"]) == context.params[found["setting"]]:
+            origin = "an input that has caught an earlier candidate"
+            yield Input(origin, found["setting"], found["size"], content=path.read_bytes(), name=path.name)

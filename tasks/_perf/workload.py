@@ -11,11 +11,8 @@ from passgate.analysis.timings import regex
 from passgate.analysis.timings.model import Timings
 from passgate.analysis.timings.read import READERS, read_timings
 from passgate.analysis.timings.sample import Sample, sample_of
-from passgate.engine.context import LOG, Context
-from passgate.engine.flow.preflight import Finding, Setup
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.process.children import Outcome
 from passgate.errors import InputError, ToolError, near_miss
+from passgate.task import LOG, Context, Outcome, Setup, SetupCheck, StepRun
 
 from .invoking import NAMES, Compiled, Job, compile_once
 from .oracles import varying_of
@@ -71,15 +68,15 @@ class Trial:
         )
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     params = setup.params
     yield from _check_reader(setup)
     templates = str([params[f"workload.{key}"] for key in ("command", "args", "env")])
     for name, value in (("script", params["workload.script"]), ("size", working_size(params))):
         if value is None and setup.mentions(templates, name):
-            yield Finding("error", f"The workload uses its {name}. Set it: --set workload.{name}={name.upper()}")
+            yield SetupCheck("error", f"The workload uses its {name}. Set it: --set workload.{name}={name.upper()}")
     if params["workload.size"] and not setup.mentions(templates, "size"):
-        yield Finding("error", "workload.size is set, but not used. Put {{size}} in workload.args, or remove it.")
+        yield SetupCheck("error", "workload.size is set, but not used. Put {{size}} in workload.args, or remove it.")
     yield from _check_args(setup)
     yield from setup.templates("workload.env", *NAMES)
     builds = "build.command" in params.params
@@ -88,7 +85,7 @@ def check(setup: Setup) -> Iterator[Finding]:
         yield from _check_output(setup, templates)
 
 
-def _check_output(setup: Setup, templates: str) -> Iterator[Finding]:
+def _check_output(setup: Setup, templates: str) -> Iterator[SetupCheck]:
     params = setup.params
     yield from setup.command("output.command", *NAMES, may_be_built=True)
     yield from setup.command("output.judge", "baseline_output", "candidate_output", may_be_built=True)
@@ -96,41 +93,41 @@ def _check_output(setup: Setup, templates: str) -> Iterator[Finding]:
         try:
             re.compile(pattern.encode())
         except re.error as error:
-            yield Finding("error", f"output.patterns has '{pattern}', which is no regular expression: {error}.")
+            yield SetupCheck("error", f"output.patterns has '{pattern}', which is no regular expression: {error}.")
     if not setup.mentions(templates, "output") and not params["output.command"] and not params["output.unchecked"]:
-        yield Finding(
+        yield SetupCheck(
             "warning",
             "The workload is not given {{ output }}, so only its standard output can be compared. If that is not the "
             f"compiler's result, the run will be refused after its first build. {WRITE_OUTPUT}",
         )
 
 
-def _check_args(setup: Setup) -> Iterator[Finding]:
+def _check_args(setup: Setup) -> Iterator[SetupCheck]:
     args, command = setup.params["workload.args"], setup.params["workload.command"]
     if any(word.count("{{") > word.count("}}") for word in args):
-        yield Finding("error", "workload.args was split at a space inside {{ }}. Write {{size}} with no spaces.")
+        yield SetupCheck("error", "workload.args was split at a space inside {{ }}. Write {{size}} with no spaces.")
         return
     yield from setup.templates("workload.args", *NAMES)
     # Otherwise every size would be the same workload. A shell line has too many ways to read its arguments to tell.
     if args and isinstance(command, list) and not setup.mentions(str([command, setup.params["workload.env"]]), "args"):
-        yield Finding(
+        yield SetupCheck(
             "error", 'workload.args is set, but not used. Put "{{ args }}" in workload.command, or remove it.'
         )
 
 
-def _check_reader(setup: Setup) -> Iterator[Finding]:
+def _check_reader(setup: Setup) -> Iterator[SetupCheck]:
     params = setup.params
     if (reader := params["timings.reader"]) not in READERS:
-        yield Finding("error", f"timings.reader must be one of {', '.join(READERS)}.{near_miss(reader, READERS)}")
+        yield SetupCheck("error", f"timings.reader must be one of {', '.join(READERS)}.{near_miss(reader, READERS)}")
     elif reader == "regex":
         try:
             regex.patterns(*(params[key] for key in _REGEX_SETTINGS))
         except InputError as error:
-            yield Finding("error", str(error))
+            yield SetupCheck("error", str(error))
     elif unused := [key for key in _REGEX_SETTINGS if key in params.params and params[key]]:
-        yield Finding("error", f"{unused[0]} is set, but not used. Set timings.reader to regex, or remove it.")
+        yield SetupCheck("error", f"{unused[0]} is set, but not used. Set timings.reader to regex, or remove it.")
     if reader != "pypto" and params["workload.stop_after_compile"]:
-        yield Finding("error", "workload.stop_after_compile needs PyPTO's log, which tells when to stop. Remove it.")
+        yield SetupCheck("error", "workload.stop_after_compile needs PyPTO's log, which tells when to stop. Remove it.")
 
 
 def timings_of(context: Context, compiled: Compiled) -> Timings:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from passgate.engine.flow.preflight import Finding, Setup
-from passgate.engine.flow.settings import Settings
+from passgate.task import Settings, Setup, SetupCheck
 
 _FEWEST, _MOST = 3, 20
 
@@ -24,19 +23,19 @@ def growth_sizes(params: Settings) -> list[int]:
     return sorted(set(params["scale.sizes"] or filter(None, below)))
 
 
-def check(setup: Setup) -> Iterator[Finding]:
+def check(setup: Setup) -> Iterator[SetupCheck]:
     params, sizes = setup.params, growth_sizes(setup.params)
     if not sizes or not params["scale.enabled"]:
         way_on = "--set scale.sizes=1000,3000,10000" if params["scale.enabled"] else "--set scale.enabled=true"
         key = "scale.gate" if params["scale.gate"] else "scale.target"
-        yield Finding("error", f"{key} is set, but growth is not measured. Remove it, or use: {way_on}")
+        yield SetupCheck("error", f"{key} is set, but growth is not measured. Remove it, or use: {way_on}")
     elif not _FEWEST <= len(sizes) <= _MOST or sizes[-1] < 2 * sizes[0]:
-        yield Finding(
+        yield SetupCheck(
             "error",
             f"scale.sizes needs {_FEWEST} to {_MOST} different sizes, the largest at least twice the smallest, such as "
             "1000,3000,10000.",
         )
     elif not setup.mentions(str([params[f"workload.{key}"] for key in ("command", "args", "env")]), "size"):
-        yield Finding("error", "scale.sizes is set, but not used. Put {{size}} in workload.args, or remove it.")
+        yield SetupCheck("error", "scale.sizes is set, but not used. Put {{size}} in workload.args, or remove it.")
     if params["scale.gate"] and params["goal.gain"] and not params["goal.time"]:
-        yield Finding("error", "scale.gate needs a time to hold the Pass to, and goal.gain gives none. Set goal.time.")
+        yield SetupCheck("error", "scale.gate needs a time for the Pass, and goal.gain gives none. Set goal.time.")

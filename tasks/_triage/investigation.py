@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from passgate.engine.gates.rules import show
-from passgate.engine.store.history import Receipt
-from passgate.engine.store.run import Run
+from passgate.task import Context, Receipt, show
 
 
 @dataclass(frozen=True)
@@ -49,25 +47,25 @@ def _differing(old: dict[str, object], new: dict[str, object]) -> list[str]:
     return [f"{key}: {show(old.get(key))} → {show(new.get(key))}" for key in keys]
 
 
-def _changes(run: Run, old: Receipt, new: Receipt) -> Changes:
+def _changes(context: Context, old: Receipt, new: Receipt) -> Changes:
     # An attempt that ended early read fewer settings, which is no change.
     read_by_both = old.settings.keys() & new.settings.keys()
     then, now = old.facts.get("environment"), new.facts.get("environment")
     return Changes(
-        files=run.changed(old.source, new.source),
+        files=context.repository.changed(old.source, new.source),
         settings=_differing(*({key: receipt.settings[key] for key in read_by_both} for receipt in (old, new))),
         environment=_differing(then, now) if then and now else [],
         inputs=sorted(name for name in old.inputs.keys() & new.inputs.keys() if old.inputs[name] != new.inputs[name]),
     )
 
 
-def attempts(run: Run, stages: list[str]) -> list[Attempt]:
+def attempts(context: Context, stages: list[str]) -> list[Attempt]:
     found: list[Attempt] = []
     latest: dict[str, Attempt] = {}
-    for receipt in run.history.receipts:
+    for receipt in context.history.receipts:
         if receipt.step in stages and receipt.outcome != "skipped":
             before = latest.get(receipt.step)
-            changes = _changes(run, before.receipt, receipt) if before else Changes()
+            changes = _changes(context, before.receipt, receipt) if before else Changes()
             verdict = receipt.facts["verdict"] if receipt.outcome == "done" else "error"
             latest[receipt.step] = Attempt(len(found) + 1, receipt, verdict, before, changes)
             found.append(latest[receipt.step])

@@ -12,22 +12,27 @@ from typing import Any
 from passgate._util.templating import render
 from passgate.analysis.environment.capture import capture
 from passgate.analysis.verdicts import Judged, Verdict, plain
-from passgate.engine.context import LOG, Context
-from passgate.engine.definition import Command, Param
-from passgate.engine.facts import Fact
-from passgate.engine.flow.fact_uses import BY_KIND
-from passgate.engine.flow.params import as_variable
-from passgate.engine.flow.preflight import Finding, Setup
-from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.process.children import Outcome
-from passgate.engine.steps.imports import FOLDER
 from passgate.errors import near_miss
+from passgate.task import (
+    IMPORT_FACTS,
+    IMPORT_FOLDER,
+    LOG,
+    Command,
+    Context,
+    Fact,
+    Outcome,
+    Param,
+    Setup,
+    SetupCheck,
+    StepRun,
+    as_variable,
+)
 
 FILES = Param("step", required=True, help="The step that takes in this stage's files, when they are made elsewhere.")
 RESULT, FINDING, CAPTURED = "result.json", "finding.md", "captured"
 
 IMPORTED = Fact(
-    "record", "The facts of the step that took the files in, if one did.", nullable=True, fields=BY_KIND["files"]
+    "record", "The facts of the step that took the files in, if one did.", nullable=True, fields=IMPORT_FACTS
 )
 PROVENANCE = {
     "raw": Fact("text", "Where the stage's files are, from the run's folder.", nullable=True),
@@ -68,15 +73,15 @@ class Raw:
     """What to tell the user, if the command wrote nothing."""
 
 
-def check(setup: Setup, stage: str) -> Iterator[Finding]:
+def check(setup: Setup, stage: str) -> Iterator[SetupCheck]:
     params = setup.params
     for name in params["imported"]:
         if name not in _IMPORTABLE:
-            yield Finding("error", f"imported may list {', '.join(_IMPORTABLE)}.{near_miss(name, _IMPORTABLE)}")
+            yield SetupCheck("error", f"imported may list {', '.join(_IMPORTABLE)}.{near_miss(name, _IMPORTABLE)}")
     if stage in params["imported"] or not params[f"{stage}.command"]:
         return
     if _PROGRAM in params[f"{stage}.command"] and not params["program"]:
-        yield Finding(
+        yield SetupCheck(
             "error", "'program' is not set. Give the command that runs the model: --set program='python m.py'"
         )
         return
@@ -92,7 +97,7 @@ def obtain(context: Context, stage: str, may_fail: bool = False) -> Raw:
     """The stage's files. `may_fail` is for a stage whose finding may be what makes the program fail."""
     files = context.args["files"]
     if files.state == "done":
-        return Raw(files.dir / FOLDER, imported=files)
+        return Raw(files.dir / IMPORT_FOLDER, imported=files)
     for name in context.params["inputs"]:
         context.input(name)
     folder = context.out / CAPTURED
@@ -149,7 +154,7 @@ def _msprobe_config(context: Context, stage: str) -> Path | str:
 
 def provenance(context: Context, raw: Raw) -> dict[str, Any]:
     """Where the files are and how they came about. Each attempt keeps its own environment, to tell what changed."""
-    run = context.run.folder
+    run = context.history.folder
     return {
         "raw": str(raw.path.relative_to(run) if raw.path.is_relative_to(run) else raw.path),
         "imported": raw.imported.facts if raw.imported else None,
@@ -167,7 +172,7 @@ def conclude(context: Context, raw: Raw, result: Judged, subject: str) -> dict[s
     for option, setting in _AS_SETTINGS.items():
         lines = [re.sub(option, setting, line) for line in lines]
     finding = context.out / FINDING
-    root, finding = context.run.workspace.root, context.run.workspace.shown(finding)
+    root, finding = context.repository.root, context.repository.shown(finding)
     lines.append(f"details: {finding.relative_to(root) if finding.is_relative_to(root) else finding}")
     context.summary = data["summary"]
     facts = {key: data[key] for key in ("verdict", "summary", "advice")}

@@ -4,6 +4,7 @@ import contextlib
 import re
 from pathlib import Path
 
+from passgate import task
 from tests.engine.flows import CAUSE, CHAIN
 
 
@@ -25,11 +26,16 @@ def test_the_example_flow_with_its_settings_and_loop(repo):
 
 
 def test_the_example_task(repo, monkeypatch):
-    module = repo.write("../site/documented_task.py", blocks("flows.md", "python")[0])
+    module = repo.write("../site/documented_task.py", blocks("task-interface.md", "python")[0])
     repo.write("../site/mine-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: mine\nVersion: 1\n")
     repo.write("../site/mine-1.dist-info/entry_points.txt", "[passgate.tasks]\ncount = documented_task\n")
     monkeypatch.syspath_prepend(module.parent)
     repo.start("steps: [{id: a, task: count, with: {file: main.txt}, expect: facts.lines == 1}]", code=0)
+
+
+def test_each_name_of_the_task_interface_is_described():
+    page = (Path(__file__).parents[2] / "docs/reference/task-interface.md").read_text()
+    assert [name for name in task.__all__ if not re.search(rf"`{name}\b", page)] == []
 
 
 def test_the_check_of_the_hash_chain(repo):

@@ -80,7 +80,7 @@ def _costs(source):
 
 def _jitter(context, source, size):
     """A source's nth run at a size always takes as long, whatever ran between and whichever tests came before."""
-    key = context.run.workspace.root, source, size
+    key = context.repository.root, source, size
     _runs[key] += 1
     return random.Random(f"{source} {size} {_runs[key]}").choice(_JITTER)
 

@@ -54,7 +54,7 @@ def _attempt(status: RunStatus, step_run: StepRun, env: Mapping[str, str], progr
     began = time.monotonic()
     context = Context(run, step_run, status.step_runs, out=out, cwd=run.workspace.root, env=env, progress=progress)
     with _in_its_source(status, context):
-        outcome, facts, message, rewritten = _work(context)
+        outcome, facts, message, rewritten = _work(run, context)
     run.record(
         "receipt",
         **where,
@@ -123,7 +123,7 @@ def _in_its_source(status: RunStatus, context: Context) -> Iterator[None]:
         yield
 
 
-def _work(context: Context) -> tuple[str, dict[str, Any], str, list[str]]:
+def _work(run: Run, context: Context) -> tuple[str, dict[str, Any], str, list[str]]:
     facts: dict[str, Any] = {}
     try:
         try:
@@ -131,12 +131,12 @@ def _work(context: Context) -> tuple[str, dict[str, Any], str, list[str]]:
             outcome, message = "done", context.summary
         except PassgateError as error:
             outcome, message = "failed", str(error)
-        _check_nothing_moved(context)
+        _check_nothing_moved(run, context)
     except SourceMoved as error:
         return "void", {}, str(error), []
     # The files that were written during the attempt before, too, are the step's own work and not an editor's.
-    rewritten = context.writes.written if context.cwd == context.run.workspace.root else []
-    attempts = [each for each in context.run.history.receipts if each.step == context.step_run.step.id]
+    rewritten = context.writes.written if context.cwd == context.repository.root else []
+    attempts = context.own_receipts()
     in_a_row = len(list(takewhile(lambda each: each.outcome == "void" and each.rewritten, reversed(attempts))))
     if (unexplained := sorted({*rewritten} - {*(attempts[-1].rewritten if attempts else ())})) and in_a_row < 2:
         message = f"Files were written and put back while it ran, so it may have read others: {some(unexplained)}."
@@ -188,8 +188,7 @@ def _read_facts(path: Path) -> dict[str, Any]:
     return facts
 
 
-def _check_nothing_moved(context: Context) -> None:
-    run = context.run
+def _check_nothing_moved(run: Run, context: Context) -> None:
     # Many programs exit 0 after a write has failed, so what they left on a full disk cannot be trusted.
     if shutil.disk_usage(context.out).free < _NEARLY_FULL_BYTES:
         raise SourceMoved("The disk is full, so its outputs may be cut short. Free some space; `passgate gc` may help.")

@@ -26,7 +26,7 @@ _USERS_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_D
 
 @dataclass(frozen=True)
 class Job:
-    workspace: Workspace
+    root: Path
     history: CommitRange
     command: list[str]
     builds: list[list[str]]
@@ -38,6 +38,10 @@ class Job:
     subfolder: str = "."
     execute: Callable[[list[str], dict[str, str], Path, float], Outcome] | None = None
     """Runs an argv with its variables, log and time limit, in place of `run_process`."""
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return Workspace(self.root)
 
     @property
     def folder(self) -> Path:

@@ -13,7 +13,6 @@ from passgate.analysis.timings import regex
 from passgate.engine.context import Progress
 from passgate.engine.flow.settings import from_root
 from passgate.engine.process.measurement_lock import alone
-from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.journal import FORMAT, Journal
 from passgate.errors import InputError
 from passgate.searches.bisect.checkout import Job, exclusively
@@ -61,7 +60,7 @@ def _job(args: argparse.Namespace) -> Job:
     words = args.command
     is_line = len(words) == 1 and not os.path.isfile(words[0])  # noqa: PTH113 (a line may be too long for a name)
     return Job(
-        Workspace(root),
+        root,
         read_history(root, args.good, args.bad, args.first_parent),
         command=["sh", "-e", "-c", *words] if is_line else ["env", *words] if "=" in words[0] else words,
         builds=[["sh", "-e", "-c", args.build]] if args.build else [],
