@@ -26,10 +26,10 @@ from pathlib import Path
 
 from passgate.engine.flow.loader import load_flow
 from passgate.engine.source.workspace import Workspace
-from passgate.engine.steps.driver import Driver
+from passgate.engine.steps.driver import RunDriver
+from passgate.engine.steps.intake import submit
 from passgate.engine.steps.rounds import settle
 from passgate.engine.store.run import Run
-from passgate.engine.submit import submit
 
 LIMIT = 3
 RUNS, RUNS_LIMIT_SECONDS = 500, 2
@@ -109,7 +109,7 @@ def _fill(root: Path, files: int) -> None:
 
 
 def _drive(run: Run, only: str | None = None) -> None:
-    driver = Driver(settle(run, print), _Silent(), only)
+    driver = RunDriver(settle(run, print), _Silent(), only)
     while (step := driver.next_step()) and not driver.gate(step):
         driver.perform(step)
 

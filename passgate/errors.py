@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from enum import IntEnum
 
+from passgate.language import joined, t
+
 
 class Exit(IntEnum):
     OK = 0
@@ -38,10 +40,11 @@ class Inconclusive(PassgateError):
     exit_code = Exit.REFUSED
 
 
-def near_miss(word: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the closest of the known names, with a leading space; empty if none is close."""
+def near_miss(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A sentence to append, which suggests the closest of the known names; `otherwise` if none is close."""
     import difflib
 
     by_lower = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.7)
-    return f" Did you mean '{by_lower[close[0]]}'?" if close else ""
+    hint = t("Did you mean '{}'?", by_lower[close[0]]) if close else otherwise
+    return hint and joined(["", hint], " ", "")

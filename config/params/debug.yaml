@@ -1,8 +1,4 @@
 # The failing command, how to build what it runs, and how the fix is checked.
-language:
-  choices: [en, zh]
-  default: en
-  help: The language of the report and the forms.
 python:
   default: python3
   help: The Python whose packages are recorded; empty for none.

@@ -1,8 +1,4 @@
 # Which model to audit, for which chip, and what to do with it afterwards.
-language:
-  choices: [en, zh]
-  default: en
-  help: The language of the report.
 model:
   type: path
   required: true

@@ -1,8 +1,4 @@
 # How to run a kernel and its golden, and how closely they must agree.
-language:
-  choices: [en, zh]
-  default: en
-  help: The language of the report and the forms.
 python:
   default: python3
   locked: true

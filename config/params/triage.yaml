@@ -1,8 +1,4 @@
 # How to run a model under each of triage's tools. A target gives the commands.
-language:
-  choices: [en, zh]
-  default: en
-  help: The language of the report.
 python:
   default: python3
   help: The Python that has the model's dependencies.

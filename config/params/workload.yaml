@@ -2,10 +2,6 @@
 pass:
   locked: true
   help: The Pass, as the log names it. A survey takes the slowest.
-language:
-  choices: [en, zh]
-  default: en
-  help: The language of the report and the forms.
 python:
   default: python3
   locked: true

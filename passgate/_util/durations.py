@@ -1,10 +1,10 @@
 """Times as people read them."""
 
-from __future__ import annotations
+from passgate.language import t
 
 
 def clock(seconds: float) -> str:
     if seconds < 60:
-        return f"{seconds:.1f} s"
+        return t("{:.1f} s", seconds)
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest:02} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
+    return t("{} min {:02} s", minutes, rest) if minutes < 60 else t("{} h {:02} min", *divmod(minutes, 60))

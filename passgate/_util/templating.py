@@ -8,7 +8,7 @@ import re
 import jinja2
 
 from passgate._util.resources import shipped
-from passgate.language import listed, sentences, t, translated
+from passgate.language import Text, current, listed, mapped, sentences, t, translated
 
 # XML forbids these even as character references, and UTF-8 cannot hold a lone surrogate.
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -28,12 +28,15 @@ def _one_line(value: object) -> str:
 
 def cell(value: object) -> str:
     """Text that stays text in a Markdown table cell or line."""
-    return _BLOCK_START.sub(r"\1\\", _MARKUP.sub(r"\\\g<0>", _one_line(value)))
+    return mapped(str(value), lambda text: _BLOCK_START.sub(r"\1\\", _MARKUP.sub(r"\\\g<0>", _one_line(text))))
 
 
 def code(value: object) -> str:
     """A Markdown code span. A bar is escaped, since a table splits its cells before it looks for spans."""
-    text = _one_line(value).replace("|", r"\|")
+    return mapped(str(value), lambda text: _span(_one_line(text).replace("|", r"\|")))
+
+
+def _span(text: str) -> str:
     if not text:
         return ""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
@@ -47,6 +50,7 @@ def environment() -> jinja2.Environment:
         loader=jinja2.FileSystemLoader(shipped("templates")),
         undefined=jinja2.StrictUndefined,
         autoescape=jinja2.select_autoescape(["svg.j2", "html.j2"]),
+        finalize=lambda value: value.say(current()) if isinstance(value, Text) else value,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,

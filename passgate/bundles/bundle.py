@@ -21,7 +21,7 @@ from passgate.bundles import layout, seal
 from passgate.bundles.archive import Archive, damaged
 from passgate.bundles.listings import Listings
 from passgate.engine.source.workspace import Workspace
-from passgate.engine.store.history import History
+from passgate.engine.store.history import Replay
 from passgate.engine.store.run import Run
 from passgate.errors import InputError
 
@@ -85,7 +85,7 @@ def _run(members: zipfile.ZipFile, scratch: Path) -> Run:
     if line := run.journal.damaged_line:
         damaged(f"Line {line} of its journal is not as it was written.")
     # It must read the same for everybody, whichever secrets they have.
-    run.journal.entries, run.history = run.journal.written, History(run.journal.written)
+    run.journal.entries, run.history = run.journal.written, Replay(run.journal.written)
     run.flow = run.history.flow
     return run
 

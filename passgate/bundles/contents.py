@@ -12,7 +12,7 @@ from pathlib import Path
 
 from passgate.bundles import layout
 from passgate.engine.store import secrecy
-from passgate.engine.store.history import History, Receipt
+from passgate.engine.store.history import Receipt, Replay
 from passgate.engine.store.journal import chained
 from passgate.engine.store.run import Run
 from passgate.masking import files, mask
@@ -20,7 +20,7 @@ from passgate.masking import files, mask
 
 @dataclass(frozen=True)
 class Contents:
-    history: History
+    history: Replay
     head: str
     """The last hash of the bundle's journal."""
     members: dict[str, Path | bytes]
@@ -48,7 +48,7 @@ def contents(run: Run, sound: list[Receipt], scratch: Path) -> Contents:
                     entry["files"] = entry["files"] | {name: hashlib.file_digest(file, "sha256").hexdigest()}
             else:  # like bulk, it is recorded and not packed
                 entry["bulk"] = [*entry.get("bulk", []), name]
-    history, wanted = History(entries), {receipt.seq for receipt in sound}
+    history, wanted = Replay(entries), {receipt.seq for receipt in sound}
     journal, head = chained(entries)
     members: dict[str, Path | bytes] = {layout.JOURNAL: journal}
     for member, (receipt, name) in layout.members(history, [r for r in history.receipts if r.seq in wanted]).items():

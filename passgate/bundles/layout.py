@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from passgate.bundles.archive import portable
-from passgate.engine.store.history import History, Receipt
+from passgate.engine.store.history import Receipt, Replay
 
 JOURNAL = "run/journal.jsonl"
 LISTINGS = "source.json"
@@ -19,12 +19,12 @@ def kept(receipt: Receipt) -> dict[str, str]:
     }
 
 
-def reporter(history: History) -> Receipt | None:
+def reporter(history: Replay) -> Receipt | None:
     """The attempt that wrote the run's report."""
     return next((each for each in reversed(history.latest.values()) if each.report and each.outcome == "done"), None)
 
 
-def members(history: History, receipts: list[Receipt]) -> dict[str, tuple[Receipt, str]]:
+def members(history: Replay, receipts: list[Receipt]) -> dict[str, tuple[Receipt, str]]:
     """For each member that holds a file of these attempts: the attempt, and the file's name in it."""
     report = reporter(history)
     return {

@@ -19,7 +19,7 @@ from securesystemslib.signer import CryptoSigner, Key, Signer, SSlibKey  # type:
 from passgate.bundles.archive import damaged
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.source.digests import of_value
-from passgate.engine.store.history import History
+from passgate.engine.store.history import Replay
 from passgate.errors import InputError
 
 PublicKey = Key
@@ -39,7 +39,7 @@ def _encode(value: Any) -> bytes:
     return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
 
-def statement(history: History, head: str, digest: str) -> bytes:
+def statement(history: Replay, head: str, digest: str) -> bytes:
     """What is said of the archive with this digest, whose journal ends in the hash `head`."""
     source = history.finished and history.finished["source"]
     subjects = [{"name": "bundle", "digest": {"sha256": digest}}]

@@ -21,7 +21,7 @@ from passgate.engine.gates import outcomes, rejections
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.process import measurement_lock
 from passgate.engine.process.children import Outcome, one_keeper, run_process
-from passgate.engine.reasons import Reason
+from passgate.engine.reasons import Reason, with_log
 from passgate.engine.source import inputs, worktree
 from passgate.engine.source.writes import WriteWatch
 from passgate.engine.store import secrecy
@@ -29,6 +29,7 @@ from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
 from passgate.engine.views import Repository, RunHistory
 from passgate.errors import InputError, ToolError
+from passgate.language import t
 
 LOG = "output.log"
 
@@ -215,8 +216,7 @@ class Context:
 
     def failure(self, what: str, outcome: Outcome, log: Path | None = None) -> ToolError:
         log = log or self.out / LOG
-        ending = "".join(f"\n  | {line}" for line in tail(log).splitlines())
-        return ToolError(f"{what} {outcome.describe()}." + (f" The end of {log}:{ending}" if ending else ""))
+        return ToolError(with_log(t("{} {}.", what, outcome.describe()), log, tail(log)))
 
     @contextmanager
     def alone(self) -> Iterator[None]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from passgate.errors import InputError, near_miss
+from passgate.language import LANGUAGES, listed, phrase, t, translated
 
 Kind = Literal["run", "task", "note", "edit", "probe", "files", "loop"]
 Otherwise = Literal["refuse", "fail", "reopen", "warn"]
@@ -19,7 +20,7 @@ class Param:
 
     type: str = "text"
     default: Any = None
-    help: str = ""
+    help: str = field(default="", compare=False)
     choices: list[str] = field(default_factory=list)
     min: float | None = None
     max: float | None = None
@@ -28,6 +29,18 @@ class Param:
     """It may not change once the edit has opened, nor may the files that it names."""
     incidental: bool = False
     """It has no bearing on a result (a limit, a job count), so a change stales nothing."""
+
+    @property
+    def shown_help(self) -> str:
+        return translated(self.help)
+
+
+LANGUAGE = Param("text", "en", phrase("The language of messages, forms and reports."), [*LANGUAGES], incidental=True)
+
+
+def with_language(params: dict[str, Param]) -> dict[str, Param]:
+    """Every flow takes `language`, unless it has a use of its own for that name."""
+    return params if any(key.partition(".")[0] == "language" for key in params) else params | {"language": LANGUAGE}
 
 
 @dataclass(frozen=True)
@@ -94,6 +107,15 @@ class Step:
     """It is put off until a later step needs it or waits for a person, who may write a note while it runs."""
 
     @property
+    def shown_title(self) -> str:
+        """In today's language, as with every `shown_` property. The fields hold the flow's own text."""
+        return translated(self.title)
+
+    @property
+    def shown_why(self) -> str:
+        return translated(self.why)
+
+    @property
     def waits(self) -> bool:
         return self.kind in ("note", "edit", "probe", "files")
 
@@ -111,6 +133,10 @@ class Flow:
     params: dict[str, Param]
     steps: list[Step]
 
+    @property
+    def shown_description(self) -> str:
+        return translated(self.description)
+
     @cached_property
     def by_id(self) -> dict[str, Step]:
         return {step.id: step for step in self.steps}
@@ -122,8 +148,8 @@ class Flow:
     def step(self, step_id: str) -> Step:
         """The step that a user has named."""
         if step_id not in self.by_id:
-            hint = near_miss(step_id, self.by_id) or f" Its steps are: {', '.join(self.by_id)}."
-            raise InputError(f"the flow '{self.name}' has no step '{step_id}'.{hint}")
+            hint = near_miss(step_id, self.by_id, t("Its steps are: {}.", listed(self.by_id)))
+            raise InputError(t("the flow '{}' has no step '{}'.", self.name, step_id) + hint)
         return self.by_id[step_id]
 
     @cached_property
@@ -141,7 +167,7 @@ class Flow:
 
     @classmethod
     def thaw(cls, data: dict[str, Any]) -> Flow:
-        params = {key: Param(**fields) for key, fields in data["params"].items()}
+        params = with_language({key: Param(**fields) for key, fields in data["params"].items()})
         return cls(data["name"], data["description"], params, [_thaw_step(step) for step in data["steps"]])
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from passgate.engine.definition import Condition, Step
+from passgate.engine.flow.names import FactNames
 from passgate.engine.gates import rules
 from passgate.engine.gates.run_status import RunStatus
-from passgate.engine.gates.step_runs import StepRun, fact_names
+from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.reasons import Reason
 from passgate.engine.store.history import Receipt
 from passgate.engine.store.journal import Entry
@@ -145,7 +146,7 @@ def _judge(run: Run, attempt: Attempt, receipt: Receipt, step_run: StepRun) -> N
             Check(each, "met") for each in step_run.step.expect if each.otherwise != "warn" or not receipt.warnings
         ]
     else:
-        attempt.checks = checks(run, step_run, step_run.step.expect, facts=fact_names(receipt.facts))
+        attempt.checks = checks(run, step_run, step_run.step.expect, facts=FactNames(receipt.facts))
     if any(check.result == "unmet" for check in attempt.checks):
         attempt.fate = "rejected"
     elif attempt.damage:

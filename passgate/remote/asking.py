@@ -7,9 +7,9 @@ import shlex
 from pathlib import Path
 
 from passgate.cli.output import emit, say
+from passgate.engine import notes
 from passgate.engine.flow.expressions import some
 from passgate.engine.source.workspace import Workspace
-from passgate.engine.steps import notes
 from passgate.errors import Exit, InputError, ToolError
 from passgate.masking import mask
 from passgate.remote import deployment, patches, reading, text, transfer

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from passgate.bundles import archive, layout, seal
-from passgate.engine.store.history import History
+from passgate.engine.store.history import Replay
 from tests.support.project import Project
 
 FLOW = """
@@ -76,7 +76,7 @@ def repack(bundle, output, members):
     """Another unsigned bundle, with a seal that fits its bytes."""
     entries = [json.loads(line) for line in members_of(bundle)[layout.JOURNAL].splitlines()]
     with output.open("w+b") as file:
-        archive.write(file, members, lambda digest: seal.statement(History(entries), entries[-1]["hash"], digest))
+        archive.write(file, members, lambda digest: seal.statement(Replay(entries), entries[-1]["hash"], digest))
     return output
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from passgate.engine.process import children
+from passgate.engine.process import owners
 from passgate.engine.source import worktree
 from passgate.engine.steps import attempt, shelf
 from passgate.engine.store.history import History
@@ -90,7 +90,7 @@ def a_move_is_left_half_made(patch):
 
 
 def orphans_are_left_to_run(patch):
-    patch.setattr(children, "end_orphans", lambda _: None)
+    patch.setattr(owners, "end_orphans", lambda _: None)
     patch.setattr(campaign, "PATIENCE_SECONDS", 5)
 
 

@@ -6,13 +6,12 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from passgate.engine import submit
 from passgate.engine.gates import rejections, rules
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.source import originals
 from passgate.engine.source.writes import WriteWatch
-from passgate.engine.steps import shelf
+from passgate.engine.steps import shelf, submissions
 from passgate.masking import mask
 from tests.hardening.careless import Careless
 from tests.hardening.player import Player
@@ -97,7 +96,7 @@ def a_note_goes_stale_with_each_attempt(patch):
 
 
 def no_change_is_an_edit(patch):
-    patch.setattr(submit, "_candidate", lambda status, _: status.source)
+    patch.setattr(submissions, "_candidate", lambda status, _: status.source)
 
 
 def a_shelved_change_stays_away(patch):

@@ -86,11 +86,11 @@ def advance(args: argparse.Namespace, run: Run, only: str | None = None, *, new:
 
 def _execute(status: RunStatus, only: str | None) -> tuple[RunStatus, list[Reason]]:
     from passgate.cli.progress import Terminal
-    from passgate.engine.steps.driver import Driver
+    from passgate.engine.steps.driver import RunDriver
     from passgate.runner.execution import execute
     from passgate.runner.relay import Relay
 
-    with closing(Driver(status, Relay(Terminal(), status.run), only)) as driver:
+    with closing(RunDriver(status, Relay(Terminal(), status.run), only)) as driver:
         execute(driver, say)
     return driver.now, driver.setback
 

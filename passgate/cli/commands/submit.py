@@ -8,12 +8,13 @@ from pathlib import Path
 from passgate.cli import common, view
 from passgate.cli.output import say
 from passgate.cli.writing import announce_end, change, tell_prefect
+from passgate.engine import notes
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Refusal
-from passgate.engine.steps import inbox, notes
+from passgate.engine.steps import inbox
 from passgate.engine.steps.imports import take_in
+from passgate.engine.steps.intake import submit, submit_text
 from passgate.engine.store.run import Run
-from passgate.engine.submit import submit, submit_text
 from passgate.errors import Exit, InputError
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from passgate.engine.flow import allowance
 from passgate.errors import InputError, PassgateError
+from passgate.language import Text, listed, mapped, said, sentences, t, translated
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template, nodes
@@ -20,35 +22,17 @@ class ExpressionError(InputError):
     """A template or condition could not be worked out."""
 
 
-class Names:
-    """Dotted names for a template, looked up as they are used: `params.workload.size`."""
-
-    def __init__(self, lookup: Callable[[str], Any]) -> None:
-        self._lookup = lookup
-
-    def __getitem__(self, name: str) -> Any:
-        return self._lookup(name)
-
-
-class FactNames(Names):
-    """A step's facts."""
-
-    def __init__(self, facts: Mapping[str, Any]) -> None:
-        super().__init__(facts.__getitem__)
-        self.facts = facts
-
-
 @cache
-def _environment(for_conditions: bool = False) -> Environment:
+def _environment(for_conditions: bool = False, language: str = "en") -> Environment:
     from passgate.engine.flow.sandbox import Sandbox
 
-    return Sandbox(for_conditions=for_conditions)
+    return Sandbox({"some": some, "percent": lambda share: f"{share:.1%}"}, language, for_conditions=for_conditions)
 
 
 def some(names: list[str], most: int = 5) -> str:
     """A list in a sentence, cut short."""
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    shown = listed(names[:most])
+    return t("{} and {:,} more", shown, len(names) - most) if len(names) > most else shown
 
 
 @cache
@@ -57,8 +41,8 @@ def _expression(text: str, is_condition: bool) -> Callable[..., Any]:
 
 
 @cache
-def _template(text: str) -> Template:
-    return _environment().from_string(text)
+def _template(text: str, language: str = "en") -> Template:
+    return _environment(False, language).from_string(text)
 
 
 def _guarded(text: str, compute: Callable[[], Any]) -> Any:
@@ -67,8 +51,9 @@ def _guarded(text: str, compute: Callable[[], Any]) -> Any:
     except PassgateError:
         raise
     except Exception as error:  # a user's expression can fail in any way that Python can
-        cause = f"{error}"[:500] + "." * (not f"{error}".endswith((".", "?")))
-        raise ExpressionError(f"`{text[:500]}{'...' * (len(text) > 500)}` cannot be worked out: {cause}") from error
+        cause = mapped(str(error), lambda text: text[:500] + "." * (not text.endswith((".", "?", "。", "？"))))
+        shown = text[:500] + "..." * (len(text) > 500)
+        raise ExpressionError(t("`{}` cannot be worked out: {}", shown, cause)) from error
 
 
 def evaluate(expression: str, names: Mapping[str, Any], *, is_condition: bool = True) -> Any:
@@ -86,13 +71,30 @@ def is_template(text: str) -> bool:
     return "{{" in text or "{%" in text
 
 
-def render(text: str, names: Mapping[str, Any]) -> str:
+def render(text: str, names: Mapping[str, Any], language: str = "en") -> str:
+    """`language` is that of the facts which are messages. Conditions and arguments always get their English."""
+
     def compute() -> str:
-        result = _template(text).render(**names)
+        result = _template(text, language).render(**names)
         allowance.current().read(result)
         return result
 
     return str(_guarded(text, compute)) if is_template(text) else text
+
+
+def message(template: str, names: Mapping[str, Any]) -> str:
+    """A flow's words for a person. They are rendered in the other language only if that is asked for."""
+    pattern = translated(template)
+
+    @cache
+    def say(language: str) -> str:
+        if language == "en":
+            return render(template, names)
+        with suppress(ExpressionError):  # the English decides whether it can be worked out
+            return said(sentences([render(said(pattern, language), names, language)]), language)
+        return say("en")
+
+    return Text(say) if template else ""
 
 
 def expand(value: Any, names: Mapping[str, Any]) -> Any:

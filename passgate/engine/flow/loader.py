@@ -11,7 +11,7 @@ from typing import Any
 from passgate._util import yamlfile
 from passgate._util.resources import shipped
 from passgate._util.yamlfile import Mapping, Node, fail
-from passgate.engine.definition import Flow, Param
+from passgate.engine.definition import Flow, Param, with_language
 from passgate.engine.flow import params as types
 from passgate.engine.flow.step_loader import load_steps, typed
 from passgate.errors import InputError, near_miss
@@ -76,7 +76,7 @@ def _params(root: Mapping) -> dict[str, Param]:
             fail(key, f"'{key}' clashes with the parameter '{other}'. Rename one.")
         groups |= dict.fromkeys(its_groups, key)
         params[str(key)] = _param(key, node, params.get(key, Param()))
-    return params
+    return with_language(params)
 
 
 def _param(key: str, node: Node, param: Param) -> Param:

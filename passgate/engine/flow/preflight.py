@@ -1,4 +1,4 @@
-"""Finding a missing tool or a wrong setting before the first long build."""
+"""SetupFinding a missing tool or a wrong setting before the first long build."""
 
 from __future__ import annotations
 
@@ -17,12 +17,16 @@ from passgate.engine.flow.registry import find_task
 from passgate.engine.flow.settings import FILE_NAME, Settings
 from passgate.engine.source.workspace import Workspace
 from passgate.errors import InputError, near_miss
+from passgate.language import t
 
 
 @dataclass(frozen=True)
-class Finding:
+class SetupFinding:
     level: Literal["ok", "warning", "error"]
     message: str
+
+
+Finding = SetupFinding  # until no task imports it
 
 
 @dataclass(frozen=True)
@@ -33,34 +37,48 @@ class Setup:
     params: Settings
     step: Step
 
-    def program(self, name: str, way_on: str = "Install it, or put it on PATH.") -> Finding:
-        found = shutil.which(self.root / Path(name).expanduser() if "/" in name else name)
-        return Finding("ok", f"{name} is {found}") if found else Finding("error", f"{name} is not found. {way_on}")
+    @staticmethod
+    def ok(message: str) -> SetupFinding:
+        return SetupFinding("ok", message)
+
+    @staticmethod
+    def warning(message: str) -> SetupFinding:
+        return SetupFinding("warning", message)
+
+    @staticmethod
+    def error(message: str) -> SetupFinding:
+        """The run does not start."""
+        return SetupFinding("error", message)
+
+    def program(self, name: str, way_on: str = "") -> SetupFinding:
+        if found := shutil.which(self.root / Path(name).expanduser() if "/" in name else name):
+            return self.ok(t("{} is {}", name, found))
+        return self.error(t("{} is not found. {}", name, way_on or t("Install it, or put it on PATH.")))
 
     @staticmethod
     def mentions(text: str, name: str) -> bool:
         """Whether a template or shell command in the text uses this variable."""
         return re.search(rf"\{{\{{[^}}]*\b{name}\b|\b{variable(name)}\b", text) is not None
 
-    def templates(self, key: str, *names: str) -> Iterator[Finding]:
+    def templates(self, key: str, *names: str) -> Iterator[SetupFinding]:
         """Mistakes in a setting's templates, which may use these names and `params`."""
         value = self.params[key]
         for template in value.values() if isinstance(value, dict) else value:
             try:
                 for root, *rest in expressions.references(template):
                     if root not in (known := (*names, "params", "root", "out", "steps", "round")):
-                        yield Finding("error", f"'{root}' means nothing in {key}.{near_miss(root, known)}")
+                        yield SetupFinding("error", f"'{root}' means nothing in {key}.{near_miss(root, known)}")
                     elif root == "params" and rest:
                         expressions.evaluate(".".join([root, *rest]), {"params": self.params.names()})
             except InputError as error:
-                yield Finding("error", f"{key}: {error}")
+                yield SetupFinding("error", f"{key}: {error}")
 
-    def command(self, key: str, *names: str, may_be_built: bool = False) -> Iterator[Finding]:
+    def command(self, key: str, *names: str, may_be_built: bool = False) -> Iterator[SetupFinding]:
         """Mistakes in a setting that holds a command. Its program is looked for, unless a build may yet make it."""
         command = self.params[key]
         if isinstance(command, str):
             if re.search(rf"\{{\{{\s*({'|'.join([*names, 'params'])})\b", command):
-                yield Finding(
+                yield SetupFinding(
                     "error", f"{key} is a shell line, which is not templated. Use $PASSGATE_ variables, or a list."
                 )
         elif command:
@@ -80,7 +98,7 @@ class Setup:
         return None
 
 
-def preflight(workspace: Workspace, flow: Flow, settings: Settings) -> list[Finding]:
+def preflight(workspace: Workspace, flow: Flow, settings: Settings) -> list[SetupFinding]:
     findings = list(_settings(workspace, flow, settings))
     if not settings.missing():
         for step in flow.steps:
@@ -88,32 +106,34 @@ def preflight(workspace: Workspace, flow: Flow, settings: Settings) -> list[Find
     return list(dict.fromkeys(findings))
 
 
-def _settings(workspace: Workspace, flow: Flow, settings: Settings) -> Iterator[Finding]:
+def _settings(workspace: Workspace, flow: Flow, settings: Settings) -> Iterator[SetupFinding]:
     if flow.edit and not workspace.source:
-        yield Finding(
+        yield SetupFinding(
             "error", f"{workspace.root} is not in a git repository, which a flow with an edit needs. Run: git init"
         )
     if workspace.source and not shutil.which("git"):
-        yield Finding("error", "git is not found. Install it.")
+        yield SetupFinding("error", "git is not found. Install it.")
     for key in settings.missing():
         about = f" ({flow.params[key].help.rstrip('.')})" if flow.params[key].help else ""
-        yield Finding("error", f"'{key}' is not set{about}. Give it in {FILE_NAME}, or with --set {key}=VALUE.")
+        yield SetupFinding("error", f"'{key}' is not set{about}. Give it in {FILE_NAME}, or with --set {key}=VALUE.")
     for key, param in flow.params.items():
         for path in paths_of(param, settings.values[key]):
             if not (workspace.root / Path(path).expanduser()).exists():
-                yield Finding("error", f"'{key}' names {path}, which does not exist. Paths start at {workspace.root}.")
+                yield SetupFinding(
+                    "error", f"'{key}' names {path}, which does not exist. Paths start at {workspace.root}."
+                )
     if not os.access(workspace.state if workspace.state.exists() else workspace.root, os.W_OK):
-        yield Finding("error", f"{workspace.state} cannot be written. Work in a copy that you own.")
+        yield SetupFinding("error", f"{workspace.state} cannot be written. Work in a copy that you own.")
 
 
-def _step(setup: Setup) -> Iterator[Finding]:
+def _step(setup: Setup) -> Iterator[SetupFinding]:
     step = setup.step
     try:
         if step.when and not expressions.evaluate(step.when.that, {"params": setup.params.names()}):
             return
     except expressions.ExpressionError:
         pass  # it depends on evidence, so the step may well be taken
-    findings: list[Finding] = []
+    findings: list[SetupFinding] = []
     if step.task and (check := getattr(find_task(step.task), "check", None)):
         findings += check(setup)
     # A program with a path may be one that an earlier step or the edit makes.
@@ -121,6 +141,6 @@ def _step(setup: Setup) -> Iterator[Finding]:
         findings.append(setup.program(step.run[0]))
     for finding in findings:
         if finding.level == "error" and step.optional:
-            yield Finding("warning", f"{finding.message} Or skip the optional step '{step.id}'.")
+            yield SetupFinding("warning", f"{finding.message} Or skip the optional step '{step.id}'.")
         else:
             yield finding

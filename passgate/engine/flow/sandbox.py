@@ -14,8 +14,9 @@ from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
 from passgate.engine.flow import allowance
-from passgate.engine.flow.expressions import FactNames, Names, some
+from passgate.engine.flow.names import FactNames, Names
 from passgate.errors import near_miss
+from passgate.language import Text, said, t
 
 _ASK_IF_DEFINED = ("default", "d", "defined", "undefined")
 _READ_NO_ITEMS = ("length", "count", "first", "last")
@@ -36,7 +37,14 @@ def _mentioned_in(name: str, text: str) -> bool:
     return re.search(rf"(?<![A-Za-z0-9_]){re.escape(name)}(?![A-Za-z0-9_])", text) is not None
 
 
-def _paid(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+def _in(language: str, value: Any) -> Any:
+    """A fact that is a message, or a list of those, as plain text."""
+    if isinstance(value, list) and Text in map(type, value):
+        return [said(item, language) for item in value]
+    return said(value, language)
+
+
+def _paid(name: str, function: Callable[..., Any], language: str) -> Callable[..., Any]:
     """A filter or test. One that takes the context is never worked out as the template is compiled."""
     takes_jinja = hasattr(function, "jinja_pass_arg")
 
@@ -47,6 +55,7 @@ def _paid(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
             left.read()
         else:
             left.operate(name, list(arguments), keywords)
+            arguments = tuple(_in(language, each) for each in arguments)
         if name in _BY_ITEM and isinstance(arguments[0], str):
             left.spend(len(arguments[0]) * allowance.OPERATION)
         result = context.call(function, *arguments, **keywords) if takes_jinja else function(*arguments, **keywords)
@@ -56,9 +65,9 @@ def _paid(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @pass_context
-def _read(_: Context, value: Any) -> Any:
+def _read(context: Context, value: Any) -> Any:
     allowance.current().read(value)
-    return value
+    return _in(cast(Sandbox, context.environment).language, value)
 
 
 @pass_context
@@ -108,17 +117,17 @@ class Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(ImmutableSandboxedEnvironment.default_binop_table)
     intercepted_unops = frozenset(ImmutableSandboxedEnvironment.default_unop_table)
 
-    def __init__(self, *, for_conditions: bool) -> None:
+    def __init__(self, filters: Mapping[str, Callable[..., Any]], language: str, *, for_conditions: bool) -> None:
         """In a condition, the very look at an absent fact is an error, so no test or filter gets to excuse it."""
         super().__init__(undefined=StrictUndefined, keep_trailing_newline=True, optimized=False)
-        self._for_conditions = for_conditions
+        self._for_conditions, self.language = for_conditions, language
         self.globals["namespace"] = _Namespace
         del self.globals["lipsum"], self.filters["random"]  # a gate must say the same each time
         self.tests["mentioned_in"] = _mentioned_in
-        self.filters.update(percent=lambda fraction: f"{fraction:.1%}", some=some, attr=self.getattr)
+        self.filters.update(filters, attr=self.getattr)
         tests: dict[str, Any] = self.tests
-        self.tests = {name: _paid(name, test) for name, test in tests.items()}
-        self.filters = {name: _paid(name, each) for name, each in self.filters.items()}
+        self.tests = {name: _paid(name, test, language) for name, test in tests.items()}
+        self.filters = {name: _paid(name, each, language) for name, each in self.filters.items()}
         own = {"read": _read, "spend": _spend, "settings": _Settings, "method": pass_context(partial(self._method))}
         self.filters.update({f"passgate {name}": each for name, each in own.items()})
 
@@ -165,11 +174,12 @@ class Sandbox(ImmutableSandboxedEnvironment):
         except (LookupError, TypeError):
             return self._absent(obj, argument)
         is_setting = isinstance(value, dict) and isinstance(obj, Names) and not isinstance(obj, FactNames)
-        return _Settings(value) if is_setting and self._for_conditions else value
+        return _Settings(value) if is_setting and self._for_conditions else said(value, self.language)
 
     def _absent(self, obj: Any, name: Any) -> Undefined:
         known = obj.facts if isinstance(obj, FactNames) else obj if isinstance(obj, dict) else {}
+        absent = t("{} is absent.", f"{name!r:.80}")
         if not self._for_conditions or isinstance(obj, _Settings):
-            return self.undefined(f"{name!r:.80} is absent")
+            return self.undefined(absent)
         hint = near_miss(name, list(map(str, known))) if isinstance(name, str) and len(known) < 200 else ""
-        raise UndefinedError(f"{name!r:.80} is absent{'.' * bool(hint)}{hint}")
+        raise UndefinedError(absent + hint)

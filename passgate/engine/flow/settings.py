@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from passgate import language
 from passgate.engine.definition import Flow, Param
-from passgate.engine.flow.expressions import Names
+from passgate.engine.flow.names import Names
 from passgate.engine.flow.params import coerce, paths_of
 from passgate.errors import InputError, near_miss
 from passgate.masking import mask, store
@@ -62,19 +64,19 @@ def _undeclared(key: str) -> Any:
 
 
 def resolve(root: Path, flow: Flow, overrides: Mapping[str, Any]) -> Settings:
-    values = {key: param.default for key, param in flow.params.items()}
+    layers: list[dict[str, Any]] = []
     target_file = None
     if "target" in overrides or os.path.lexists(root / FILE_NAME):
         from passgate.engine.flow.settings_files import read_files
 
-        from_files, target_file = read_files(root, flow, overrides.get("target"))
-        values = layered(values, from_files)
-    values = layered(values, {key: value for key, value in overrides.items() if key != "target"})
+        layers, target_file = read_files(root / FILE_NAME, flow, overrides.get("target"))
+    own = {key: value for key, value in overrides.items() if key != "target"}
+    values = reduce(_layered, [*layers, own], {key: param.default for key, param in flow.params.items()})
     mask.learn(values)
     return Settings(flow.params, values, target_file)
 
 
-def layered(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+def _layered(below: dict[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
     """A map is added to the one below, so that setting one variable does not drop the target's others."""
     maps = {key: below[key] | value for key, value in above.items() if isinstance(value, dict) and below.get(key)}
     return {**below, **above, **maps}
@@ -103,6 +105,8 @@ def parse_overrides(assignments: Iterable[str], flow: Flow, root: Path) -> dict[
         if typed and (paths := [from_root(path, root) for path in paths_of(param, value)]):
             value = paths[0] if param.type == "path" else paths
         overrides[key] = value
+        if key == "language" and value in language.LANGUAGES:  # at once, for what is said before the run exists
+            language.choose(value)
     return overrides
 
 

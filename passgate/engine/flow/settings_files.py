@@ -11,7 +11,6 @@ from passgate._util.resources import shipped
 from passgate._util.yamlfile import Node, fail
 from passgate.engine.definition import Flow
 from passgate.engine.flow.params import coerce
-from passgate.engine.flow.settings import FILE_NAME, layered
 from passgate.errors import near_miss
 from passgate.language import t
 
@@ -22,9 +21,9 @@ def built_in_targets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(shipped("config", "targets").glob("*.yaml"))}
 
 
-def read_files(root: Path, flow: Flow, target: str | None) -> tuple[dict[str, Any], Path | None]:
-    """The values that the files give, and the target's file."""
-    own: dict[str, Node] = dict(yamlfile.load(root / FILE_NAME)) if (root / FILE_NAME).exists() else {}
+def read_files(file: Path, flow: Flow, target: str | None) -> tuple[list[dict[str, Any]], Path | None]:
+    """The layers of values that the files give, lowest first, and the target's file."""
+    own: dict[str, Node] = dict(yamlfile.load(file)) if file.exists() else {}
     named, per_flow = own.pop("target", None), own.pop("flows", None)
     own.pop("needs_env", None)
     if target is None and named is not None and not yamlfile.is_null(named):
@@ -32,15 +31,13 @@ def read_files(root: Path, flow: Flow, target: str | None) -> tuple[dict[str, An
         assert isinstance(named, str)
         target = named
 
-    values: dict[str, Any] = {}
-    target_file = _find_target(root, target) if target else None
-    if target_file:
-        settings = {key: node for key, node in yamlfile.load(target_file).items() if key not in _TARGET_ONLY}
-        values |= _values(settings, flow, shared=True)
-    values = layered(values, _values(own, flow, shared=True))
+    target_file = _find_target(file.parent, target) if target else None
+    of_target = yamlfile.load(target_file).items() if target_file else ()
+    settings = {key: node for key, node in of_target if key not in _TARGET_ONLY}
+    layers = [_values(nodes, flow, shared=True) for nodes in (settings, own)]
     if per_flow and (section := yamlfile.mapping(per_flow, "'flows'").get(flow.name)):
-        values = layered(values, _values(yamlfile.mapping(section, f"'flows: {flow.name}'"), flow, shared=False))
-    return values, target_file
+        layers.append(_values(yamlfile.mapping(section, f"'flows: {flow.name}'"), flow, shared=False))
+    return layers, target_file
 
 
 def needed_variables(root: Path, target: str | None = None) -> list[str]:

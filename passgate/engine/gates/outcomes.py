@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import Any, Literal
 
 from passgate.engine.definition import Condition, Step
+from passgate.engine.flow.names import FactNames
 from passgate.engine.gates import rejections, rules
-from passgate.engine.gates.step_runs import StepRun, fact_names
+from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.reasons import Reason, cause_of
 from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
@@ -46,7 +47,7 @@ class Attempt:
             return []
         if self.step.waits:  # its conditions were checked as it was submitted, and only the warnings were kept
             return [Check(each, "met") for each in expect if each.otherwise != "warn" or not receipt.warnings]
-        return checks(self._run, self.step_run, expect, facts=fact_names(receipt.facts))
+        return checks(self._run, self.step_run, expect, facts=FactNames(receipt.facts))
 
     @property
     def fate(self) -> Fate:

@@ -15,9 +15,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from passgate.engine.definition import Step
+from passgate.engine.flow.names import FactNames
 from passgate.engine.gates import rules
 from passgate.engine.gates.candidates import same_to_a_check
-from passgate.engine.gates.step_runs import StepRun, fact_names
+from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.reasons import Reason, cause_of
 from passgate.engine.source import inputs
 from passgate.engine.store.history import Receipt
@@ -103,7 +104,7 @@ def why_rejected(run: Run, step_run: StepRun, receipt: Receipt) -> str | None:
         checks = step_run.step.run is not None or step_run.step.reopen_on_failure
         return receipt.message if checks and (receipt.processes or receipt.repeats) else None
     for condition, reason in rules.unmet_conditions(
-        run, step_run, step_run.step.expect, facts=fact_names(receipt.facts)
+        run, step_run, step_run.step.expect, facts=FactNames(receipt.facts)
     ):
         if condition.otherwise != "warn":
             return reason.message if condition.otherwise in ("reopen", "fail") else None
@@ -146,7 +147,7 @@ def _same_case(run: Run, step_run: StepRun, owner: Run, receipt: Receipt, cause:
     for now, then in ((step_run, receipt), *before):
         if not then:
             continue
-        if any(values.get(key) != value for key, value in then.settings.items()):
+        if any(values.get(key) != value for key, value in then.terms.items()):
             return False
         if now.state == "done" and now.receipt:  # an attempt that ended early has read less
             if not then.inputs.items() <= now.receipt.inputs.items():

@@ -12,7 +12,8 @@ from typing import Any
 
 from passgate.engine.definition import Condition
 from passgate.engine.flow import expressions
-from passgate.engine.gates.step_runs import StepRun, fact_names
+from passgate.engine.flow.names import FactNames
+from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.reasons import Reason, Rule
 from passgate.engine.source import inputs
 from passgate.engine.source.digests import of_value
@@ -84,7 +85,7 @@ def _skipped(run: Run, step_run: StepRun, can_tell: bool) -> str:
         names = step_run.names(run, run.settings.reader())
         try:
             if not expressions.evaluate(step.when.that, names):
-                return expressions.render(step.when.message, names)
+                return expressions.message(step.when.message, names)
         except expressions.ExpressionError:
             pass  # a step that cannot be shown to be needless is taken
     return ""
@@ -95,7 +96,7 @@ def _staleness(run: Run, step_run: StepRun, receipt: Receipt, unmet: list[StepRu
         why = "Evidence speaks only for the source that it was made from."
         changed = run.changed(receipt.source, step_run.source)
         return _reason(run, step_run, "fresh", "The source has changed since it was made:", why, changed)
-    for key, then in receipt.settings.items():
+    for key, then in (receipt.terms | ({"language": receipt.language} if receipt.language else {})).items():
         if (now := run.settings.values[key]) != then:
             message = f"It was made with {key} = {show(then)}, which is now {show(now)}."
             return _reason(run, step_run, "fresh", message)
@@ -145,7 +146,7 @@ def unmet_conditions(
             if expressions.evaluate(condition.that, names):
                 continue
             message, why, fix = (
-                expressions.render(t, names) for t in (condition.message, condition.why, condition.fix)
+                expressions.message(text, names) for text in (condition.message, condition.why, condition.fix)
             )
         except expressions.ExpressionError as error:
             message, why, fix = str(error), "A fact that is absent proves nothing.", ""
@@ -157,7 +158,7 @@ def _check_expectations(run: Run, step_run: StepRun) -> None:
     if step_run.step.waits and step_run.receipt:  # checked as it was submitted
         step_run.warnings += [Reason("sufficient", message, step_run.step.id) for message in step_run.receipt.warnings]
         return
-    for condition, reason in unmet_conditions(run, step_run, step_run.step.expect, facts=fact_names(step_run.facts)):
+    for condition, reason in unmet_conditions(run, step_run, step_run.step.expect, facts=FactNames(step_run.facts)):
         if condition.otherwise == "warn":
             step_run.warnings.append(reason)
         else:

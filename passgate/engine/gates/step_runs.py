@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from passgate.engine.definition import Step
-from passgate.engine.flow.expressions import FactNames, Names
+from passgate.engine.flow.names import FactNames, Names
 from passgate.engine.flow.settings import Settings
 from passgate.engine.reasons import Reason
 from passgate.engine.store.history import Receipt
@@ -77,15 +77,10 @@ class StepRun:
 
         def step(name: str) -> Names:
             step_run = self.upstream.get(name) or self._by_alias[name.replace("-", "_")]
-            return fact_names({"dir": str(step_run.dir or ""), "skipped": step_run.state == "skipped"} | step_run.facts)
+            return FactNames({"dir": str(step_run.dir or ""), "skipped": step_run.state == "skipped"} | step_run.facts)
 
         known = {"params": settings.names(), "steps": Names(step), "round": self.round, "root": str(run.workspace.root)}
         return known | {"out": str(self.dir or "")} | extra
-
-
-def fact_names(facts: Mapping[str, Any]) -> Names:
-    """Not the dict itself, whose methods would hide facts called `values` or `items`."""
-    return FactNames(facts)
 
 
 def unroll(run: Run) -> list[StepRun]:

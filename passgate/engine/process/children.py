@@ -17,6 +17,7 @@ from typing import IO, Literal
 
 from passgate.engine.process import _watchdog, measurement_lock
 from passgate.engine.process.capture import captured
+from passgate.engine.process.owners import mark, owner
 from passgate.errors import ToolError
 from passgate.masking import mask
 
@@ -56,30 +57,6 @@ class Outcome:
             + (" (out of memory?)" if self.signal == "SIGKILL" else ""),
             "crashed": f"crashed with {self.signal}",
         }[self.ending]
-
-
-def _start_time(pid: int) -> str | None:
-    try:
-        state, *rest = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    except OSError:
-        return None
-    return None if state == b"Z" else rest[18].decode()
-
-
-def owner() -> str:
-    """Names this process, in a way that a reused process id does not."""
-    return f"{os.getpid()}_{_start_time(os.getpid())}"
-
-
-def _mark(owner_name: str) -> str:
-    return f"PASSGATE_OWNER_{owner_name}"
-
-
-def end_orphans(owner_name: str) -> None:
-    """Kill what a dead passgate left running, in case its keeper was killed with it."""
-    pid, _, started = owner_name.partition("_")
-    if _start_time(int(pid)) != started:
-        _watchdog.sweep(_mark(owner_name))
 
 
 def run_process(
@@ -169,7 +146,7 @@ class _Child:
         lifeline, self._lifeline = os.pipe()
         reports, report = os.pipe()
         self._reports = os.fdopen(reports, "rb", buffering=0)
-        command = [sys.executable, "-I", "-S", _watchdog.__file__, str(lifeline), str(report), _mark(owner())]
+        command = [sys.executable, "-I", "-S", _watchdog.__file__, str(lifeline), str(report), mark(owner())]
         try:
             self._keeper = subprocess.Popen(
                 [*command, *argv],
@@ -235,7 +212,7 @@ class _Child:
             self._reports.close()
             if self._keeper.wait(None if self.report else 10):  # the keeper was killed before it could tidy up
                 self._signal(signal.SIGKILL)
-                _watchdog.sweep(_mark(owner()))
+                _watchdog.sweep(mark(owner()))
 
 
 class _DirectChild(_Child):
@@ -243,7 +220,7 @@ class _DirectChild(_Child):
 
     def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdout: IO[bytes], stderr: IO[bytes]):
         self.report, self._began = [], time.monotonic()
-        marked = {**env, _mark(owner()): "1"}
+        marked = {**env, mark(owner()): "1"}
         try:
             self._process = subprocess.Popen(
                 argv,

@@ -21,6 +21,7 @@ from datetime import datetime
 from pathlib import Path
 
 from passgate._util.files import write_atomically
+from passgate.engine.process.owners import end_orphans, mark, owner
 from passgate.errors import InputError
 
 # Not $TMPDIR, which often differs between users.
@@ -167,7 +168,7 @@ def _queue(lock: _LockFile, env: Mapping[str, str], tell: Callable[[Wait], None]
         signed = lock.signature()
         if signed and not lock.tickets(signed.ticket, signed.ticket + 1):
             signed = None
-        if signed and f"PASSGATE_OWNER_{signed.owner}" in env:
+        if signed and mark(signed.owner) in env:
             return False
         if signed:
             last_in_use = time.monotonic()
@@ -193,7 +194,6 @@ def alone(
     notice: Path | None = None,
 ) -> Iterator[None]:
     """`run`, `step` and `repository` tell those who wait who has the machine. `notice` is for `waiting` to read."""
-    from passgate.engine.process.children import end_orphans, owner
 
     def tell(wait: Wait) -> None:
         if notice:

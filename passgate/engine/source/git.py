@@ -156,9 +156,3 @@ def store_files(folder: Path, paths: Iterable[bytes], staged: Files, objects: st
         names = b"".join(path + b"\0" for path in sorted(paths))
         git(folder, "update-index", "--add", "--remove", "-z", "--stdin", stdin=names, index=index, objects=objects)
         return _entries(git(folder, "ls-files", "-z", "--stage", index=index), 1)
-
-
-def store_blobs(folder: Path, paths: list[bytes]) -> list[bytes]:
-    """The same for files that no index holds. Returns their blobs' ids."""
-    files = store_files(folder, paths, {})
-    return [files[path][1] for path in paths]

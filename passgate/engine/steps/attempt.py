@@ -17,11 +17,12 @@ from passgate.engine.flow.registry import as_declared, find_task
 from passgate.engine.gates import environment, rejections, rules
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.gates.step_runs import StepRun
-from passgate.engine.process import children
+from passgate.engine.process.owners import owner
 from passgate.engine.source import inputs, worktree
 from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
 from passgate.errors import PassgateError, ToolError
+from passgate.language import LANGUAGES
 from passgate.masking.files import mask_folder
 
 FACTS = "facts.json"
@@ -50,11 +51,13 @@ def _attempt(status: RunStatus, step_run: StepRun, env: Mapping[str, str], progr
     variables = environment.values(run, env)
     out = run.new_attempt_folder(step_run.step.id)
     where = {"step": step_run.step.id, "round": step_run.round, "dir": str(out.relative_to(run.folder))}
-    run.record("begin", **where, source=step_run.source, owner=children.owner())
+    run.record("begin", **where, source=step_run.source, owner=owner())
     began = time.monotonic()
     context = Context(run, step_run, status.step_runs, out=out, cwd=run.workspace.root, env=env, progress=progress)
     with _in_its_source(status, context):
         outcome, facts, message, rewritten = _work(run, context)
+    language = context.report and context.params.values.get("language")
+    rare = {"rewritten": rewritten, "retried_because": because, "language": language in LANGUAGES and language}
     run.record(
         "receipt",
         **where,
@@ -71,7 +74,7 @@ def _attempt(status: RunStatus, step_run: StepRun, env: Mapping[str, str], progr
         processes=context.processes,
         seconds=round(time.monotonic() - began, 3),
         report=context.report,
-        **{key: value for key, value in (("rewritten", rewritten), ("retried_because", because)) if value},
+        **{key: value for key, value in rare.items() if value},
     )
     return run.history.receipts[-1]
 

@@ -41,7 +41,7 @@ class _Attentive:
         self._progress.ended(state, summary)
 
 
-class Driver:
+class RunDriver:
     """It must hold the run's lock, and be closed before that is given up."""
 
     def __init__(self, status: RunStatus, progress: Progress, only: str | None = None) -> None:

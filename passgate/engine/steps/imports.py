@@ -13,7 +13,8 @@ from pathlib import Path
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.reasons import Reason, Refusal
-from passgate.engine.steps.intake import Accepted, hand_in
+from passgate.engine.steps.intake import hand_in
+from passgate.engine.steps.submissions import Accepted
 from passgate.engine.store.run import Run
 from passgate.errors import InputError
 

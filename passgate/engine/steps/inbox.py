@@ -18,8 +18,8 @@ from typing import Any
 from passgate._util import files
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Reason, Refusal
+from passgate.engine.steps.intake import submit_text
 from passgate.engine.store.run import Run
-from passgate.engine.submit import submit_text
 from passgate.errors import PassgateError
 from passgate.masking import mask
 

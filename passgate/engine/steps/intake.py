@@ -5,18 +5,34 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
+from passgate.engine import notes
+from passgate.engine.definition import Step
 from passgate.engine.flow.settings import from_root
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.source.git import list_tree
+from passgate.engine.source.scope import MARKDOWN
 from passgate.engine.steps.rounds import settle
+from passgate.engine.steps.submissions import Accepted, write_up
 from passgate.engine.store.run import Run
 
-Accepted = tuple[Path, dict[str, Any]]
-"""The attempt's folder, and the fields of its receipt."""
+
+def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]) -> RunStatus:
+    return submit_text(run, step_id, file, notes.read_text(file) if file else None, say)
+
+
+def submit_text(run: Run, step_id: str, file: Path | None, text: str | None, say: Callable[[str], None]) -> RunStatus:
+    """`text` is what `file` holds. With neither, the step's form is read."""
+    paths = [file] if file and _may_be_a_note(run.flow.step(step_id), file) else []
+    return hand_in(run, step_id, paths, lambda status, step_run: write_up(status, step_run, file, text), say)
+
+
+def _may_be_a_note(step: Step, file: Path) -> bool:
+    """Somebody who names a file as they end an edit may well mean the one that they changed."""
+    plain = ("", ".txt") if step.kind == "note" and file.name != "CMakeLists.txt" else ()
+    return file.suffix.lower() in (*MARKDOWN, *plain)
 
 
 def hand_in(

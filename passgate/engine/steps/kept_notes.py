@@ -11,10 +11,10 @@ from passgate.engine.gates import rules
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Refusal
 from passgate.engine.steps import forms
+from passgate.engine.steps.submissions import write_up
 from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
-
-NOTE = "note.md"
+from passgate.engine.submit import NOTE
 
 
 def choose(run: Run, changed: list[str], edited: list[str]) -> dict[str, tuple[int, bool]]:
@@ -54,8 +54,6 @@ def hand_in(status: RunStatus, say: Callable[[str], None]) -> bool:
     if not (file := _file(run, run.history.receipt(seq))):
         return False
     if holds and step_run.step.kind == "note":
-        from passgate.engine.submit import write_up
-
         try:
             out, fields = write_up(status, step_run, file, file.read_text("utf-8"))
         except Refusal:

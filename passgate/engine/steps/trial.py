@@ -9,9 +9,10 @@ from itertools import takewhile
 from typing import Any
 
 from passgate.engine.context import Context, Progress, step_environment
+from passgate.engine.flow.names import FactNames
 from passgate.engine.gates import environment, rules
 from passgate.engine.gates.run_status import RunStatus
-from passgate.engine.gates.step_runs import StepRun, fact_names
+from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.steps.attempt import perform
 from passgate.engine.store.history import Receipt
@@ -81,7 +82,7 @@ def _take(status: RunStatus, step_run: StepRun, progress: Progress) -> None:
     try:
         step_run.receipt.facts = perform(context)
         step_run.receipt.message = context.summary
-        unmet = rules.unmet_conditions(run, step_run, step.expect, facts=fact_names(step_run.receipt.facts))
+        unmet = rules.unmet_conditions(run, step_run, step.expect, facts=FactNames(step_run.receipt.facts))
         step_run.reasons = [
             Reason("sufficient", reason.message, step.id) for each, reason in unmet if each.otherwise != "warn"
         ][:1]

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from passgate.engine.definition import Flow
 from passgate.engine.store.journal import Entry
+from passgate.language import LANGUAGES
 
 
 @dataclass
@@ -45,6 +46,13 @@ class Receipt:
     """If the step was not taken, since an earlier rejection stands: where that is (`of`), and whether it is `final`."""
     retried_because: str = ""
     """The user's reason for another attempt at a candidate that the step had rejected."""
+    language: str = ""
+    """On a report's receipt: the setting of that time. A change of it stales nothing else."""
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        """The settings that its result depends on. Older receipts list the language too."""
+        return {key: value for key, value in self.settings.items() if key != "language" or value not in LANGUAGES}
 
     def holds_bulk(self, name: str) -> bool:
         return any(name == part or name.startswith(f"{part}/") for part in self.bulk)
@@ -53,7 +61,7 @@ class Receipt:
 _RECEIPT_FIELDS = {item.name for item in fields(Receipt)}
 
 
-class History:
+class Replay:
     def __init__(self, entries: list[Entry]) -> None:
         self.start = entries[0]
         self.flow = Flow.thaw(self.start["flow"])

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
-from passgate import __version__
+from passgate import __version__, language
 from passgate._util import files
 from passgate._util.resources import shipped
 from passgate.engine.definition import Flow, Step
@@ -23,44 +23,46 @@ from passgate.engine.source.git import list_tree
 from passgate.engine.source.scope import MARKDOWN, Scope
 from passgate.engine.source.snapshots import Source
 from passgate.engine.source.workspace import Workspace, run_number
-from passgate.engine.store.history import History
+from passgate.engine.store.history import Replay
 from passgate.engine.store.journal import FORMAT, Entry, Journal
 from passgate.engine.store.secrecy import flow_without_secrets
 from passgate.errors import InputError, PassgateError, near_miss
+from passgate.language import t
 
 
 class Run:
     def __init__(self, workspace: Workspace, folder: Path) -> None:
         self.workspace = workspace
         self.folder = folder
-        self.writing = False
+        self.writing = self._sets_language = False
         self._load()
 
     def _load(self) -> None:
+        self._read_in = language.current()
         self.journal = Journal(self.folder / "journal.jsonl")
         if not self.journal.entries:
             message = f"{self.journal.path}: its first line is damaged, so nothing in this run can be trusted."
             raise Refusal([Reason("intact", message, command="passgate start FLOW")])
-        self.history = History(self.journal.entries)
+        self.history = Replay(self.journal.entries)
         self.flow = self.history.flow
         self.id: str = self.history.start["run"]
         self.forget_settings()
 
     @classmethod
     def find(cls, workspace: Workspace, name: str | None = None) -> Run:
-        """The run with this id, number or folder; by default the latest."""
-        folders = workspace.run_folders()
-        if name is None:
-            if not folders:
-                raise InputError(f"there is no run in {workspace.root}. Make one with: passgate start FLOW")
-            return cls(workspace, folders[-1])
-        for folder in reversed(folders):
-            if name == folder.name or (name.isdecimal() and int(name) == run_number(folder.name)):
-                return cls(workspace, folder)
-        if (Path(name) / "journal.jsonl").is_file():
-            return cls(workspace, Path(name).resolve())
-        hint = near_miss(name, [folder.name for folder in folders]) or " See: passgate runs"
-        raise InputError(f"there is no run '{name}' in {workspace.root}.{hint}")
+        """The run that a command is about, by its id, number or folder; by default the latest."""
+        return cls(workspace, _find_folder(workspace, name))._choose_language()
+
+    def _choose_language(self) -> Run:
+        """Speak this run's language from now on."""
+        self._sets_language, chosen = True, self.history.overrides.get("language")
+        with suppress(PassgateError, OSError):  # the commands that need the settings say what is wrong with them
+            chosen = chosen or self.settings.values.get("language")
+            if self.history.finished and chosen == "en":  # only the default of that time, unless it was --set
+                chosen = self.history.overrides.get("language")
+        if language.choose(chosen if chosen in language.LANGUAGES else None) != self._read_in:
+            self._load()  # its journal's messages
+        return self
 
     @classmethod
     def readable(cls, workspace: Workspace) -> Iterator[Run]:
@@ -108,13 +110,14 @@ class Run:
                 ignored=ignored,
                 submodules=workspace.source.submodules() if workspace.source else {},
             )
-            return cls(workspace, draft.rename(workspace.runs / run_id))
+            return cls(workspace, draft.rename(workspace.runs / run_id))._choose_language()
 
     @cached_property
     def settings(self) -> Settings:
         """Today's settings, or those with which the run finished."""
         if self.history.finished:
-            return Settings(self.flow.params, self.history.finished["settings"])
+            defaults = {key: param.default for key, param in self.flow.params.items()}
+            return Settings(self.flow.params, defaults | self.history.finished["settings"])
         return resolve(self.workspace.root, self.flow, self.history.overrides)
 
     @property
@@ -211,7 +214,7 @@ class Run:
             try:
                 self._prepare()
                 if self.history.begun:
-                    from passgate.engine.process.children import end_orphans
+                    from passgate.engine.process.owners import end_orphans
                     from passgate.masking.files import mask_folder
 
                     end_orphans(self.history.begun["owner"])
@@ -244,6 +247,8 @@ class Run:
             self._prepare()
         if kind in ("set", "restart", "finish"):
             self.forget_settings()
+        if self._sets_language and "language" in fields.get("overrides", ()):
+            self._choose_language()
         return entry
 
     def forget_settings(self) -> None:
@@ -259,6 +264,21 @@ class Run:
         folder = steps / f"{number:03}-{step_id}"
         folder.mkdir(parents=True)
         return folder
+
+
+def _find_folder(workspace: Workspace, name: str | None) -> Path:
+    folders = workspace.run_folders()
+    if name is None:
+        if not folders:
+            raise InputError(t("there is no run in {}. Make one with: passgate start FLOW", workspace.root))
+        return folders[-1]
+    for folder in reversed(folders):
+        if name == folder.name or (name.isdecimal() and int(name) == run_number(folder.name)):
+            return folder
+    if (Path(name) / "journal.jsonl").is_file():
+        return Path(name).resolve()
+    hint = near_miss(name, [folder.name for folder in folders], t("See: passgate runs"))
+    raise InputError(t("there is no run '{}' in {}.", name, workspace.root) + hint)
 
 
 def _note_originals(flow: Flow, source: Source) -> None:

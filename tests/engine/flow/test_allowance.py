@@ -3,7 +3,7 @@
 import pytest
 
 from passgate.engine.flow import allowance, expressions
-from passgate.engine.gates.step_runs import fact_names
+from passgate.engine.flow.names import FactNames
 
 LOOPS = "{% for i in range(50000) %}{% for j in range(50000) %}{% endfor %}{% endfor %}"
 HUGE = 10**11
@@ -76,7 +76,7 @@ def test_a_macro_that_never_returns_is_an_error():
 def test_honest_work_is_done(template, result):
     from jinja2 import Template
 
-    facts = fact_names({"times": list(range(100_000)), "names": [f"Suite.Case{n}" for n in range(20_000)]})
+    facts = FactNames({"times": list(range(100_000)), "names": [f"Suite.Case{n}" for n in range(20_000)]})
     assert expressions.render(template, {"facts": facts}) == (result or Template(template).render())
 
 

@@ -1,7 +1,7 @@
 """Files as people paste and type them."""
 
 from passgate.analysis.models.chips import find_chip
-from passgate.engine.steps import notes
+from passgate.engine import notes
 
 
 def test_a_terminals_colours_hide_nothing_in_a_note():

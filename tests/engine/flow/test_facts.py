@@ -6,13 +6,13 @@ from passgate._util.resources import shipped
 from passgate.engine.facts import Fact, disagreements
 from passgate.engine.flow import expressions
 from passgate.engine.flow.loader import built_in_flows, load_flow
+from passgate.engine.flow.names import FactNames, Names
 from passgate.engine.flow.registry import find_task
-from passgate.engine.gates.step_runs import fact_names
 from passgate.errors import InputError
 
 NAMES = {
-    "facts": fact_names({"r": {"n": 0, "values": 3}, "t": [1, 2], "rows": [{"n": 1}], "name": "a", "nothing": None}),
-    "params": expressions.Names({"env": {"A": "1"}}.__getitem__),
+    "facts": FactNames({"r": {"n": 0, "values": 3}, "t": [1, 2], "rows": [{"n": 1}], "name": "a", "nothing": None}),
+    "params": Names({"env": {"A": "1"}}.__getitem__),
 }
 USES = [
     *("X", "not X", "X != 1", "X is none", "X is not none", "X is not false", "X is not string", "X is not defined"),

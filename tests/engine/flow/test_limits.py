@@ -7,11 +7,11 @@ import pytest
 from passgate._util import yamlfile
 from passgate.analysis.debugging.hypotheses import read_hypotheses, read_marks
 from passgate.analysis.debugging.quotes import read_quotes
+from passgate.engine import notes
 from passgate.engine.definition import Param
 from passgate.engine.flow import expressions
 from passgate.engine.flow.loader import load_flow
 from passgate.engine.flow.params import coerce
-from passgate.engine.steps import notes
 from passgate.errors import InputError
 from tests.engine.flows import CAUSE, EDIT
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from passgate.engine.steps import notes
+from passgate.engine import notes
 from tests.engine.flows import CAUSE, EDIT, open_edit
 
 
