@@ -9,7 +9,7 @@ import pytest
 from passgate.engine.process import owners
 from passgate.engine.source import worktree
 from passgate.engine.steps import attempt, shelf
-from passgate.engine.store.history import History
+from passgate.engine.store.history import Replay
 from passgate.engine.store.journal import Journal
 from tests.hardening import campaign
 
@@ -65,14 +65,14 @@ def an_interrupted_step_counts_as_done(patch):
 
 
 def an_interruption_loses_the_step_before(patch):
-    replay = History.__init__
+    replay = Replay.__init__
 
     def forgetfully(history, entries):
         replay(history, entries)
         if history.begun and history.latest:
             history.latest.popitem()
 
-    patch.setattr(History, "__init__", forgetfully)
+    patch.setattr(Replay, "__init__", forgetfully)
 
 
 def a_change_is_undone_before_it_is_saved(patch):

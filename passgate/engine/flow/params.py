@@ -14,6 +14,7 @@ from typing import Any
 from passgate.engine.definition import Param
 from passgate.errors import near_miss
 
+FILE_NAME = "passgate.yaml"
 COMMON = {
     "generated": Param("list", [], "Globs of files that steps write into the repository; they are not source."),
     "source": Param("list", [], "Globs that narrow the source; empty means every file."),

@@ -12,11 +12,10 @@ from typing import Any
 from passgate import language
 from passgate.engine.definition import Flow, Param
 from passgate.engine.flow.names import Names
+from passgate.engine.flow.params import FILE_NAME as FILE_NAME
 from passgate.engine.flow.params import coerce, paths_of
 from passgate.errors import InputError, near_miss
 from passgate.masking import mask, store
-
-FILE_NAME = "passgate.yaml"
 
 
 @dataclass
@@ -69,7 +68,7 @@ def resolve(root: Path, flow: Flow, overrides: Mapping[str, Any]) -> Settings:
     if "target" in overrides or os.path.lexists(root / FILE_NAME):
         from passgate.engine.flow.settings_files import read_files
 
-        layers, target_file = read_files(root / FILE_NAME, flow, overrides.get("target"))
+        layers, target_file = read_files(root, flow, overrides.get("target"))
     own = {key: value for key, value in overrides.items() if key != "target"}
     values = reduce(_layered, [*layers, own], {key: param.default for key, param in flow.params.items()})
     mask.learn(values)

@@ -10,7 +10,7 @@ from passgate._util import yamlfile
 from passgate._util.resources import shipped
 from passgate._util.yamlfile import Node, fail
 from passgate.engine.definition import Flow
-from passgate.engine.flow.params import coerce
+from passgate.engine.flow.params import FILE_NAME, coerce
 from passgate.errors import near_miss
 from passgate.language import t
 
@@ -21,9 +21,9 @@ def built_in_targets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(shipped("config", "targets").glob("*.yaml"))}
 
 
-def read_files(file: Path, flow: Flow, target: str | None) -> tuple[list[dict[str, Any]], Path | None]:
+def read_files(root: Path, flow: Flow, target: str | None) -> tuple[list[dict[str, Any]], Path | None]:
     """The layers of values that the files give, lowest first, and the target's file."""
-    own: dict[str, Node] = dict(yamlfile.load(file)) if file.exists() else {}
+    own: dict[str, Node] = dict(yamlfile.load(root / FILE_NAME)) if (root / FILE_NAME).exists() else {}
     named, per_flow = own.pop("target", None), own.pop("flows", None)
     own.pop("needs_env", None)
     if target is None and named is not None and not yamlfile.is_null(named):
@@ -31,7 +31,7 @@ def read_files(file: Path, flow: Flow, target: str | None) -> tuple[list[dict[st
         assert isinstance(named, str)
         target = named
 
-    target_file = _find_target(file.parent, target) if target else None
+    target_file = _find_target(root, target) if target else None
     of_target = yamlfile.load(target_file).items() if target_file else ()
     settings = {key: node for key, node in of_target if key not in _TARGET_ONLY}
     layers = [_values(nodes, flow, shared=True) for nodes in (settings, own)]
