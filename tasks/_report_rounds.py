@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from passgate.analysis import diffs
 from passgate.errors import ToolError
-from passgate.reports import diffs, quoting
+from passgate.reports import quoting
 from passgate.task import NOTE, PATCH, StepRun, matcher
 
 from ._report_page import Page

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from passgate.analysis.debugging.leftovers import leftovers
-from passgate.reports.diffs import FileChange, describe
+from passgate.analysis.diffs import FileChange, describe
 from passgate.task import PATCH, Fact, Submission, matcher
 
 from ._debug.named_files import named

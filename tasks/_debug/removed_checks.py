@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from passgate.reports.diffs import FileChange
+from passgate.analysis.diffs import FileChange
 
 _ASSERTION = re.compile(
     r"(?:[\w:]+\.)*(?:assert(?:_\w+|[A-Z]\w*)?\b|(?:[A-Z]+_)*(?:ASSERT|EXPECT|CHECK|REQUIRE|ENFORCE)\w*\s*\()"

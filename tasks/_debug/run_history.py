@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
+from passgate.analysis.diffs import describe
 from passgate.errors import ToolError
-from passgate.reports.diffs import describe
 from passgate.task import Context, Receipt, StepRun, cause_of, matcher
 
 _MUST_PASS = ("recheck", "job", "test")

@@ -10,7 +10,7 @@ from passgate.tasks._debug.named_files import named
 from passgate.tasks._debug.removed_checks import lost_checks
 from passgate.tasks.examine_twins import _short_names
 
-from passgate.reports.diffs import FileChange
+from passgate.analysis.diffs import FileChange
 
 MEAN = """\
 mean() {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from passgate.reports.diffs import FileChange
+from passgate.analysis.diffs import FileChange
 
 
 def _lines(change: FileChange, sign: str) -> set[str]:

@@ -1,5 +1,5 @@
 from passgate.analysis.debugging.leftovers import leftovers
-from passgate.reports.diffs import FileChange
+from passgate.analysis.diffs import FileChange
 
 
 def test_only_the_probes_own_lines_count():

@@ -1,6 +1,6 @@
 import pytest
 
-from passgate.reports.diffs import describe, excerpt
+from passgate.analysis.diffs import describe, excerpt
 
 SOURCE = """\
 #define OPEN {
@@ -32,6 +32,14 @@ TEST_F(TrackerTest, Counts) {
 __attribute__((noinline, aligned(8))) bool Tracker::Seen() { Scan(); }
 [[deprecated("old")]] decltype(auto) Find() { Search(); }
 struct alignas(64) Line { int cells; };
+template <class T> __global__ void Kernel(T *out) {
+    CUDA_KERNEL_LOOP(i, n * m) { Store(i); }
+}
+void Branching() {
+#ifdef FAST
+    Quickly();
+#endif
+}
 """
 
 
@@ -60,11 +68,13 @@ def changes(project, before, after):
         ("member_", ["Tracker"], 14),
         ("Reserve", ["Tracker::Tracker"], 17),
         ("Release", ["Tracker::~Tracker"], 20),
-        ("global", [], 22),
+        ("int global", [], 22),
         ("Check", ["TEST_F(TrackerTest, Counts)"], 25),
         ("Scan", ["Tracker::Seen"], 27),
         ("Search", ["Find"], 28),
         ("cells", ["Line"], 29),
+        ("Store", ["Kernel"], 31),
+        ("Quickly", ["Branching"], 35),
     ],
 )
 def test_a_hunk_names_the_function_that_changed(project, word, functions, line, ending):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from passgate.reports import _cpp
+from passgate.analysis.twins.languages import C_LIKE, language_of
 
 Sources = Callable[[str], tuple[str, str]]
 """Gives a file's text before and after the patch; empty where there is none."""
@@ -61,7 +61,24 @@ def _changed_lines(hunk: list[str]) -> Iterator[tuple[bool, int, int]]:
         new += line.startswith((" ", "+"))
 
 
-def _file(section: bytes, sources: Sources) -> FileChange:
+def _owners(source: str) -> dict[int, str]:
+    """By line, the C++ function, else the type, that it is in. Git names the last above a hunk, often a neighbour."""
+    from ast_grep_py import SgRoot
+
+    from passgate.analysis.twins import cuda, syntax
+
+    names: dict[int, str] = {}
+    kinds = ("function_definition", "class_specifier", "struct_specifier", "union_specifier", "enum_specifier")
+    # An outer definition comes first, so an inner one has the last word.
+    for node in SgRoot(cuda.as_cpp(source), "cpp").root().find_all(any=[{"kind": kind} for kind in kinds]):
+        name = syntax.function_around(node).name or "::".join(syntax.name_parts(node.field("name")))
+        if name and node.field("body"):
+            whole = parent if (parent := node.parent()) and parent.kind() == "template_declaration" else node
+            names |= dict.fromkeys(range(whole.range().start.line + 1, whole.range().end.line + 2), name)
+    return names
+
+
+def _file(section: bytes, sources: Sources | None) -> FileChange:
     header, _, body = section.partition(b"\n")
     change = FileChange(_path(header))
     # To Markdown, a carriage return is the end of a line.
@@ -69,8 +86,8 @@ def _file(section: bytes, sources: Sources) -> FileChange:
     top, *hunks = (part.removesuffix("\n").split("\n") for part in re.split(r"(?m)^(?=@@ -)", text))
     change.binary = any(line.startswith(("GIT binary patch", "Binary files")) for line in top)
     change.text = [line for line in top if line.startswith(_SHOWN_HEADERS)] if hunks else []
-    is_cpp = hunks and change.path.lower().endswith(_cpp.SUFFIXES)
-    before, after = map(_cpp.owners, sources(change.path) if is_cpp else ("", ""))
+    is_cpp = hunks and language_of(change.path) in C_LIKE
+    before, after = map(_owners, sources(change.path)) if sources and is_cpp else ({}, {})
     for hunk in hunks:
         names: dict[str, None] = {}
         for added, old, new in _changed_lines(hunk):
@@ -86,7 +103,7 @@ def _file(section: bytes, sources: Sources) -> FileChange:
     return change
 
 
-def describe(patch: bytes, sources: Sources = lambda _: ("", "")) -> list[FileChange]:
+def describe(patch: bytes, sources: Sources | None = None) -> list[FileChange]:
     """`patch` is git's, made without rename detection. Without `sources`, no function is named."""
     return [_file(section, sources) for section in re.split(rb"(?m)^diff --git ", patch)[1:]]
 
