@@ -113,10 +113,10 @@ class Context:
             self.input(str(path))
         for key, shape in shapes.items():
             given = step.args.get(key)
-            if given is None:
+            if shape.type == "step":
+                self.args[key] = self.step_run.upstream.get(given or shape.default)
+            elif given is None:
                 self.args[key] = shape.default
-            elif shape.type == "step":
-                self.args[key] = self.step_run.upstream[given]
             else:
                 self.args[key] = self._typed(key, shape, self.expand(given))
 

@@ -200,7 +200,7 @@ class _StepReader:
         arguments = {}
         for key, shape in known.items():
             if key not in given:
-                if shape.required:
+                if shape.required and not (shape.type == "step" and shape.default in self.upstream):
                     fail(self.node, f"the task '{name}' needs '{key}' under 'with'. {shape.help}".strip())
             elif shape.type == "step":
                 arguments[key] = self._needed_step(given[key], text(given[key], f"'{key}'"))
