@@ -13,12 +13,12 @@ from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any
 
-from passgate.cli import view
 from passgate.engine.gates import guard
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
 from passgate.errors import Exit, PassgateError
+from passgate.operations.status import described
 
 _PATCHED = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
 _READERS = ("Read", "read_file")
@@ -67,9 +67,12 @@ def _paths(event: dict[str, Any]) -> list[Path]:
 def _stop(may_block: bool) -> dict[str, Any]:
     runs = guard.current_runs(Workspace.around())
     if unfinished := [RunStatus(run) for run in runs if guard.is_open(run)]:
-        summary = "; ".join(map(view.headline, unfinished)) + ". It is not finished, so no result is verified."
+        summary = (
+            "; ".join(described(each).headline for each in unfinished)
+            + ". It is not finished, so no result is verified."
+        )
         lines = [
-            *(paragraph for status in unfinished for paragraph in view.advice(status)),
+            *(paragraph for status in unfinished for paragraph in described(status).advice),
             f"Go on with `{unfinished[0].run.command('next')}`. If you need the user, or this run is not your task, "
             "say that it is unfinished, and stop.",
         ]

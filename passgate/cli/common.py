@@ -1,4 +1,4 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, and printing an operation's result."""
 
 from __future__ import annotations
 
@@ -6,28 +6,31 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+from passgate.cli.output import emit
 from passgate.engine.definition import Param
 from passgate.engine.flow.params import coerce
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
+from passgate.language import phrase, t
+from passgate.operations.results import Result
 
-_RUN_HELP = "a run's id, number or folder (default: the latest)"
+_RUN_HELP = phrase("a run's id, number or folder (default: the latest)")
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", nargs="?", metavar="RUN", help=_RUN_HELP)
+    parser.add_argument("run", nargs="?", metavar="RUN", help=t(_RUN_HELP))
 
 
 def add_run_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--run", metavar="RUN", help=_RUN_HELP)
+    parser.add_argument("--run", metavar="RUN", help=t(_RUN_HELP))
 
 
 def add_set(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=t("override a setting"))
 
 
 def add_strict(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--strict", action="store_true", help="exit 1 if the run ends with warnings")
+    parser.add_argument("--strict", action="store_true", help=t("exit 1 if the run ends with warnings"))
 
 
 def typed(shape: Param) -> Callable[[str], Any]:
@@ -44,3 +47,9 @@ def typed(shape: Param) -> Callable[[str], Any]:
 
 def find_run(args: argparse.Namespace) -> Run:
     return Run.find(Workspace.around(), args.run)
+
+
+def show(args: argparse.Namespace, result: Result) -> int:
+    if args.json or result.text:
+        emit(args, result.json() if args.json else {}, result.text)
+    return result.exit_code

@@ -1,6 +1,6 @@
-"""The entry point: picks the command, and is the one place that turns exceptions into terminal output.
+"""The entry point: picks the command, and prints what it raises.
 
-A command is a module of this package with `configure(parser)` and `main(args) -> int`. Only the chosen one is
+A command is a module of `commands` with `configure(parser)` and `main(args) -> int`. Only the chosen one is
 imported, which is what keeps `status` quick.
 """
 
@@ -19,90 +19,109 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import takewhile
 from types import ModuleType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from passgate import __version__, language
 from passgate.cli.output import say, table
-from passgate.errors import Exit, InputError, PassgateError, near_miss
-from passgate.masking import mask
+from passgate.errors import Exit, InputError, near_miss
+from passgate.language import phrase, t, translated
 
 COMMANDS = {
-    "Set up": {
-        "demo": "watch a real optimisation run on a small compiler",
-        "init": "write passgate.yaml for this repository",
-        "doctor": "check tools and settings before a long build",
-        "flows": "list the built-in flows, or show one",
+    phrase("Set up"): {
+        "demo": phrase("watch a real optimisation run on a small compiler"),
+        "init": phrase("write passgate.yaml for this repository"),
+        "doctor": phrase("check tools and settings before a long build"),
+        "flows": phrase("list the built-in flows, or show one"),
     },
-    "Drive a run": {
-        "start": "make a run of a flow and go as far as it can",
-        "run": "resume a run",
-        "status": "show where a run stands",
-        "next": "say what to do now, with the form to fill",
-        "submit": "hand in a note, or end an edit",
-        "try": "build, test and time the working tree once; never evidence",
-        "shelve": "park a change until the edit opens",
-        "revert": "save the attempt and return to the round's base",
-        "skip": "skip an optional step, or the rest of a loop",
-        "abort": "give a run up",
+    phrase("Drive a run"): {
+        "start": phrase("make a run of a flow and go as far as it can"),
+        "run": phrase("resume a run"),
+        "status": phrase("show where a run stands"),
+        "next": phrase("say what to do now, with the form to fill"),
+        "submit": phrase("hand in a note, or end an edit"),
+        "try": phrase("build, test and time the working tree once; never evidence"),
+        "shelve": phrase("park a change until the edit opens"),
+        "revert": phrase("save the attempt and return to the round's base"),
+        "skip": phrase("skip an optional step, or the rest of a loop"),
+        "abort": phrase("give a run up"),
     },
-    "Read a run": {
-        "report": "show or copy a run's report",
-        "verify": "check that a run is finished, intact and of this source",
-        "log": "show a run's journal, or a step's output",
-        "runs": "list the runs here",
-        "ui": "open Prefect's UI",
+    phrase("Read a run"): {
+        "report": phrase("show or copy a run's report"),
+        "verify": phrase("check that a run is finished, intact and of this source"),
+        "log": phrase("show a run's journal, or a step's output"),
+        "runs": phrase("list the runs here"),
+        "ui": phrase("open Prefect's UI"),
     },
-    "Review a run": {
-        "page": "write a run as one HTML page that works offline",
-        "export": "pack a run for a reviewer, and sign it",
-        "history": "show a Pass's time across runs and commits",
+    phrase("Review a run"): {
+        "page": phrase("write a run as one HTML page that works offline"),
+        "export": phrase("pack a run for a reviewer, and sign it"),
+        "history": phrase("show a Pass's time across runs and commits"),
     },
-    "Agents": {
-        "guard": "say whether a path may be edited now",
-        "mcp": "serve these commands to a coding agent",
+    phrase("Agents"): {
+        "guard": phrase("say whether a path may be edited now"),
+        "mcp": phrase("serve these commands to a coding agent"),
     },
-    "Teams": {
-        "deploy": "register a flow on a Prefect server, for a work pool",
-        "remote": "start, follow and feed a run on a worker",
+    phrase("Teams"): {
+        "deploy": phrase("register a flow on a Prefect server, for a work pool"),
+        "remote": phrase("start, follow and feed a run on a worker"),
     },
-    "Analyse files": {
-        "passes": "rank the Passes in a compiler's log",
-        "hotspots": "list the hot functions of a profile",
-        "flamegraph": "draw a profile, or the difference of two",
-        "environment": "show the versions and variables that decide a result",
-        "sanitizer": "judge a memory checker's log",
-        "overflow": "find the first operator that makes Inf or NaN in a dump",
-        "compare": "compare tensors with golden ones, and name the first that is wrong",
-        "profile": "say where an NPU profile's time goes",
-        "audit": "check an ONNX model before it reaches the device",
+    phrase("Analyse files"): {
+        "passes": phrase("rank the Passes in a compiler's log"),
+        "hotspots": phrase("list the hot functions of a profile"),
+        "flamegraph": phrase("draw a profile, or the difference of two"),
+        "environment": phrase("show the versions and variables that decide a result"),
+        "sanitizer": phrase("judge a memory checker's log"),
+        "overflow": phrase("find the first operator that makes Inf or NaN in a dump"),
+        "compare": phrase("compare tensors with golden ones, and name the first that is wrong"),
+        "profile": phrase("say where an NPU profile's time goes"),
+        "audit": phrase("check an ONNX model before it reaches the device"),
     },
-    "Hunt a bug": {
-        "digest": "show a log's first error, and what to try next",
-        "bisect": "find the commit that broke a command, or slowed a Pass",
-        "polluter": "find the earlier tests that make a test fail",
-        "twins": "list the other occurrences and callers of faulty code",
+    phrase("Hunt a bug"): {
+        "digest": phrase("show a log's first error, and what to try next"),
+        "bisect": phrase("find the commit that broke a command, or slowed a Pass"),
+        "polluter": phrase("find the earlier tests that make a test fail"),
+        "twins": phrase("list the other occurrences and callers of faulty code"),
     },
-    "Tidy": {
-        "gc": "delete builds that no open run needs",
-        "server": "show or stop the embedded Prefect server",
+    phrase("Tidy"): {
+        "gc": phrase("delete builds that no open run needs"),
+        "server": phrase("show or stop the embedded Prefect server"),
     },
 }
 _SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
 _BRIEF = ("status", "guard")
 """These end before their garbage could matter, so it is not searched for."""
+_ARGPARSE = (
+    phrase("positional arguments"), phrase("options"), phrase("show this help message and exit"),
+    phrase("the following arguments are required: %s"), phrase("unrecognized arguments: %s"),
+    phrase("argument %(argument_name)s: %(message)s"), phrase("expected one argument"),
+    phrase("expected at least one argument"), phrase("ignored explicit argument %r"),
+    phrase("invalid %(type)s value: %(value)r"), phrase("invalid choice: %(value)r (choose from %(choices)s)"),
+    phrase("not allowed with argument %s"), phrase("one of the arguments %s is required"),
+)  # fmt: skip
+"""argparse's own words, for the catalogue."""
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # argparse would ask shutil for the width, which imports lzma and bz2. It also takes Chinese for half as wide.
+        columns = (os.isatty(1) and os.get_terminal_size().columns) or 120
+        width = columns * 2 // 3 if language.current() == "zh" else columns - 2
+        super().__init__(**options, formatter_class=partial(argparse.HelpFormatter, width=width))
+
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}\nSee: {self.prog} --help")
+        raise InputError(t("{}\nSee: {} --help", message, self.prog))
+
+    def format_help(self) -> str:
+        """Not through argparse, which counts on the length of its own "usage: "."""
+        return super().format_help().replace("usage:", t("usage:"), 1)
 
 
 def _usage() -> str:
     groups = (
-        f"{title}:\n" + table([(f"  {name:<11}", summary) for name, summary in group.items()])
+        f"{t(title)}:\n" + table([(f"  {name:<11}", t(summary)) for name, summary in group.items()])
         for title, group in COMMANDS.items()
     )
-    return "usage: passgate COMMAND [--json] [--help] ...\n\n" + "\n\n".join(groups)
+    return "\n\n".join([t("usage:") + " passgate COMMAND [--json] [--help] ...", *groups])
 
 
 @contextmanager
@@ -134,28 +153,18 @@ def _dispatch(argv: Sequence[str]) -> int:
         return Exit.OK
     name, *rest = [argv[1], argv[0], *argv[2:]] if argv[0] == "--json" and argv[1:] else argv
     if name not in _SUMMARIES:
-        raise InputError(f"'{name}' is not a command.{near_miss(name, _SUMMARIES)}\nSee: passgate --help")
+        raise InputError(t("'{}' is not a command.{}\nSee: passgate --help", name, near_miss(name, _SUMMARIES)))
     command = _import(f"passgate.cli.commands.{'try_' if name == 'try' else name}")
-    # Asking for the terminal's width imports shutil, and with it lzma and bz2, so only help does.
-    layout = partial(argparse.HelpFormatter, width=120 if {"-h", "--help"}.isdisjoint(rest) else None)
-    parser = _Parser(prog=f"passgate {name}", description=command.__doc__, formatter_class=layout, allow_abbrev=False)
-    parser.add_argument("--json", action="store_true", help="print one JSON object on stdout")
+    parser = _Parser(prog=f"passgate {name}", description=translated(str(command.__doc__).strip()), allow_abbrev=False)
+    parser.add_argument("--json", action="store_true", help=t("print one JSON object on stdout"))
     command.configure(parser)
     # Intermixed parsing drops a `--` that no positional precedes, and then takes the options after it for ours.
     parse = parser.parse_args if getattr(command, "ONLY_A_COMMAND", False) else parser.parse_intermixed_args
     with _uncollected() if name in _BRIEF else nullcontext():
-        return int(command.main(parse(rest)))
-
-
-def _save_traceback(argv: Sequence[str]) -> str:
-    import tempfile
-    import traceback
-
-    mask.learn(list(argv))
-    with tempfile.NamedTemporaryFile("w", prefix="passgate-bug-", suffix=".txt", delete=False) as file:
-        words, trace = mask.hidden(list(argv)), mask.masked(traceback.format_exc())
-        file.write(f"passgate {__version__} on Python {sys.version}\n{words!a}\n\n{trace}")
-    return file.name
+        args = parse(rest)
+        if "language=zh" in getattr(args, "set", ()):  # before the flow is read, which may already have a mistake
+            language.choose("zh")
+        return int(command.main(args))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -165,40 +174,26 @@ def main(argv: Sequence[str] | None = None) -> int:
 def guarded(name: str, argv: Sequence[str], action: Callable[[Sequence[str]], int]) -> int:
     """Run a program's body, and turn whatever it raises into a message and an exit code."""
     language.choose()
+    argparse._ = translated  # type: ignore[attr-defined]  # its name for gettext
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup's choice stands
             signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        try:
-            return action(argv)
-        except Exception as error:
-            # A library, such as Prefect, may fail as it tidies up after an interrupt.
-            if isinstance(error.__context__, KeyboardInterrupt) and not isinstance(error, PassgateError):
-                raise error.__context__ from None
-            raise
+        if (wanted := os.environ.get(language.VARIABLE)) and not wanted.lower().startswith(language.LANGUAGES):
+            message = t("{} is '{}'. Set it to en for English or zh for Chinese.", language.VARIABLE, wanted)
+            raise InputError("\n".join(language.said(message, each) for each in language.LANGUAGES))
+        return action(argv)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
         return 128 + signal.SIGPIPE  # never 0: the verdict went unsaid, and a run may have been cut short
-    except PassgateError as error:
-        code, message = error.exit_code, str(error)
-    except KeyboardInterrupt:
-        code, message = Exit.INTERRUPTED, "interrupted."
-        if argv and argv[0] in ("start", "run"):
-            message += " Finished steps are kept, and `passgate run` resumes."
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        wrong_path = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError)
-        code = Exit.USAGE if wrong_path else Exit.FAILED
-        message = f"{where}{error.strerror or error}. Put that right, then run the command again."
-    except Exception as error:
-        code = Exit.BUG
-        message = f"a bug in passgate: {error!r}\nPlease report it with {_save_traceback(argv)}"
-    mask.learn(list(argv))
-    message = mask.masked(mask.shown(message))
-    say(f"{name}: {message}")
+    except (Exception, KeyboardInterrupt) as error:
+        from passgate.operations.failures import failure
+
+        failed = failure(error, argv)
+    say(f"{name}: {failed.text}")
     # A helper script's arguments, and those after `--`, are another command's.
     if name == "passgate" and "--json" in takewhile("--".__ne__, argv):
-        print(json.dumps({"error": message, "exit_code": int(code)}))
-    return code
+        print(json.dumps(failed.json()))
+    return failed.exit_code

@@ -6,11 +6,13 @@ import argparse
 import json
 import re
 import sys
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
+from passgate._util.columns import table
 from passgate.masking.mask import shown
+
+__all__ = ["emit", "printable", "say", "table"]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -27,18 +29,3 @@ def emit(args: argparse.Namespace, data: Mapping[str, Any], text: str) -> None:
 
 def say(text: str) -> None:
     print(printable(shown(text)), file=sys.stderr, flush=True)
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
-
-
-def table(rows: Sequence[Sequence[str]], align: str = "") -> str:
-    """Rows in columns. `align` holds one `<` or `>` per column; the default is `<`."""
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-
-    def pad(cell: str, index: int) -> str:
-        gap = " " * (widths[index] - _width(cell))
-        return gap + cell if align[index : index + 1] == ">" else cell + gap
-
-    return "\n".join("  ".join(pad(cell, index) for index, cell in enumerate(row)).rstrip() for row in rows)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
 import time
 from pathlib import Path
 
 from passgate._util.durations import clock
 from passgate.cli.output import printable, say
-from passgate.engine.context import tail
+from passgate.language import t, translated
 
 _LOG_EVERY_SECONDS = 15
 
@@ -23,9 +22,13 @@ class Terminal:
     def began(self, step: str, title: str) -> None:
         self._step = step
         self._began = self._shown = time.monotonic()
-        self._line(f"> {step}: {title}" if title else f"> {step}")
+        self._line("> " + t("{}: {}", step, translated(title)) if title else f"> {step}")
 
     def tick(self, log: Path) -> None:
+        import shutil  # not above: a run with nothing to do needs neither
+
+        from passgate.engine.context import tail
+
         now = time.monotonic()
         if not self._live and now - self._shown < _LOG_EVERY_SECONDS:
             return
@@ -40,7 +43,8 @@ class Terminal:
         self._line(f"    {text}")
 
     def ended(self, state: str, summary: str) -> None:
-        self._line(f"    {state} in {clock(time.monotonic() - self._began)}" + (f": {summary}" if summary else ""))
+        took = t("{} in {}", translated(state), clock(time.monotonic() - self._began))
+        self.say(t("{}: {}", took, summary) if summary else took)
 
     def _line(self, text: str) -> None:
         if self._live:

@@ -7,10 +7,11 @@ import argparse
 from passgate.analysis.verdicts import Judged, plain
 from passgate.cli.output import emit
 from passgate.errors import Exit
+from passgate.language import t
 
 
 def add_strict(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--strict", action="store_true", help="exit 1 on a warning")
+    parser.add_argument("--strict", action="store_true", help=t("exit 1 on a warning"))
 
 
 def conclude(args: argparse.Namespace, result: Judged, text: str) -> Exit:

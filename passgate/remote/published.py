@@ -10,13 +10,13 @@ from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 
-from passgate.cli import view
 from passgate.cli.main import main
 from passgate.engine.context import LOG
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.store.run import Run
 from passgate.errors import Exit
 from passgate.masking import mask
+from passgate.operations.status import report_of
 from passgate.remote import text, transfer
 from passgate.remote.hosting import Pin
 from passgate.remote.team import Deployed, Json
@@ -105,7 +105,7 @@ def _for_review(pin: Pin, run: Run) -> tuple[dict[str, Path], list[str]]:
 
 def _for_people(status: RunStatus, evidence: list[str]) -> Iterator[Path]:
     """The most wanted first."""
-    if report := view.report_of(status):
+    if report := report_of(status):
         yield report
         yield from sorted(report.parent.rglob("*"))
     yield from map(Path, evidence)

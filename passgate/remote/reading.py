@@ -13,10 +13,10 @@ from datetime import datetime
 from pathlib import Path
 
 from passgate.cli.output import emit, say, table
-from passgate.cli.view import near
 from passgate.engine.flow.expressions import some
 from passgate.engine.source.workspace import Workspace
 from passgate.errors import Exit, InputError, ToolError
+from passgate.operations.results import near
 from passgate.remote import text, transfer
 from passgate.remote.hosting import Pin
 from passgate.remote.team import BUSY, QUEUED, Deployed, Json, Team

@@ -15,15 +15,15 @@ from pathlib import Path
 from typing import NoReturn
 
 from passgate._util import files
-from passgate.cli import view
 from passgate.cli.output import say
-from passgate.cli.writing import tell_prefect
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.source.digests import of_value
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
 from passgate.errors import Exit, InputError, PassgateError
+from passgate.operations.status import described
+from passgate.operations.writing import tell_prefect
 from passgate.remote import hosting, patches, text, transfer
 from passgate.remote.published import command, look
 from passgate.remote.team import Deployed, Json, Team
@@ -183,7 +183,7 @@ class _Turn:
         """So that `remote status` keeps up. No step may wait for a server that is away."""
         with contextlib.suppress(PassgateError):
             if run := self._run():
-                seen = {"folder": str(run.folder), "status": view.as_json(RunStatus(run)), "outcome": None}
+                seen = {"folder": str(run.folder), "status": described(RunStatus(run)).json(), "outcome": None}
                 Deployed(Team(retry_seconds=0), self._deployed.record).publish(self._view | seen)
 
     def _handle(self, key: str, request: Json) -> Json:

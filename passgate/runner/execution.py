@@ -90,8 +90,6 @@ def _import_prefect() -> None:
         with contextlib.chdir(Path(__file__).parent), warnings.catch_warnings(action="ignore"):
             importlib.import_module("passgate.runner._flow")
     except Exception as error:
-        if isinstance(error.__cause__, KeyboardInterrupt):  # Python wraps one that lands in a class definition
-            raise error.__cause__ from None
         if type(error).__name__ in ("ValidationError", "SettingsError"):
             raise InputError(f"a PREFECT_* variable or profile is wrong. Correct or unset it.\n{error}") from error
         raise

@@ -1,6 +1,6 @@
 """Tells Prefect what a command did without the runner: a note handed in, a step skipped, a refusal.
 
-`cli/writing.py` starts this as a process of its own and does not wait for it. It reads one JSON object on stdin.
+`operations/writing.py` starts this as a process of its own and does not wait for it. It reads one JSON object on stdin.
 """
 
 from __future__ import annotations

@@ -12,10 +12,10 @@ import time
 from pathlib import Path
 
 from passgate._util.durations import clock
-from passgate.cli import view
 from passgate.cli.output import emit
 from passgate.demos.demo import Demo, make_repository
 from passgate.errors import Exit, InputError
+from passgate.operations.status import described, report_of
 from passgate.runner import endpoint
 from passgate.runner.server import embedded
 
@@ -38,8 +38,8 @@ def main(args: argparse.Namespace) -> int:
         embedded.warm()
     story.play(demo, args.language)
     status = demo.status()
-    report = view.report_of(status)
+    report = report_of(status)
     took = time.monotonic() - began
     text = f"\nThe demo took {clock(took)}. Its repository is {demo.root}\nRead the report: {report}"
-    emit(args, view.as_json(status) | {"dir": str(demo.root), "seconds": round(took, 1)}, text)
+    emit(args, described(status).json() | {"dir": str(demo.root), "seconds": round(took, 1)}, text)
     return Exit.OK

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from passgate.bundles import seal
 from passgate.bundles.pack import pack
-from passgate.cli import common, view
+from passgate.cli import common
 from passgate.cli.output import emit
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Refusal
 from passgate.errors import Exit, InputError
+from passgate.operations.results import near
+from passgate.operations.status import refused
 from passgate.page.render import render_page
 
 PASSPHRASE = "PASSGATE_KEY_PASSPHRASE"
@@ -51,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
     try:
         packed = pack(run, output, signer, render_page)
     except Refusal as refusal:
-        return view.show_refusal(args, RunStatus(run), refusal.reasons)
+        return common.show(args, refused(RunStatus(run), refusal.reasons))
 
     size, key = output.stat().st_size, signer.public_key.keyid if signer else None
     warnings = [f"{folder} was damaged and has been made again, so it is left out." for folder in packed.left_out]
@@ -60,7 +62,7 @@ def main(args: argparse.Namespace) -> int:
     if run.snapshot() != before:
         warnings.append("The bundle lies in the source, and so changes it. Move it out, or into .passgate/.")
     lines = [
-        f"Bundle: {view.near(output)} ({len(packed.members):,} files, {size / 1e6:,.2f} MB)",
+        f"Bundle: {near(output)} ({len(packed.members):,} files, {size / 1e6:,.2f} MB)",
         f"Signed with the key {key}." if key else "Not signed.",
         *(f"warning: {warning}" for warning in warnings),
     ]

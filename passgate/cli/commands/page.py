@@ -7,11 +7,12 @@ from pathlib import Path
 
 from passgate._util.files import write_atomically
 from passgate._util.outputs import Output
-from passgate.cli import common, view
+from passgate.cli import common
 from passgate.cli.output import emit, say
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.store.run import Run
 from passgate.errors import Exit, InputError
+from passgate.operations.results import near
 from passgate.page.render import SIGNATURE, render_page
 from passgate.page.words import LANGUAGES
 
@@ -38,9 +39,9 @@ def main(args: argparse.Namespace) -> int:
         else:
             write_atomically(path, page)
     if args.output and run.snapshot() != status.source:
-        say(f"warning: {view.near(path)} now counts as a change to the source. Move it, or have git ignore it.")
+        say(f"warning: {near(path)} now counts as a change to the source. Move it, or have git ignore it.")
     data = {"run": run.id, "state": status.state, "page": str(path), "bytes": len(page)}
-    emit(args, data, f"Page: {view.near(path)}")
+    emit(args, data, f"Page: {near(path)}")
     return Exit.OK
 
 

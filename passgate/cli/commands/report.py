@@ -7,11 +7,13 @@ import shutil
 from pathlib import Path
 
 from passgate._util.outputs import check_new
-from passgate.cli import common, view
+from passgate.cli import common
 from passgate.cli.output import emit
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Reason
 from passgate.errors import Exit, InputError
+from passgate.operations.results import near
+from passgate.operations.status import described, refused, report_of, steps_table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,10 +28,10 @@ def main(args: argparse.Namespace) -> int:
     if args.base_url and not args.comment:
         raise InputError("--base-url is for the links of a comment. Add --comment.")
     status = RunStatus(common.find_run(args))
-    run, report = status.run, view.report_of(status)
+    run, report = status.run, report_of(status)
     if status.blockers or (not report and status.state != "done"):
         missing = Reason("recorded", "There is no sound report yet.", command=run.command("next"))
-        return view.show_refusal(args, status, status.blockers or [missing, *status.reasons])
+        return common.show(args, refused(status, status.blockers or [missing, *status.reasons]))
     if report and args.output:
         check_new(args.output, folder=True)
 
@@ -38,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
 
         copy = shutil.copytree(report.parent, args.output, ignore=outside, dirs_exist_ok=True)
         report = Path(copy).absolute() / report.name
-        emit(args, {"run": run.id, "report": str(report)}, f"Report: {view.near(report)}")
+        emit(args, {"run": run.id, "report": str(report)}, f"Report: {near(report)}")
     elif report:
         text = report.read_text("utf-8", "replace")
         text = _comment(args, status, text.removeprefix("\ufeff")) if args.comment else text
@@ -46,9 +48,10 @@ def main(args: argparse.Namespace) -> int:
     elif args.output:
         raise InputError(f"the flow '{run.flow.name}' writes no report. Its evidence is in {run.folder}.")
     else:
-        text = f"{view.headline(status)}\n\n{view.steps_table(status)}"
+        shown = described(status)
+        text = f"{shown.headline}\n\n{steps_table(shown.steps)}"
         text = _comment(args, status, text, plain=True) if args.comment else text
-        emit(args, view.as_json(status) | {"text": text}, text)
+        emit(args, shown.json() | {"text": text}, text)
     return Exit.OK
 
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import asdict
 from pathlib import Path
 
 from passgate.cli import common
-from passgate.cli.output import emit
-from passgate.engine.gates.verify import verify
 from passgate.engine.source.workspace import Workspace, run_number
-from passgate.errors import Exit, InputError
+from passgate.errors import InputError
+from passgate.operations import records
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,16 +43,7 @@ def main(args: argparse.Namespace) -> int:
             f"--key, --flow, --base, --expect and --strict are for a bundle, and {args.run or 'the latest run'} "
             "is not a file. Make one with: passgate export"
         )
-    run = common.find_run(args)
-    reasons = verify(run, args.commit)
-    result = next((receipt.message for receipt in reversed(run.history.latest.values()) if receipt.report), "")
-    if reasons:
-        lines = [f"Run {run.id} does not verify.", *map(str, reasons)]
-    else:
-        lines = [f"Run {run.id} is finished, intact, and ends on {args.commit or 'this source'}.", result]
-    data = {"run": run.id, "verdict": "fail" if reasons else "pass", "reasons": list(map(asdict, reasons))}
-    emit(args, data | {"result": None if reasons else result}, "\n".join(filter(None, lines)))
-    return Exit.REFUSED if reasons else Exit.OK
+    return common.show(args, records.verify(common.find_run(args), args.commit))
 
 
 def _names_a_run(name: str) -> bool:

@@ -39,7 +39,7 @@ def write_up(status: RunStatus, step_run: StepRun, file: Path | None, text: str 
         assert run.workspace.source and step_run.source and source
         facts |= {"base": step_run.source, "files": run.changed(step_run.source, source)}
         evidence[PATCH] = run.workspace.source.diff(step_run.source, source)
-    way_on = f"fix {file}, then submit it again"
+    way_on = f"fix {file or 'the note'}, then submit it again"
     if step_run.step.changes_source:  # its note is welcome, but the change is what it hands in
         way_on = f"put that right, then `{run.command('submit', step_id)}`"
     else:
