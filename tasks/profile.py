@@ -22,7 +22,6 @@ from passgate.analysis.profile.read import read_profile
 from passgate.analysis.profile.script import COUNTERS
 from passgate.analysis.tables import write_records
 from passgate.errors import InputError, ToolError
-from passgate.language import said
 from passgate.task import Context, Fact, Param, Setup, SetupCheck, fields_of
 
 from ._perf.timing_facts import PROBLEMS
@@ -51,7 +50,7 @@ _HOTSPOT = fields_of(
     leaves="Where its charged samples fell.",
     advice="The keys of the advice that fits.",
     cause="What it spends its time on.",
-) | {"advice_text": Fact.of(dict[str, list[list[str]]], "That advice, by language: each a cause and its remedy.")}
+) | {"advice_text": Fact.of(list[list[str]], "That advice: each a cause and its remedy.")}
 FACTS = {
     "problems": PROBLEMS,
     "profiler": Fact("text", "The profiler.", values=["perf", "gperftools"]),
@@ -158,7 +157,9 @@ def run(context: Context) -> dict[str, Any]:
         "counters": profile.counters,
         "bound": asdict(bound(profile)) if profile.samples else None,
         "logging": asdict(logging),
-        "hotspots": [_with_advice(spot) for spot in hotspots[:_LISTED]],
+        "hotspots": [
+            asdict(spot) | {"advice_text": [[*advice_text(key)] for key in spot.advice]} for spot in hotspots[:_LISTED]
+        ],
         "names": _names(hotspots, name),
         "notes": list(profile.notes) if profiler.name == "gperftools" else [],
     }
@@ -260,12 +261,6 @@ def _until_enough(context: Context, name: str, profiler: Profiler) -> tuple[Tria
             break
     seconds = sum(run.seconds or 0 for run in runs)
     return trial, inside, round(inside.total_samples / seconds) if seconds else asked
-
-
-def _with_advice(spot: Hotspot) -> dict[str, Any]:
-    """In both languages, so that changing the report's language stales no profile."""
-    texts = {each: [[said(text, each) for text in advice_text(key)] for key in spot.advice] for each in ("en", "zh")}
-    return asdict(spot) | {"advice_text": texts}
 
 
 def _names(hotspots: list[Hotspot], pass_name: str) -> list[str]:

@@ -44,6 +44,11 @@ def _span(text: str) -> str:
     return f"{fence}{gap}{text}{gap}{fence}"
 
 
+def in_language(fact: object) -> object:
+    """A stored run may hold a fact once for each language, where today's hold `Text`."""
+    return fact[current()] if isinstance(fact, dict) else fact
+
+
 @functools.cache
 def environment() -> jinja2.Environment:
     made = jinja2.Environment(
@@ -56,7 +61,7 @@ def environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     made.filters.update(cell=cell, code=code, translated=translated, listed=listed, sentences=sentences)
-    made.globals.update(t=t)
+    made.globals.update(t=t, in_language=in_language)
     return made
 
 

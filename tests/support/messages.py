@@ -39,7 +39,8 @@ _SHOWN = {
 }
 _MARKERS = {"t", "phrase"}
 # The texts that these are given are compared with, or stand only in the English references.
-_NOT_SHOWN = {"Fact", "compile", "search", "match", "fullmatch", "findall", "finditer", "startswith", "endswith"}
+_NOT_SHOWN = {"compile", "search", "match", "fullmatch", "findall", "finditer", "startswith", "endswith"}
+_NOT_SHOWN |= {"Fact", "Param", "fields_of"}
 _EXEMPT = "# not a message"
 _PROSE = re.compile(r"(?<![\w/.$=-])[A-Za-z]{2,},? (?:a )?[a-z]{2,}(?![\w/=-])")
 _NO_PROSE = re.compile(r"`[^`]*`|<[^>]*>|<[^>]*$|^[^<]*>|^passgate[\w {}-]*$")
