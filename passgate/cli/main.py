@@ -161,10 +161,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     # Intermixed parsing drops a `--` that no positional precedes, and then takes the options after it for ours.
     parse = parser.parse_args if getattr(command, "ONLY_A_COMMAND", False) else parser.parse_intermixed_args
     with _uncollected() if name in _BRIEF else nullcontext():
-        args = parse(rest)
-        if "language=zh" in getattr(args, "set", ()):  # before the flow is read, which may already have a mistake
-            language.choose("zh")
-        return int(command.main(args))
+        return int(command.main(parse(rest)))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -173,7 +170,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def guarded(name: str, argv: Sequence[str], action: Callable[[Sequence[str]], int]) -> int:
     """Run a program's body, and turn whatever it raises into a message and an exit code."""
-    language.choose()
+    language.choose("zh" if {"language=zh", "--set=language=zh"} & set(takewhile("--".__ne__, argv)) else None)
     argparse._ = translated  # type: ignore[attr-defined]  # its name for gettext
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup's choice stands

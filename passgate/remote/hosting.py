@@ -19,17 +19,21 @@ from passgate._util import resources
 from passgate.engine.flow.settings import FILE_NAME
 from passgate.engine.source.git import commit_of, git, store_of
 from passgate.errors import InputError, PassgateError
+from passgate.language import sentences, t
 from passgate.remote.team import BUSY, QUEUED, Deployed
 
 CANCELLED = ("CANCELLING", "CANCELLED")
 SILENT = "AwaitingWorker"
-NO_KEY_HERE = (
-    "A patch's commands run as the worker's user, so they could read any key that the worker can. Move the key to "
-    "another machine or account, deploy without --key, and sign there with: passgate remote fetch --key PRIVATE"
-)
-_RESTED = "passgate.rested"
+RESTED = "passgate.rested"
+"""After this event, nobody waits for a sign of life."""
 _LONGEST_PAUSE = 15
 _TRIES_WITHOUT_REPOSITORY = 8
+
+
+def key_refusal(cause: str) -> InputError:
+    why = t("A patch's commands run as the worker's user, so they could read any key that the worker can.")
+    move = t("Move the key to another machine or account, and deploy without --key.")
+    return InputError(sentences([cause, why, move, t("Sign there with: passgate remote fetch --key PRIVATE")]))
 
 
 def host() -> str:
@@ -51,16 +55,20 @@ def claim(run: Deployed, repository: Path, *, fetch: bool) -> Pin | None:
     """The run's pin, made if need be. None if this host may not take the run, which has then been handed back."""
     if run.get("pin") is None:
         if not (repository / ".git").exists():
-            if _hand_back(run, f"{host()} has no repository at {repository}.") >= _TRIES_WITHOUT_REPOSITORY:
-                raise InputError(f"{host()} has no repository at {repository}. Deploy again, with the right --repo.")
+            why = t("{} has no repository at {}.", host(), repository)
+            if _hand_back(run, why) >= _TRIES_WITHOUT_REPOSITORY:
+                raise InputError(sentences([why, t("Deploy again, with the right --repo.")]))
             return None
         if fetch:
             git(repository, "fetch", "--quiet")
-        commit = _commit(repository, str(run.record["parameters"].get("revision") or "HEAD"))
+        revision = str(run.record["parameters"].get("revision") or "HEAD")
+        if not (commit := commit_of(repository, revision)):
+            message = t("'{}' is not a commit of {} on {}.", revision, repository, host())
+            raise InputError(sentences([message, t("Push it there, or deploy with --fetch.")]))
         run.put("pin", asdict(Pin(host(), str(resources.home().resolve() / "deployed" / run.id), commit)))
     pin = Pin(**run.get("pin"))
     if pin.host != host():
-        _hand_back(run, f"Its journal is on {pin.host}, so a worker on {host()} handed it back.")
+        _hand_back(run, t("Its journal is on {}, so a worker on {} handed it back.", pin.host, host()))
         return None
     for key in run.under("handed-back-"):
         run.drop(key)
@@ -74,14 +82,6 @@ def _hand_back(run: Deployed, why: str) -> int:
         run.put(f"handed-back-{times}", host())
     run.set_state("SCHEDULED", "AwaitingHost", why, delay=max(0, times - 3) * 10, force=False)
     return times
-
-
-def _commit(repository: Path, revision: str) -> str:
-    if not (commit := commit_of(repository, revision)):
-        raise InputError(
-            f"'{revision}' is not a commit of {repository} on {host()}. Push it there, or deploy with --fetch."
-        )
-    return commit
 
 
 def check_out(pin: Pin, repository: Path) -> None:
@@ -108,7 +108,7 @@ def woken_for_nothing(run: Deployed) -> bool:
     if not states or states[-1]["type"] in (*BUSY, "CRASHED") or waker not in (None, SILENT):
         return False
     run.set_state(states[-1]["type"], states[-1]["name"], states[-1]["message"] or "")
-    return not run.under("request-", 1)
+    return not run.has("request-")
 
 
 def _begin(run: Deployed) -> bool:
@@ -125,19 +125,10 @@ def alive_event(patience: int) -> str:
     return f"passgate.alive.{patience}s"
 
 
-def silence_ends() -> list[str]:
-    """The events after which nobody waits for a sign of life."""
-    return [_RESTED, "prefect.flow-run.Cancelled"]
-
-
-def _emit(run: Deployed, event: str) -> None:
+def emit(run: Deployed, event: str) -> None:
     resource = {"prefect.resource.id": f"prefect.flow-run.{run.id}", "prefect.resource.name": run.name}
     now = datetime.now(UTC).isoformat()
     run.team.call("/events", [{"id": str(uuid4()), "event": event, "occurred": now, "resource": resource}])
-
-
-def rested(run: Deployed) -> None:
-    _emit(run, _RESTED)
 
 
 @contextmanager
@@ -148,14 +139,14 @@ def alive(run: Deployed, patience: int, taking_steps: Callable[[], bool]) -> Ite
     def beat() -> None:
         while not over.wait(min(patience / 4, _LONGEST_PAUSE)):
             with suppress(PassgateError):
-                _emit(run, alive_event(patience))
+                emit(run, alive_event(patience))
                 kind = run.state()["type"]
                 if kind in QUEUED and begun.is_set():  # somebody took it for dead
                     run.set_state("RUNNING", "Running")
-                if (kind in CANCELLED or run.under("request-abort-", 1)) and taking_steps():
+                if (kind in CANCELLED or run.has("request-abort-")) and taking_steps():
                     os.kill(os.getpid(), signal.SIGTERM)
 
-    _emit(run, alive_event(patience))
+    emit(run, alive_event(patience))
     thread = threading.Thread(target=beat, daemon=True)
     thread.start()
     try:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from passgate.engine.flow.expressions import some
 from passgate.engine.flow.settings import from_root
@@ -20,12 +19,14 @@ from passgate.engine.steps import rounds
 from passgate.engine.steps.intake import check_may_submit
 from passgate.engine.store.run import Run
 from passgate.errors import InputError, ToolError
+from passgate.language import t
+from passgate.operations.results import Json, Say
 
 
-def of_working_tree(root: Path, base: Mapping[str, Any], notes: Sequence[Path]) -> tuple[bytes, list[str]]:
+def of_working_tree(root: Path, base: Json, notes: Sequence[Path]) -> tuple[bytes, list[str]]:
     """The working tree as a patch to the run's commit, which both sides have, and the files that it changes."""
     if not (root / ".git").exists():
-        raise InputError(f"{root} is not a git repository. Run this in a clone, or name a patch with --patch FILE.")
+        raise InputError(t("{} is not a git repository. Run this in a clone, or name a patch with --patch FILE.", root))
     scope = Scope(**base["scope"])
     with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
         source = Source(root, Path(scratch, "cache"))
@@ -35,10 +36,8 @@ def of_working_tree(root: Path, base: Mapping[str, Any], notes: Sequence[Path]) 
         new = source.snapshot(replace(scope, own=[*scope.own, *own]))
     changed = source.changed(old, new)
     if missing := sorted(set(base["changed"]) - set(changed)):
-        raise InputError(
-            f"this working tree lacks what earlier rounds changed in {some(missing)}, and would undo it. "
-            "`passgate remote fetch` brings that as base-*.diff for `git apply`; or name a patch with --patch FILE."
-        )
+        way_on = t("`passgate remote fetch` brings that as base-*.diff for `git apply`; or use --patch FILE.")
+        raise InputError(t("this working tree lacks what earlier rounds changed in {}. {}", some(missing), way_on))
     for name in changed if (root / ".gitmodules").exists() else ():
         holder = next(folder for folder in (root / name).parents if (folder / ".git").exists())
         if holder != root and (before := known.get(os.fsencode(name))):  # only the submodule has that version
@@ -46,7 +45,7 @@ def of_working_tree(root: Path, base: Mapping[str, Any], notes: Sequence[Path]) 
     return source.diff(old, new), changed
 
 
-def lay_over(run: Run, step: str, patch: bytes, commit: str | None, say: Callable[[str], None]) -> None:
+def lay_over(run: Run, step: str, patch: bytes, commit: str | None, say: Say) -> None:
     """Make the run's working tree the round's base, or `commit`, with the patch. Doing it twice changes nothing."""
     status = rounds.settle(run, say)
     step_run, source = status.step_run(step), run.workspace.source
@@ -54,21 +53,22 @@ def lay_over(run: Run, step: str, patch: bytes, commit: str | None, say: Callabl
     assert source and step_run.source and status.source
 
     def refuse(message: str, files: Sequence[str] = ()) -> Refusal:
-        way_on = f"make a patch to the round's base, then `{run.command('submit', step)}`"
+        way_on = t("make a patch to the round's base, then `{}`", run.command("submit", step))
         return Refusal([Reason("source", message, step, command=way_on, files=list(files))])
 
     base = source.of_commit(commit, run.scope) if commit else step_run.source
     try:
         wanted = _applied(source, base, patch)
     except ToolError as error:
-        raise refuse(f"The patch does not apply: {str(error).partition(f'{source.root}: ')[2]}") from error
+        raise refuse(t("The patch does not apply: {}", error)) from error
     paths = [os.fsencode(name) for name in source.changed(base, wanted)]
-    outside = "The patch changes files that are not source, which no gate would see:"
+    outside = t("The patch changes files that are not source, which no gate would see:")
     if others := sorted(set(paths) - set(run.scope.select(paths))):
         raise refuse(outside, list(map(os.fsdecode, others)))
     if status.source not in (step_run.source, wanted):
         ref = f"refs/passgate/{run.id}/replaced-{status.source[:12]}"
-        worktree.save(source, step_run.source, status.source, ref, f"passgate remote submit in run {run.id}")
+        subject = f"passgate remote submit in run {run.id}"  # not a message
+        worktree.save(source, step_run.source, status.source, ref, subject)
     worktree.move(source, status.source, wanted)
     if ignored := source.changed(wanted, run.snapshot()):
         worktree.move(source, wanted, status.source)

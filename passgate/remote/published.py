@@ -3,42 +3,31 @@
 from __future__ import annotations
 
 import hashlib
-import io
-import json
 from collections.abc import Iterator
-from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 
-from passgate.cli.main import main
+from passgate._util.files import write_atomically
 from passgate.engine.context import LOG
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.store.run import Run
-from passgate.errors import Exit
+from passgate.language import t
 from passgate.masking import mask
-from passgate.operations.status import report_of
-from passgate.remote import text, transfer
+from passgate.operations.failures import failure
+from passgate.operations.next_action import NextAction, next_action
+from passgate.operations.results import Json
+from passgate.remote import transfer
 from passgate.remote.hosting import Pin
-from passgate.remote.team import Deployed, Json
+from passgate.remote.team import Deployed
 
 _READABLE = (".md", ".svg", ".png", ".csv", ".diff", ".html")
 _FILE_BYTES = 8 << 20
 
 
-def command(verb: str, *words: str) -> Json:
-    """Run a command of passgate's own in the current folder, so that its gates are those of the command line."""
-    with redirect_stdout(io.StringIO()) as out:
-        code = main([verb, "--json", *words])
-    if code == Exit.INTERRUPTED:
-        raise KeyboardInterrupt
-    return {"code": int(code), "data": json.loads(out.getvalue())}
-
-
 def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json) -> Json:
     """The view, after sending those of its files that the earlier view did not have."""
-    status, shown = RunStatus(run), command("next")["data"]
-    linked = str(run.workspace.shown(run.folder))
-    shown["evidence"] = [path.replace(linked, str(run.folder), 1) for path in shown.get("evidence", [])]
+    status, shown, linked = RunStatus(run), next_action(run), run.workspace.shown(run.folder)
+    shown.evidence = [run.folder / path.relative_to(linked) for path in shown.evidence]
     source, changing = run.workspace.source, status.edit or status.next
     assert source
     first, base = run.history.start["source"], (changing and changing.source) or run.history.base
@@ -52,7 +41,7 @@ def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json) -> Json:
             deployed.put(f"file-{digest}", transfer.encode(data))
             sent.add(digest)
 
-    for file in dict.fromkeys(_for_people(status, shown.get("evidence", []))):
+    for file in dict.fromkeys(_for_people(status, shown)):
         if file.is_file() and file.resolve().is_relative_to(run.folder.resolve()):
             name, size = str(file.relative_to(run.folder)), file.stat().st_size
             if size > min(room, _FILE_BYTES) or len(files) >= transfer.MAX_FILES:
@@ -66,49 +55,52 @@ def look(deployed: Deployed, pin: Pin, run: Run, earlier: Json) -> Json:
     made, unmade = _for_review(pin, run)
     for file in made.values():
         if file.stat().st_size > transfer.MAX_BYTES:
-            unmade.append(f"{file} on {pin.host} is too large to travel. Copy it from there.")
+            unmade.append(t("{} on {} is too large to send. Copy it from there.", file, pin.host))
         else:
             send(file.name, file.read_bytes())
     step_runs = {step.id: status.step_run(step.id) for step in run.flow.steps if step.waits}
     return {
         "folder": str(run.folder),
-        "status": shown,
+        "status": shown.json(),
         "waits": {key: {"kind": s.step.kind, "round": s.round, "why": s.step.why} for key, s in step_runs.items()},
         "base": {"commit": pin.commit, "scope": asdict(run.scope), "changed": run.changed(first, base)},
         "files": files,
         "left_out": left_out[: transfer.MAX_FILES],
-        "review": {verb: file.name for verb, file in made.items()},
+        "review": {what: file.name for what, file in made.items()},
         "unmade": unmade,
     }
 
 
 def _for_review(pin: Pin, run: Run) -> tuple[dict[str, Path], list[str]]:
-    """An ended run's page and a finished one's bundle, by the command that writes each; and why one is missing.
+    """An ended run's page and a finished one's bundle, and why one is missing.
 
     Each is made once, since `fetch` writes over no file that differs.
     """
-    wanted: dict[str, str] = {}
-    if run.history.finished or run.history.aborted:
-        wanted["page"] = "page.html"
-    if run.history.finished:
-        wanted["export"] = "unsigned.zip"
+    if not run.history.finished and not run.history.aborted:
+        return {}, []
+    from passgate.bundles.pack import pack
+    from passgate.page.render import render_page
+
     made, unmade = {}, []
-    for verb, name in wanted.items():
+    for what, name in ({"page": "page.html"} | ({"export": "unsigned.zip"} if run.history.finished else {})).items():
         file = Path(pin.folder, "review", name)
-        if not file.exists() and (reply := command(verb, f"--output={file}"))["code"] != Exit.OK:
-            cause = text.summary(reply["data"])
-            unmade.append(f"{pin.host} could not write {name}: {cause}\n`passgate run` tries again.")
-        else:
-            made[verb] = file
+        try:
+            if not file.exists() and what == "page":
+                write_atomically(file, render_page(RunStatus(run)).encode())
+            elif not file.exists():
+                pack(run, file, None, render_page)
+            made[what] = file
+        except Exception as error:  # the rest of the view is still worth having
+            cause = failure(error).text
+            unmade.append(t("{} could not write {}: {}\n`passgate run` tries again.", pin.host, name, cause))
     return made, unmade
 
 
-def _for_people(status: RunStatus, evidence: list[str]) -> Iterator[Path]:
+def _for_people(status: RunStatus, shown: NextAction) -> Iterator[Path]:
     """The most wanted first."""
-    if report := report_of(status):
-        yield report
-        yield from sorted(report.parent.rglob("*"))
-    yield from map(Path, evidence)
+    if shown.report:
+        yield from (shown.report, *sorted(shown.report.parent.rglob("*")))
+    yield from shown.evidence
     for step_run in reversed(status.step_runs):
         if step_run.dir and step_run.receipt and step_run.state == "done":
             yield from (

@@ -3,9 +3,10 @@
 A user and a worker talk through the flow run's inputs, which Prefect keeps as keys that can be written only once:
 
 - `pin`: the host and folder of the run's journal. The first worker to write it has the run.
-- `request-…` and `reply-…`: a command, named by its content, and what it printed.
+- `request-…` and `reply-…`: an operation, named by its content, and its result.
 - `view-N`: where the run stood when the worker last looked; the highest number counts.
 - `file-DIGEST`: a file that the view lists.
+- `part-DIGEST`: a piece of a value that is too large for one request. Its own key then lists its `parts`.
 
 A user writes a request and then looks at the state; a worker writes the state and then looks for requests. So
 whichever comes second sees the other, and wakes the run.
@@ -14,58 +15,31 @@ whichever comes second sees the other, and wakes the run.
 from __future__ import annotations
 
 import json
-import time
-import urllib.error
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
+from urllib.parse import quote
 from uuid import UUID
 
 from passgate.engine.source.digests import of_value
+from passgate.engine.store import translations
 from passgate.errors import InputError, ToolError
+from passgate.language import t
+from passgate.operations.results import Json
 from passgate.runner import endpoint
-from passgate.runner.endpoint import NETWORK_ERRORS, storable
+from passgate.runner.endpoint import MAX_BODY_BYTES, storable
 
 TAG = "passgate"
 PAGE = 200  # Prefect's largest by default
 QUEUED, BUSY = ("SCHEDULED", "PENDING"), ("SCHEDULED", "PENDING", "RUNNING", "CANCELLING")
-Json = dict[str, Any]
+_PART_BYTES = MAX_BODY_BYTES // 5  # its quotes are escaped twice more, to four bytes each
 
 
 class Team:
-    def __init__(self, retry_seconds: float = 3, server: endpoint.Endpoint | None = None) -> None:
-        chosen = server or endpoint.chosen()
-        if chosen is None:
-            raise InputError("PREFECT_API_URL is not set. Set it to your team's server, as in https://HOST:4200/api.")
-        self.endpoint, self._retry_seconds = chosen, retry_seconds
-
-    def call(self, path: str, body: object = None, *, method: str | None = None, unless: int = 0) -> Any:
-        """The server's answer; None if its status is `unless`. It is asked again, so a call must bear repeating."""
-        began, pause = time.monotonic(), 0.1
-        while True:
-            patience = self._retry_seconds
-            try:
-                return json.loads(self.endpoint.request(path, body, method=method, timeout=120) or "null")
-            except urllib.error.HTTPError as error:
-                if error.code == unless:
-                    return None
-                cause = f"{path} answers {error.code} {error.read(1000).decode(errors='replace')}"
-                if error.code in (429, 503):  # as it answers while SQLite is busy
-                    patience *= 20
-                elif error.code < 500:
-                    login = error.code in (401, 403)
-                    way_on = "Check PREFECT_API_AUTH_STRING or PREFECT_API_KEY." if login else "Put that right."
-                    raise InputError(f"the Prefect server at {self.endpoint.api_url}: {cause}. {way_on}") from error
-            except NETWORK_ERRORS as error:
-                cause = str(getattr(error, "reason", error))
-            except ValueError:
-                cause = f"{path} does not answer in JSON"
-            if time.monotonic() - began >= patience:
-                raise ToolError(
-                    f"the Prefect server at {self.endpoint.api_url} failed: {cause}. "
-                    "Check PREFECT_API_URL and the server, then run the command again."
-                )
-            time.sleep(pause := min(2 * pause, 2))
+    def __init__(self, patience: float = 3) -> None:
+        if not (chosen := endpoint.chosen()):
+            raise InputError(t("PREFECT_API_URL is not set. Set it to your team's server: https://HOST:4200/api"))
+        self.endpoint, self.call = chosen, partial(chosen.call, patience=patience)
 
     def runs(self, **wanted: Json) -> list[Json]:
         """Deployed runs that are due or have begun, the latest first."""
@@ -76,9 +50,8 @@ class Team:
     def find(self, name: str | None, *, to_change: bool) -> Deployed:
         """By its name, flow run id or run id. By default the latest, or for a change the only one that is open."""
         if name is None:
-            found = (
-                self.runs(state={"type": {"not_any_": ["COMPLETED", "CANCELLED"]}}) if to_change else self.runs()[:1]
-            )
+            is_open = {"type": {"not_any_": ["COMPLETED", "CANCELLED"]}}
+            found = self.runs(state=is_open) if to_change else self.runs()[:1]
         else:
             try:
                 found = self.runs(id={"any_": [str(UUID(name))]})
@@ -87,10 +60,10 @@ class Team:
                 found = self.runs(name={"any_": [name]}) or self.runs(tags={"all_": [TAG, name]})
         if len(found) > 1:
             choices = "".join(f"\n  {each['id'] if name else each['name']}" for each in found[:10])
-            raise InputError(f"that could be any of {len(found)} runs. Name one with --run:{choices}")
+            raise InputError(t("that could be any of {} runs. Name one with --run:{}", len(found), choices))
         if not found:
-            what = f"run '{name}'" if name else "open run" if to_change else "run"
-            raise InputError(f"there is no {what} on {self.endpoint.api_url}. See: passgate remote runs")
+            what = t("run '{}'", name) if name else t("open run") if to_change else t("deployed run")
+            raise InputError(t("there is no {} on {}. See: passgate remote runs", what, self.endpoint.api_url))
         return Deployed(self, found[0])
 
 
@@ -117,7 +90,7 @@ class Deployed:
         self.set_state("SCHEDULED", "Resuming")
 
     def wake_if_asked(self) -> None:
-        if self.under("request-", 1):
+        if self.has("request-"):
             self.wake()
 
     def add_tag(self, tag: str) -> None:
@@ -132,31 +105,50 @@ class Deployed:
         return [entry for entry in page if entry["name"] == logger], offset + len(page)
 
     def get(self, key: str) -> Any:
-        return self.team.call(f"{self._path}/input/{key}", unless=404)
+        return self._whole(self.team.call(f"{self._path}/input/{quote(key, safe='')}", unless=404))
 
-    def put(self, key: str, value: object) -> None:
-        """A key that is there already keeps its value."""
-        self.team.call(f"{self._path}/input", {"key": key, "value": json.dumps(value)}, unless=409)
+    def put(self, key: str, value: Json | str) -> None:
+        """A key that is there already keeps its value. Messages travel in both languages."""
+        text = json.dumps(translations.added(value) if isinstance(value, dict) else value)
+        if len(json.dumps({"key": key, "value": text})) > MAX_BODY_BYTES:
+            parts = [text[at : at + _PART_BYTES] for at in range(0, len(text), _PART_BYTES)]
+            keys = [f"part-{of_value(part)}" for part in parts]
+            for each, part in dict(zip(keys, parts, strict=True)).items():
+                self.put(each, part)
+            text = json.dumps({"parts": keys})  # last, so that no reader sees half of it
+        self.team.call(f"{self._path}/input", {"key": key, "value": text}, unless=409)
+
+    def _whole(self, value: Any) -> Any:
+        if isinstance(value, dict) and "parts" in value:
+            if None in (parts := list(map(self.get, value["parts"]))):
+                raise ToolError(t("the server has lost data of the run {}. Start a new run.", self.name))
+            value = json.loads("".join(parts))
+        return translations.applied(value) if isinstance(value, dict) else value
 
     def drop(self, key: str) -> None:
         self.team.call(f"{self._path}/input/{key}", method="DELETE", unless=404)
 
+    def has(self, prefix: str) -> bool:
+        return bool(self._inputs(prefix, 1))
+
     def under(self, prefix: str, limit: int = PAGE) -> Json:
         """The keys that begin so, oldest first, with their values."""
-        found = self.team.call(f"{self._path}/input/filter", {"prefix": prefix, "limit": limit})
-        return {each["key"]: json.loads(each["value"]) for each in found}
+        return {each["key"]: self._whole(json.loads(each["value"])) for each in self._inputs(prefix, limit)}
+
+    def _inputs(self, prefix: str, limit: int) -> list[Json]:
+        return list(self.team.call(f"{self._path}/input/filter", {"prefix": prefix, "limit": limit}))
 
     def view(self) -> Json:
         return dict(max(self.under("view-").values(), key=lambda view: view["serial"], default={"serial": 0}))
 
-    def publish(self, view: Mapping[str, Any]) -> None:
+    def publish(self, view: Json) -> None:
         earlier = self.under("view-")
         serial = 1 + max((each["serial"] for each in earlier.values()), default=0)
-        self.put(f"view-{serial}", {**view, "serial": serial})
+        self.put(f"view-{serial}", view | {"serial": serial})
         for key in earlier:
             self.drop(key)
 
-    def ask(self, request: Mapping[str, Any], *, insist: bool = False) -> str:
+    def ask(self, request: Json, *, insist: bool = False) -> str:
         """Hand a request in, once however often it is sent. Returns the key of its reply.
 
         With `insist`, a run that seems to be running is queued too, since its worker may be dead.

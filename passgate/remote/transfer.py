@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import base64
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from passgate.errors import InputError
+from passgate.language import t
 
 MAX_BYTES = 32 << 20
 MAX_FILES = 1000
-_TOO_MUCH = f"at most {MAX_BYTES >> 20} MiB in {MAX_FILES:,} files travel through Prefect"
 
 
 def encode(data: bytes) -> str:
@@ -24,7 +24,8 @@ def decode(text: str) -> bytes:
 
 def require_small(what: object, size: int, count: int = 1) -> None:
     if size > MAX_BYTES or count > MAX_FILES:
-        raise InputError(f"{what}: {_TOO_MUCH}. Send less, or copy it to the worker's host and submit it there.")
+        limit = t("{}: at most {} MiB in {:,} files can be sent through Prefect.", what, MAX_BYTES >> 20, MAX_FILES)
+        raise InputError(t("{} Send less, or copy it to the worker's host and submit it there.", limit))
 
 
 def pack(paths: Iterable[Path]) -> dict[str, str]:
@@ -32,29 +33,24 @@ def pack(paths: Iterable[Path]) -> dict[str, str]:
     files: dict[str, Path] = {}
     size = 0
     for path in paths:
-        for name, file in _below(path):
-            if name in files:
-                raise InputError(f"{file} and {files[name]} have the same name. Rename one.")
+        if not path.is_file() and not path.is_dir():
+            raise InputError(t("{}: no such file or folder.", path))
+        for file in filter(Path.is_file, path.rglob("*") if path.is_dir() else [path]):
+            if (name := str(path.resolve().name / file.relative_to(path))) in files:
+                raise InputError(t("{} and {} have the same name. Rename one.", file, files[name]))
             files[name], size = file, size + file.stat().st_size
             require_small(path, size, len(files))
     return {name: encode(file.read_bytes()) for name, file in sorted(files.items())}
-
-
-def _below(path: Path) -> Iterator[tuple[str, Path]]:
-    if not path.is_file() and not path.is_dir():
-        raise InputError(f"{path}: no such file or folder.")
-    for file in filter(Path.is_file, path.rglob("*") if path.is_dir() else [path]):
-        yield str(path.resolve().name / file.relative_to(path)), file
 
 
 def inside(folder: Path, name: str) -> Path:
     """Where a name from the server belongs. It must lead, by no link, to a place below the folder."""
     parts = name.split("/")
     if "\0" in name or any(part.lower() in ("", ".", "..", ".git") for part in parts):
-        raise InputError(f"the server sent the file name {name!r}, which is not safe to write. Tell its keeper.")
+        raise InputError(t("the server sent the unsafe file name {!r}. Report this to its administrator.", name))
     path = folder.joinpath(*parts)
     if link := next((each for each in [path, *path.parents][: len(parts)] if each.is_symlink()), None):
-        raise InputError(f"{link} is a link, and nothing is written through one. Name another folder.")
+        raise InputError(t("{} is a link, and nothing is written through one. Name another folder.", link))
     return path
 
 
@@ -63,7 +59,7 @@ def place(folder: Path, name: str, data: bytes) -> Path:
     path = inside(folder, name)
     if os.path.lexists(path):
         if not path.is_file() or path.stat().st_size != len(data) or path.read_bytes() != data:
-            raise InputError(f"{path} is there already, and differs. Move it away, or name another folder.")
+            raise InputError(t("{} is there already, and differs. Move it away, or name another folder.", path))
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:

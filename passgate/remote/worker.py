@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import json
 import os
 import signal
 import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
 from passgate._util import files
-from passgate.cli.output import say
+from passgate.engine.context import Progress
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.source.digests import of_value
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
 from passgate.errors import Exit, InputError, PassgateError
-from passgate.operations.status import described
+from passgate.language import sentences, t
+from passgate.operations import changes, running, starting
+from passgate.operations.failures import Failure, failure
+from passgate.operations.results import Json, Result, Say, lines
+from passgate.operations.status import refused, status
 from passgate.operations.writing import tell_prefect
 from passgate.remote import hosting, patches, text, transfer
-from passgate.remote.published import command, look
-from passgate.remote.team import Deployed, Json, Team
+from passgate.remote.published import look
+from passgate.remote.team import Deployed, Team
 from passgate.runner.endpoint import paused_name
 from passgate.runner.work import Hosted, hosted
 
@@ -38,37 +41,60 @@ class _Taken(Exception):
     """Another process on this host has the run, and will answer its requests."""
 
 
-def work(args: argparse.Namespace) -> int:
+@dataclass(frozen=True)
+class Job:
+    """What the deployment's command says, and where the worker's own log goes."""
+
+    flow: str
+    repo: Path
+    fetch: bool
+    key: Path | None
+    patience: int
+    say: Say
+    progress: Progress
+
+
+def work(job: Job) -> Result:
+    """It always succeeds: Prefect's worker would call anything else a crash."""
     if not (flow_run_id := os.environ.get("PREFECT__FLOW_RUN_ID")):
-        raise InputError("only a Prefect worker runs this command. Use: passgate remote start DEPLOYMENT")
+        raise InputError(t("only a Prefect worker runs this command. Use: passgate remote start DEPLOYMENT"))
     for name in [name for name in os.environ if name.startswith("PREFECT__")]:
         del os.environ[name]  # or Prefect's engine would tell the worker how the run ended, before it has
     team = Team(_RETRY_SECONDS)
     deployed = Deployed(team, team.call(f"/flow_runs/{flow_run_id}"))
     try:
-        if args.key:  # a deployment of an earlier release
-            raise InputError(f"this deployment names the key {args.key}. {hosting.NO_KEY_HERE}")
-        pin = hosting.claim(deployed, args.repo, fetch=args.fetch)
+        if job.key:  # a deployment of an earlier release
+            raise hosting.key_refusal(t("this deployment names the key {}.", job.key))
+        pin = hosting.claim(deployed, job.repo, fetch=job.fetch)
     except PassgateError as error:
-        _fail(deployed, _error(error))
-        return Exit.OK
+        _fail(deployed, error)
+        return Result()
     if pin:
         lock = Path(pin.folder, "lock")
         for _ in range(20):  # the last turn may be on its way out
             if files.is_locked(lock):
                 time.sleep(0.1)
-        with contextlib.suppress(_Taken), files.locked(lock, f"process {os.getpid()}", _taken):
+        with contextlib.suppress(_Taken), files.locked(lock, str(os.getpid()), _taken):
             if not hosting.woken_for_nothing(deployed):
-                _Turn(args, deployed, pin).take()
-    return Exit.OK  # the worker would call anything else a crash
+                _Turn(job, deployed, pin).take()
+    return Result()
 
 
 def _taken(_: str) -> NoReturn:
     raise _Taken
 
 
-def _error(error: PassgateError) -> Json:
-    return {"code": int(error.exit_code), "data": {"error": str(error), "exit_code": int(error.exit_code)}}
+def _reply(result: Result) -> Json:
+    return {"code": int(result.exit_code), "data": result.json()}
+
+
+def _attempt(operation: Callable[[], Result]) -> Json:
+    try:
+        return _reply(operation())
+    except Exception as error:
+        if (failed := failure(error)).exit_code == Exit.INTERRUPTED:
+            raise KeyboardInterrupt from error
+        return _reply(failed)
 
 
 def _answer(deployed: Deployed, key: str, reply: Json) -> None:
@@ -81,8 +107,9 @@ def _answer_all(deployed: Deployed, reply: Json) -> None:
         _answer(deployed, key, reply)
 
 
-def _fail(deployed: Deployed, reply: Json) -> None:
-    """No command can be tried, so each gets the same answer."""
+def _fail(deployed: Deployed, error: PassgateError) -> None:
+    """No request can be tried, so each gets the same answer."""
+    reply = _reply(failure(error))
     deployed.publish(deployed.view() | {"outcome": reply})
     _answer_all(deployed, reply)
     deployed.set_state("FAILED", "Failed", reply["data"]["error"])
@@ -90,8 +117,8 @@ def _fail(deployed: Deployed, reply: Json) -> None:
 
 
 class _Turn:
-    def __init__(self, args: argparse.Namespace, deployed: Deployed, pin: hosting.Pin) -> None:
-        self._args, self._deployed, self._pin = args, deployed, pin
+    def __init__(self, job: Job, deployed: Deployed, pin: hosting.Pin) -> None:
+        self._job, self._deployed, self._pin = job, deployed, pin
         self._view = deployed.view()
         self._taking_steps = False
         self._unfinished = Path(pin.folder, "unfinished")
@@ -100,10 +127,11 @@ class _Turn:
         deployed = self._deployed
         hosted.set(Hosted(deployed.id, self._after_step))
         try:
-            with hosting.alive(deployed, self._args.patience, lambda: self._taking_steps):
+            with hosting.alive(deployed, self._job.patience, lambda: self._taking_steps):
                 if self._was_cleared_away():
-                    gone = f"the run has ended, and its worktree on {self._pin.host} was removed."
-                    _answer_all(deployed, _error(InputError(f"{gone} `passgate status` shows how it ended.")))
+                    gone = t("the run has ended, and its worktree on {} was removed.", self._pin.host)
+                    gone = sentences([gone, t("`passgate status` shows how it ended.")])
+                    _answer_all(deployed, _reply(failure(InputError(gone))))
                 else:
                     self._prepare()
                     with contextlib.chdir(self._pin.worktree):
@@ -113,9 +141,9 @@ class _Turn:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             self._after_interrupt()
         except PassgateError as error:
-            _fail(deployed, _error(error))
+            _fail(deployed, error)
         self._unfinished.unlink(missing_ok=True)
-        hosting.rested(deployed)
+        hosting.emit(deployed, hosting.RESTED)
 
     def _run(self) -> Run | None:
         workspace = Workspace(self._pin.worktree)
@@ -123,25 +151,22 @@ class _Turn:
 
     def _was_cleared_away(self) -> bool:
         """Then a request must not turn its ending into a failure."""
-        status = self._view.get("status", {})
-        return bool(status.get("state") == "done" or status.get("aborted")) and not self._run()
+        seen = self._view.get("status", {})
+        return bool(seen.get("state") == "done" or seen.get("aborted")) and not self._run()
 
     def _prepare(self) -> None:
         run = self._run()
         if not run and "status" in self._view:
-            raise InputError(
-                f"the run's journal is gone from {self._pin.worktree} on {self._pin.host}. Put it back, or start "
-                "a new run. If two machines have that name, give their workers different PASSGATE_HOST values."
-            )
+            gone = t("the run's journal is gone from {} on {}.", self._pin.worktree, self._pin.host)
+            twins = t("If two machines have that name, give their workers different PASSGATE_HOST values.")
+            raise InputError(sentences([gone, t("Put it back, or start a new run."), twins]))
         with self._unfinished.open("a+") as turns:
             print(got_to := len(run.history.receipts) + len(run.history.checkpoints) if run else 0, file=turns)
             turns.seek(0)
             if turns.read().split().count(str(got_to)) > _DEATHS:
-                raise PassgateError(
-                    f"its process died {_DEATHS} times at the same step, perhaps for want of memory. "
-                    "See the worker's log; `passgate run` tries again."
-                )
-        hosting.check_out(self._pin, self._args.repo)
+                died = t("its process died {} times at the same step, perhaps for lack of memory.", _DEATHS)
+                raise PassgateError(sentences([died, t("See the worker's log; `passgate run` tries again.")]))
+        hosting.check_out(self._pin, self._job.repo)
 
     def _serve(self) -> None:
         asked = False
@@ -151,24 +176,28 @@ class _Turn:
             reply = self._deployed.get(key.replace("request-", "reply-", 1)) or self._handle(key, request)
             _answer(self._deployed, key, reply)
             if request["verb"] != "run" and self._view.get("status", {}).get("state") == "ready":
-                self._go([])
+                self._go()
         if not asked:  # a new run, Prefect's Resume or Retry, or a worker has died
-            self._go([])
+            self._go()
 
-    def _go(self, words: Sequence[str]) -> Json:
+    def _go(self, settings: Sequence[str] = (), step: str | None = None, restart: bool = False) -> Json:
+        job = self._job
+
+        def take_steps() -> Result:
+            if run := self._run():
+                return running.resume(run, job.say, job.progress, step=step, settings=settings, restart=restart)
+            given = [*(self._deployed.record["parameters"].get("settings") or []), *settings]
+            return starting.start(Workspace(self._pin.worktree), job.flow, job.say, job.progress, settings=given)
+
         self._taking_steps = True
         try:
-            if self._run():
-                reply = command("run", *words)
-            else:
-                given = self._deployed.record["parameters"].get("settings") or []
-                settings = [*(f"--set={each}" for each in given), *(w for w in words if w.startswith("--set="))]
-                reply = command("start", *settings, self._args.flow)
+            reply = _attempt(take_steps)
         finally:
             self._taking_steps = False
-        mistyped = words and reply["code"] == Exit.USAGE and "status" in self._view  # that fails no run
-        one_step = "error" not in reply["data"] and any(word.startswith("--step=") for word in words)
-        self._publish(self._view["outcome"] if mistyped else None if one_step else reply)
+        if (settings or step or restart) and reply["code"] == Exit.USAGE and "status" in self._view:
+            self._publish(self._view["outcome"])  # a mistyped request fails no run
+        else:
+            self._publish(None if step and "error" not in reply["data"] else reply)
         return reply
 
     def _publish(self, outcome: Json | None) -> None:
@@ -183,29 +212,19 @@ class _Turn:
         """So that `remote status` keeps up. No step may wait for a server that is away."""
         with contextlib.suppress(PassgateError):
             if run := self._run():
-                seen = {"folder": str(run.folder), "status": described(RunStatus(run)).json(), "outcome": None}
-                Deployed(Team(retry_seconds=0), self._deployed.record).publish(self._view | seen)
+                seen = {"folder": str(run.folder), "status": status(run).json(), "outcome": None}
+                Deployed(Team(patience=0), self._deployed.record).publish(self._view | seen)
 
     def _handle(self, key: str, request: Json) -> Json:
         run, verb = self._run(), request["verb"]
         done = self._recorded_since_first_try(key, run)
         if verb == "run":
             restart = request["restart"] and not any(entry["kind"] == "restart" for entry in done)
-            words = [f"--set={each}" for each in request["set"]] + ["--restart"] * restart
-            return self._go([*words, *([f"--step={request['step']}"] if request["step"] else [])])
+            return self._go(request["set"], request["step"], restart)
         if run is None:
-            return _error(InputError("the run has not begun. See why with `passgate status`."))
-        try:
-            if any(entry["kind"] == "receipt" for entry in done):
-                reply = {"code": Exit.OK, "data": command("status")["data"]}
-            else:
-                reply = self._change(run, request)
-        except Refusal as refusal:
-            refused = {"state": "refused", "reasons": list(map(asdict, refusal.reasons))}
-            reply = {"code": Exit.REFUSED, "data": command("status")["data"] | refused}
-            tell_prefect(run, [], request.get("step"), refusal.reasons)
-        except PassgateError as error:
-            reply = _error(error)
+            return _reply(failure(InputError(t("the run has not begun. See why with `passgate status`."))))
+        is_done = any(entry["kind"] == "receipt" for entry in done)
+        reply = _attempt(lambda: status(run) if is_done else self._change(run, request))
         self._publish(None if reply["code"] == Exit.OK else self._view.get("outcome"))
         return reply
 
@@ -219,48 +238,49 @@ class _Turn:
         files.write_atomically(note, json.dumps([key, len(entries)]).encode())
         return []
 
-    def _change(self, run: Run, request: Json) -> Json:
-        verb, reason = request["verb"], f"--reason={request.get('reason', '')}"
-        if verb == "revert":
-            return command(verb)
-        if verb == "abort":
-            return command(verb, reason)
+    def _change(self, run: Run, request: Json) -> Result:
+        if request["verb"] == "revert":
+            return changes.revert(run, self._job.say)
+        if request["verb"] == "abort":
+            return changes.abort(run, request["reason"])
         step = run.flow.step(request["step"]).id
         step_run = RunStatus(run).step_run(step)
-        if request["round"] not in (None, step_run.round):
-            message = f"This was sent for round {request['round']}, and the run is in round {step_run.round}."
-            raise Refusal([Reason("fresh", message, step, command=run.command("next"))])
-        if verb == "skip":
-            return command(verb, step, reason)
         # Somebody who never saw the answer sends the same again, perhaps after the run has gone on.
         accepted = Path(self._pin.folder, "accepted", of_value(request | {"after": None})[:24])
-        if (
-            step_run.holds
-            and step_run.receipt
-            and accepted.exists()
-            and accepted.read_text() == str(step_run.receipt.seq)
-        ):
-            return {"code": Exit.OK, "data": command("status")["data"]}
-        reply = self._submit(run, step, request)
-        if reply["code"] == Exit.OK:
-            files.write_atomically(accepted, b"%d" % Run.find(run.workspace).history.receipts[-1].seq)
-        return reply
+        seq = step_run.receipt.seq if step_run.holds and step_run.receipt else None
+        try:
+            if request["round"] not in (None, step_run.round):
+                message = t("This was sent for round {}, and the run is in round {}.", request["round"], step_run.round)
+                raise Refusal([Reason("fresh", message, step, command=run.command("next"))])
+            if request["verb"] == "skip":
+                return changes.skip(run, self._job.say, step=step, reason=request["reason"])
+            if accepted.exists() and accepted.read_text() == str(seq):
+                return status(run)
+            result = self._submit(run, step, request)
+        except Refusal as refusal:
+            tell_prefect(run, [], step, refusal.reasons)
+            return refused(RunStatus(run), refusal.reasons)
+        if result.exit_code == Exit.OK:
+            files.write_atomically(accepted, b"%d" % run.history.receipts[-1].seq)
+        return result
 
-    def _submit(self, run: Run, step: str, request: Json) -> Json:
+    def _submit(self, run: Run, step: str, request: Json) -> Result:
+        say, sent = self._job.say, {name: transfer.decode(content) for name, content in request["files"].items()}
         if "patch" in request:
             with run.writer():
                 commit = self._pin.commit if request["against_commit"] else None
                 patches.lay_over(run, step, transfer.decode(request["patch"]), commit, say)
+        if run.flow.step(step).kind != "files":
+            return changes.submit(run, say, step=step, note=next((note.decode() for note in sent.values()), None))
         with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
-            for name, content in request["files"].items():
-                transfer.place(Path(scratch), name, transfer.decode(content))
-            reply = command("submit", step, *map(str, sorted(Path(scratch).iterdir())), f"--reason={request['reason']}")
-            return dict(json.loads(json.dumps(reply).replace(json.dumps(f"{scratch}/")[1:-1], "")))
+            for name, content in sent.items():
+                transfer.place(Path(scratch), name, content)
+            return changes.submit(run, say, step=step, files=sorted(Path(scratch).iterdir()), reason=request["reason"])
 
     def _rest(self) -> None:
         deployed = self._deployed
         data = (self._view.get("outcome") or {}).get("data") or self._view["status"]
-        message = text.summary(text.translated(data, deployed.name, self._view))
+        message = lines(*text.summary(text.for_client(data, deployed.name, self._view)))
         state = "aborted" if data.get("aborted") else data.get("state", "failed")
         name = {"done": "Completed", "failed": "Failed", "aborted": "Cancelled"}.get(state)
         if deployed.state()["type"] in hosting.CANCELLED:
@@ -272,10 +292,10 @@ class _Turn:
         deployed = self._deployed
         abort, cancelled = deployed.under("request-abort-", 1), deployed.state()["type"] in hosting.CANCELLED
         if not abort and not cancelled:
-            deployed.set_state("SCHEDULED", hosting.SILENT, "Its worker was stopped. Finished steps are kept.")
+            deployed.set_state("SCHEDULED", hosting.SILENT, t("Its worker was stopped. Finished steps are kept."))
             return
-        message = "cancelled. Finished steps are kept, and `passgate run` takes the run up again."
-        reply = {"code": Exit.INTERRUPTED, "data": {"error": message, "exit_code": Exit.INTERRUPTED}}
+        message = t("cancelled. Finished steps are kept, and `passgate run` resumes the run.")
+        reply = _reply(Failure(text=message, exit_code=Exit.INTERRUPTED))
         began = self._run()
         if began:
             with contextlib.chdir(self._pin.worktree):

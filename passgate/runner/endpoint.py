@@ -8,15 +8,25 @@ import json
 import os
 import re
 import ssl
+import time
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from passgate.errors import InputError, ToolError
+from passgate.language import t, translated
 from passgate.masking import mask
 
 NETWORK_ERRORS = (OSError, http.client.HTTPException)
+MAX_BODY_BYTES = 5 << 20
+"""What Prefect Cloud takes in one request."""
+
+_quiet_until: dict[str, float] = {}
+"""By server, the time before which it has asked this process for no more requests."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,59 @@ class Endpoint:
         with urllib.request.build_opener(proxies).open(request, timeout=timeout) as response:
             return bytes(response.read())
 
+    def call(
+        self, path: str, body: object = None, *, method: str | None = None, unless: int = 0, patience: float = 3
+    ) -> Any:
+        """The server's answer in JSON; None if its status is `unless`. A call must bear repeating.
+
+        A server that fails is tried for `patience` seconds, a busy one 20 times as long, and one that says when to
+        come back 100 times as long.
+        """
+        began, pause, url = time.monotonic(), 0.1, self.api_url
+        while True:
+            if (wait := _quiet_until.get(url, 0) - time.monotonic()) > 0:
+                if time.monotonic() + wait - began > 100 * patience:
+                    raise ToolError(t("the Prefect server at {} limits requests. Try again in {:,.0f} s.", url, wait))
+                time.sleep(wait)
+            limit = patience
+            try:
+                return json.loads(self.request(path, body, method=method, timeout=120) or "null")
+            except urllib.error.HTTPError as error:
+                if error.code == unless:
+                    return None
+                cause = t("{} answers {} {}", path, error.code, error.read(1000).decode(errors="replace"))
+                if error.code in (429, 503):  # as it also answers while SQLite is busy
+                    if (wait := _retry_after(error.headers.get("Retry-After", ""))) > 0:
+                        _quiet_until[url] = time.monotonic() + wait
+                        continue
+                    limit *= 20
+                elif error.code < 500:
+                    login = error.code in (401, 403)
+                    way_on = t("Check PREFECT_API_AUTH_STRING or PREFECT_API_KEY.") if login else t("Fix that.")
+                    raise InputError(t("the Prefect server at {}: {}. {}", url, cause, way_on)) from error
+            except NETWORK_ERRORS as error:
+                cause = _cause(error)
+            except ValueError:
+                cause = t("{} does not answer in JSON", path)
+            if time.monotonic() - began >= limit:
+                way_on = t("Check PREFECT_API_URL and the server, then run the command again.")
+                raise ToolError(t("the Prefect server at {} failed: {}. {}", url, cause, way_on))
+            time.sleep(pause := min(2 * pause, 2))
+
+
+def _retry_after(header: str) -> float:
+    """In seconds. HTTP also allows a date."""
+    with suppress(ValueError):
+        return float(header)
+    with suppress(ValueError):
+        return parsedate_to_datetime(header).timestamp() - time.time()
+    return 0
+
+
+def _cause(error: Exception) -> str:
+    cause = getattr(error, "reason", error)
+    return translated(getattr(cause, "strerror", None) or str(cause))
+
 
 def legal_name(name: str) -> str:
     """Prefect forbids some characters in the names of flows and deployments."""
@@ -83,10 +146,8 @@ def chosen() -> Endpoint | None:
     except ValueError:
         valid = False
     if not valid:
-        raise InputError(
-            "PREFECT_API_URL is not an address like https://HOST:PORT/api. "
-            "Correct it, or unset it to use the embedded server."
-        )
+        way_on = t("Correct it, or unset it to use the embedded server.")
+        raise InputError(t("PREFECT_API_URL is not an address like https://HOST:PORT/api. {}", way_on))
     # A password in the URL must stay out of messages.
     login, _, host = parts.netloc.rpartition("@")
     password = unquote(login) or os.environ.get("PREFECT_API_AUTH_STRING")
@@ -100,7 +161,6 @@ def require_reachable(endpoint: Endpoint) -> None:
     except NETWORK_ERRORS as error:
         cause = getattr(error, "reason", error)
         if not isinstance(error, urllib.error.HTTPError) and not isinstance(cause, ssl.SSLError):
-            raise ToolError(
-                f"cannot reach the Prefect server at {endpoint.api_url} ({cause}). Start it, or unset "
-                "PREFECT_API_URL to use the embedded server. Then `passgate run` resumes the run."
-            ) from error
+            way_on = t("Start it, or unset PREFECT_API_URL to use the embedded server. Then `passgate run` resumes.")
+            message = t("cannot reach the Prefect server at {} ({}). {}", endpoint.api_url, _cause(error), way_on)
+            raise ToolError(message) from error

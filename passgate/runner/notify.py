@@ -18,14 +18,13 @@ from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
 from passgate.engine.submit import NOTE, PATCH
 from passgate.errors import PassgateError
-from passgate.remote.team import Team
 from passgate.runner import _artifacts, announce, relay
 from passgate.runner.endpoint import Endpoint, storable
 
 
 class _Teller:
     def __init__(self, target: Endpoint, run: Run, when: float) -> None:
-        self._post, self._run = Team(server=target).call, run
+        self._post, self._run = target.call, run
         self._when = datetime.fromtimestamp(when, UTC).isoformat()
 
     def task(self, name: str, state: str, message: str, *, ok: bool) -> dict[str, Any]:

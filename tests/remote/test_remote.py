@@ -3,18 +3,23 @@
 import contextvars
 import hashlib
 import os
+import random
+import re
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from passgate import language
 from passgate.remote import transfer, worker
 from passgate.remote.team import Deployed, Team
 from passgate.runner.server import embedded
 from tests.bundles.reviewing import key_pair
+from tests.remote.cloud import MOST_BYTES, cloud
 from tests.support.project import Project
 
 FLOW = """
@@ -267,7 +272,7 @@ def test_a_pinned_run_is_handed_back_by_another_host_and_never_begun_again(bench
 def test_a_run_that_keeps_dying_is_not_queued_for_ever(bench):
     bench.queue()
     for _ in range(3):
-        with mock.patch.object(worker, "command", side_effect=Died), pytest.raises(Died):
+        with mock.patch.object(worker, "_attempt", side_effect=Died), pytest.raises(Died):
             bench.turn()
     assert "died 3 times" in bench.turn()("wait", code=1).out
     assert bench("run", "--json", code=4).json["next"] == "capture"
@@ -322,3 +327,36 @@ def test_deploy_says_what_is_wrong_and_replaces_its_own(bench, monkeypatch):
     assert "PREFECT_API_AUTH_STRING" in host(*deploy, code=2).err
     monkeypatch.delenv("PREFECT_API_URL")
     assert "PREFECT_API_URL is not set" in host(*deploy, code=2).err
+
+
+def test_large_files_patches_and_bundles_pass_a_server_with_the_limits_of_prefect_cloud(bench, monkeypatch):
+    host, laptop, noise = bench.host, bench.laptop, random.Random(1).randbytes(4 << 20)
+    host.write("tune.yaml", "name: tune\nsteps: [{id: capture, await: files}, {id: fix, await: edit}]")
+    host.commit()
+    laptop.git("pull", "-q")
+    (dump := laptop.root.parent / "dump.bin").write_bytes(noise)
+    with cloud(Team().endpoint) as server:
+        monkeypatch.setenv("PREFECT_API_URL", server.url)
+        bench.queue().turn()
+        server.refusals.append((429, "1"))
+        bench("submit", "capture", dump)
+        (laptop.root / "table.bin").write_bytes(noise)
+        bench("submit", "fix")
+        fetched = bench("fetch", "--json").json
+        bench.run.put("quotes", {"text": '"\\' * (1 << 20)})  # the worst case for JSON's escapes
+        assert bench.run.get("quotes") == {"text": '"\\' * (1 << 20)}
+        assert (bench.worktree.evidence("capture") / "files/dump.bin").read_bytes() == noise
+        assert (bench.worktree.root / "table.bin").read_bytes() == noise
+    assert max(server.sizes) <= MOST_BYTES
+    assert (Path(fetched["bundle"]).stat().st_size > len(noise), fetched["warnings"]) == (True, [])
+
+
+def test_an_english_workers_results_read_in_chinese(bench, monkeypatch):
+    bench.queue().turn()("skip", "capture", "--reason", "no device")
+    empty = bench.laptop.write("../note.md", "## Cause\n")
+    assert "fix the note, then" in bench("submit", "cause", empty, code=3).out
+    monkeypatch.setenv("PASSGATE_LANGUAGE", "zh")
+    monkeypatch.setattr(bench, "turn", language.speaking("en")(partial(bench.turn, PASSGATE_LANGUAGE="en")))
+    for shown in (bench("submit", "cause", empty, code=3).out, bench("status").out):
+        assert shown.startswith(f"运行 {bench.run.name}：")
+        assert not re.search(r"[a-z]+ [a-z]+ [a-z]+", re.sub(r"passgate remote [\w -]+", "", shown)), shown
