@@ -146,6 +146,12 @@ def listed(items: Iterable[object]) -> str:
     return joined(map(str, items), ", ", "、")
 
 
+def some(names: list[str], most: int = 5) -> str:
+    """A list in a sentence, cut short."""
+    shown = listed(names[:most])
+    return t("{} and {:,} more", shown, len(names) - most) if len(names) > most else shown
+
+
 def clauses(parts: Iterable[str]) -> str:
     """One sentence's parts, less the empty ones."""
     return joined(filter(None, parts), "; ", "；")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,13 @@ from passgate.analysis.failures.repeats import passes_needed
 from passgate.analysis.failures.signature import Failure
 from passgate.analysis.verdicts import Verdict, plain
 from passgate.errors import InputError, ToolError
+from passgate.language import t
 from passgate.searches.bisect.checkout import Job, exclusively
 from passgate.searches.bisect.failure import bisect_failure
 from passgate.searches.bisect.git import read_history
 from passgate.searches.bisect.record import Record, key_of
-from passgate.searches.bisect.result import Bisection
-from passgate.task import Context, Fact, Outcome, Setup, SetupCheck, fields_of, variable
+from passgate.searches.bisect.result import Tested
+from passgate.task import Context, Fact, Outcome, Setup, SetupCheck, variable
 
 from ._debug.debugging import REPRODUCTION, install_again
 from ._debug.shared_facts import FAILURE
@@ -36,7 +36,7 @@ FACTS = {
     "failure": FAILURE,
     "tested": Fact("int", "How many commits were tested."),
     "runs": Fact("int", "How often the command was run."),
-    "trials": replace(fields_of(Bisection)["trials"], help="Each tested commit, with its state."),
+    "trials": Fact.of(list[Tested], "Each tested commit, with its state."),
 }
 
 
@@ -45,7 +45,7 @@ def check(setup: Setup) -> Iterator[SetupCheck]:
         try:
             read_history(setup.root, good, setup.params["bisect.bad"], first_parent=True)
         except InputError as error:
-            yield SetupCheck("error", f"bisect.good and bisect.bad: {error}")
+            yield setup.error(t("bisect.good and bisect.bad: {}", error))
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -55,8 +55,7 @@ def run(context: Context) -> dict[str, Any]:
     failure = Failure(**seen["failure"]) if seen["failure"] else None
     plan = Plan(params["debug.confidence"], max(3, tries), params["bisect.max_runs"], failure=failure)
     # Runs outlive an interruption and the limit of runs, but not an answer: evidence that is made again is run again.
-    endings = (each.facts.get("ending") for each in context.history.receipts if each.step == context.step_run.step.id)
-    answers = sum(ending not in (None, "stopped") for ending in endings)
+    answers = sum(each.facts.get("ending") not in (None, "stopped") for each in context.own_receipts())
     settings = [job.env.get(variable(name)) for name in params.params]
     key = key_of(job, params["debug.env"], settings, pattern, answers)
     with exclusively(job):
@@ -74,7 +73,7 @@ def run(context: Context) -> dict[str, Any]:
 def _job(context: Context) -> Job:
     params, root = context.params, context.repository.root
     if not params["bisect.good"]:
-        raise InputError("There is no good commit to start from. Name one: passgate run --set bisect.good=COMMIT")
+        raise InputError(t("There is no good commit to start from. Name one: passgate run --set bisect.good=COMMIT"))
     commands = [params[key] for key in ("debug.build", "debug.install") if params[key]] + [params["debug.command"]]
     env, chosen = dict(context.env), params["debug.env"] or {}
     for command in commands:
@@ -98,5 +97,5 @@ def _job(context: Context) -> Job:
 def _execute(context: Context, argv: list[str], env: dict[str, str], log: Path, limit: float) -> Outcome:
     outcome = context.execute(argv, env={**dict.fromkeys(context.env), **env}, log=log, limit=limit)
     if outcome.ending == "timeout" and outcome.limit != limit:  # the step's own limit, which is no hang
-        raise ToolError("The step reached its time limit. The search goes on from here with: passgate run")
+        raise ToolError(t("The step reached its time limit. The search goes on from here with: passgate run"))
     return outcome

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from passgate.analysis.debugging.hypotheses import Hypothesis, Mark, read_marks, says_why
-from passgate.analysis.debugging.quotes import lines_of
+from passgate.analysis.failures.lines import lines
+from passgate.language import t
 from passgate.task import Fact, StepRun, Submission, some
 
 from ._debug.recorded_logs import recorded_logs
@@ -37,8 +38,8 @@ def examine(submission: Submission) -> dict[str, Any]:
     marks = read_marks(submission.section(0))
     marked = [mark.id for mark in marks]
     unmarked = (name for name, each in known.items() if each.state == "open" and name not in marked)
-    problems = [f"{name} is still open, and needs a line." for name in unmarked]
-    problems += [f"{name} is marked twice." for name in dict.fromkeys(marked) if marked.count(name) > 1]
+    problems = [t("{} is still open, and needs a line.", name) for name in unmarked]
+    problems += [t("{} is marked twice.", name) for name in dict.fromkeys(marked) if marked.count(name) > 1]
     for mark in marks:
         problems += _problems(mark, logs)
         cited = [f"{_name(name, logs)}:{line}" if line else _name(name, logs) for name, line in mark.citations]
@@ -58,13 +59,13 @@ def _name(cited: str, logs: Mapping[str, Path]) -> str:
 
 def _problems(mark: Mark, logs: Mapping[str, Path]) -> Iterator[str]:
     if not mark.state:
-        yield f"{mark.id} must begin with confirmed, refuted or open."
+        yield t("{} must begin with confirmed, refuted or open.", mark.id)
     elif not says_why(mark):
-        yield f"{mark.id} does not say why it is {mark.state}."
+        yield t("{} does not say why it is marked so.", mark.id)
     if not mark.citations:
-        yield f"{mark.id} cites no log. Name one, such as {next(iter(logs), 'NAME.log')}."
+        yield t("{} cites no log. Name one, such as {}.", mark.id, next(iter(logs), "NAME.log"))
     for cited, line in mark.citations:
         if (name := _name(cited, logs)) not in logs:
-            yield f"{mark.id} cites {cited}, which this run has not recorded. There are: {some(list(logs))}."
-        elif line is not None and all(number != line for number, _ in lines_of(logs[name])):
-            yield f"{mark.id} cites line {line} of {name}, which has no such line."
+            yield t("{} cites {}, which this run has not recorded. There are: {}.", mark.id, cited, some(list(logs)))
+        elif line is not None and all(number != line for number, _ in lines(logs[name])):
+            yield t("{} cites line {} of {}, which has no such line.", mark.id, line, name)

@@ -9,16 +9,11 @@ from passgate.task import Fact, Submission
 
 from ._debug.recorded_logs import recorded_logs
 
+_QUOTE = {"text": Fact("text", "The line."), "place": Fact("text", "Its log and line number.")}
 FACTS = {
     "quoted": Fact("int", "How many lines are quoted."),
     "most": Fact("int", "The limit on that."),
-    "quotes": Fact(
-        "list",
-        "The quotes that were found.",
-        items=Fact(
-            "record", fields={"text": Fact("text", "The line."), "place": Fact("text", "Its log and line number.")}
-        ),
-    ),
+    "quotes": Fact("list", "The quotes that were found.", items=Fact("record", fields=_QUOTE)),
     "short": Fact.of(list[str], "The quotes that are too short to tell anything."),
     "invented": Fact.of(list[str], "The quotes that stand in no log."),
 }
@@ -28,16 +23,13 @@ MAX_QUOTES = 200
 
 def examine(submission: Submission) -> dict[str, Any]:
     quotes = read_quotes(submission.section(-1))
-    if len(quotes) > MAX_QUOTES:
-        return {"quoted": len(quotes), "most": MAX_QUOTES, "quotes": [], "short": [], "invented": []}
+    quoted, quotes = len(quotes), quotes if len(quotes) <= MAX_QUOTES else []
     places = locate(quotes, recorded_logs(submission.steps, submission.step_run))
     missing = [quote for quote in quotes if quote not in places]
     return {
-        "quoted": len(quotes),
+        "quoted": quoted,
         "most": MAX_QUOTES,
-        "quotes": [
-            {"text": quote.text, "place": places[quote]} for quote in quotes if quote in places and quote.is_telling
-        ],
+        "quotes": [{"text": each.text, "place": places[each]} for each in quotes if each in places and each.is_telling],
         "short": [f"'{quote.text}'" for quote in quotes if quote in places and not quote.is_telling],
         "invented": [f"'{quote.text[:120]}'" for quote in missing if not _in_source(submission, quote)],
     }

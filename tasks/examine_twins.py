@@ -1,4 +1,4 @@
-"""Check that a note has a word on each occurrence and caller that the fix left alone."""
+"""Check that a note mentions each occurrence and caller that the fix left alone."""
 
 from __future__ import annotations
 

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from passgate.language import t
 from passgate.task import LOG, Context, Fact
 
-from ._debug.debugging import BuiltSource, cannot_start, describe, with_build
+from ._debug.debugging import BuiltSource, describe, with_build
 from ._debug.shared_facts import CANNOT_START, OF_BUILD
 
-FACTS = {
-    "seconds": Fact("float", "How long the job took."),
-    "cannot_start": CANNOT_START,
-    **OF_BUILD,
-}
+FACTS = {"seconds": Fact("float", "How long the job took."), "cannot_start": CANNOT_START, **OF_BUILD}
 
 
 @with_build
@@ -22,5 +19,5 @@ def run(context: Context, source: BuiltSource) -> dict[str, Any]:
     limit, pattern = params["debug.job_timeout"], params["debug.pattern"] or ""
     failure = source.run("debug.job", context.out / LOG, limit=limit, pattern=pattern)
     seconds = context.processes[-1]["seconds"]
-    context.summary = f"it passed in {seconds:.1f} s"
-    return {"seconds": seconds, "cannot_start": cannot_start(failure), **describe(failure)}
+    context.summary = t("it passed in {:.1f} s", seconds)
+    return {"seconds": seconds, "cannot_start": bool(failure and failure.cannot_start), **describe(failure)}

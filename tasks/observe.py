@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from passgate.language import t
 from passgate.task import Context, Fact
 
 from ._debug.debugging import REPRODUCTION, BuiltSource, describe, with_build
@@ -30,8 +31,8 @@ def run(context: Context, source: BuiltSource) -> dict[str, Any]:
 
     facts = describe(failure)
     same = facts["failure"] == reproduction.facts["failure"]
-    ending = "failed as before" if same else f"failed otherwise, with {facts['how']}" if failure else "did not fail"
-    context.summary = f"it {ending}; the log is {log.name}"
+    ending = t("it failed otherwise, with {}", facts["how"]) if failure else t("it did not fail")
+    context.summary = t("{}; the log is {}", t("it failed as before") if same else ending, log.name)
     return {
         "runs": runs,
         "same": same,

@@ -6,10 +6,13 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from passgate.analysis.verdicts import Verdict
 from passgate.errors import InputError
+from passgate.language import mapped, t
 from passgate.searches.pollution import PolluterSearch, Question
 from passgate.task import Context, Fact, Setup, SetupCheck
 
@@ -28,13 +31,13 @@ FACTS = {
 
 def check(setup: Setup) -> Iterator[SetupCheck]:
     if setup.params["polluter.test"] and (python := setup.params["polluter.python"]):
-        yield setup.program(python, "Set polluter.python to the Python that runs your tests.")
+        yield setup.program(python, t("Set polluter.python to the Python that runs your tests."))
 
 
 def run(context: Context) -> dict[str, Any]:
     params = context.params
     if not params["polluter.test"]:
-        raise InputError("polluter.test is not set. Set it to the id of the test that fails after others.")
+        raise InputError(t("polluter.test is not set. Set it to the id of the test that fails after others."))
     python = params["polluter.python"]
     if python and "/" in python and not python.startswith("~"):
         python = str(context.repository.root / python)  # a copy of the source has no ignored environment
@@ -49,26 +52,14 @@ def run(context: Context) -> dict[str, Any]:
         env=params["debug.env"] or {},
     )
     key = hashlib.sha256(json.dumps([context.step_run.source, asdict(question)]).encode()).hexdigest()
-    recorded: list[dict[str, Any]] = []
-    for entry in context.checkpoints(key):
-        if entry.get("finished"):  # to take the step again is to search afresh
-            recorded.clear()
-        else:
-            recorded.append(entry)
-    search = PolluterSearch(
-        question,
-        cwd=context.cwd,
-        logs=context.out,
-        execute=context.execute,
-        say=context.progress.say,
-        record=lambda entry: context.checkpoint(key, entry),
-        recorded=recorded,
-    )
+    # Only those since the last search finished: to take the step again is to search afresh.
+    recorded = list(takewhile(lambda entry: "finished" not in entry, reversed(context.checkpoints(key))))[::-1]
+    keep, say = partial(context.checkpoint, key), context.progress.say
     try:
-        result = search.run()
+        result = PolluterSearch(question, context.cwd, context.out, context.execute, say, keep, recorded).run()
     except InputError:
         context.checkpoint(key, {"finished": True})
         raise
     context.checkpoint(key, {"finished": True})
-    context.summary = result.reasons[0].splitlines()[0]
+    context.summary = mapped(result.reasons[0], lambda text: text.splitlines()[0])
     return asdict(result)

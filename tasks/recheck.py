@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from passgate.analysis.failures.repeats import chance_of_passes
+from passgate.language import t
 from passgate.task import Context, Fact, StepRun, digest_of, from_root
 
 from ._debug.debugging import REPRODUCTION, BuiltSource, describe, passes_for, script_digests, with_build
@@ -13,7 +14,7 @@ from ._debug.shared_facts import OF_BUILD, SAME
 ARGUMENTS = {"reproduction": REPRODUCTION}
 FACTS = {
     "passed": Fact("int", "How often it passed in a row."),
-    "needed": Fact("int", "How many passes would be no luck."),
+    "needed": Fact("int", "How many passes are too many to be luck."),
     "chance": Fact("float", "The chance of that many passes without a fix."),
     "same": SAME,
     "rewritten": Fact.of(list[str], "The command's scripts that have changed outside the fix."),
@@ -28,9 +29,8 @@ def run(context: Context, source: BuiltSource) -> dict[str, Any]:
     reproduction = context.args["reproduction"]
     needed, log = passes_for(context, reproduction), context.out / f"{context.step_run.step.id}.log"
     # A failure stands: were it forgotten, a flaky bug could be run until it passed.
-    key = digest_of(
-        [context.step_run.source, context.params["debug.build"], context.params["debug.install"], source.built]
-    )
+    params = context.params
+    key = digest_of([context.step_run.source, params["debug.build"], params["debug.install"], source.built])
     earlier = [run for run in context.checkpoints(key) if run["failure"] == reproduction.facts["failure"]]
     passed, facts = (earlier[0]["passed"], describe(None) | earlier[0]) if earlier else (0, describe(None))
     while not facts["failure"] and not source.stale and passed < needed:
@@ -39,8 +39,7 @@ def run(context: Context, source: BuiltSource) -> dict[str, Any]:
         if facts["failure"] and not source.stale:
             context.checkpoint(key, facts | {"passed": passed})
 
-    context.summary = f"it passed {passed} times in a row"
-    repository = context.repository
+    context.summary = t("it passed {} times in a row", passed)
     return {
         **facts,
         "passed": passed,
@@ -49,7 +48,7 @@ def run(context: Context, source: BuiltSource) -> dict[str, Any]:
         "same": facts["failure"] == reproduction.facts["failure"],
         "rewritten": _rewritten(context, reproduction),
         "remembered": bool(earlier),
-        "log": from_root(repository.shown(log), repository.root) if log.exists() else None,
+        "log": from_root(context.repository.shown(log), context.repository.root) if log.exists() else None,
     }
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from passgate.analysis.failures.signature import Failure
+from passgate.language import t
 from passgate.task import LOG, Context, Fact, tail
 
-from ._debug.debugging import REPRODUCTION, BuiltSource, cannot_start, describe, with_build
+from ._debug.debugging import REPRODUCTION, BuiltSource, describe, with_build
 from ._debug.named_files import named
 from ._debug.shared_facts import CANNOT_START, OF_BUILD, RUNS
 
@@ -23,8 +23,8 @@ FACTS = {
     **OF_BUILD,
 }
 
-_NEVER_RAN = ("ImportError", "ModuleNotFoundError", "NameError", "undefined symbol", "SyntaxError")
-_NOTHING_TO_RUN = ("No rule to make target", "No tests were found", "no tests ran", "NO TESTS RAN")
+_NEVER_RAN = ("ImportError", "ModuleNotFoundError", "NameError", "undefined symbol", "SyntaxError")  # not a message
+_NOTHING_TO_RUN = ("No rule to make target", "No tests were found", "no tests ran", "NO TESTS RAN")  # not a message
 
 
 @with_build
@@ -34,16 +34,13 @@ def run(context: Context, source: BuiltSource) -> dict[str, Any]:
     runs, failure = source.until_it_fails(
         reproduction, lambda: source.run("debug.test", context.out / LOG, limit=limit)
     )
-    context.summary = f"it fails, with {failure.describe()}" if failure else "it passes"
-    left_out = named(
-        context.params["debug.test"],
-        context.repository.root,
-        context.repository.changed(context.tree, context.step_run.source),
-    )
+    context.summary = t("it fails, with {}", failure.describe()) if failure else t("it passes")
+    changed = context.repository.changed(context.tree, context.step_run.source)
+    left_out = named(context.params["debug.test"], context.repository.root, changed)
     facts = {
         "runs": runs,
         "has_fix": has_fix,
-        "cannot_start": cannot_start(failure),
+        "cannot_start": bool(failure and failure.cannot_start),
         "absent": [path for path in left_out if not (context.cwd / path).exists()],
         **describe(failure),
     }
@@ -55,13 +52,8 @@ def run(context: Context, source: BuiltSource) -> dict[str, Any]:
     source.build()
     control = source.run("debug.test", context.out / "with-fix.log", limit=limit)
     never_ran = _never_ran(failure) and not _never_ran(Failure(**reproduction.facts["failure"]))
-    never_ran = never_ran or cannot_start(failure) or _had_nothing_to_run(context.out / LOG)
+    never_ran = never_ran or failure.cannot_start or any(map(tail(context.out / LOG).count, _NOTHING_TO_RUN))
     return facts | {"control": control and control.describe(), "never_ran": never_ran}
-
-
-def _had_nothing_to_run(log: Path) -> bool:
-    end = tail(log)
-    return any(sign in end for sign in _NOTHING_TO_RUN)
 
 
 def _never_ran(failure: Failure) -> bool:

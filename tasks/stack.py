@@ -8,6 +8,7 @@ from typing import Any
 from passgate.analysis.environment.capture import capture, write_environment
 from passgate.analysis.environment.diff import Difference, differences, read_environment
 from passgate.errors import InputError
+from passgate.language import t
 from passgate.task import IMPORT_FOLDER, Context, Fact, some
 
 from ._triage import triage_stages
@@ -29,7 +30,7 @@ def run(context: Context) -> dict[str, Any]:
     if imported:
         given = [path for path in (files.dir / IMPORT_FOLDER).rglob("*") if path.is_file()]
         if len(given) != 1:
-            raise InputError(f"Hand in one file, from `passgate environment -o FILE`, not {len(given)}.")
+            raise InputError(t("Hand in one file, from `passgate environment -o FILE`, not {}.", len(given)))
         values = read_environment(given[0])
     else:
         values = capture(context.env, context.params["python"])
@@ -37,10 +38,10 @@ def run(context: Context) -> dict[str, Any]:
 
     against, other = _other_side(context)
     changed = differences(other, values) if against else []
-    context.summary = f"{len(values)} values"
+    context.summary = t("{} values", len(values))
     if against:
         keys = some([difference.key for difference in changed])
-        context.summary += f"; differing from {against}: {keys}" if changed else f", all as in {against}"
+        context.summary += t("; differing from {}: {}", against, keys) if changed else t(", all as in {}", against)
     return {
         "values": values,
         "imported": files.facts if imported else None,
@@ -55,5 +56,5 @@ def _other_side(context: Context) -> tuple[str | None, dict[str, str]]:
     for earlier in context.other_runs():
         for receipt in reversed(earlier.receipts):
             if earlier.flow.by_id[receipt.step].task == context.step_run.step.task and receipt.outcome == "done":
-                return f"run {earlier.id}", receipt.facts["values"]
+                return t("run {}", earlier.id), receipt.facts["values"]
     return None, {}

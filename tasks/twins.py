@@ -34,19 +34,13 @@ def check(setup: Setup) -> Iterator[SetupCheck]:
         if setup.params["twins.language"]:
             languages.named(setup.params["twins.language"])
     except InputError as error:
-        yield SetupCheck("error", f"twins.language: {error}")
+        yield setup.error("twins.language: " + str(error))
 
 
 def run(context: Context) -> dict[str, Any]:
     fix, params = context.args["fix"], context.params
-    result = find_twins(
-        context.repository.root,
-        fix.facts["base"],
-        fix.receipt.source,
-        params["twins.pattern"] or "",
-        params["twins.language"],
-        params["twins.paths"] or [],
-    )
+    wanted = params["twins.pattern"] or "", params["twins.language"], params["twins.paths"] or []
+    result = find_twins(context.repository.root, fix.facts["base"], fix.receipt.source, *wanted)
     context.summary = result.summary
     everything = plain(result)
     (context.out / "twins.json").write_text(json.dumps(everything, indent=2))

@@ -21,9 +21,11 @@ from passgate.bundles import layout, seal
 from passgate.bundles.archive import Archive, damaged
 from passgate.bundles.listings import Listings
 from passgate.engine.source.workspace import Workspace
+from passgate.engine.store import translations
 from passgate.engine.store.history import Replay
 from passgate.engine.store.run import Run
 from passgate.errors import InputError
+from passgate.language import t
 
 MAX_RECORD_BYTES = 256 << 20
 """Of the journal, and of the lists of source files: the members that are held in memory."""
@@ -49,7 +51,7 @@ def well_formed(what: str) -> Iterator[None]:
     try:
         yield
     except (*_MALFORMED, *_NOT_ZIP) as error:
-        damaged(f"Its {what} cannot be read ({str(error)[:200]}). It is damaged, or from a later passgate.")
+        damaged(t("Its {} cannot be read ({:.200}). It is damaged, or from a later passgate.", what, error))
 
 
 @contextmanager
@@ -57,13 +59,13 @@ def read(path: Path, keys: Sequence[seal.PublicKey] = ()) -> Iterator[Bundle]:
     """Refuses a bundle that is not intact or, given keys, not signed by one of them."""
     with path.open("rb") as file, tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
         archive = Archive(file)
-        with well_formed("seal"):
+        with well_formed(t("seal")):
             statement, signed_by = seal.unwrap(archive.seal, keys)
             digest = seal.sealed_digest(statement)
-        with well_formed("contents"), archive.open(digest) as members:
+        with well_formed(t("contents")), archive.open(digest) as members:
             run = _run(members, Path(scratch))
             if statement != seal.statement(run.history, run.journal.entries[-1]["hash"], digest):
-                damaged("Its statement does not say what its journal does.")
+                damaged(t("Its statement does not say what its journal does."))
             _check_evidence(members, run)
             with _record(members, layout.LISTINGS) as record:
                 listings = Listings(**json.load(record))
@@ -74,7 +76,7 @@ def read(path: Path, keys: Sequence[seal.PublicKey] = ()) -> Iterator[Bundle]:
 
 def _record(members: zipfile.ZipFile, name: str) -> IO[bytes]:
     if members.getinfo(name).file_size > MAX_RECORD_BYTES:
-        damaged(f"Its {name} is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB.")
+        damaged(t("Its {} is larger than the limit of {} MiB.", name, MAX_RECORD_BYTES >> 20))
     return members.open(name)
 
 
@@ -83,9 +85,10 @@ def _run(members: zipfile.ZipFile, scratch: Path) -> Run:
         shutil.copyfileobj(record, copy)
     run = Run(Workspace(scratch), scratch)
     if line := run.journal.damaged_line:
-        damaged(f"Line {line} of its journal is not as it was written.")
+        damaged(t("Line {} of its journal is not as it was written.", line))
     # It must read the same for everybody, whichever secrets they have.
-    run.journal.entries, run.history = run.journal.written, Replay(run.journal.written)
+    run.journal.entries = list(map(translations.applied, run.journal.written))
+    run.history = Replay(run.journal.entries)
     run.flow = run.history.flow
     return run
 
@@ -95,13 +98,13 @@ def _check_evidence(members: zipfile.ZipFile, run: Run) -> None:
     recorded = layout.members(history, history.receipts)
     needed = layout.members(history, [each for each in history.latest.values() if each.outcome != "void"])
     present = set(members.namelist()) - {layout.JOURNAL, layout.LISTINGS, layout.PAGE}
-    found = [f"{name} (missing)" for name in needed.keys() - present]
-    found += [f"{name} (added)" for name in present - recorded.keys()]
+    found = [t("{} (missing)", name) for name in needed.keys() - present]
+    found += [t("{} (added)", name) for name in present - recorded.keys()]
     for name in present & recorded.keys():
         receipt, file = recorded[name]
         with members.open(name) as member:
             assert isinstance(member, zipfile.ZipExtFile)
             if hashlib.file_digest(member, "sha256").hexdigest() != receipt.files[file]:
-                found.append(f"{name} (changed)")
+                found.append(t("{} (changed)", name))
     if found:
-        damaged("Its evidence is not as the journal records it:", sorted(found))
+        damaged(t("Its evidence is not as the journal records it:"), sorted(found))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -20,27 +19,35 @@ from passgate.engine.source.digests import Digests
 from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
 from passgate.errors import InputError
+from passgate.language import t
+from passgate.page.render import render_page
 
 
 @dataclass(frozen=True)
 class Packed:
-    members: list[str]
-    left_out: list[str]
-    """The folders of attempts that were damaged, and then made again."""
+    run: str
+    bundle: Path
+    bytes: int
+    files: int
+    signer: str | None
+    finished: bool
+    warnings: list[str]
 
 
-def pack(
-    run: Run, output: Path, signer: seal.PrivateKey | None = None, page: Callable[[RunStatus], str] | None = None
-) -> Packed:
+def pack(run: Run, output: Path | None = None, signer: seal.PrivateKey | None = None) -> Packed:
     """Write a new file, whole or not at all."""
+    if not output:
+        run.workspace.prepare()
+    output = (output or run.workspace.state / "bundles" / f"{run.folder.name}.zip").absolute()
+    exists = InputError(t("{} exists already. Delete it, or name a new file with -o.", output))
     if os.path.lexists(output):
-        raise _exists(output)
+        raise exists
     run.workspace.digests = Digests()
     status = RunStatus(run)
-    sound, left_out = _attempts(status)
+    before, (sound, warnings) = run.snapshot(), _attempts(status)
     with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
         taken = contents(run, sound, Path(scratch))
-        members: dict[str, Path | bytes] = {layout.PAGE: page(status).encode(errors="replace")} if page else {}
+        members: dict[str, Path | bytes] = {layout.PAGE: render_page(status).encode(errors="replace")}
         members |= taken.members | {layout.LISTINGS: json.dumps(asdict(listings.of_run(run))).encode()}
 
         def seal_for(digest: str) -> bytes:
@@ -58,11 +65,16 @@ def pack(
             try:
                 output.touch(exist_ok=False)  # a rename alone would replace a file that has appeared meanwhile
             except FileExistsError:
-                raise _exists(output) from None
+                raise exists from None
             draft.replace(output)
         finally:
             draft.unlink(missing_ok=True)
-    return Packed(list(members), left_out)
+    if not (finished := bool(run.history.finished)):
+        warnings.append(t("The run has not finished, so the bundle can be read but will not verify."))
+    if run.snapshot() != before:
+        warnings.append(t("The bundle lies in the source, and so changes it. Move it out, or into .passgate/."))
+    key = signer.public_key.keyid if signer else None
+    return Packed(run.id, output, output.stat().st_size, len(members), key, finished, warnings)
 
 
 def signed(bundle: Path, signer: seal.PrivateKey) -> bytes:
@@ -72,11 +84,8 @@ def signed(bundle: Path, signer: seal.PrivateKey) -> bytes:
         return packed.with_seal(seal.sign(seal.unwrap(packed.seal, [])[0], signer))
 
 
-def _exists(output: Path) -> InputError:
-    return InputError(f"{output} exists already. Delete it, or name a new file with -o.")
-
-
 def _attempts(status: RunStatus) -> tuple[list[Receipt], list[str]]:
+    """Those to pack, and a warning for each that is left out."""
     run = status.run
     if status.state == "running":
         raise Refusal(unfinished(status, "export"))
@@ -87,11 +96,11 @@ def _attempts(status: RunStatus) -> tuple[list[Receipt], list[str]]:
         if not (files := rules.damage(run, receipt)):
             sound.append(receipt)
         elif receipt.seq in counted:
-            message = f"Its evidence in {run.folder / str(receipt.dir)} is not as it was recorded:"
-            why = "Damaged evidence is never packed."
+            message = t("Its evidence in {} is not as it was recorded:", run.folder / str(receipt.dir))
+            why = t("Damaged evidence is never packed.")
             reasons.append(Reason("intact", message, receipt.step, why, run.command("run"), files))
         else:
-            left_out.append(str(receipt.dir))
+            left_out.append(t("{} was damaged and has been made again, so it is left out.", receipt.dir))
     if reasons:
         raise Refusal(reasons)
     return sound, left_out
@@ -104,5 +113,5 @@ def _read_back(run: Run, draft: Path, signer: seal.PrivateKey | None) -> None:
             pass
     except Refusal as refusal:
         (cause, *_) = refusal.reasons
-        message = f"The bundle did not read back as it should. {cause.message}"
+        message = t("The bundle did not read back as it should. {}", cause.message)
         raise Refusal([Reason("intact", message, command=run.command("export"), files=cause.files)]) from refusal

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-from passgate.bundles import layout
-from passgate.bundles.bundle import Bundle, well_formed
+from passgate.bundles import layout, seal
+from passgate.bundles.bundle import Bundle, read, well_formed
 from passgate.bundles.listings import SUBMODULE, Listing, differing, listing, spelt, split
 from passgate.engine.definition import Flow
 from passgate.engine.flow.settings import parse_overrides
@@ -23,10 +24,13 @@ from passgate.engine.source.snapshots import Source
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store import secrecy
 from passgate.errors import InputError
+from passgate.language import mapped, phrase, t
 from passgate.masking import store
 from passgate.masking.finding import swap_in
 
-_AGAIN = "ask for a run on this source"
+_AGAIN = phrase("ask for a run on this source")
+
+_FETCH = "git submodule update --init --recursive"  # not a message
 
 
 @dataclass(frozen=True)
@@ -50,9 +54,12 @@ class Skip:
 
 
 @dataclass
-class Findings:
+class Review:
     run: str
     flow: str
+    authenticated: bool
+    signer: str | None
+    """The id of the key, if the signature was checked against it."""
     reasons: list[Reason] = field(default_factory=list)
     """Why the run does not vouch for the commit; none if it does."""
     result: str | None = None
@@ -73,28 +80,40 @@ class Findings:
     """Such files that differ from the base's; None if that is not known."""
 
 
-def review(bundle: Bundle, workspace: Workspace, terms: Terms) -> Findings:
-    run = bundle.run
+def review(path: Path, keys: Sequence[seal.PublicKey], workspace: Workspace, terms: Terms) -> Review:
+    """Raises a Refusal if nothing in the bundle can be trusted."""
+    if terms.strict and terms.commit is None:
+        raise InputError(t("--strict looks at the files of a commit. Add --commit REV."))
+    with read(path, keys) as bundle:
+        return _review(bundle, workspace, terms)
+
+
+def _review(bundle: Bundle, workspace: Workspace, terms: Terms) -> Review:
+    run, signer = bundle.run, bundle.signed_by if bundle.authenticated else None
     if (terms.commit, terms.base) != (None, None) and not workspace.source:
-        raise InputError(f"--commit and --base need a git repository, and {workspace.root} is in none.")
-    found = Findings(run.id, run.flow.name, base=run.history.base, overrides=run.history.overrides)
-    if bundle.signed_by is not None and not bundle.authenticated:
-        message = "It carries a signature, which was not checked."
-        found.reasons.append(Reason("intact", message, why="Anybody can sign.", command="add --key PUBLIC"))
+        raise InputError(t("--commit and --base need a git repository, and {} is in none.", workspace.root))
+    found = Review(run.id, run.flow.name, bundle.authenticated, signer)
+    found.base, found.overrides = run.history.base, run.history.overrides
+    if bundle.signed_by != signer:
+        message = t("It carries a signature, which was not checked.")
+        found.reasons.append(Reason("intact", message, why=t("Anybody can sign."), command=t("add --key PUBLIC")))
     if not run.history.finished:
-        ending = "was aborted" if run.history.aborted else "had not finished when it was packed"
-        found.reasons.append(Reason("recorded", f"Run {run.id} {ending}.", command="ask for a finished run"))
+        ending = (
+            phrase("Run {} was aborted.")
+            if run.history.aborted
+            else phrase("Run {} had not finished when it was packed.")
+        )
+        found.reasons.append(Reason("recorded", t(ending, run.id), command=t("ask for a finished run")))
         return found
-    with well_formed("journal"):
+    with well_formed(t("journal")):
         if terms.flow and _comparable(terms.flow) != _comparable(run.flow):  # its conditions are then not looked at
             found.reasons.append(_other_flow(_comparable(run.flow), _comparable(terms.flow)))
             return found
         status, scope = RunStatus(run), run.scope
         scope.select([b"."])  # its globs are compiled at their first use
         if status.state != "done":
-            found.reasons += [
-                Reason(each.rule, each.message, each.step, each.why, _AGAIN, each.files) for each in status.reasons
-            ] or [Reason("recorded", f"Not every step of run {run.id} holds.", command=_AGAIN)]
+            reasons = status.reasons or [Reason("recorded", t("Not every step of run {} holds.", run.id))]
+            found.reasons += [replace(each, command=t(_AGAIN)) for each in reasons]
             return found
         _describe(status, found)
     found.reasons += _unexpected(run.flow, found, workspace, terms.expected)
@@ -116,21 +135,19 @@ def _without_secrets(key: str, value: Any) -> Any:
 
 
 def _other_flow(taken: Flow, wanted: Flow) -> Reason:
+    way_on = t("ask for a run of that flow, made with this release of passgate")
+    if taken.name != wanted.name:
+        message = t("The run took another flow, '{}', and not '{}'.", taken.name, wanted.name)
+        return Reason("settings", message, command=way_on)
+    kinds = (phrase("step {}"), taken.by_id, wanted.by_id), (phrase("setting {}"), taken.params, wanted.params)
     parts = [
-        f"{kind} {name}"
-        for kind, one, other in (("step", taken.by_id, wanted.by_id), ("setting", taken.params, wanted.params))
-        for name in {**one, **other}
-        if one.get(name) != other.get(name)
+        t(kind, name) for kind, one, other in kinds for name in {**one, **other} if one.get(name) != other.get(name)
     ]
-    message = f"The run took another flow, '{taken.name}', and not '{wanted.name}'."
-    if taken.name == wanted.name:
-        message = f"The run's flow is called '{taken.name}', but is not the one that you named. They differ in:"
-        parts = parts or ["the description, or the order of the steps"]
-    way_on = "ask for a run of that flow, made with this release of passgate"
-    return Reason("settings", message, command=way_on, files=parts if taken.name == wanted.name else [])
+    message = t("The run's flow is called '{}', but is not the one that you named. They differ in:", taken.name)
+    return Reason("settings", message, command=way_on, files=parts or [t("the description, or the order of the steps")])
 
 
-def _describe(status: RunStatus, found: Findings) -> None:
+def _describe(status: RunStatus, found: Review) -> None:
     run, report = status.run, layout.reporter(status.run.history)
     found.result, found.source = report.message if report else "", status.last_source
     found.settings = {key: value for key, value in run.settings.values.items() if value != run.flow.params[key].default}
@@ -148,45 +165,46 @@ def _describe(status: RunStatus, found: Findings) -> None:
     ]
 
 
-def _unexpected(flow: Flow, found: Findings, workspace: Workspace, expected: Sequence[str]) -> list[Reason]:
+def _unexpected(flow: Flow, found: Review, workspace: Workspace, expected: Sequence[str]) -> list[Reason]:
     reasons = []
     try:
         typed = parse_overrides(expected, flow, workspace.root)
     except InputError as error:
-        raise InputError(str(error).replace("--set", "--expect", 1)) from error
+        raise InputError(mapped(str(error), lambda text: text.replace("--set", "--expect", 1))) from error
     for key, wanted in typed.items():
         if key not in flow.params:
-            raise InputError(f"--expect {key}: a run records a target's settings, not its name. Name those.")
+            raise InputError(t("--expect {}: a run records a target's settings, not its name. Name those.", key))
         had = [found.settings.get(key, flow.params[key].default), *found.earlier_settings.get(key, [])]
         if others := [value for value in had if _without_secrets(key, value) != _without_secrets(key, wanted)]:
-            message = f"The run was made with {key} = {show(others[0])}, and not {show(wanted)}."
-            reasons.append(Reason("settings", message, command="ask for a run with that setting"))
+            message = t("The run was made with {} = {}, and not {}.", key, show(others[0]), show(wanted))
+            reasons.append(Reason("settings", message, command=t("ask for a run with that setting")))
     return reasons
 
 
-def _compare_source(bundle: Bundle, workspace: Workspace, scope: Scope, terms: Terms, found: Findings) -> None:
+def _compare_source(bundle: Bundle, workspace: Workspace, scope: Scope, terms: Terms, found: Review) -> None:
     source, listings = workspace.source, bundle.listings
     if not found.base:
         if (terms.commit, terms.base) != (None, None):
-            message = f"Run {found.run} was made outside a repository, so it speaks for no commit."
-            found.reasons.append(Reason("fresh", message, command=_AGAIN))
+            message = t("Run {} was made outside a repository, so it speaks for no commit.", found.run)
+            found.reasons.append(Reason("fresh", message, command=t(_AGAIN)))
         return
     if not source:
-        raise InputError(f"{workspace.root} is in no git repository. Verify the bundle in a clone of the run's.")
+        raise InputError(t("{} is in no git repository. Verify the bundle in a clone of the run's.", workspace.root))
 
-    def compare(revision: str | None, tree: str | None, recorded: Listing | None, verb: str) -> Listing:
+    def compare(revision: str | None, tree: str | None, recorded: Listing | None, says: str) -> Listing:
         actual, files, rest = _look(source, scope, revision)
         if actual != tree:
             with well_formed(layout.LISTINGS):
                 names = [] if recorded is None else differing(recorded, files)
             absent = tuple(f"{name}/" for name, entry in rest.items() if entry.startswith(SUBMODULE))
-            way_on = "git submodule update --init --recursive" if any(n.startswith(absent) for n in names) else _AGAIN
-            message = f"{revision or 'The working tree'} is not the source that run {found.run} {verb} on."
+            way_on = _FETCH if any(name.startswith(absent) for name in names) else t(_AGAIN)
+            message = t(says, revision or t("The working tree"), found.run)
             found.reasons.append(Reason("fresh", message, command=way_on, files=names))
         return rest
 
-    now = compare(terms.commit, found.source, listings.last, "ended")
-    then = listings.uncovered if terms.base is None else compare(terms.base, found.base, listings.base, "began")
+    now = compare(terms.commit, found.source, listings.last, phrase("{} is not the source that run {} ended on."))
+    began = phrase("{} is not the source that run {} began on.")
+    then = listings.uncovered if terms.base is None else compare(terms.base, found.base, listings.base, began)
     if terms.commit is not None:
         found.commit = source.commit(terms.commit)
         # A bundle may travel in the commit that it speaks for.
@@ -208,16 +226,16 @@ def _look(source: Source, scope: Scope, revision: str | None) -> tuple[str, List
     return source.of_commit(commit, scope), *split(listing(source.root, commit), scope)
 
 
-def _shortfalls(found: Findings) -> list[Reason]:
+def _shortfalls(found: Review) -> list[Reason]:
     """What only --strict refuses."""
-    why, way_on = "--strict lets nothing pass unchecked.", "judge it yourself, and verify without --strict"
+    why, way_on = t("--strict lets nothing pass unchecked."), t("judge it yourself, and verify without --strict")
     reasons = [Reason(each.rule, each.message, each.step, why, way_on) for each in found.warnings]
     skips = (skip for skip in found.skipped if skip.by_hand)
-    reasons += [Reason("recorded", f"It was skipped: {skip.why}", skip.step, why, way_on) for skip in skips]
+    reasons += [Reason("recorded", t("It was skipped: {}", skip.why), skip.step, why, way_on) for skip in skips]
     if found.uncovered_changed:
-        message = "Files have changed that the run did not count as source:"
+        message = t("Files have changed that the run did not count as source:")
         reasons.append(Reason("source", message, None, why, way_on, found.uncovered_changed))
     elif found.uncovered_changed is None and (found.uncovered or found.settings.keys() & {"source", "generated"}):
-        message = "Not every file was source to the run, and the bundle does not say how the others were as it began."
-        reasons.append(Reason("source", message, None, why, "add --base REV", found.uncovered))
+        message = t("Some files were not source to the run, and the bundle does not say how they were as it began.")
+        reasons.append(Reason("source", message, None, why, t("add --base REV"), found.uncovered))
     return reasons

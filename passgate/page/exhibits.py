@@ -14,6 +14,7 @@ from passgate._util.colours import uncoloured
 from passgate.engine.context import LOG
 from passgate.engine.source.digests import walk
 from passgate.engine.source.scope import MARKDOWN
+from passgate.language import t
 from passgate.masking import mask
 from passgate.page import limits, markdown, pictures
 from passgate.page.attempts import Attempt
@@ -135,8 +136,8 @@ class Exhibits:
     def _picture(self, attempt: Attempt, name: str, alt: str) -> Markup:
         path, label = _path(attempt, name), limits.clip(alt or name, 200)
         if not path or _suffix(name) not in pictures.TYPES:
-            return _absent(label, both("no such picture among this step's files", "该步骤的文件中没有这张图"))
-        too_large = _absent(label, both("left out for its size", "因体积过大而省略"))
+            return _absent(label, t("no such picture among this step's files"))
+        too_large = _absent(label, t("left out for its size"))
         if path.stat().st_size > limits.PICTURE_BYTES or self.budget.exceeded:
             return too_large
         data = path.read_bytes()
@@ -158,8 +159,8 @@ def _picture_id(digest: str) -> str:
     return f"picture-{digest[:12]}"
 
 
-def _absent(label: str, why: Markup) -> Markup:
-    return Markup('<span class="absent">{} · {}</span>').format(label, why)
+def _absent(label: str, why: str) -> Markup:
+    return Markup('<span class="absent">{} · {}</span>').format(label, both(why))
 
 
 def _suffix(name: str) -> str:

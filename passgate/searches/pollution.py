@@ -14,25 +14,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from passgate.analysis.failures.signature import Failure, failure_of
 from passgate.analysis.pollution.listing import DRIVER, Listing
 from passgate.analysis.pollution.model import Observation, Pollution
 from passgate.analysis.pollution.search import find_polluters
-from passgate.engine.context import tail
-from passgate.engine.process.children import Outcome
+from passgate.engine.context import step_environment, tail
+from passgate.engine.process.children import Outcome, run_process
 from passgate.errors import InputError, ToolError
+from passgate.language import joined, phrase, t, translated
 
 _START_SECONDS = 30.0
 """Starting Python and importing a module get at least this long, however short a test's limit is."""
 _EXIT_SECONDS = 3.0
-
-
-class Execute(Protocol):
-    def __call__(
-        self, argv: list[str], *, env: Mapping[str, str], log: Path, stop_when: Callable[[], bool]
-    ) -> Outcome: ...
+_STATES = (phrase("passed"), phrase("failed"), phrase("skipped"), phrase("unreached"))
 
 
 @dataclass(frozen=True)
@@ -73,10 +69,10 @@ class _Ran:
 
     @property
     def ending(self) -> str:
-        return "hung" if self.outcome.ending == "stopped" else self.outcome.describe()
+        return t("hung") if self.outcome.ending == "stopped" else self.outcome.describe()
 
     @property
-    def last_words(self) -> str:
+    def last_lines(self) -> str:
         lines = [line for line in tail(self.log, 6).splitlines() if not line.startswith((" ", "Traceback"))]
         return "".join(f"\n  | {line}" for line in lines[-4:])
 
@@ -101,30 +97,41 @@ class _Watch:
         return time.monotonic() - self._since > self._allowed
 
 
-class PolluterSearch:
-    """One search. `recorded` holds what `record` was given in an interrupted one, which is not run again."""
+def polluters_here(question: Question, keep_logs_in: Path | None, say: Callable[[str], None]) -> Pollution:
+    """A search in the current folder, outside any run."""
 
-    def __init__(
-        self,
-        question: Question,
-        *,
-        cwd: Path,
-        logs: Path,
-        execute: Execute,
-        say: Callable[[str], None],
-        record: Callable[[dict[str, Any]], None] | None = None,
-        recorded: Iterable[dict[str, Any]] = (),
-    ) -> None:
-        self._question, self._cwd, self._logs = question, cwd, logs
-        self._execute, self._say, self._record = execute, say, record
+    def execute(argv: list[str], env: Mapping[str, str], **options: Any) -> Outcome:
+        return run_process(argv, cwd=Path.cwd(), env={**step_environment(), **env}, **options)
+
+    with tempfile.TemporaryDirectory(prefix="passgate-polluter-") as logs:
+        if keep_logs_in:
+            keep_logs_in.mkdir(parents=True, exist_ok=True)
+            logs = tempfile.mkdtemp(prefix="polluter-", dir=keep_logs_in)
+            say(t("The logs are in {}", logs))
+        return PolluterSearch(question, Path.cwd(), Path(logs), execute, say).run()
+
+
+@dataclass
+class PolluterSearch:
+    question: Question
+    cwd: Path
+    logs: Path
+    execute: Callable[..., Outcome]
+    """As `Context.execute`."""
+    say: Callable[[str], None]
+    record: Callable[[dict[str, Any]], None] | None = None
+    recorded: Iterable[dict[str, Any]] = ()
+    """What `record` was given in an interrupted search, which is not run again."""
+
+    def __post_init__(self) -> None:
         self._recorded: dict[str, list[Observation]] = defaultdict(list)
-        for entry in recorded:
+        for entry in self.recorded:
             failure = entry["seen"]["failure"] and Failure(**entry["seen"]["failure"])
             self._recorded[entry["request"]].append(Observation(**entry["seen"] | {"failure": failure}))
         self._python, self._victim, self._runs = "", "", 0
 
     def run(self) -> Pollution:
-        question = self._question
+        question = self.question
         listing = self._list()
         self._victim = victim = listing.resolve(question.test)
         failures: dict[tuple[str, ...], Failure] = {}
@@ -132,8 +139,8 @@ class PolluterSearch:
         def attempt(items: tuple[str, ...]) -> Observation:
             seen = self._observe(listing.request(items, victim))
             tests = sum(item in listing.tests for item in items)
-            company = f"tests before it: {tests}, other modules: {len(items) - tests}" if items else "alone"
-            self._say(f"run {self._runs}: {seen.state} ({company})")
+            company = t("tests before it: {}, other modules: {}", tests, len(items) - tests) if items else t("alone")
+            self.say(t("run {}: {} ({})", self._runs, translated(seen.state), company))
             if seen.failure:
                 failures[items] = seen.failure
             return seen
@@ -144,55 +151,47 @@ class PolluterSearch:
         if result.polluters and not question.unittest and not result.intermittent:
             seen = self._observe({"args": listing.arguments(result.polluters, victim)[2:]})
             if seen.failure != failures[tuple(result.polluters)]:
-                result.reasons.append(
-                    "The command did not show the failure when it was tried. Given ids, pytest or a plugin may "
-                    "collect or order the tests otherwise."
-                )
+                why = t("Given ids, pytest or a plugin may collect or order the tests otherwise.")
+                result.reasons.append(t("The command did not show the failure when it was tried. {}", why))
         result.runs = self._runs
         return result
 
     def _list(self) -> Listing:
-        question = self._question
+        question = self.question
         path = question.env.get("PATH")
         choices = [os.path.expanduser(question.python)] if question.python else pythons(path)  # noqa: PTH111
         for self._python in choices:
-            if not shutil.which(self._cwd / self._python if "/" in self._python else self._python, path=path):
-                raise InputError(f"the Python '{self._python}' is not found. Name the one that runs your tests.")
+            if not shutil.which(self.cwd / self._python if "/" in self._python else self._python, path=path):
+                raise InputError(t("the Python '{}' is not found. Name the one that runs your tests.", self._python))
             ran = self._start({"list": True, "args": list(question.args)})
-            if not ran.first("no pytest"):
+            if not ran.first("no_pytest"):
                 break
         else:
-            raise InputError(
-                f"pytest is not installed in {' or '.join(choices)}. Name the Python that runs your tests, "
-                "or choose unittest."
-            )
-        listed = ran.first("listed")
-        if not listed or (not listed["tests"] and not listed["broken"]):
-            how = "collected no tests" if ran.first("done") else f"{ran.ending} while collecting"
-            where = f" {ran.busy_with}" if ran.busy_with and not ran.first("done") else ""
-            raise InputError(f"{self._python} {how}{where}. Check the arguments and the Python.{ran.last_words}")
-        listing = Listing(question.unittest, self._cwd, **{k: v for k, v in listed.items() if k != "event"})
-        self._say(f"run {self._runs}: collected {len(listing.tests)} tests with {self._python}")
+            message = phrase("pytest is not installed in {}. Name the Python that runs your tests, or choose unittest.")
+            raise InputError(t(message, joined(choices, " or ", " 或 ")))
+        found = ran.first("listed")
+        if not found or (not found["tests"] and not found["broken"]):
+            cause = t("{} {} while collecting {}", self._python, ran.ending, ran.busy_with or t("the tests"))
+            cause = t("{} collected no tests", self._python) if ran.first("done") else cause
+            raise InputError(t("{}. Check the arguments and the Python.", cause) + ran.last_lines)
+        listing = Listing(question.unittest, self.cwd, **{k: v for k, v in found.items() if k != "event"})
+        self.say(t("run {}: collected {} tests with {}", self._runs, len(listing.tests), self._python))
         return listing
 
     def _start(self, request: dict[str, Any]) -> _Ran:
         self._runs += 1
-        log = self._logs / f"run-{self._runs:03}.log"
+        log = self.logs / f"run-{self._runs:03}.log"
         log.write_bytes(b"")
         with tempfile.TemporaryDirectory(prefix="passgate-polluter-") as folder:
             events, file = Path(folder, "events"), Path(folder, "request")
             events.touch()
-            common = {"victim": self._victim, "unittest": self._question.unittest, "cache": f"{folder}/cache"}
+            common = {"victim": self._victim, "unittest": self.question.unittest, "cache": f"{folder}/cache"}
             file.write_text(json.dumps(request | common | {"events": str(events)}))
-            tidy = {"PYTHONDONTWRITEBYTECODE": "1", "HYPOTHESIS_STORAGE_DIRECTORY": f"{folder}/hypothesis"}
-            outcome = self._execute(
-                [self._python, str(DRIVER), str(file)],
-                env={**tidy, **self._question.env},
-                log=log,
-                stop_when=_Watch(events, self._question.timeout),
-            )
+            env = {"PYTHONDONTWRITEBYTECODE": "1", "HYPOTHESIS_STORAGE_DIRECTORY": f"{folder}/hypothesis"}
+            argv, watch = [self._python, str(DRIVER), str(file)], _Watch(events, self.question.timeout)
+            outcome = self.execute(argv, env={**env, **self.question.env}, log=log, stop_when=watch)
             if outcome.ending == "timeout":
-                raise ToolError("the search reached the step's time limit. Run it again to go on from here.")
+                raise ToolError(t("the search reached the step's time limit. Run it again to go on from here."))
             return _Ran([json.loads(line) for line in events.read_text().split("\n")[:-1]], outcome, log)
 
     def _observe(self, request: dict[str, Any]) -> Observation:
@@ -201,26 +200,26 @@ class PolluterSearch:
             self._runs += 1
             return self._recorded[key].pop(0)
         seen = self._judge(self._start(request))
-        if self._record:
-            self._record({"request": key, "seen": asdict(seen)})
+        if self.record:
+            self.record({"request": key, "seen": asdict(seen)})
         return seen
 
     def _judge(self, ran: _Ran) -> Observation:
         if failed := ran.first("failed"):
-            place = "".join(f" (at {place})" for place in failed["places"][-1:])
+            place = t(" (at {})", failed["places"][-1]) if failed["places"] else ""
             return Observation("failed", self._signature(failed, ran.log), failed["error"] + place)
         if ended := ran.first("passed", "skipped"):
             return Observation(ended["event"])
         outcome, busy = ran.outcome, ran.busy_with
         if busy == self._victim:
             if outcome.ending == "stopped":
-                return Observation("failed", Failure("hang", "", ""), f"a hang of over {self._question.timeout:g} s")
+                return Observation("failed", Failure("hang", "", ""), t("a hang of over {:g} s", self.question.timeout))
             failure = Failure("signal" if outcome.signal else "exit", outcome.signal or str(outcome.exit_code), "")
-            return Observation("failed", failure, f"Python {ran.ending}")
+            return Observation("failed", failure, "Python " + ran.ending)
         if busy and not ran.first("absent"):
-            words = f"Python {ran.ending} in {busy}, before {self._victim} could run."
+            words = t("Python {} in {}, before {} could run.", ran.ending, busy, self._victim)
             return Observation("unreached", words=words, blocker=busy)
-        words = f"it was not collected this time. Its id must be the same in every run.{ran.last_words}"
+        words = t("it was not collected this time. Its id must be the same in every run.") + ran.last_lines
         return Observation("unreached", words=words)
 
     def _signature(self, failed: dict[str, Any], log: Path) -> Failure:
@@ -229,6 +228,6 @@ class PolluterSearch:
         if not failed["assertion"]:
             error = log.with_suffix(".error.log")
             error.write_text(failed["error"] + "\n", "utf-8", "replace")
-            failure = failure_of(error, exit_code=1, signal=None, timed_out=False, roots=[self._cwd])
+            failure = failure_of(error, exit_code=1, signal=None, timed_out=False, roots=[self.cwd])
             text = failure.text if failure else ""
         return Failure("exit", "1", "\n".join([text, *failed["places"]]))

@@ -10,15 +10,17 @@ from typing import Any
 
 from passgate.analysis.binaries import loaded
 from passgate.analysis.failures.repeats import passes_needed
-from passgate.analysis.failures.signature import Failure, compile_pattern, failure_of
+from passgate.analysis.failures.signature import Failure, compile_pattern
 from passgate.errors import InputError, ToolError
+from passgate.language import phrase, t
+from passgate.searches.bisect.failure import failure_after
 from passgate.task import Context, Param, Setup, SetupCheck, StepRun, from_root
 
 from .named_files import scripts
 from .recorded_logs import BUILD_LOG
 
 Facts = dict[str, Any]
-REPRODUCTION = Param("step", required=True, help="The step that reproduced the failure.")
+REPRODUCTION = Param("step", required=True, help=phrase("The step that reproduced the failure."))
 
 
 @dataclass
@@ -52,14 +54,7 @@ class BuiltSource:
             env |= loaded.tracing(Path(account)) if self.built else {}
             outcome = context.execute(context.argv(command), env=env, log=log, limit=limit)
             self._note_loaded(loaded.read_loaded(Path(account), context.cwd, context.env.get("PATH", "")))
-        return failure_of(
-            log,
-            exit_code=outcome.exit_code,
-            signal=outcome.signal,
-            timed_out=outcome.ending == "timeout",
-            pattern=pattern,
-            roots=[context.cwd, context.repository.root, context.out],
-        )
+        return failure_after(outcome, log, pattern, context.cwd, context.repository.root, context.out)
 
     def reproduce(self, log: Path, switches: dict[str, str] | None = None) -> Failure | None:
         params = self.context.params
@@ -84,11 +79,8 @@ class BuiltSource:
             self.stale[from_root(path, cwd)] = by_name.get(path.name) or by_name[path.resolve().name]
 
     def facts(self) -> dict[str, Any]:
-        return {
-            "libraries": self.built,
-            "loaded": sorted(self.used),
-            "stale": [f"{copy} (built: {name})" for copy, name in self.stale.items()],
-        }
+        stale = [t("{} (built: {})", copy, name) for copy, name in self.stale.items()]
+        return {"libraries": self.built, "loaded": sorted(self.used), "stale": stale}
 
 
 def _make(context: Context) -> None:
@@ -107,7 +99,7 @@ def install_again(context: Context) -> None:
         if context.params["debug.install"]:
             _make(context)
     except ToolError as error:
-        context.progress.say(f"The working tree could not be built and installed again: {error}")
+        context.progress.say(t("The working tree could not be built and installed again: {}", error))
     finally:
         context.cwd = copy
 
@@ -132,7 +124,7 @@ def _matching(folder: Path, glob: str) -> list[Path]:
     try:
         return sorted(path for path in base.glob(glob.lstrip("/")) if path.is_file())
     except ValueError as error:
-        raise InputError(f"debug.libraries: '{glob}' is not a glob ({error}). Fix it.") from error
+        raise InputError(t("debug.libraries: '{}' is not a glob ({}). Fix it.", glob, error)) from error
 
 
 def describe(failure: Failure | None) -> dict[str, Any]:
@@ -140,11 +132,6 @@ def describe(failure: Failure | None) -> dict[str, Any]:
     if not failure:
         return {"failure": None, "signature": None, "how": ""}
     return {"failure": asdict(failure), "signature": failure.id, "how": failure.describe()}
-
-
-def cannot_start(failure: Failure | None) -> bool:
-    """A shell's codes for a program that is missing, or not executable."""
-    return bool(failure and failure.kind == "exit" and failure.detail in ("126", "127"))
 
 
 def script_digests(context: Context) -> dict[str, str]:
@@ -155,7 +142,7 @@ def script_digests(context: Context) -> dict[str, str]:
 
 
 def passes_for(context: Context, reproduction: StepRun) -> int:
-    """How many passes in a row would be no luck."""
+    """How many passes in a row are too many to be luck."""
     return passes_needed(reproduction.facts["failed"], reproduction.facts["runs"], context.params["debug.confidence"])
 
 
@@ -165,4 +152,4 @@ def check_settings(setup: Setup) -> Iterator[SetupCheck]:
     try:
         compile_pattern(setup.params["debug.pattern"] or "")
     except InputError as error:
-        yield SetupCheck("error", f"debug.pattern: {error}")
+        yield setup.error("debug.pattern: " + str(error))

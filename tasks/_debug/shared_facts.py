@@ -38,5 +38,5 @@ CONFIRMED = Fact.of(list[str], "The ids of the confirmed hypotheses.")
 
 
 def size_of(what: str) -> Fact:
-    counts = {"files": "Files changed.", "added": "Lines added.", "removed": "Lines removed."}
+    counts = {"files": "Files changed.", "added": "Lines added.", "removed": "Lines removed."}  # not a message
     return Fact("record", f"The size of {what}.", fields={name: Fact("int", words) for name, words in counts.items()})

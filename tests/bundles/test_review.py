@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+from passgate.bundles.bundle import read
 from tests.bundles.reviewing import FLOW, begin, clone, export, fix
 from tests.engine.flows import CHAIN, ROUNDS, play_round
 from tests.support.project import Project
@@ -212,3 +213,12 @@ def test_the_documented_way_from_author_to_merge_check(review, repo, tmp_path, m
     done = shell(reviewer, check)
     assert done.returncode == 0, done
     assert "is signed." in done.stdout and "Not covered" not in done.stdout
+
+
+def test_a_bundle_made_in_english_is_reviewed_in_chinese(repo, monkeypatch):
+    fix(repo, flow=FLOW + "  - {id: again, loop: {back_to: fix, until: 'true', at_most: 2}}\n")
+    bundle = export(repo)
+    monkeypatch.setenv("PASSGATE_LANGUAGE", "zh")
+    assert "没有签名。其中的运行已结束" in repo("verify", bundle, code=0).out
+    with read(bundle) as opened:
+        assert re.search("[\u4e00-\u9fff]", opened.run.history.receipts[-1].message)

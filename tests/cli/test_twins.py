@@ -13,7 +13,7 @@ def spread(xs):
     # 极差
     return (max(xs) - min(xs)) / len(xs)
 """
-MENDED = STATS.replace("sum(xs) / len(xs)", "sum(xs) / max(1, len(xs))")
+FIXED = STATS.replace("sum(xs) / len(xs)", "sum(xs) / max(1, len(xs))")
 DIVISION = "$A / len($B)"
 KERNEL = """\
 template <typename T>
@@ -39,7 +39,7 @@ def test_a_twin_is_given_at_todays_line_with_the_callers(project, encoding, newl
     path = project.root / "统计.py"
     path.write_text(STATS, encoding, newline=newline)
     commit(project, {"app.py": "def main():\n    print(stats.mean([]), spread([]))\n"})
-    path.write_text("import os\n\n" + MENDED, encoding, newline=newline)
+    path.write_text("import os\n\n" + FIXED, encoding, newline=newline)
     result = project("twins", DIVISION, "--json", code=0).json
     assert (result["verdict"], result["changed"]) == ("warning", 1)
     assert [(s["place"], s["kind"], s["function"], s["code"]) for s in result["left_alone"]] == [
@@ -80,7 +80,7 @@ def test_what_became_of_two_equal_sites(project, body, expected):
 
 def test_a_site_that_moved_to_another_file_is_left_alone_and_a_new_copy_is_shown(project):
     commit(project, {"stats.py": STATS})
-    project.write("stats.py", MENDED.partition("def spread")[0])
+    project.write("stats.py", FIXED.partition("def spread")[0])
     project.write("more.py", "def half(ys):\n    return 2 / len(ys)\ndef spread" + STATS.partition("def spread")[2])
     left = project("twins", DIVISION, "--json").json["left_alone"]
     assert [(s["state"], s["place"]) for s in left] == [("new", "more.py:2"), ("left_alone", "more.py:5")]
@@ -139,7 +139,7 @@ def test_files_that_cannot_be_searched_are_named_and_bar_a_pass(project):
 def test_what_proves_nothing(project):
     commit(project, {"stats.py": STATS, "many.py": "f(1)\n" * (find.MAX_LEFT_ALONE + 1)})
     assert "no file of a known language" in project("twins", DIVISION, code=3).out
-    project.write("stats.py", MENDED)
+    project.write("stats.py", FIXED)
     for pattern, reason in {
         "sum($A": "does not parse as python",
         "absent($A)": "matches nothing in the base",
@@ -172,3 +172,11 @@ def test_the_line_that_humanize_4_12_1_missed(tmp_path):
         ]
         whole = project("twins", pattern, "src", "--base", commits["4.12.0"], "--fix", commits["4.12.3"], "--json")
         assert whole.json["verdict"] == "pass"
+
+
+def test_it_speaks_chinese(project, monkeypatch):
+    commit(project, {"stats.py": STATS})
+    project.write("stats.py", FIXED)
+    monkeypatch.setenv("PASSGATE_LANGUAGE", "zh")
+    assert project("twins", DIVISION, code=0).out.startswith("警告：修复改动了 1 处，另有 1 处未改动。")
+    assert [state for state, _, _ in sites(project, DIVISION)] == ["changed", "left_alone"]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 from passgate.tasks._debug.named_files import named
-from passgate.tasks._debug.removed_checks import lost_checks
 from passgate.tasks.examine_twins import _short_names
 
+from passgate.analysis.debugging.patches import lost_checks
 from passgate.analysis.diffs import FileChange
 
 MEAN = """\

@@ -10,6 +10,7 @@ from passgate.engine.flow.loader import load_flow
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
+from passgate.language import t
 from passgate.page import diagram, limits, words
 from passgate.page.render import render_page
 from tests.page.pages import Page
@@ -184,6 +185,26 @@ def test_the_language_is_the_runs_unless_one_is_asked_for(waiting, page):
     assert page().values("lang")[0] == "zh" and page("--language", "en").values("lang")[0] == "en"
 
 
+def test_a_run_made_in_english_has_a_chinese_view(finished, page):
+    chinese = Page(
+        re.sub(r'(?s)<(span|text|div) lang="en".*?</\1>|<(script|style|code)>.*?</\2>', "", page().html)
+    ).text
+    assert "已完成，有警告" in chinese and "Only 2." in chinese
+    for own in ("Nobody wants it", "It could be more", "It is too small", "All is well"):
+        chinese = chinese.replace(own, "")
+    assert re.findall(r"\b[A-Z][a-z]+ [a-z]{2,}\b.{0,20}", chinese) == []
+
+
+def test_a_recorded_message_is_in_both_languages_and_its_values_stay_text(project, page):
+    project.start(ONE % "'true'", code=0)
+    run, message = the_run(project), t("line {}: {}", 3, "<i>x")
+    with run.writer():
+        run.record("receipt", step="only", round=1, outcome="failed", message=message, facts={"all": [message]})
+    html = page().html
+    assert '<span lang="en">line 3: &lt;i&gt;x</span><span lang="zh">第 3 行：&lt;i&gt;x</span>' in html
+    assert "[&#34;第 3 行：" in html and "<i>x" not in html
+
+
 def test_the_page_of_2000_journal_lines_is_bounded(project, page):
     project.start(ONE % "'true'", code=0)
     run = the_run(project)
@@ -225,19 +246,8 @@ def built_in():
     return [load_flow(path) for path in shipped("flows").glob("*.yaml")]
 
 
-def test_each_built_in_title_is_in_chinese_too(built_in):
-    steps = [step for flow in built_in for step in flow.steps]
-    english = {flow.description for flow in built_in} | {step.title for step in steps}
-    english |= {step.when.message for step in steps if step.when and "{{" not in step.when.message}
-    table = words.chinese_titles()
-    assert english - table.keys() == set()
-    assert all(re.search("[\u4e00-\u9fff]", chinese) for chinese in table.values())
-
-
 def test_what_a_title_quotes_is_set_as_code():
-    assert words.title("Run `a <b>`") == "Run <code>a &lt;b&gt;</code>"
-    quoting = [title for title in words.chinese_titles() if "`" in title]
-    assert quoting and all(words.title(title).count("<code>") == title.count("`") for title in quoting)
+    assert words.prose("Run `a <b>`") == "Run <code>a &lt;b&gt;</code>"
 
 
 def test_the_picture_of_each_built_in_flow_implies_just_its_needs(built_in):

@@ -1,1 +1,1 @@
-"""What people write and change while they debug: hypotheses, quoted evidence, and probes that outstay their use."""
+"""What people write and change while they debug: hypotheses, quoted evidence, probes and fixes."""

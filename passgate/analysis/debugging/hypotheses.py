@@ -1,4 +1,4 @@
-"""Reading a list of hypotheses, and the later word on each, from Markdown as people type it."""
+"""Reading a list of hypotheses, and how each was later marked, from Markdown as people type it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-STATES = {
+STATES = {  # not a message
     "confirmed": ("confirmed", "已证实", "证实", "已确认", "确认", "成立"),
     "refuted": ("refuted", "ruled out", "rejected", "已排除", "排除", "不成立", "否定", "证伪"),
     "open": ("open", "still open", "undecided", "待定", "未定", "待验证", "存疑"),

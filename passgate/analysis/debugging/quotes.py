@@ -5,15 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from passgate._util.colours import uncoloured
+from passgate.analysis.failures.lines import lines as lines_of
 
 SHORTEST = 6
 """A quotation with fewer letters and digits could stand in any log, so it is checked but proves nothing."""
 
-_LONGEST_LINE = 1 << 20
 _CODE = {"c", "cc", "cpp", "c++", "cuda", "cu", "h", "py", "python", "rust", "go", "java", "js", "ts", "cmake", "yaml"}
 _ELISION = re.compile(r"\[\.\.\.\]|\.\.\.+|…+")
 _FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})\s*([\w+]*)")
@@ -87,15 +86,6 @@ def _stands_in(patterns: Sequence[re.Pattern[str]], line: str) -> bool:
             return False
         at = found.end()
     return True
-
-
-def lines_of(log: Path) -> Iterator[tuple[int, str]]:
-    """A very long line comes in pieces, each under its number."""
-    with log.open(encoding="utf-8", errors="replace", newline="\n") as file:
-        number = 1
-        for piece in iter(partial(file.readline, _LONGEST_LINE), ""):
-            yield number, piece
-            number += piece.endswith("\n")
 
 
 def locate(quotes: Sequence[Quote], logs: Mapping[str, Path]) -> dict[Quote, str]:

@@ -56,7 +56,7 @@ def advice_for(error: CudaError) -> list[str]:
 
 def _by_message(lower: str) -> int | None:
     for code, entry in table().items():
-        at = lower.find(entry["message"].lower())
+        at = lower.find(entry["prints"].lower())
         if at >= 0 and (not entry.get("common") or _ON_A_GPU.search(lower[max(0, at - 200) : at])):
             return code
     return None

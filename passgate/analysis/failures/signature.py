@@ -38,6 +38,11 @@ class Failure:
     def id(self) -> str:
         return _hash(f"{self.kind}\0{self.detail}\0{self.text}")
 
+    @property
+    def cannot_start(self) -> bool:
+        """A shell's codes for a program that is missing, or not executable."""
+        return self.kind == "exit" and self.detail in ("126", "127")
+
     def describe(self) -> str:
         hows = {"exit": t("exit code {}", self.detail), "hang": t("a hang"), "pattern": t("the pattern")}
         how = hows.get(self.kind, self.detail)

@@ -1,3 +1,4 @@
+# not a message: what it writes is read by the search, and it cannot import the catalogue
 """Lists or runs tests in the user's own Python, and writes what happens as JSON Lines.
 
 It is run as a script, with a request file. It must import nothing of passgate, and keep to Python 3.8 and pytest 7.
@@ -312,7 +313,7 @@ def main() -> None:
     elif find_spec("pytest"):
         run_pytest(job)
     else:
-        job.tell("no pytest")
+        job.tell("no_pytest")
     job.tell("done")
 
 

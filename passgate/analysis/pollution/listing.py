@@ -11,6 +11,7 @@ from typing import Any
 
 from passgate.analysis.pollution.model import Suite
 from passgate.errors import InputError, near_miss
+from passgate.language import joined, t
 
 DRIVER = Path(__file__).with_name("_driver.py")
 
@@ -46,10 +47,11 @@ class Listing:
         if len(close) == 1:
             return close[0]
         if close:
-            raise InputError(f"'{test}' names {len(close)} tests. Give one, such as '{close[0]}'.")
-        hint = near_miss(typed, self.tests) or " Give its whole id, and arguments that collect it."
-        errors = [f"\n{module} cannot be imported: {error}" for module, error in self.broken.items()]
-        raise InputError(f"'{test}' is not among the {len(self.tests)} tests collected.{hint}{''.join(errors[:3])}")
+            raise InputError(t("'{}' names {} tests. Give one, such as '{}'.", test, len(close), close[0]))
+        hint = near_miss(typed, self.tests) or t(" Give its whole id, and arguments that collect it.")
+        errors = [t("{} cannot be imported: {}", *broken) for broken in self.broken.items()]
+        message = t("'{}' is not among the {} tests collected.", test, len(self.tests)) + hint
+        raise InputError(joined([message, *errors[:3]], "\n"))
 
     @property
     def suite(self) -> Suite:
@@ -77,7 +79,8 @@ class Listing:
         tests, modules = self._split(items, victim)
         imported = [module for module in modules if module not in {self.tests[test] for test in tests}]
         if self.unittest and imported:
-            return ["-c", f"import unittest; list(map(__import__, {modules!r})); unittest.main(None)", *tests]
+            code = f"import unittest; list(map(__import__, {modules!r})); unittest.main(None)"  # not a message
+            return ["-c", code, *tests]
         if self.unittest:
             return ["-m", "unittest", *tests]
         ahead = modules[: modules.index(self.tests[victim])]

@@ -10,6 +10,7 @@ from passgate.analysis.failures.repeats import passes_needed
 from passgate.analysis.pollution._reduce import Items, reduce, without_one
 from passgate.analysis.pollution.model import Observation, Pollution, Suite
 from passgate.errors import Inconclusive, InputError
+from passgate.language import joined, phrase, sentences, t
 
 MOST_RUNS = 1000
 _GROUP_TRIES = 3
@@ -47,17 +48,16 @@ class _Search:
     def investigate(self) -> None:
         home = self.suite.tests[self.victim]
         self.result.reasons += [
-            f"{module} cannot be imported, so its tests were left out: {error}"
+            t("{} cannot be imported, so its tests were left out: {}", module, error)
             for module, error in self.suite.broken.items()
             if module != home
         ]
         alone = self._observe(())
         if alone.state == "failed" and home in self.suite.broken:
-            raise InputError(
-                f"{home} cannot be imported: {self.suite.broken[home]}\nMend that, or name another Python."
-            )
+            cause = t("{} cannot be imported: {}", home, self.suite.broken[home])
+            raise InputError(t("{}\nFix that, or name another Python.", cause))
         if alone.state == "unreached":
-            raise Inconclusive(f"{self.victim} does not run alone: {alone.words}")
+            raise Inconclusive(t("{} does not run alone: {}", self.victim, alone.words))
         # Modules come first, so that one whose import does the harm is found before any of its tests.
         modules = tuple(module for module in self.suite.modules if module != home)
         tests = tuple(self.suite.tests)
@@ -71,8 +71,8 @@ class _Search:
     def _observe(self, items: Items) -> Observation:
         if self.result.runs >= self.most_runs:
             fewest = min((len(tried) for tried in self.seen if self._hits(tried)), default=0)
-            so_far = f", with {fewest} suspects left" if fewest else ""
-            raise Inconclusive(f"The search reached its limit of {self.most_runs} runs{so_far}. Raise the limit.")
+            so_far = t(", with {} suspects left", fewest) if fewest else ""
+            raise Inconclusive(t("The search reached its limit of {} runs{}. Raise the limit.", self.most_runs, so_far))
         self.result.runs += 1
         self.seen[items].append(self.run(items))
         return self.seen[items][-1]
@@ -92,10 +92,10 @@ class _Search:
             seen = self._observe(group)
             if seen.state != "unreached" or seen.blocker not in group:
                 break
-            self.result.reasons.append(f"{seen.words} It was left out.")
+            self.result.reasons.append(t("{} It was left out.", seen.words))
             group = tuple(item for item in group if seen.blocker not in (item, self.suite.tests.get(item)))
         if seen.state == "unreached":
-            raise Inconclusive(f"{self.victim} is never reached in the group: {seen.words}")
+            raise Inconclusive(t("{} is never reached in the group: {}", self.victim, seen.words))
         return group, seen
 
     def _failing_group(self, group: Items, later: Items) -> Items:
@@ -106,47 +106,49 @@ class _Search:
                 self.sought, self.result.failure = seen, seen.words
                 return group
         if seen.state == "skipped":
-            raise Inconclusive(f"{self.victim} is skipped, or expected to fail. Run it where it is not.")
+            raise Inconclusive(t("{} is skipped, or expected to fail. Run it where it is not.", self.victim))
         earlier = sum(item in self.suite.tests for item in group)
         raise Inconclusive(
-            f"{self.victim} never failed: it passed alone, and {tries} times after {earlier} other tests. Give the "
-            "arguments, order and seed of a run in which it fails; if it fails only now and then, ask for more repeats."
+            t("{} never failed: it passed alone, and {} times after {} other tests. ", self.victim, tries, earlier)
+            + t("Give the arguments, order and seed of a run in which it fails; if that is rare, ask for more repeats.")
         )
 
     def _explain_pollution(self, group: Items) -> None:
         self._check_alone(2)
         found = self._narrow(group)
         self.result.verdict, self.result.polluters = "pass", list(found)
-        each = " Each of them is needed." * (len(found) > 1)
-        alone = "is skipped" if self.seen[()][0].state == "skipped" else "passes"
-        self.result.reasons.insert(0, f"{self.victim} {alone} alone, and fails after {self._name(found)}.{each}")
+        each = t("Each of them is needed.") if found[1:] else ""
+        alone = t("is skipped") if self.seen[()][0].state == "skipped" else t("passes")
+        lead = t("{} {} alone, and fails after {}.", self.victim, alone, self._name(found))
+        self.result.reasons.insert(0, sentences([lead, each]))
         others = (
             seen for runs in self.seen.values() for seen in runs if seen.failure not in (None, self.sought.failure)
         )
         if other := next(others, None):
-            self.result.reasons.append(f"Some orders made it fail in another way, which did not count: {other.words}")
+            self.result.reasons.append(
+                t("Some orders made it fail in another way, which did not count: {}", other.words)
+            )
 
     def _explain_failing_alone(self, alone: Observation, group: Items) -> None:
         self.result.failure = alone.words
         group, seen = self._reach_victim(group)
         if seen.state != "passed":
             differs = seen.state == "failed" and seen.failure != alone.failure
-            self.result.reasons += [f"In the group it fails in another way: {seen.words}"] * differs
-            raise Inconclusive(f"{self.victim} fails alone, so no other test is to blame. Debug the test itself.")
+            self.result.reasons += [t("In the group it fails in another way: {}", seen.words)] * differs
+            raise Inconclusive(t("{} fails alone, so no other test is to blame. Debug the test itself.", self.victim))
         self.sought = seen
         self._check_alone(2)
         self.result.needs = list(found := self._narrow(group))
-        raise Inconclusive(
-            f"{self.victim} is not polluted: it fails alone, and passes only after {self._name(found)}. "
-            "Give it that set-up of its own."
+        message = phrase(
+            "{} is not polluted: it fails alone, and passes only after {}. Give it that set-up of its own."
         )
+        raise Inconclusive(t(message, self.victim, self._name(found)))
 
     def _check_alone(self, tries: int) -> None:
         if self._shows((), tries):
-            raise Inconclusive(
-                f"{self.victim} both passed and failed alone. Either it is flaky by itself, or a test leaves something "
-                "outside the process, such as a file. Compare the disk before and after the group."
-            )
+            why = t("Either it is flaky by itself, or a test leaves something outside the process, such as a file.")
+            way_on = t("Compare the disk before and after the group.")
+            raise Inconclusive(sentences([t("{} both passed and failed alone.", self.victim), why, way_on]))
 
     def _narrow(self, found: Items) -> Items:
         """Reduce and confirm, until the confirmation gives no cause to reduce again."""
@@ -163,7 +165,9 @@ class _Search:
         hits, runs = self._hits(found), len(self.seen[found])
         if hits < runs:
             self.result.intermittent = True
-            self.result.reasons.append(f"The effect comes and goes: it showed in {hits} of {runs} runs of these tests.")
+            self.result.reasons.append(
+                t("The effect is intermittent: it showed in {} of {} runs of these tests.", hits, runs)
+            )
         return found
 
     def _repeat(self, items: Items, runs: int) -> None:
@@ -176,11 +180,11 @@ class _Search:
         if hits < 2:
             self.result.intermittent = True
             self._check_alone(_ALONE_RUNS)
-            raise Inconclusive(
-                f"The effect is too rare to trace: it showed in {hits + 1} of {runs + 1} runs of the suspects. "
-                "Fix the seeds, or ask for more repeats."
+            cause = t(
+                "The effect is too rare to trace: it showed in {} of {} runs of the suspects.", hits + 1, runs + 1
             )
+            raise Inconclusive(sentences([cause, t("Fix the seeds, or ask for more repeats.")]))
         self.repeats = max(self.repeats, passes_needed(hits, runs, _CONFIDENCE))
 
     def _name(self, items: Items) -> str:
-        return " and ".join(item if item in self.suite.tests else f"the import of {item}" for item in items)
+        return joined((i if i in self.suite.tests else t("the import of {}", i) for i in items), " and ", " 和 ")

@@ -16,13 +16,14 @@ from passgate.analysis.twins.sites import Parsed, Site
 from passgate.analysis.twins.trees import Trees
 from passgate.analysis.verdicts import Verdict
 from passgate.errors import Inconclusive, InputError
+from passgate.language import joined, listed, phrase, t
 
 MAX_LEFT_ALONE = 200
 MAX_MATCHES = 2_000
 MAX_FILE_BYTES = 2 << 20
 MAX_PARSED_BYTES = 64 << 20
 MAX_PATTERN = 2_000
-_NARROW = "Give a narrower pattern, or the paths to search."
+_NARROW = phrase("{}. Give a narrower pattern, or the paths to search.")
 
 Kind = Literal["occurrence", "caller"]
 
@@ -44,7 +45,7 @@ class Twins:
     languages: list[str] = field(default_factory=list)
     changed: int = 0
     left_alone: list[Twin] = field(default_factory=list)
-    """All that want a word, so new copies too."""
+    """All that the note must mention, so new copies too."""
     sites: list[Twin] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
 
@@ -54,21 +55,21 @@ def find_twins(
 ) -> Twins:
     """`base` and `fix` are ids of git trees or commits, and `paths` git pathspecs from the root."""
     if len(pattern) > MAX_PATTERN:
-        raise InputError(f"the pattern is longer than {MAX_PATTERN:,} characters. Give just the faulty expression.")
+        raise InputError(t("the pattern is longer than {:,} characters. Give just the faulty expression.", MAX_PATTERN))
     chosen = languages.named(language) if language else []
     with closing(Trees(root, base, fix, paths)) as trees:
         chosen = chosen or languages.of_files(path for change in trees.changes for path in change if path)
-        hunt = _Hunt(trees)
+        finder = _Finder(trees)
         try:
-            return _judge(hunt, _compile(pattern.encode(errors="replace").decode(), chosen), chosen)
+            return _judge(finder, _compile(pattern.encode(errors="replace").decode(), chosen), chosen)
         except Inconclusive as error:
-            skipped = list(hunt.skipped.values())
+            skipped = list(finder.skipped.values())
             return Twins("inconclusive", str(error), [str(error), *skipped], chosen, skipped=skipped)
 
 
 def _compile(pattern: str, chosen: list[str]) -> dict[str, Search]:
     if not chosen:
-        raise Inconclusive("The fix changes no file of a known language. Name the language, or another base.")
+        raise Inconclusive(t("The fix changes no file of a known language. Name the language, or another base."))
     searches, why = {}, ""
     for language in chosen:
         try:
@@ -76,11 +77,11 @@ def _compile(pattern: str, chosen: list[str]) -> dict[str, Search]:
         except Inconclusive as error:
             why = str(error)
     if not searches:
-        raise Inconclusive(f"The pattern does not parse as {' or '.join(chosen)}: {why}. Fix it.")
+        raise Inconclusive(t("The pattern does not parse as {}: {}. Fix it.", joined(chosen, " or ", " 或 "), why))
     return searches
 
 
-class _Hunt:
+class _Finder:
     def __init__(self, trees: Trees) -> None:
         self._trees = trees
         within = trees.changed_within_paths()
@@ -118,7 +119,7 @@ class _Hunt:
         others = sorted(filter(search, files - self._edited))
         sizes = (trees.blob(trees.base, path)[1] for path in others)
         if sum(size for size in sizes if size <= MAX_FILE_BYTES) > MAX_PARSED_BYTES:
-            raise Inconclusive(f"Over {MAX_PARSED_BYTES >> 20} MiB of source would have to be parsed. {_NARROW}")
+            raise Inconclusive(t(_NARROW, t("Over {} MiB of source would have to be parsed", MAX_PARSED_BYTES >> 20)))
         for old, new in self._changes:
             before = self._sites(trees.base, old, search(old), names) if old else []
             after = self._sites(trees.fix, new, search(new), names) if new else []
@@ -140,22 +141,22 @@ class _Hunt:
 
         blob, size = self._trees.blob(tree, path)
         if size > MAX_FILE_BYTES:
-            self.skipped[path] = f"{path} was not searched: it is larger than {MAX_FILE_BYTES >> 20} MiB."
+            self.skipped[path] = t("{} was not searched: it is larger than {} MiB.", path, MAX_FILE_BYTES >> 20)
             return None
         text = self._trees.read(blob).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
         if not wanted(text):
             return []
         if "\0" in text:
-            self.skipped[path] = f"{path} was not searched: it is binary."
+            self.skipped[path] = t("{} was not searched: it is binary.", path)
             return None
         parsed = Parsed(path, text, languages.language_of(path) or "", wanted)
         compared = tree == self._trees.fix or path in self._edited
         sites = list(islice(parsed.sites(search.find, compared=compared), MAX_MATCHES + 1))
         self._matches += len(sites)
         if self._matches > MAX_MATCHES:
-            raise Inconclusive(f"There are more than {MAX_MATCHES:,} matches. {_NARROW}")
+            raise Inconclusive(t(_NARROW, t("There are more than {:,} matches", MAX_MATCHES)))
         if line := parsed.unreadable(search.words, sites):
-            self.skipped[path] = f"{path}:{line} does not parse, and holds the pattern's words. Read it yourself."
+            self.skipped[path] = t("{}:{} does not parse, and holds the pattern's words. Read it yourself.", path, line)
         return sites
 
 
@@ -172,39 +173,41 @@ def _can_call(path: str, site: Site) -> bool:
 
 def _check_count(count: int, names: Sequence[str] = ()) -> None:
     if count > MAX_LEFT_ALONE:
-        what = f"callers of {', '.join(names[:5])}" if names else "places"
-        raise Inconclusive(f"The fix leaves more than {MAX_LEFT_ALONE} {what} alone. {_NARROW}")
+        what = t("callers of {}", listed(names[:5])) if names else t("places")
+        raise Inconclusive(t(_NARROW, t("The fix leaves more than {} {} alone", MAX_LEFT_ALONE, what)))
 
 
-def _judge(hunt: _Hunt, searches: Mapping[str, Search], chosen: list[str]) -> Twins:
-    occurrences = hunt.occurrences(searches)
+def _judge(finder: _Finder, searches: Mapping[str, Search], chosen: list[str]) -> Twins:
+    occurrences = finder.occurrences(searches)
     if all(fate.state == "new" for fate in occurrences):
-        only = ", only in the fixed source" if occurrences else ""
+        only = t(", only in the fixed source") if occurrences else ""
         raise Inconclusive(
-            f"The pattern matches nothing in the base's {' or '.join(searches)} files{only}. "
-            "Write it as the code stood before the fix, with $NAME for a part that varies and $$$ for several. "
-            "Neither stands for a piece of a name or of a string's text."
+            t("The pattern matches nothing in the base's {} files{}. ", joined(searches, " or ", " 或 "), only)
+            + t("Write it as the code stood before the fix, with $NAME for a part that varies and $$$ for several. ")
+            + t("Neither stands for a piece of a name or of a string's text.")
         )
     followed = [fate.site for fate in occurrences if _is_changed(fate) or fate.site.is_definition]
     # A fix in one caller of a function that is left as it was puts its other callers in question.
     others = [fate.site for fate in occurrences if fate.state == "left_alone"]
-    fixed = {word for fate in hunt.callers(others, everywhere=False) if _is_changed(fate) for word in fate.site.tokens}
+    fixed = {
+        word for fate in finder.callers(others, everywhere=False) if _is_changed(fate) for word in fate.site.tokens
+    }
     followed += [site for site in others if site.function.called_as in fixed]
     taken = {(fate.path, fate.line) for fate in occurrences if not fate.site.is_definition}
-    calls = [fate for fate in hunt.callers(followed, everywhere=True) if (fate.path, fate.line) not in taken]
+    calls = [fate for fate in finder.callers(followed, everywhere=True) if (fate.path, fate.line) not in taken]
 
     sites = [*_twins(occurrences, "occurrence"), *_twins(calls, "caller")]
     left = [twin for twin in sites if twin.state == "left_alone" or (twin.state, twin.kind) == ("new", "occurrence")]
     _check_count(len(left))
     changed = sum(twin.state in ("changed", "guarded") for twin in sites)
     new = sum(twin.state == "new" for twin in left)
-    summary = f"The fix changed {_count(changed, 'place')} and left {len(left) - new or 'none'} alone."
-    summary += f" It adds {_count(new, 'new occurrence')}." if new else ""
-    skipped = list(hunt.skipped.values())
-    unfollowed = {site.function.name or f"the code in {site.path}" for site in followed if _callers_unknown(site)}
+    summary = t("The fix changed {:# place|# places} and left {} alone.", changed, len(left) - new)
+    summary += t(" It adds {:# new occurrence|# new occurrences}.", new) if new else ""
+    skipped = list(finder.skipped.values())
+    unfollowed = {s.function.name or t("the code in {}", s.path) for s in followed if _callers_unknown(s)}
     reasons = [summary] if left else []
-    reasons += [] if changed else ["The fix changed none of them, so the pattern may not describe the fault."]
-    reasons += [f"The callers of {name} were not looked for." for name in sorted(unfollowed)]
+    reasons += [] if changed else [t("The fix changed none of them, so the pattern may not describe the fault.")]
+    reasons += [t("The callers of {} were not looked for.", name) for name in sorted(unfollowed)]
     verdict: Verdict = "warning" if left or skipped else "pass"
     return Twins(verdict, summary, reasons + skipped, chosen, changed, left, sites, skipped)
 
@@ -226,8 +229,4 @@ def _twins(found: list[Fate], kind: Kind) -> list[Twin]:
 
 
 def _code(fate: Fate) -> str:
-    return f"(was) {fate.site.code}" if fate.gone else fate.site.code
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return t("(was) {}", fate.site.code) if fate.gone else fate.site.code

@@ -6,32 +6,24 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from passgate.errors import InputError, near_miss
+from passgate.language import listed, t
 
-_CODE = {
+_CODE = {  # not a message
+    **{name: name for name in ("c", "dart", "go", "java", "lua", "nix", "php", "scala", "swift", "tsx")},
     "python": "py pyi",
-    "c": "c",
     "cpp": "cc cpp cxx c++ h hh hpp hxx inc inl ipp tcc cu cuh hip kps xpu cce",
     "bash": "sh bash",
     "csharp": "cs",
-    "dart": "dart",
     "elixir": "ex exs",
-    "go": "go",
     "haskell": "hs",
-    "java": "java",
     "javascript": "js jsx mjs cjs",
     "kotlin": "kt kts",
-    "lua": "lua",
-    "nix": "nix",
-    "php": "php",
     "ruby": "rb",
     "rust": "rs",
-    "scala": "scala",
     "solidity": "sol",
-    "swift": "swift",
-    "tsx": "tsx",
     "typescript": "ts mts cts",
 }
-_DATA = {"css": "css", "hcl": "hcl tf", "html": "html htm", "json": "json", "yaml": "yaml yml"}
+_DATA = {"css": "css", "hcl": "hcl tf", "html": "html htm", "json": "json", "yaml": "yaml yml"}  # not a message
 SUFFIXES = {f".{suffix}": name for name, suffixes in (_CODE | _DATA).items() for suffix in suffixes.split()}
 _ALIASES = {"py": "python", "c++": "cpp", "cuda": "cpp", "cu": "cpp", "js": "javascript", "ts": "typescript"}
 
@@ -48,7 +40,8 @@ def named(name: str) -> list[str]:
     language = _ALIASES.get(name.lower(), name.lower())
     if language not in SUFFIXES.values():
         known = sorted({*SUFFIXES.values(), "cuda"})
-        raise InputError(f"'{name}' is not a known language.{near_miss(name, known) or ' Use: ' + ', '.join(known)}")
+        hint = near_miss(name, known) or t(" Use: {}", listed(known))
+        raise InputError(t("'{}' is not a known language.", name) + hint)
     return _with_relatives([language])
 
 

@@ -12,10 +12,11 @@ from ast_grep_py import Config, SgNode, SgRoot
 from passgate.analysis.twins import cuda, syntax
 from passgate.analysis.twins.languages import C_LIKE, WITH_CALLERS
 from passgate.errors import Inconclusive
+from passgate.language import phrase, t
 
 Rule = dict[str, Any]
 
-_NOT_WHOLE = "it is not one whole expression, statement or definition"
+_NOT_WHOLE = phrase("it is not one whole expression, statement or definition")
 _VARIABLE = re.compile(r"\$\$\$[A-Z_0-9]*|\$\$?[A-Z_][A-Z_0-9]*")
 _WORD = re.compile(r"[A-Za-z_][A-Za-z_0-9]+|[^\x00-\x7f]+|<<<|[<>=!]=|\*\*|[/%@^]")
 _ANY = r"\$[$A-Z_0-9]+"
@@ -40,7 +41,7 @@ def compile_pattern(pattern: str, language: str) -> Search:
     """Raises Inconclusive if it is not code of that language."""
     pattern = (cuda.as_cpp(pattern) if language in C_LIKE else pattern).replace("\r\n", "\n").strip()
     if not _VARIABLE.sub("", pattern).strip():
-        raise Inconclusive("it holds no code")
+        raise Inconclusive(t("it holds no code"))
     if language == "go" and (node := _parse("func _() { _ = ", pattern, " }", language)):
         # Alone, `fmt.Println($A)` is read as a conversion.
         inside = _in_context(f"func _() {{ _ = {pattern} }}", node, language)
@@ -63,7 +64,7 @@ def compile_pattern(pattern: str, language: str) -> Search:
         if node.kind() not in ("assignment", "set"):  # `a=1` may be an argument, and `{a}` part of an f-string
             break
     if not readings:
-        raise Inconclusive(_NOT_WHOLE)
+        raise Inconclusive(t(_NOT_WHOLE))
     return _search({"any": readings}, language, pattern)
 
 
@@ -99,7 +100,7 @@ def _search(rule: Rule, language: str, literal: str) -> Search:
     try:
         _find_all(SgRoot("", language).root(), rule)
     except RuntimeError as error:
-        raise Inconclusive(_NOT_WHOLE) from error
+        raise Inconclusive(t(_NOT_WHOLE)) from error
     words = set(_WORD.findall(_VARIABLE.sub(" ", literal)))
     return Search(lambda root: _find_all(root, rule), tuple(sorted(words)))
 

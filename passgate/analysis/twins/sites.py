@@ -10,6 +10,7 @@ from ast_grep_py import SgNode, SgRoot
 from passgate.analysis.twins import cuda, syntax
 from passgate.analysis.twins.languages import C_LIKE
 from passgate.errors import Inconclusive
+from passgate.language import t
 
 MAX_DEPTH = 400
 """ast-grep finds each parent from the root down, so the work on a site grows with the square of its depth."""
@@ -43,7 +44,9 @@ class Parsed:
         for before, root in self._roots:
             nodes = find(root)
             if nodes and _too_deep(root):
-                raise Inconclusive(f"{self._path} nests its code over {MAX_DEPTH} levels deep. Search other paths.")
+                raise Inconclusive(
+                    t("{} nests its code over {} levels deep. Search other paths.", self._path, MAX_DEPTH)
+                )
             for node in nodes:
                 lines = _lines(node, before)
                 code = " ".join(" ".join(self._lines[lines.start - 1 : lines.stop - 1][:8]).split())

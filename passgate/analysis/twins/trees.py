@@ -11,6 +11,7 @@ from pathlib import Path
 import git
 
 from passgate.errors import InputError, ToolError
+from passgate.language import t
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Trees:
             empty = self._run("hash-object", "-t", "tree", os.devnull).decode().strip()
             listings = (self._run("diff-tree", "-r", "--name-only", empty, tree, "--", path) for tree in (base, fix))
             if not path.startswith(":") and not any(listings):
-                raise InputError(f"'{path}' matches no file that git keeps in {root}. Fix the path.")
+                raise InputError(t("'{}' matches no file that git keeps in {}. Fix the path.", path, root))
         self.changes: list[tuple[str | None, str | None]] = []
         """Each changed file's old and new name, anywhere in the tree."""
         fields = iter(self._names("diff-tree", "-r", "-z", "-M", "--name-status", "--ignore-submodules", base, fix))
@@ -44,7 +45,7 @@ class Trees:
             ["git", *args], with_extended_output=True, with_exceptions=False, stdout_as_string=False
         )
         if code and (args[0], code) != ("grep", 1):
-            raise ToolError(f"git {args[0]} failed in {self._git.working_dir}: {error}")
+            raise ToolError(t("git {} failed in {}: {}", args[0], self._git.working_dir, error))
         return bytes(out)
 
     def _names(self, *args: str) -> list[str]:

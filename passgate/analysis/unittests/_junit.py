@@ -8,8 +8,9 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from passgate.analysis.unittests._gtest import read_console
-from passgate.analysis.unittests._runners import NOT_RUN_WAY_ON
+from passgate.analysis.unittests._runners import IGNORE_WAY_ON, NOT_RUN_WAY_ON
 from passgate.analysis.unittests._tally import Outcome, Tally, fixture_id
+from passgate.language import t
 
 _NOT_RUN = {"notrun", "disabled", "skipped", "suppressed"}
 _EPOCH = re.compile(r"(?:1970-01-01|1969-12-31)T\d\d:\d\d:00(?:\.000)?Z?")  # in local time
@@ -17,6 +18,7 @@ _EPOCH = re.compile(r"(?:1970-01-01|1969-12-31)T\d\d:\d\d:00(?:\.000)?Z?")  # in
 
 @dataclass
 class Report(Tally):
+    problems: list[str] = field(default_factory=list)
     disabled_in_ctest: set[str] = field(default_factory=set)
     commands: set[str] = field(default_factory=set)
     """CTest's own names for its tests."""
@@ -47,10 +49,10 @@ def read_junit(path: Path) -> Report:
                         report.record(test, Outcome.SKIPPED)
                         undated.append((test, suite, suite_started and _outcome(element) is Outcome.SKIPPED))
                     elif not _only_listed(element, from_gtest):
-                        _read_case(report, element, suite, path)
+                        _read_case(report, element, suite)
                     element.clear()
         except (ParseError, LookupError, ValueError) as error:  # the last two come from an unknown encoding
-            report.problems.append(f"{path}: the XML is cut or damaged ({error}). Run the tests again.")
+            report.problems.append(t("the XML is cut or damaged ({}). Run the tests again.", error))
     # A suite that skips itself in its own set-up leaves its tests without a time too, and that is an ordinary skip.
     failing = {test.partition(".")[0] for test, outcome in report.outcomes.items() if outcome is Outcome.FAILED}
     report.unstarted |= {test for test, suite, may_be_its_own in undated if not may_be_its_own or suite in failing}
@@ -76,20 +78,20 @@ def _outcome(case: Element) -> Outcome:
     return Outcome.PASSED
 
 
-def _read_case(report: Report, case: Element, suite: str, path: Path) -> None:
+def _read_case(report: Report, case: Element, suite: str) -> None:
     name, owner, outcome = case.get("name", ""), case.get("classname"), _outcome(case)
     if name and owner == name:
-        _read_ctest_case(report, case, name.partition("  # ")[0], outcome, path)
+        _read_ctest_case(report, case, name.partition("  # ")[0], outcome)
     elif name:
         report.record(f"{owner or suite}.{name}".lstrip("."), outcome)
         if any(error.get("message") == "collection failure" for error in case.iter("error")):
-            way_on = "Fix that file, or leave it out with --ignore in tests.command."
-            report.problems.append(f"{path}: the tests of {name} never started, as pytest could not load it. {way_on}")
+            way_on = t(IGNORE_WAY_ON)
+            report.problems.append(t("the tests of {} never started, as pytest could not load it. {}", name, way_on))
     elif outcome is Outcome.FAILED:
         report.record(fixture_id(owner or suite), outcome)
 
 
-def _read_ctest_case(report: Report, case: Element, name: str, outcome: Outcome, path: Path) -> None:
+def _read_ctest_case(report: Report, case: Element, name: str, outcome: Outcome) -> None:
     """A CTest case is a command, which may have run any number of tests under other names. Its output tells."""
     report.commands.add(name)
     if case.get("status") == "disabled":
@@ -97,13 +99,13 @@ def _read_ctest_case(report: Report, case: Element, name: str, outcome: Outcome,
         return
     reason = next((skip.get("message", "") for skip in case.iter("skipped")), "")
     if case.get("status") == "notrun" and reason and not reason.startswith("SKIP_"):
-        report.problems.append(f"{path}: CTest could not start {name}: {reason}. {NOT_RUN_WAY_ON}")
+        report.problems.append(t("CTest could not start {}. {}", f"{name}: {reason}", t(NOT_RUN_WAY_ON)))
     output = case.findtext("system-out", "")
     console = read_console(output.splitlines())
     report.unstarted |= console.dropped | console.behind_failed_set_up
     if (left := console.announced - console.started) > 0 and "test output was removed" not in output:
-        way_on = "Fix the crash or the skip in its output, or leave out the test that causes it with tests.filter."
-        report.problems.append(f"{path}: {left} of the {console.announced} tests of {name} never started. {way_on}")
+        way_on = t("Fix the crash or the skip in its output, or leave out the test that causes it with tests.filter.")
+        report.problems.append(t("{} of the {} tests of {} never started. {}", left, console.announced, name, way_on))
     # CTest keeps only the start of a long output, so a test with no end line shares the command's outcome.
     console.end_running(outcome)
     if outcome is Outcome.FAILED and Outcome.FAILED not in console.outcomes.values():

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
+from passgate.language import phrase, sentences, some, t
+
 _CTEST_RESULT = re.compile(r" *(?:\d+/(\d{1,9}) +)?Test +#(\d+): (.+?) \.*(?:\*\*\*| {3})(\w.*)")
 _CTEST_BORDER = re.compile(r"Test project |\d+% tests passed")
 _PYTEST_STOP = re.compile(r"!+ ((?:stopping after \d|[\w.]*(?:Interrupted|Exit): |KeyboardInterrupt).*?) !+$")
@@ -15,7 +17,8 @@ _PYPTO_IN_WORDS = re.compile(
     r"Total:? (\d{1,9}), Success:? \d+, Failed:? \d+, Terminate:? (\d{1,9}), Remaining:? (\d{1,9})"
 )
 
-NOT_RUN_WAY_ON = "Build it, fix the test that it depends on, or leave it out with `ctest -E NAME` in tests.command."
+NOT_RUN_WAY_ON = phrase("Build it, fix the test that it needs, or leave it out with `ctest -E NAME` in tests.command.")
+IGNORE_WAY_ON = phrase("Fix that file, or leave it out with --ignore in tests.command.")
 
 
 @dataclass
@@ -57,24 +60,22 @@ class Runners:
 
     def close(self) -> None:
         if (left := self._ctest_total - len(self._ctest_ended)) > 0:
-            self.problems.append(
-                f"{left} of CTest's {self._ctest_total} tests never started, because it stopped early. "
-                "Take --stop-on-failure or --stop-time out of tests.command, or out of its test preset."
-            )
+            cause = t("{} of CTest's {} tests never started, because it stopped early.", left, self._ctest_total)
+            way_on = t("Take --stop-on-failure or --stop-time out of tests.command, or out of its test preset.")
+            self.problems.append(sentences([cause, way_on]))
         if self._not_run:
-            more = f" and {len(self._not_run) - 1} more" if self._not_run[1:] else ""
-            self.problems.append(f"CTest could not start {self._not_run[0]}{more}. {NOT_RUN_WAY_ON}")
+            self.problems.append(t("CTest could not start {}. {}", some(self._not_run, 1), t(NOT_RUN_WAY_ON)))
         self._ctest_total, self._ctest_ended, self._not_run = 0, set(), []
 
     def _pytest_stopped(self, why: str) -> None:
         if "during collection" in why:
-            way_on = "Fix the file that it names, or leave that out with --ignore in tests.command."
+            way_on = t(IGNORE_WAY_ON)
         elif "stopping after" in why:
-            way_on = "Add --maxfail=0 at the end of pytest's arguments in tests.command."
+            way_on = t("Add --maxfail=0 at the end of pytest's arguments in tests.command.")
         else:
-            way_on = "Take --stepwise out of tests.command, or leave out the test that stops pytest with --deselect."
+            way_on = t("Take --stepwise out of tests.command, or leave out the test that stops pytest with --deselect.")
         if not self._pytest_done or "during collection" in why:
-            self.problems.append(f"some tests never started, because pytest stopped early ({why[:200]}). {way_on}")
+            self.problems.append(t("some tests never started, because pytest stopped early ({:.200}). {}", why, way_on))
 
 
 def ctest_result(text: str) -> tuple[str, str, bool] | None:

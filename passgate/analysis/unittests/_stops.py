@@ -8,71 +8,57 @@ from pathlib import Path
 from passgate.analysis.unittests import _filters
 from passgate.analysis.unittests._gtest import Console
 from passgate.analysis.unittests._junit import Report
-from passgate.analysis.unittests._tally import Outcome, fixture_id
+from passgate.analysis.unittests._tally import Outcome, Tally, fixture_id
+from passgate.language import phrase, some, t
 
-_SET_UP = "a set-up skipped them. Give it what it asks for (see the tests' output), or take the skip out"
+_SET_UP = phrase("a set-up skipped them. Give it what it asks for (see the tests' output), or take the skip out.")
 
 
-class Stops:
-    def __init__(self) -> None:
-        self._consoles: list[tuple[Path, Console]] = []
-        self._unstarted: dict[str, Path] = {}
-        self._started: dict[str, bool] = {}
+def never_started(
+    consoles: Mapping[Path, Console], reports: Mapping[Path, Report], tally: Tally, selection: str | None
+) -> Iterator[tuple[Path, str]]:
+    """Each problem, with the file that shows it."""
+    failed, passed = list(tally.having(Outcome.FAILED)), tally.having(Outcome.PASSED)
+    started = {test: did for report in reports.values() for test, did in report.started.items()}
+    unstarted = {test: path for path, report in reports.items() for test in report.unstarted}
+    splits = False
 
-    def add_console(self, path: Path, console: Console) -> None:
-        self._consoles.append((path, console))
+    def way_on(stoppers: list[str], crashed: list[str]) -> str:
+        patterns = [test.replace(fixture_id(""), ".*") for test in (failed if splits else stoppers)]
+        what = some(stoppers, 3) or t("the failure in that output")
+        if selection and patterns:
+            split = _filters.for_split_runner
+            if (
+                others := split(selection, patterns, crashed, passed)
+                if splits
+                else _filters.without(selection, patterns)
+            ):
+                return t("Fix {}, or run the others with `{}`.", what, _filters.command(others))
+        return t("Fix {}.", what)
 
-    def add_report(self, path: Path, report: Report) -> None:
-        self._unstarted |= dict.fromkeys(report.unstarted, path)
-        self._started |= report.started
-
-    def problems(self, outcomes: Mapping[str, Outcome], selection: str | None) -> Iterator[str]:
-        failed = sorted(test for test, outcome in outcomes.items() if outcome is Outcome.FAILED)
-        passed = [test for test, outcome in outcomes.items() if outcome is Outcome.PASSED]
-        unstarted, splits = dict(self._unstarted), False
-
-        def way_on(stoppers: list[str], crashed: list[str]) -> str:
-            patterns = [test.replace(fixture_id(""), ".*") for test in (failed if splits else stoppers)]
-            proposed = ""
-            if selection and patterns:
-                proposed = (
-                    _filters.for_split_runner(selection, patterns, crashed, passed)
-                    if splits
-                    else _filters.without(selection, patterns)
+    for path, console in consoles.items():
+        crashed = sorted(+console.running)
+        splits |= any(runners.splits_filter for runners in console.runners.values())
+        for runners in console.runners.values():
+            yield from ((path, problem) for problem in dict.fromkeys(runners.problems))
+            if left := runners.parts_left:
+                why = t("the runner halts at the first failure. {}", way_on(failed, crashed))
+                yield (
+                    path,
+                    t("{} of {} tests or filters never started or were stopped, because {}", left, runners.parts, why),
                 )
-            other = f", or run the others with `{_filters.command(proposed)}`" if proposed else ""
-            return f"Fix {_some(stoppers) or 'the failure in that output'}{other}."
+        if (left := console.announced - console.started) > 0:
+            why = t("their program crashed or was stopped. {}", way_on(crashed, crashed))
+            why = t(_SET_UP) if console.skipped_in_set_up and not crashed else why
+            yield path, t("{} of {} tests never started, because {}", left, console.announced, why)
+        # Where there is XML, it tells a test's own skip from these. It may lack the failure of a suite's set-up.
+        unstarted |= {test: path for test in console.dropped if test not in started}
+        unstarted |= {test: path for test in console.behind_failed_set_up if not started.get(test)}
 
-        for path, console in self._consoles:
-            crashed = sorted(+console.running)
-            splits |= any(runners.splits_filter for runners in console.runners.values())
-            for runners in console.runners.values():
-                yield from (f"{path}: {problem}" for problem in dict.fromkeys(runners.problems))
-                if runners.parts_left:
-                    yield (
-                        f"{path}: {runners.parts_left} of {runners.parts} tests or filters never started or were "
-                        f"stopped, because the runner halts at the first failure. {way_on(failed, crashed)}"
-                    )
-            if (left := console.announced - console.started) > 0:
-                why = f"their program crashed or was stopped. {way_on(crashed, crashed)}"
-                if console.skipped_in_set_up and not crashed:
-                    why = f"{_SET_UP}."
-                yield f"{path}: {left} of {console.announced} tests never started, because {why}"
-            # Where there is XML, it tells a test's own skip from these. It may lack the failure of a suite's set-up.
-            unstarted |= {test: path for test in console.dropped if test not in self._started}
-            unstarted |= {test: path for test in console.behind_failed_set_up if not self._started.get(test)}
-
-        if unstarted:
-            tests = sorted(unstarted)
-            suites = {fixture_id(test.partition(".")[0]) for test in tests}
-            if set_ups := [test for test in failed if test in suites]:
-                why = f"their suite's set-up failed. {way_on(set_ups, [])}"
-            elif failed:
-                why = f"gtest skipped them after a failure, as with --gtest_fail_fast. {way_on(failed, [])}"
-            else:
-                why = f"{_SET_UP}."
-            yield f"{unstarted[tests[0]]}: {len(tests)} test(s) never started ({_some(tests)}), because {why}"
-
-
-def _some(tests: list[str]) -> str:
-    return ", ".join(tests[:3]) + (f" and {len(tests) - 3} more" if tests[3:] else "")
+    if tests := sorted(unstarted):
+        suites, why = {fixture_id(test.partition(".")[0]) for test in tests}, t(_SET_UP)
+        if set_ups := [test for test in failed if test in suites]:
+            why = t("their suite's set-up failed. {}", way_on(set_ups, []))
+        elif failed:
+            why = t("gtest skipped them after a failure, as with --gtest_fail_fast. {}", way_on(failed, []))
+        yield unstarted[tests[0]], t("{} test(s) never started ({}), because {}", len(tests), some(tests, 3), why)

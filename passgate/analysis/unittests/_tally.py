@@ -22,7 +22,6 @@ def fixture_id(suite: str) -> str:
 @dataclass
 class Tally:
     outcomes: dict[str, Outcome] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)
 
     def record(self, test: str, outcome: Outcome) -> None:
         self.outcomes[test] = max(outcome, self.outcomes.get(test, outcome))

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from passgate._util.globs import matcher
 from passgate.errors import InputError
+from passgate.language import t
 
 _CPP = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".h", ".hh", ".hpp", ".hxx", ".inc")
 _NOT_SOURCE = re.compile(r"\.git|\.passgate|\.?venv|node_modules|_?build|build_out|build-.*|cmake-build-.*")
@@ -22,7 +23,7 @@ def cpp_name(path: str) -> bool:
 
 def cpp_files(root: Path, files: Sequence[str] | None) -> list[str]:
     if not root.is_dir():
-        raise InputError(f"{root}: no such folder. Name the root of the compiler's source.")
+        raise InputError(t("{}: no such folder. Name the root of the compiler's source.", root))
     return sorted(path for path in (_walk(root) if files is None else files) if cpp_name(path))
 
 

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from passgate.analysis.unittests._gtest import read_console
-from passgate.analysis.unittests._junit import read_junit
-from passgate.analysis.unittests._stops import Stops
+from passgate.analysis.unittests._gtest import Console, read_console
+from passgate.analysis.unittests._junit import Report, read_junit
+from passgate.analysis.unittests._stops import never_started
 from passgate.analysis.unittests._tally import Outcome, Tally
 from passgate.errors import InputError
+from passgate.language import t
 
 
 @dataclass(frozen=True)
@@ -34,39 +35,36 @@ def read_results(paths: Sequence[Path], selection: str | None = None) -> Results
 
     `selection` is the gtest filter of the run, if the user may still change it. A problem then proposes another.
     """
-    tally, commands, stops = Tally(), Tally(), Stops()
-    disabled: set[str] = set()
-    in_xml: set[str] = set()
-    unnamed: list[str] = []
-    has_xml = False
+    tally, commands = Tally(), Tally()
+    reports: dict[Path, Report] = {}
+    consoles: dict[Path, Console] = {}
     for path in _files(paths):
         if _is_xml(path):
-            report = read_junit(path)
-            tally.record_all(report.outcomes)
-            tally.problems += report.problems
-            stops.add_report(path, report)
-            disabled |= report.disabled_in_ctest
-            in_xml |= report.commands
-            has_xml |= bool(report.outcomes)
+            reports[path] = read_junit(path)
+            tally.record_all(reports[path].outcomes)
         else:
             with path.open(encoding="utf-8-sig", errors="replace") as file:
-                console = read_console(file)
+                consoles[path] = console = read_console(file)
             console.end_running(Outcome.FAILED)  # a crash, or a kill
             tally.record_all(console.outcomes)
             commands.record_all(console.commands.outcomes)
-            stops.add_console(path, console)
-            if (passes := console.unnamed_passes) > 0 and console.announced <= console.started:
-                unnamed.append(f"{path}: {passes} passing test(s) are not named. Drop --gtest_brief, or write XML too.")
-    tally.problems += stops.problems(tally.outcomes, selection)
-    if not has_xml:
-        tally.problems += unnamed
+    problems = [(path, problem) for path, report in reports.items() for problem in report.problems]
+    problems += never_started(consoles, reports, tally, selection)
+    has_xml = any(report.outcomes for report in reports.values())
+    for path, console in consoles.items():
+        if not has_xml and (passes := console.unnamed_passes) > 0 and console.announced <= console.started:
+            problems.append(
+                (path, t("{} passing test(s) are not named. Drop --gtest_brief, or write XML too.", passes))
+            )
+    disabled = {test for report in reports.values() for test in report.disabled_in_ctest}
+    in_xml = {command for report in reports.values() for command in report.commands}
     # CTest drops the DISABLED_ from gtest's names.
     known = {test.replace("DISABLED_", "") for test in tally.outcomes}
     tally.record_all(dict.fromkeys(disabled - known, Outcome.SKIPPED))
     tally.record_all(dict.fromkeys(set(commands.having(Outcome.FAILED)) - in_xml, Outcome.FAILED))
     passed, failed, skipped = map(tally.having, (Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED))
     others = tuple(name for name in commands.having(Outcome.PASSED) if name not in tally.outcomes)
-    return Results(passed, failed, skipped, tuple(tally.problems), others)
+    return Results(passed, failed, skipped, tuple(f"{path}: " + problem for path, problem in problems), others)
 
 
 def _files(paths: Sequence[Path]) -> Iterator[Path]:
@@ -76,7 +74,7 @@ def _files(paths: Sequence[Path]) -> Iterator[Path]:
         elif path.exists():
             yield path
         else:
-            raise InputError(f"{path}: no such file or folder. Name the tests' output, or their JUnit XML.")
+            raise InputError(t("{}: no such file or folder. Name the tests' output, or their JUnit XML.", path))
 
 
 def _is_xml(path: Path) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from passgate.analysis.unittests import _names
 from passgate.analysis.unittests._tree import cpp_files, matching, read_text, stem, without_comments
 from passgate.analysis.unittests.sources import SourceIndex, index_sources
+from passgate.language import clauses, listed, phrase, t
 
 _MACRO = re.compile(r"^[ \t]*(TEST|TEST_F|TEST_P|TYPED_TEST|TYPED_TEST_P)\s*\(\s*(\w+)\s*,", re.MULTILINE)
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\s*[<"]([^">\n]+)[">]', re.MULTILINE)
@@ -17,7 +18,8 @@ _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\s*[<"]([^">\n]+)[">]', re.MULTILIN
 _PATTERNS = {"TEST_P": ("{}.*", "*/{}.*"), "TYPED_TEST": ("{}/*.*",), "TYPED_TEST_P": ("{}/*.*", "*/{}/*.*")}
 _MOST_OTHER_PASSES = 2  # a file that uses more is a test of the pipeline
 
-_BY_SUITE, _BY_FILE, _BY_USE = "named after the Pass", "in a file named after it or its source", "using its class"
+_BY_SUITE, _BY_USE = phrase("{} (named after the Pass)"), phrase("{} (using its class)")
+_BY_FILE = phrase("{} (in a file named after it or its source)")
 
 
 @dataclass(frozen=True)
@@ -105,5 +107,5 @@ def _file_reason(subject: _Subject, path: str, code: str) -> str | None:
 
 def _explain(pass_name: str, reasons: dict[str, str]) -> str:
     groups = {why: sorted(s for s in reasons if reasons[s] == why) for why in (_BY_SUITE, _BY_FILE, _BY_USE)}
-    found = "; ".join(f"{', '.join(suites)} ({why})" for why, suites in groups.items() if suites)
-    return found or f"{pass_name} has no suite of its own, so all tests run"
+    found = clauses(t(why, listed(suites)) for why, suites in groups.items() if suites)
+    return found or t("{} has no suite of its own, so all tests run", pass_name)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from passgate.engine.flow import allowance
 from passgate.errors import InputError, PassgateError
-from passgate.language import Text, listed, mapped, said, sentences, t, translated
+from passgate.language import Text, mapped, said, sentences, t, translated
+from passgate.language import some as some
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template, nodes
@@ -27,12 +28,6 @@ def _environment(for_conditions: bool = False, language: str = "en") -> Environm
     from passgate.engine.flow.sandbox import Sandbox
 
     return Sandbox({"some": some, "percent": lambda share: f"{share:.1%}"}, language, for_conditions=for_conditions)
-
-
-def some(names: list[str], most: int = 5) -> str:
-    """A list in a sentence, cut short."""
-    shown = listed(names[:most])
-    return t("{} and {:,} more", shown, len(names) - most) if len(names) > most else shown
 
 
 @cache

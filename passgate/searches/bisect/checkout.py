@@ -18,10 +18,13 @@ from passgate.engine.context import Progress
 from passgate.engine.process.children import Outcome, run_process
 from passgate.engine.source.workspace import Workspace
 from passgate.errors import InputError, ToolError
+from passgate.language import t
 from passgate.searches.bisect import git as repository
 
 _PATH = r"""[^\s'"`;:,=&|()<>]"""
 _USERS_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+_IN_FOLDER = ("sh", "-c", 'cd "$1" && shift && exec "$@"', "sh")
+"""Through a shell, so that a program which a commit lacks is a failure like any other."""
 
 
 @dataclass(frozen=True)
@@ -89,16 +92,15 @@ def _virtualenv(root: Path, name: str) -> Path | None:
 @contextmanager
 def exclusively(job: Job) -> Iterator[None]:
     def busy(holder: str) -> None:
-        raise InputError(f"Another bisection is using {job.folder}: {holder}. Wait for it to end.")
+        raise InputError(t("Another bisection is using {}: {}. Wait for it to end.", job.folder, holder))
 
+    root = job.workspace.root
     for name in job.carry:
-        path = Path(os.path.normpath(job.workspace.root / name))
-        if job.workspace.root not in path.parents or name.split("/")[0] in (".git", ".passgate") or not path.exists():
-            raise InputError(
-                f"'{name}' cannot be carried. Name a file or folder in the source of {job.workspace.root}."
-            )
+        path = Path(os.path.normpath(root / name))
+        if root not in path.parents or name.split("/")[0] in (".git", ".passgate") or not path.exists():
+            raise InputError(t("'{}' cannot be carried. Name a file or folder in the source of {}.", name, root))
     job.workspace.prepare()
-    with locked(job.folder / "lock", f"process {os.getpid()}", busy):
+    with locked(job.folder / "lock", t("process {}", os.getpid()), busy):
         yield
 
 
@@ -127,14 +129,14 @@ class Checkout:
         try:
             self.copy.check_out(commit)
         except ToolError as error:
-            return f"cannot be checked out; fetch what it lacks, in submodules too ({error})"
+            return t("cannot be checked out; fetch what it lacks, in submodules too ({})", error)
         (self.copy.folder / job.subfolder).mkdir(parents=True, exist_ok=True)
         self._carry()
         self._lend(job.build_words)
         log = self._logs / f"{commit[:12]}-build.log"
         for build in job.builds:
             if not (outcome := self._run(build, log, job.build_timeout, {}, writes=True)).ok:
-                return f"does not build: the build {outcome.describe()} ({log.name})"
+                return t("does not build: the build {} ({})", outcome.describe(), log.name)
         self._lend(job.command)  # not sooner: what the build makes must not seem up to date
         self._commit = commit
         return None
@@ -209,15 +211,7 @@ class Checkout:
         }
         # Buffered output is lost in a crash or a hang, and a cached module can outlive a same-size change.
         env = {"PYTHONUNBUFFERED": "1", **env, "PYTHONDONTWRITEBYTECODE": "1", **variables}
-        # Through a shell, so that a program which this commit lacks is a failure like any other.
-        words = [
-            "sh",
-            "-c",
-            'cd "$1" && shift && exec "$@"',
-            "sh",
-            str(cwd),
-            *(self._redirect(word, writes) for word in argv),
-        ]
+        words = [*_IN_FOLDER, str(cwd), *(self._redirect(word, writes) for word in argv)]
         log.parent.mkdir(parents=True, exist_ok=True)
         if self.job.execute:
             return self.job.execute(words, env, log, limit)

@@ -9,11 +9,18 @@ from pathlib import Path
 from passgate.analysis.bisection.search import Plan, SearchResult, Trial, search
 from passgate.analysis.failures.signature import Failure, compile_pattern, failure_of
 from passgate.engine.context import Progress
+from passgate.engine.process.children import Outcome
+from passgate.language import clauses, phrase, t
 from passgate.searches.bisect.checkout import Checkout, Job
 from passgate.searches.bisect.record import Entry, Record
 from passgate.searches.bisect.result import OWN_TREE, Bisection, result, short
 
-_COMMITTED = "Only what is committed is tried: carry along any other file that the command needs."
+_COMMITTED = phrase("Only what is committed is tried: carry along any other file that the command needs.")
+
+
+def failure_after(outcome: Outcome, log: Path, pattern: str, *roots: Path) -> Failure | None:
+    code, hung = outcome.exit_code, outcome.ending == "timeout"
+    return failure_of(log, exit_code=code, signal=outcome.signal, timed_out=hung, pattern=pattern, roots=roots)
 
 
 def bisect_failure(job: Job, pattern: str, plan: Plan, record: Record, logs: Path, progress: Progress) -> Bisection:
@@ -27,16 +34,8 @@ def bisect_failure(job: Job, pattern: str, plan: Plan, record: Record, logs: Pat
             progress.say(f"{short([commit])} {why}")
             return {"unusable": why, "log": str(logs / f"{commit[:12]}-build.log")}
         log = logs / f"{commit[:12]}-{runs[commit] + 1}.log"
-        outcome = checkout.run(log)
-        failure = failure_of(
-            log,
-            exit_code=outcome.exit_code,
-            signal=outcome.signal,
-            timed_out=outcome.ending == "timeout",
-            pattern=pattern,
-            roots=[checkout.copy.folder, job.workspace.root, logs],
-        )
-        progress.say(f"{short([commit])} {f'fails with {failure.describe()}' if failure else 'passes'}")
+        failure = failure_after(checkout.run(log), log, pattern, checkout.copy.folder, job.workspace.root, logs)
+        progress.say(f"{short([commit])} {t('fails with {}', failure.describe()) if failure else t('passes')}")
         return {"failure": failure and asdict(failure), "log": str(log)}
 
     def trial(commit: str) -> Trial:
@@ -52,24 +51,19 @@ def bisect_failure(job: Job, pattern: str, plan: Plan, record: Record, logs: Pat
 
 
 def _reasons(job: Job, found: SearchResult) -> list[str]:
-    bad, failure = found.tallies[job.history.bad], found.failure
-    end = f"The bad end {short([job.history.bad])}"
+    bad, end, failure = found.tallies[job.history.bad], short([job.history.bad]), found.failure
     if found.ending == "bad_passes":
-        return [
-            f"{end} passed all of its {bad.runs} runs. If the failure shows only in the output, give a pattern; if it "
-            "is rarer than that, try more often.",
-            _COMMITTED,
-        ]
+        way_on = t("If the failure shows only in the output, give a pattern; if it is rarer than that, try more often.")
+        return [t("The bad end {} passed all of its {} runs. {}", end, bad.runs, way_on), t(_COMMITTED)]
     if not failure:
         return []
+    how = failure.describe()
     if found.ending == "bad_varies":
-        seen = "; ".join(each.describe() for each, _ in bad.failures.most_common(3))
+        seen = clauses(each.describe() for each, _ in bad.failures.most_common(3))
         if not bad.failures[failure]:
-            return [f"{end} never failed with {failure.describe()}, but with {seen}.", _COMMITTED]
-        return [
-            f"{end} never failed twice alike in {bad.runs} runs: {seen}. Make the failure more frequent, or have the "
-            "command print the same thing each time."
-        ]
+            return [t("The bad end {} never failed with {}, but with {}.", end, how, seen), t(_COMMITTED)]
+        way_on = t("Make the failure more frequent, or have the command print the same thing each time.")
+        return [t("The bad end {} never failed twice alike in {} runs: {}. {}", end, bad.runs, seen, way_on)]
     if found.ending == "good_fails":
         return _good_fails(job, found, failure)
     if found.ending not in ("found", "several"):
@@ -77,21 +71,31 @@ def _reasons(job: Job, found: SearchResult) -> list[str]:
     culprit = found.tallies[found.culprits[0]]
     passing = (commit for commit in found.edge if commit not in found.skipped)
     return [
-        f"{short(found.culprits[:1])} failed in {culprit.failures[failure]} of {culprit.runs} runs, "
-        f"with {failure.describe()}.",
-        *(f"Before it, {short([commit])} passed {found.tallies[commit].passes} runs." for commit in passing),
+        t(
+            "{} failed in {} of {} runs, with {}.",
+            short(found.culprits[:1]),
+            culprit.failures[failure],
+            culprit.runs,
+            how,
+        ),
+        *(t("Before it, {} passed {} runs.", short([commit]), found.tallies[commit].passes) for commit in passing),
     ]
 
 
 def _good_fails(job: Job, found: SearchResult, failure: Failure) -> list[str]:
+    end = short(found.edge)
     if found.edge != [job.history.good]:
+        why = t("it was fixed on the way there, and not on the way to the bad end")
         return [
-            f"{short(found.edge)} has the failure already, and comes before the good end: it was fixed on the way "
-            "there, and not on the way to the bad end. Name an earlier commit as good."
+            t(
+                "{} has the failure already, and comes before the good end: {}. Name an earlier commit as good.",
+                end,
+                why,
+            )
         ]
-    alike = f"The good end {short(found.edge)} fails as the bad end does, with {failure.describe()}."
-    if failure.kind == "exit" and failure.detail in ("126", "127"):
-        return [f"{alike} The command cannot be started: fix its name, or give a build command.", _COMMITTED]
+    alike = t("The good end {} fails as the bad end does, with {}.", end, failure.describe())
+    if failure.cannot_start:
+        return [t("{} The command cannot be started: fix its name, or give a build command.", alike), t(_COMMITTED)]
     if failure.kind == "hang":
-        return [f"{alike} Raise the time limit of {job.timeout:g} s, or name an earlier commit as good."]
-    return [f"{alike} Name an earlier commit as good.", f"Or {OWN_TREE}", _COMMITTED]
+        return [t("{} Raise the time limit of {:g} s, or name an earlier commit as good.", alike, job.timeout)]
+    return [t("{} Name an earlier commit as good.", alike), t(OWN_TREE), t(_COMMITTED)]

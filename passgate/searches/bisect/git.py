@@ -14,8 +14,9 @@ from pathlib import Path
 from passgate.analysis.bisection.commit_range import CommitRange
 from passgate.engine.source.git import commit_of, fields, git
 from passgate.errors import InputError, ToolError
+from passgate.language import phrase, t
 
-UNSHALLOW = "This clone is shallow. Fetch the rest: git fetch --unshallow"
+UNSHALLOW = phrase("This clone is shallow. Fetch the rest: git fetch --unshallow")
 
 
 def _line(folder: Path, *args: str) -> str:
@@ -34,22 +35,23 @@ def cut_off(root: Path) -> set[str]:
 
 def read_history(root: Path, good: str, bad: str, first_parent: bool) -> CommitRange:
     if not (root / ".git").exists():
-        raise InputError(f"{root} is not in a git repository. Bisect from inside the one that has the commits.")
-    way_on = UNSHALLOW if cut_off(root) else ""
+        raise InputError(t("{} is not in a git repository. Bisect from inside the one that has the commits.", root))
+    way_on = t(UNSHALLOW) if cut_off(root) else ""
     ids = []
     for name in (good, bad):
         if not (commit := commit_of(root, name)):
-            raise InputError(f"'{name}' is not a commit of {root}. {way_on or 'See: git log --oneline'}")
+            raise InputError(t("'{}' is not a commit of {}. {}", name, root, way_on or t("See: git log --oneline")))
         ids.append(commit)
     try:
         git(root, "merge-base", *ids)
     except ToolError:
-        raise InputError(f"{good} and {bad} share no history. {way_on or 'Name an ancestor as good.'}") from None
+        way_on = way_on or t("Name an ancestor as good.")
+        raise InputError(t("{} and {} share no history. {}", good, bad, way_on)) from None
     options = ["--topo-order", "--parents", *["--first-parent"] * first_parent]
     rows = [line.split() for line in _line(root, "rev-list", *options, ids[1], f"^{ids[0]}", "--").splitlines()]
     if not rows:
-        cause = "are the same commit" if ids[0] == ids[1] else "are the wrong way round"
-        raise InputError(f"The good end {good} and the bad end {bad} {cause}. Name an earlier commit as good.")
+        cause = t("are the same commit") if ids[0] == ids[1] else t("are in the wrong order")
+        raise InputError(t("The good end {} and the bad end {} {}. Name an earlier commit as good.", good, bad, cause))
     return CommitRange(ids[0], ids[1], {row[0]: row[1:2] if first_parent else row[1:] for row in rows})
 
 

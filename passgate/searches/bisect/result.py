@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,12 +10,12 @@ from typing import Literal
 from passgate.analysis.bisection.search import SearchResult
 from passgate.analysis.failures.signature import Failure
 from passgate.analysis.verdicts import Verdict
-from passgate.engine.flow.expressions import some
+from passgate.language import phrase, some, t
 from passgate.searches.bisect import git as repository
 from passgate.searches.bisect.checkout import Checkout, Job
 
-OWN_TREE = (
-    "an editable install, or a path inside a script, makes every commit run your own tree. "
+OWN_TREE = phrase(
+    "Or an editable install, or a path inside a script, makes every commit run your own tree. "
     "Then have the command take its code from the current folder, as with PYTHONPATH=src."
 )
 
@@ -65,27 +65,16 @@ def result(
     reasons = [*_ending(job, found, trials), *reasons, *_cautions(checkout, found, trials)]
     if cut := repository.cut_off(job.workspace.root) & set(culprits):
         verdict = "inconclusive"
-        reasons.insert(0, f"The parents of {short(sorted(cut))} are missing. {repository.UNSHALLOW}")
+        reasons.insert(0, t("The parents of {} are missing. {}", short(sorted(cut)), t(repository.UNSHALLOW)))
     summary = reasons[0]
     if verdict == "pass":
-        summary = f"The first bad commit is {short(culprits)}: {subjects[culprits[0]]}"
+        summary = t("The first bad commit is {}: {}", short(culprits), subjects[culprits[0]])
     elif verdict == "warning":
-        summary = f"The first bad commit is one of these {len(culprits)}: {short(culprits)}"
+        summary = t("The first bad commit is one of these {}: {}", len(culprits), short(culprits))
     commits = [{"id": commit, "subject": subject} for commit, subject in subjects.items()]
-    ends = job.history.good, job.history.bad
+    ends, tested = (job.history.good, job.history.bad), len(trials)
     return Bisection(
-        verdict,
-        summary,
-        culprits,
-        commits,
-        reasons,
-        found.ending,
-        *ends,
-        found.failure,
-        len(trials),
-        runs,
-        trials,
-        logs,
+        verdict, summary, culprits, commits, reasons, found.ending, *ends, found.failure, tested, runs, trials, logs
     )
 
 
@@ -95,9 +84,9 @@ def _tested(found: SearchResult, commit: str, unusable: Mapping[str, str]) -> Te
     if commit not in found.skipped:
         return Tested(commit, "bad" if failed else "good", tally.runs, failed, "")
     if tally.stray:
-        why = f"failed in only {failed} of {tally.runs} runs, too seldom to have the later commits' bug"
+        why = t("failed in only {} of {} runs, too seldom to have the later commits' bug", failed, tally.runs)
     else:
-        why = unusable.get(commit) or f"fails otherwise, with {tally.failures.most_common(1)[0][0].describe()}"
+        why = unusable.get(commit) or t("fails otherwise, with {}", tally.failures.most_common(1)[0][0].describe())
     return Tested(commit, "skipped", tally.runs, failed, why)
 
 
@@ -105,38 +94,30 @@ def _ending(job: Job, found: SearchResult, trials: list[Tested]) -> list[str]:
     why = {trial.id: trial.why for trial in trials}
     good, bad = job.history.good, job.history.bad
     if found.ending == "bad_unusable":
-        return [f"The bad end {short([bad])} {why[bad]}. Fix that, or name another bad commit."]
+        return [t("The bad end {} {}. Fix that, or name another bad commit.", short([bad]), why[bad])]
     if found.ending == "none_passes":
-        return [
-            f"The command passed on no commit before the failure. The good end {short([good])} {why[good]}. "
-            "Name a commit on which it passes, or carry along the files that it needs."
-        ]
+        cause = t("The command passed on no commit before the failure. The good end {} {}.", short([good]), why[good])
+        return [t("{} Name a commit on which it passes, or carry along the files that it needs.", cause)]
     if found.ending == "stopped":
-        return ["The search reached its limit of runs. Raise the limit, and it goes on from here."]
+        return [t("The search reached its limit of runs. Raise the limit, and it goes on from here.")]
     if found.ending == "several":
         bad, *skipped = found.culprits
-        return [f"{short([bad])} is bad, but the fault may lie in {short(skipped)}, which had to be skipped."]
+        return [t("{} is bad, but the fault may lie in {}, which had to be skipped.", short([bad]), short(skipped))]
     return []
 
 
-def _cautions(checkout: Checkout, found: SearchResult, trials: list[Tested]) -> list[str]:
-    job, cautions = checkout.job, []
+def _cautions(checkout: Checkout, found: SearchResult, trials: list[Tested]) -> Iterator[str]:
+    job = checkout.job
     for trial in trials if found.culprits else ():
         if trial.why and (trial.failed or trial.id in (*found.culprits[:10], *found.edge, job.history.good)):
-            cautions.append(f"{short([trial.id])} was skipped: it {trial.why}.")
+            yield t("{} was skipped: it {}.", short([trial.id]), trial.why)
     if found.ending == "found" and found.edge:
         changed = repository.changed(job.workspace.root, found.edge[0], found.culprits[0])
         named = set(job.inside(job.command)) & set(changed)
         if names := sorted(name for name in named if not any(Path(name).is_relative_to(each) for each in job.carry)):
-            cautions.append(
-                f"The culprit changes {some(names)}, which the command names. If that is the test, the bug may be "
-                "older: carry it along, to run today's version on every commit."
-            )
+            way_on = t("If that is the test, the bug may be older: carry it along, to run today's version everywhere.")
+            yield t("The culprit changes {}, which the command names. {}", some(names), way_on)
     if checkout.borrowed:
-        cautions.append(f"Commits that lack {some(sorted(checkout.borrowed))} were lent a copy.")
-    if checkout.copy.empty:
-        cautions.append(
-            f"These submodules were left empty: {some(sorted(checkout.copy.empty))}. "
-            "If they matter: git submodule update --init --recursive"
-        )
-    return cautions
+        yield t("Commits that lack {} were given a copy.", some(sorted(checkout.borrowed)))
+    if empty := some(sorted(checkout.copy.empty)):
+        yield t("These submodules were left empty: {}. If they matter: git submodule update --init --recursive", empty)

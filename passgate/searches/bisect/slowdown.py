@@ -18,6 +18,7 @@ from passgate.analysis.timings.read import read_timings, recognise
 from passgate.analysis.timings.sample import sample_of
 from passgate.engine.context import Progress
 from passgate.errors import InputError
+from passgate.language import t
 from passgate.searches.bisect.checkout import Checkout, Job
 from passgate.searches.bisect.record import Entry, Record
 from passgate.searches.bisect.result import OWN_TREE, Bisection, result, short
@@ -61,7 +62,7 @@ class SlowdownSearch:
             figures["whole"] = factor(self._whole)
             reasons.append(f"At the bad end, {self._in_words(self._whole, 'at the good end')}")
         if finding.ending == "bad_passes":
-            reasons = [f"No slow-down is shown. {reasons[0]} Use more pairs, or a larger workload.", f"Or {OWN_TREE}"]
+            reasons = [f"No slow-down is shown. {reasons[0]} Use more pairs, or a larger workload.", t(OWN_TREE)]
         elif finding.ending == "good_fails":
             reasons.insert(0, f"{short(finding.edge)}, before the good end, is slow already. Name an earlier one.")
         elif finding.ending in ("found", "several"):

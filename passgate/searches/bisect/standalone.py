@@ -15,6 +15,7 @@ from passgate.engine.flow.settings import from_root
 from passgate.engine.process.measurement_lock import alone
 from passgate.engine.store.journal import FORMAT, Journal
 from passgate.errors import InputError
+from passgate.language import t
 from passgate.searches.bisect.checkout import Job, exclusively
 from passgate.searches.bisect.failure import bisect_failure
 from passgate.searches.bisect.git import read_history
@@ -37,7 +38,9 @@ def bisect(args: argparse.Namespace, progress: Progress) -> Bisection:
         logs = journal.path.parent
         earlier = [entry["run"] for entry in journal.entries if entry["kind"] == "run"]
         record = Record(job, earlier, lambda entry: journal.append("run", run=entry))
-        progress.began("bisect", f"{len(job.history.parents):,} commits. If it is cut short, the same command resumes.")
+        progress.began(
+            "bisect", t("{:,} commits. If it is interrupted, the same command resumes.", len(job.history.parents))
+        )
         if args.pass_name:
             found = _slowdown(args, job, plan, record, logs, progress)
         else:
@@ -45,15 +48,15 @@ def bisect(args: argparse.Namespace, progress: Progress) -> Bisection:
         if found.ending != "stopped":
             journal.append("end")
     if record.reused:
-        progress.say(f"Results taken from the unfinished search: {record.reused}")
+        progress.say(t("Results taken from the unfinished search: {}", record.reused))
     return found
 
 
 def _job(args: argparse.Namespace) -> Job:
     if args.pass_name and args.pattern:
-        raise InputError("--pattern marks a failure, and --pass looks for none. For timing lines: --timing-pattern")
+        raise InputError(t("--pattern marks a failure, and --pass looks for none. For timing lines: --timing-pattern"))
     if not args.pass_name and any((args.pairs, args.reader, args.timing_pattern, args.unit)):
-        raise InputError("--pairs, --reader, --timing-pattern and --unit are for a slow-down. Add --pass NAME.")
+        raise InputError(t("--pairs, --reader, --timing-pattern and --unit are for a slow-down. Add --pass NAME."))
     here = Path.cwd().resolve()
     # A submodule has a history of its own.
     root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
@@ -92,8 +95,8 @@ def _slowdown(
 
     reader = args.reader or ("regex" if args.timing_pattern or args.unit else None)
     if reader != "regex" and (args.timing_pattern or args.unit):
-        raise InputError(f"--reader {reader} takes no --timing-pattern or --unit. Leave one or the other out.")
+        raise InputError(t("--reader {} takes no --timing-pattern or --unit. Leave one or the other out.", reader))
     patterns = regex.patterns(args.timing_pattern, args.unit, None) if reader == "regex" else None
     timing = Timing(args.pass_name, args.pairs or USUAL_PAIRS, reader, patterns)
-    machine = partial(alone, f"bisect in {job.workspace.root}", job.env, progress.say)
+    machine = partial(alone, t("bisect in {}", job.workspace.root), job.env, progress.say)
     return SlowdownSearch(job, timing, plan, record, logs, progress, machine).run()

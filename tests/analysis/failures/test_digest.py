@@ -5,7 +5,7 @@ import pytest
 from passgate._util.templating import render
 from passgate.analysis.failures import cuda
 from passgate.analysis.failures.digest import digest
-from passgate.language import catalogue, speaking
+from passgate.language import speaking
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 3, in f\n    g()\n'
 PRECISION = "[PRECISION] [ERROR] in [device=cpu, op={}, tensor=, dtype=fp32], numel=3, num_nan={}, num_inf={}\n"
@@ -88,7 +88,7 @@ def test_a_healthy_line_is_no_error(of, line):
 @pytest.mark.parametrize("code", cuda.table())
 def test_every_cuda_error_is_known_in_three_forms(of, code):
     entry = cuda.table()[code]
-    for text in (f"OSError: CUDA error({code}), x", f"got {entry['name']}", f"CUDA error: {entry['message']}"):
+    for text in (f"OSError: CUDA error({code}), x", f"got {entry['name']}", f"CUDA error: {entry['prints']}"):
         assert [(error.code, error.meaning) for error in of(text).cuda] == [(code, entry["what"])]
 
 

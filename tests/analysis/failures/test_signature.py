@@ -12,6 +12,7 @@ import pytest
 from passgate.analysis.failures.lines import PIECE
 from passgate.analysis.failures.signature import Failure, compile_pattern, failure_of
 from passgate.errors import InputError
+from passgate.language import speaking
 
 
 @pytest.fixture
@@ -249,3 +250,13 @@ def test_a_huge_line_takes_little_memory_and_hides_nothing(tmp_path):
     tracemalloc.stop()
     assert found == ["needle", "KeyError: 'k'"]
     assert peak < 2_000_000
+
+
+def test_a_signature_is_the_same_in_both_languages(tmp_path):
+    log = tmp_path / "cut.log"
+    log.write_text('Traceback (most recent call last):\n  File "a.py", line 1, in f\n')
+    english = failure_of(log, exit_code=1, signal=None, timed_out=False)
+    with speaking("zh"):
+        chinese = failure_of(log, exit_code=1, signal=None, timed_out=False)
+        assert chinese.describe() == "退出码 1：被截断的 Python 调用栈"
+    assert (chinese, chinese.id) == (english, english.id)

@@ -1,8 +1,9 @@
-"""Checks that a fix takes away. Without them a command may pass while the fault is still there."""
+"""What a fix must not do: keep lines of a probe, or remove checks, so that a command passes with the fault there."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from passgate.analysis.diffs import FileChange
 
@@ -14,6 +15,24 @@ _ENDING = re.compile(r"raise\b|throw\b|(?:sys\.|std::)?(?:exit|abort)\s*\(|exit 
 
 def _lines(change: FileChange, sign: str) -> list[str]:
     return [" ".join(line[1:].split()) for line in change.text if line[:1] == sign and line[:4] != f"{sign * 3} "]
+
+
+def _new_lines(change: FileChange) -> set[str]:
+    """Not those that were only moved or indented."""
+    return {line for line in {*_lines(change, "+")} - {*_lines(change, "-")} if not _is_commonplace(line)}
+
+
+def _is_commonplace(line: str) -> bool:
+    """A fix may well need the same import or `return None` as a probe did."""
+    is_import = re.match(r"(?:import|from|using|use|#\s*include)\b", line)
+    return bool(is_import) or (len(re.findall(r"\w+", line)) <= 2 and not re.search(r"\w\(", line))
+
+
+def leftovers(probes: Iterable[FileChange], fix: Iterable[FileChange]) -> list[str]:
+    """Each as PATH: LINE."""
+    probed = {(change.path, line) for change in probes for line in _new_lines(change)}
+    kept = ((change.path, line) for change in fix for line in sorted(_new_lines(change)))
+    return [f"{path}: {line[:120]}" for path, line in kept if (path, line) in probed]
 
 
 def _is_check(line: str) -> bool:
@@ -32,8 +51,5 @@ def lost_checks(change: FileChange, failure: str, *, judges: bool) -> list[str]:
     fewer = judges and sum(map(_is_check, added)) < sum(map(_is_check, removed))
     gone = (line for line in dict.fromkeys(removed) if _is_check(line) and line not in added)
     failure = " ".join(failure.split())
-    return [
-        f"{change.path}: {line[:120]}"
-        for line in gone
-        if fewer or (_ASSERTION.match(line) and _is_quoted(line, failure))
-    ]
+    lost = (line for line in gone if fewer or (_ASSERTION.match(line) and _is_quoted(line, failure)))
+    return [f"{change.path}: {line[:120]}" for line in lost]

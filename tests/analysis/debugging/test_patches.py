@@ -1,4 +1,4 @@
-from passgate.analysis.debugging.leftovers import leftovers
+from passgate.analysis.debugging.patches import leftovers
 from passgate.analysis.diffs import FileChange
 
 
