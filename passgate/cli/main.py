@@ -76,7 +76,7 @@ COMMANDS = {
         "profile": phrase("say where an NPU profile's time goes"),
         "audit": phrase("check an ONNX model before it reaches the device"),
     },
-    phrase("Hunt a bug"): {
+    phrase("Find a bug"): {
         "digest": phrase("show a log's first error, and what to try next"),
         "bisect": phrase("find the commit that broke a command, or slowed a Pass"),
         "polluter": phrase("find the earlier tests that make a test fail"),
