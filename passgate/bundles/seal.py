@@ -105,9 +105,7 @@ def _pem(path: Path) -> bytes:
     with path.open("rb") as file:
         pem = file.read(MAX_KEY_BYTES + 1)
     if len(pem) > MAX_KEY_BYTES:
-        raise InputError(
-            t("{}: too large for a key (the limit is {} KiB). Name a PEM file.", path, MAX_KEY_BYTES >> 10)
-        )
+        raise InputError(t("{}: too large for a key (over {} KiB). Name a PEM file.", path, MAX_KEY_BYTES >> 10))
     return pem
 
 

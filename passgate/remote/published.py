@@ -88,7 +88,7 @@ def _for_review(pin: Pin, run: Run) -> tuple[dict[str, Path], list[str]]:
             if not file.exists() and what == "page":
                 write_atomically(file, render_page(RunStatus(run)).encode())
             elif not file.exists():
-                pack(run, file, None, render_page)
+                pack(run, file)
             made[what] = file
         except Exception as error:  # the rest of the view is still worth having
             cause = failure(error).text

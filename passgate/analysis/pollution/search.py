@@ -10,7 +10,7 @@ from passgate.analysis.failures.repeats import passes_needed
 from passgate.analysis.pollution._reduce import Items, reduce, without_one
 from passgate.analysis.pollution.model import Observation, Pollution, Suite
 from passgate.errors import Inconclusive, InputError
-from passgate.language import joined, phrase, sentences, t
+from passgate.language import joined, sentences, t
 
 MOST_RUNS = 1000
 _GROUP_TRIES = 3
@@ -125,9 +125,7 @@ class _Search:
             seen for runs in self.seen.values() for seen in runs if seen.failure not in (None, self.sought.failure)
         )
         if other := next(others, None):
-            self.result.reasons.append(
-                t("Some orders made it fail in another way, which did not count: {}", other.words)
-            )
+            self.result.reasons += [t("Some orders made it fail in another way, which did not count: {}", other.words)]
 
     def _explain_failing_alone(self, alone: Observation, group: Items) -> None:
         self.result.failure = alone.words
@@ -139,10 +137,8 @@ class _Search:
         self.sought = seen
         self._check_alone(2)
         self.result.needs = list(found := self._narrow(group))
-        message = phrase(
-            "{} is not polluted: it fails alone, and passes only after {}. Give it that set-up of its own."
-        )
-        raise Inconclusive(t(message, self.victim, self._name(found)))
+        cause = t("{} is not polluted: it fails alone, and passes only after {}.", self.victim, self._name(found))
+        raise Inconclusive(sentences([cause, t("Give it that set-up of its own.")]))
 
     def _check_alone(self, tries: int) -> None:
         if self._shows((), tries):
@@ -165,9 +161,7 @@ class _Search:
         hits, runs = self._hits(found), len(self.seen[found])
         if hits < runs:
             self.result.intermittent = True
-            self.result.reasons.append(
-                t("The effect is intermittent: it showed in {} of {} runs of these tests.", hits, runs)
-            )
+            self.result.reasons += [t("The effect is intermittent: it showed in {} of {} runs.", hits, runs)]
         return found
 
     def _repeat(self, items: Items, runs: int) -> None:
@@ -180,9 +174,7 @@ class _Search:
         if hits < 2:
             self.result.intermittent = True
             self._check_alone(_ALONE_RUNS)
-            cause = t(
-                "The effect is too rare to trace: it showed in {} of {} runs of the suspects.", hits + 1, runs + 1
-            )
+            cause = t("The effect is too rare to trace: the suspects showed it in {} of {} runs.", hits + 1, runs + 1)
             raise Inconclusive(sentences([cause, t("Fix the seeds, or ask for more repeats.")]))
         self.repeats = max(self.repeats, passes_needed(hits, runs, _CONFIDENCE))
 

@@ -44,9 +44,7 @@ class Parsed:
         for before, root in self._roots:
             nodes = find(root)
             if nodes and _too_deep(root):
-                raise Inconclusive(
-                    t("{} nests its code over {} levels deep. Search other paths.", self._path, MAX_DEPTH)
-                )
+                raise Inconclusive(t("{} nests over {} levels deep. Search other paths.", self._path, MAX_DEPTH))
             for node in nodes:
                 lines = _lines(node, before)
                 code = " ".join(" ".join(self._lines[lines.start - 1 : lines.stop - 1][:8]).split())

@@ -53,9 +53,8 @@ def read_results(paths: Sequence[Path], selection: str | None = None) -> Results
     has_xml = any(report.outcomes for report in reports.values())
     for path, console in consoles.items():
         if not has_xml and (passes := console.unnamed_passes) > 0 and console.announced <= console.started:
-            problems.append(
-                (path, t("{} passing test(s) are not named. Drop --gtest_brief, or write XML too.", passes))
-            )
+            problem = t("{} passing test(s) are not named. Drop --gtest_brief, or write XML too.", passes)
+            problems.append((path, problem))
     disabled = {test for report in reports.values() for test in report.disabled_in_ctest}
     in_xml = {command for report in reports.values() for command in report.commands}
     # CTest drops the DISABLED_ from gtest's names.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passgate.analysis.unittests import _names
-from passgate.analysis.unittests._tree import cpp_files, matching, read_text, stem, without_comments
+from passgate.analysis.unittests._tree import matching, read_text, stem, without_comments
 from passgate.analysis.unittests.sources import SourceIndex, index_sources
 from passgate.language import clauses, listed, phrase, t
 
@@ -24,16 +24,15 @@ _BY_FILE = phrase("{} (in a file named after it or its source)")
 
 @dataclass(frozen=True)
 class Suites:
-    """`files` hold the suites, `how` says in words why they were chosen, and `patterns` make up the filter."""
+    """`how` says in words why they were chosen, and `patterns` make up the filter."""
 
     names: tuple[str, ...]
-    files: tuple[str, ...]
     how: str
-    patterns: tuple[str, ...] = ()
+    patterns: tuple[str, ...]
 
     @property
     def gtest_filter(self) -> str:
-        return ":".join(self.patterns or [f"{name}.*" for name in self.names]) or "*"
+        return ":".join(self.patterns) or "*"
 
 
 @dataclass(frozen=True)
@@ -64,18 +63,11 @@ class _Subject:
         return self.class_name in used and len(used & self.others) <= _MOST_OTHER_PASSES
 
 
-def find_suites(
-    root: Path,
-    pass_name: str,
-    test_globs: Sequence[str],
-    files: Sequence[str] | None = None,
-    source_globs: Sequence[str] = (),
-) -> Suites:
-    """The suites that test this Pass. With none, the filter selects every test. `files` replaces the walk."""
-    paths = cpp_files(root, files)
-    subject = _subject(pass_name, index_sources(root, matching(paths, source_globs)))
+def find_suites(root: Path, pass_name: str, test_globs: Sequence[str], paths: Sequence[str]) -> Suites:
+    """The suites that test this Pass, given the source's files. With none, the filter selects every test."""
+    subject = _subject(pass_name, index_sources(root, matching(paths)))
     reasons: dict[str, str] = {}
-    chosen_files, patterns = set(), set()
+    patterns = set()
     for path in matching(paths, test_globs):
         code = without_comments(text) if "TEST" in (text := read_text(root, path)) else ""
         if not (macros := dict.fromkeys(_MACRO.findall(code))):
@@ -85,10 +77,9 @@ def find_suites(
             reason = _BY_SUITE if subject.gives_name_to(suite) else file_reason
             if reason and not (reason == _BY_USE and subject.is_anothers(suite)):
                 reasons.setdefault(suite, reason)
-                chosen_files.add(path)
                 patterns |= {pattern.format(suite) for pattern in _PATTERNS.get(macro, ("{}.*",))}
     ordered = sorted(patterns, key=lambda pattern: (pattern.lstrip("*/"), pattern.startswith("*")))
-    return Suites(tuple(sorted(reasons)), tuple(sorted(chosen_files)), _explain(pass_name, reasons), tuple(ordered))
+    return Suites(tuple(sorted(reasons)), _explain(pass_name, reasons), tuple(ordered))
 
 
 def _subject(pass_name: str, index: SourceIndex) -> _Subject:

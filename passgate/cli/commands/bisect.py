@@ -51,5 +51,5 @@ def main(args: argparse.Namespace) -> int:
     reasons = [reason for reason in found.reasons if reason != found.summary]
     skipped = sum(trial.state == "skipped" for trial in found.trials)
     effort = t("Commits tried: {}. Skipped: {}. Runs: {}. Logs: {}", found.tested, skipped, found.runs, found.logs)
-    lines = [f"{found.verdict.capitalize()}: {found.summary}", table(commits), *more, *reasons, effort]
+    lines = [t("{}: {}", t(found.verdict).capitalize(), found.summary), table(commits), *more, *reasons, effort]
     return conclude(args, found, "\n".join(filter(None, lines)))

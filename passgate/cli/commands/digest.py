@@ -24,7 +24,7 @@ def main(args: argparse.Namespace) -> int:
 
 def _text(result: Digest) -> str:
     summary = result.summary or t("no error that passgate knows, in {:# line|# lines}", result.lines)
-    parts = [f"{result.verdict.capitalize()}: {summary}", *map(_context, result.errors[:1])]
+    parts = [t("{}: {}", t(result.verdict).capitalize(), summary), *map(_context, result.errors[:1])]
     items = [_item(number, error) for number, error in enumerate(result.errors[:_SHOWN], 1)]
     if more := result.more + sum(error.count for error in result.errors[_SHOWN:]):
         items.append(t("Later reports, not shown: {:,}", more))

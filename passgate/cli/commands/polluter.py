@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     question = Question(args.test, args.args, args.unittest, args.python, args.timeout, args.repeats, args.most_runs)
     result = polluters_here(question, args.logs, say)
-    lines = [f"{result.verdict}: {result.reasons[0]}", *result.reasons[1:]]
+    lines = [t("{}: {}", t(result.verdict), result.reasons[0]), *result.reasons[1:]]
     lines += [t("The failure: {}", result.failure)] * bool(result.failure)
     lines += [t("To see it:\n  {}", result.command)] * bool(result.command)
     return conclude(args, result, "\n".join([*lines, t("Runs: {}", result.runs)]))

@@ -26,5 +26,5 @@ def main(args: argparse.Namespace) -> int:
     words |= {"occurrence": t("occurrence"), "caller": t("caller")}
     rows = [(words[twin.state], words[twin.kind], twin.place, twin.function, twin.code) for twin in result.sites]
     notes = "\n".join(t("Note: {}", reason) for reason in result.reasons if reason != result.summary)
-    parts = [f"{result.verdict.capitalize()}: {result.summary}", table(rows), notes]
+    parts = [t("{}: {}", t(result.verdict).capitalize(), result.summary), table(rows), notes]
     return conclude(args, result, "\n\n".join(filter(None, parts)))

@@ -10,7 +10,7 @@ from passgate.analysis.bisection.search import Plan, SearchResult, Trial, search
 from passgate.analysis.failures.signature import Failure, compile_pattern, failure_of
 from passgate.engine.context import Progress
 from passgate.engine.process.children import Outcome
-from passgate.language import clauses, phrase, t
+from passgate.language import clauses, phrase, sentences, t
 from passgate.searches.bisect.checkout import Checkout, Job
 from passgate.searches.bisect.record import Entry, Record
 from passgate.searches.bisect.result import OWN_TREE, Bisection, result, short
@@ -68,34 +68,22 @@ def _reasons(job: Job, found: SearchResult) -> list[str]:
         return _good_fails(job, found, failure)
     if found.ending not in ("found", "several"):
         return []
-    culprit = found.tallies[found.culprits[0]]
+    name, culprit = short(found.culprits[:1]), found.tallies[found.culprits[0]]
     passing = (commit for commit in found.edge if commit not in found.skipped)
     return [
-        t(
-            "{} failed in {} of {} runs, with {}.",
-            short(found.culprits[:1]),
-            culprit.failures[failure],
-            culprit.runs,
-            how,
-        ),
+        t("{} failed in {} of {} runs, with {}.", name, culprit.failures[failure], culprit.runs, how),
         *(t("Before it, {} passed {} runs.", short([commit]), found.tallies[commit].passes) for commit in passing),
     ]
 
 
 def _good_fails(job: Job, found: SearchResult, failure: Failure) -> list[str]:
-    end = short(found.edge)
+    end, way_on = short(found.edge), t("Name an earlier commit as good.")
     if found.edge != [job.history.good]:
         why = t("it was fixed on the way there, and not on the way to the bad end")
-        return [
-            t(
-                "{} has the failure already, and comes before the good end: {}. Name an earlier commit as good.",
-                end,
-                why,
-            )
-        ]
+        return [t("{} has the failure already, and comes before the good end: {}. {}", end, why, way_on)]
     alike = t("The good end {} fails as the bad end does, with {}.", end, failure.describe())
     if failure.cannot_start:
         return [t("{} The command cannot be started: fix its name, or give a build command.", alike), t(_COMMITTED)]
     if failure.kind == "hang":
         return [t("{} Raise the time limit of {:g} s, or name an earlier commit as good.", alike, job.timeout)]
-    return [t("{} Name an earlier commit as good.", alike), t(OWN_TREE), t(_COMMITTED)]
+    return [sentences([alike, way_on]), t(OWN_TREE), t(_COMMITTED)]

@@ -3,13 +3,21 @@ from pathlib import Path
 
 import pytest
 
-from passgate.analysis.unittests._tree import cpp_files, matching
+from passgate.analysis.unittests._tree import matching
 from passgate.analysis.unittests.sources import index_sources
 from passgate.analysis.unittests.suites import find_suites
 
 
+def files_in(root):
+    return [str(path.relative_to(root)) for path in root.rglob("*")]
+
+
+def suites_of(root, name, globs):
+    return find_suites(root, name, globs, files_in(root))
+
+
 def pass_sources(root, name, globs):
-    return index_sources(root, matching(cpp_files(root, None), globs)).files_of(name)
+    return index_sources(root, matching(files_in(root), globs)).files_of(name)
 
 
 def plant(root, files):
@@ -39,15 +47,11 @@ def test_suites_by_name_by_file_and_by_use(tmp_path):
         "tests/test_shapes.cpp": a_test("Shapes", "src/cube.h", "SplitK"),
         "tests/test_include_only.cpp": a_test("Idle", "src/cube.h"),
         "tests/test_fold.cpp": a_test("Constants", "src/cube.h", "SplitK"),
-        "tests/build/copy.cpp": a_test("SplitKCopy"),
     }
-    suites = find_suites(plant(tmp_path, files), "SplitK", ["tests/**/*.cpp"])
+    suites = suites_of(plant(tmp_path, files), "SplitK", ["tests/**/*.cpp"])
     assert suites.gtest_filter == "KSplitTest.*:Matmul.*:Shapes.*:TestSplitKPass.*"
-    assert suites.files == ("tests/a.cpp", "tests/test_cube.cpp", "tests/test_shapes.cpp")
     assert "Shapes (using its class)" in suites.how
-    assert find_suites(tmp_path, "SplitK", ["tests"], files=["tests/b.cpp", "tests/gone.cpp"]).names == (
-        "SplitKLateTest",
-    )
+    assert find_suites(tmp_path, "SplitK", ["tests"], ["tests/b.cpp", "tests/gone.cpp"]).names == ("SplitKLateTest",)
 
 
 @pytest.mark.parametrize(
@@ -56,13 +60,13 @@ def test_suites_by_name_by_file_and_by_use(tmp_path):
 )
 def test_the_filter_covers_generated_names(tmp_path, macro, expected):
     plant(tmp_path, {"t/a.cc": a_test("Fold", macro=macro)})
-    assert find_suites(tmp_path, "Fold", ["*.cc"]).gtest_filter == expected
+    assert suites_of(tmp_path, "Fold", ["*.cc"]).gtest_filter == expected
 
 
 def test_a_test_of_the_whole_pipeline_is_no_suite_of_its_own(tmp_path):
     files = {"src/passes.h": "".join(f"struct {name} : Pass {{}};" for name in ("Aa", "Bb", "Cc", "Dd"))}
     files["tests/passes_test.cpp"] = a_test("Pipeline", "passes.h", "Aa a; Bb b; Cc c; Dd")
-    suites = find_suites(plant(tmp_path, files), "Aa", ["tests/*"])
+    suites = suites_of(plant(tmp_path, files), "Aa", ["tests/*"])
     assert (suites.names, suites.gtest_filter) == ((), "*")
 
 
@@ -73,9 +77,6 @@ def test_sources(tmp_path):
         "inc/re.hpp": "struct API RedundancyEliminationPass final : PassInfoMixin<X> {};",
         "src/dead-code.cc": "void run() {}",
         "src/dead_code_test.cc": a_test("DeadCode"),
-        "out/CMakeCache.txt": "",
-        "out/dead_code.cpp": "int copy;",
-        ".passgate/dead_code.cpp": "int copy;",
     }
     plant(tmp_path, files)
     assert pass_sources(tmp_path, "OoOSchedule", ["src/**"]) == ["src/schedule_ooo.cpp", "src/schedule_ooo.h"]
@@ -100,4 +101,4 @@ def test_pyptos_names(tmp_path, samples, version):
     plant(tmp_path, {f"ut/{by_file.get(suite, number)}.cpp": a_test(suite) for number, suite in enumerate(suites)})
     for name, facts in table.items():
         assert set(pass_sources(tmp_path, name, ["framework/src"])) == set(facts["source"])
-        assert set(find_suites(tmp_path, name, ["ut"]).names) == set(facts["likely_suites"]), name
+        assert set(suites_of(tmp_path, name, ["ut"]).names) == set(facts["likely_suites"]), name
