@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 from passgate.analysis.stats.extrapolation import expected_at, size_for
 from passgate.analysis.timings.units import duration
+from passgate.language import phrase, sentences, t
 from passgate.reports.figures import megabytes
-from passgate.task import Context, Fact, Param
+from passgate.task import Context, Fact, Param, cause_of
 
 from ._perf import free_memory, goals, large_run
 from ._perf.large_run import LargeRun
+from ._perf.size_sweeps import less_work
 from ._perf.timing_facts import HOLLOW, PASS, PROBLEMS
 
 ARGUMENTS = {
@@ -21,7 +23,7 @@ ARGUMENTS = {
     "before": Param("step", help="The baseline's run at the target size, whose work and output this one must match."),
     "baseline": Param("step", help="The build of that run, to run again if the two differ."),
 }
-Obstacle = Literal["no growth", "no size", "time", "memory", "timeout", "failed"]
+Obstacle = Literal["no growth", "no size", "time", "memory", "timeout", "failed"]  # not a message
 FACTS = {
     "problems": PROBLEMS,
     "hollow": HOLLOW,
@@ -51,7 +53,7 @@ def run(context: Context) -> dict[str, Any]:
     facts: dict[str, Any] = {"problems": [], "hollow": [], "wrong": False, "pass": timings["pass"], "met": None}
     facts |= {"obstacle": None, "run": None, "reused": False, "compared": False}
     if not (beyond := goals.beyond_measured(context.params, timings, growth)):
-        context.summary = "No further run is needed: the measured size decides the goal."
+        context.summary = t("No further run is needed: the measured size decides the goal.")
         return facts | {"result": context.summary, "target": None}
 
     facts |= {"unit": beyond[0], "target": beyond[1]}
@@ -88,7 +90,7 @@ def _measure(context: Context, facts: dict[str, Any]) -> LargeRun | None:
     growth, baseline = context.args["growth"].facts, _baseline(context)
     work = {int(size): each for size, each in growth.get("work", {}).items()}
     if not work:
-        facts["obstacle"] = "no growth"
+        facts["obstacle"] = "no growth"  # not a message
         return None
     ops = {size: each["largest_ops"] for size, each in work.items()}
 
@@ -98,10 +100,10 @@ def _measure(context: Context, facts: dict[str, Any]) -> LargeRun | None:
         return size_for(ops, facts["target"]) if growth["unit"] == "ops" else None
 
     def attempt(size: int | None) -> LargeRun | None:
-        facts["obstacle"] = _obstacle(context, facts, work, size) if size else "no size"
+        facts["obstacle"] = _obstacle(context, facts, work, size) if size else "no size"  # not a message
         if not size or facts["obstacle"]:
             return None
-        context.progress.say(f"One run at size {size:,}: about {facts['expected_seconds']:,.0f} s.")
+        context.progress.say(t("One run at size {:,}: about {:,.0f} s.", size, facts["expected_seconds"]))
         expected = baseline.output if baseline and (baseline.ending, baseline.size) == ("complete", size) else None
         return large_run.make(context, context.args["build"], facts["pass"], size, expected)
 
@@ -136,63 +138,54 @@ def _verdict(context: Context, facts: dict[str, Any], large: LargeRun) -> dict[s
         return figures | {"met": False, "obstacle": None}
     if large.ending == "complete" and reached >= facts["target"]:
         return figures | {"met": True, "obstacle": None}
-    obstacles = {"complete": "no size", "timeout": "timeout", "memory": "memory"}
+    obstacles = {"complete": "no size", "timeout": "timeout", "memory": "memory"}  # not a message
     return figures | {"met": None, "obstacle": obstacles.get(large.ending, "failed")}
 
 
 def _against_baseline(context: Context, facts: dict[str, Any], large: LargeRun) -> dict[str, Any]:
     """A baseline that cannot take this size only leaves the goal unproven. A candidate must do as well as it did."""
-    baseline, at = _baseline(context), f"At size {large.size:,}"
+    baseline = _baseline(context)
     if not context.args["before"]:
         return {}
     whole = baseline if baseline and baseline.ending == "complete" and baseline.size == large.size else None
     if large.ending in ("crashed", "unsound"):
         if baseline and baseline.ending in ("crashed", "unsound"):
             return {}
-        doubt = "" if whole else " The baseline has not completed this size; a larger scale.budget lets it try."
-        return {"hollow": [f"{at}:{doubt} {large.error}"], "wrong": bool(whole) and large.ending == "crashed"}
+        doubt = "" if whole else t("The baseline has not completed this size; a larger scale.budget lets it try.")
+        sign = t("At size {:,}: {}", large.size, sentences([doubt, large.error]))
+        return {"hollow": [sign], "wrong": bool(whole) and large.ending == "crashed"}
     if not whole:
         return {}
     if large.ending in ("killed", "memory"):
-        cause = large.error or "The machine ran short of memory, so the run was stopped."
-        problem = f"{at} the baseline's run was complete, and the candidate's is not. {cause}"
+        cause = large.error or t("The machine ran short of memory, so the run was stopped.")
+        problem = t("At size {:,} the baseline's run was complete, and the candidate's is not. {}", large.size, cause)
         return {"problems": [problem]} if facts["met"] is None else {}
     if large.ending == "timeout":
-        took = f"the baseline took {whole.seconds:,.0f} s, and the candidate had not ended after {large.limit:,.0f} s"
+        took = phrase("At size {:,} the baseline took {:,.0f} s, and the candidate had not ended after {:,.0f} s ({}).")
         hangs = large.limit > 2 * whole.seconds
-        return {"hollow": [f"{at} {took} (scale.budget)."]} if hangs else {}
-    found = _differences(whole, large)
+        return {"hollow": [t(took, large.size, whole.seconds, large.limit, "scale.budget")]} if hangs else {}
+    found = less_work(large.size, asdict(whole), asdict(large)) or list(filter(None, [large.difference]))
     return {"compared": True, "hollow": found, "wrong": bool(found)}
 
 
-def _differences(baseline: LargeRun, candidate: LargeRun) -> list[str]:
-    for key in ("ops", "executions"):
-        if (now := getattr(candidate, key)) < (then := getattr(baseline, key)):
-            return [f"At size {candidate.size:,} the candidate logged {now:,} {key}, and the baseline {then:,}."]
-    return [candidate.difference] if candidate.difference else []
-
-
 def _in_words(context: Context, facts: dict[str, Any]) -> str:
-    def at(size: int) -> str:
-        return f"{size:,} ops" if facts["unit"] == "ops" else f"size {size:,}"
-
-    large = facts["run"]
+    large, budget = facts["run"], context.params["scale.budget"]
     if facts["met"] is not None:
-        took = f"{'' if large['ending'] == 'complete' else 'at least '}{duration(facts['us'])}"
-        return (
-            f"In a real run at {at(facts['reached'] or facts['target'])}, {facts['pass']} took {took}, and "
-            f"{'meets' if facts['met'] else 'misses'} the target of {duration(facts['allowed_us'])}."
-            + (" That run of the same build was on the record." if facts["reused"] else "")
-        )
-    budget = f"scale.budget ({context.params['scale.budget']:,.0f} s)"
-    why = {
-        "no growth": "growth was not measured. Set scale.sizes, with scale.enabled on",
-        "no size": "no size was found that gives a function so many ops",
-        "time": f"it would take longer than {budget}: about {facts.get('expected_seconds', 0):,.0f} s",
-        "memory": f"it needs more memory than is free: about {megabytes(facts.get('expected_bytes', 0))}"
-        if not large
-        else "it was stopped when the machine ran short of memory",
-        "timeout": f"it did not end within {budget}",
-        "failed": f"it failed. {large and large['error'].partition(' The end of ')[0].rstrip('.')}",
+        took = duration(facts["us"]) if large["ending"] == "complete" else t("at least {}", duration(facts["us"]))
+        at = goals.size_in_words(facts["unit"], facts["reached"] or facts["target"])
+        verdict = goals.against(facts["met"], duration(facts["allowed_us"]))
+        reused = t("That run of the same build was on the record.") if facts["reused"] else ""
+        return sentences([t("In a real run at {}, {} took {}, and {}.", at, facts["pass"], took, verdict), reused])
+    seconds, needed = facts.get("expected_seconds", 0), megabytes(facts.get("expected_bytes", 0))
+    why = {  # not a message
+        "no growth": t("growth was not measured. Set scale.sizes, with scale.enabled on."),
+        "no size": t("no size was found that gives a function so many ops."),
+        "time": t("it would take longer than scale.budget ({:,.0f} s): about {:,.0f} s.", budget, seconds),
+        "memory": t("it was stopped when the machine ran short of memory.")
+        if large
+        else t("it needs more memory than is free: about {}.", needed),
+        "timeout": t("it did not end within scale.budget ({:,.0f} s).", budget),
+        "failed": t("it failed. {}", cause_of(large["error"]) if large else ""),
     }[facts["obstacle"]]
-    return f"The verdict holds only for the size measured. There is no real run at {at(facts['target'])}: {why}."
+    at = goals.size_in_words(facts["unit"], facts["target"])
+    return t("The verdict holds only for the size measured. There is no real run at {}: {}", at, why)

@@ -13,13 +13,13 @@ from passgate._util.durations import clock
 from passgate.analysis.binaries.elf import is_loadable
 from passgate.analysis.binaries.optimisation import optimisation
 from passgate.errors import ToolError
+from passgate.language import joined, listed, sentences, t
 from passgate.task import (
+    LOG,
     Context,
     Fact,
     Param,
-    Receipt,
     Repository,
-    RunHistory,
     Setup,
     SetupCheck,
     digest_of,
@@ -28,7 +28,7 @@ from passgate.task import (
     some,
 )
 
-from ._perf.building import build_folder, earlier_times, toolchain
+from ._perf.building import NO_VALUES, build_folder, earlier_times, toolchain
 from ._perf.compiler_cache import Cache, find_cache
 
 ARGUMENTS = {"type": Param(choices=["Release", "Debug"], required=True)}
@@ -48,45 +48,52 @@ _LONG_SECONDS = 60
 def check(setup: Setup) -> Iterator[SetupCheck]:
     yield from map(setup.program, setup.params["tools"])
     for key in ("build.command", "build.install"):
-        yield from setup.command(key, "build_type", "build_dir", "install_dir", "jobs", "product")
-    yield _cache_finding(setup)
+        yield from setup.command(key, *NO_VALUES)
+    yield _check_cache(setup)
 
 
-def _cache_finding(setup: Setup) -> SetupCheck:
+def _check_cache(setup: Setup) -> SetupCheck:
     cache = find_cache(os.environ)
     if isinstance(cache, Cache):
-        return SetupCheck("ok", f"ccache is {cache.program}, with its cache in {cache.folder}")
+        return SetupCheck("ok", t("ccache is {}, with its cache in {}", cache.program, cache.folder))
     repository = Repository(setup.root)
     longest = {kind: max(earlier_times(repository, "build", kind), default=0) for kind in ("Release", "Debug")}
     is_wheel = (setup.params["build.product"] or "").endswith(".whl")
     afresh = is_wheel and not setup.mentions(str(setup.params["build.command"]), "build_dir")
     if afresh:
-        cost = "Each wheel is built in a new folder, so every build compiles every file, even after a one-line edit."
+        cost = t("Each wheel is built in a new folder, so every build compiles every file, even after a one-line edit.")
     else:
-        cost = "A build in a new folder, as for a copy of an earlier source, compiles every file again."
-    if times := [f"{clock(seconds)} for {kind}" for kind, seconds in longest.items() if seconds]:
-        cost += f" Builds here have taken up to {' and '.join(times)}."
-    return SetupCheck("warning" if afresh or max(longest.values()) > _LONG_SECONDS else "ok", f"{cache} {cost}")
+        cost = t("A build in a new folder, as for a copy of an earlier source, compiles every file again.")
+    times = [t("{time} for {kind}", time=clock(seconds), kind=kind) for kind, seconds in longest.items() if seconds]
+    taken = t("Builds here have taken up to {}.", joined(times, " and ", "、")) if times else ""
+    is_slow = afresh or max(longest.values()) > _LONG_SECONDS
+    return SetupCheck("warning" if is_slow else "ok", sentences([cache, cost, taken]))
 
 
 def run(context: Context) -> dict[str, Any]:
     install = context.out / INSTALL
     context.bulk.append(INSTALL)
     key = _key(context)
-    if found := _earlier_build(context, key):
-        owner, receipt = found
-        shutil.copytree(owner.folder / str(receipt.dir) / INSTALL, install, symlinks=True)
-        context.summary = f"the same source was built in {owner.id}/{receipt.dir}, so that build is taken"
-        return receipt.facts | {"reused_from": f"{owner.id}/{receipt.dir}"}
+    for owner, receipt in context.all_receipts() if context.step_run.source else ():
+        # A build that was refused may be put right from outside the source, so it is made again.
+        wrong = context.args["type"] == "Release" and receipt.facts.get("optimised") is False
+        if receipt.facts.get("key") == key and not wrong and owner.is_intact(receipt, with_bulk=True):
+            shutil.copytree(owner.folder / str(receipt.dir) / INSTALL, install, symlinks=True)
+            context.summary = t("the same source was built in {}/{}, so that build is taken", owner.id, receipt.dir)
+            return receipt.facts | {"reused_from": f"{owner.id}/{receipt.dir}"}
 
     install.mkdir()
     with build_folder(context, context.args["type"]) as variables:
         variables["install_dir"] = install
         before = _products(context)
-        _compile(context, variables)
+        command = context.params["build.command"]
+        # With no build type, CMake gives neither -O nor -g, and only its list of commands shows that.
+        env = {"CMAKE_EXPORT_COMPILE_COMMANDS": "ON", **context.variables(command, **variables)}
+        if not (outcome := context.execute(context.argv(command, **variables), env=env)).ok:
+            raise context.failure(t("The build"), outcome)
         variables["product"] = _new_product(context, before)
         if command := context.params["build.install"]:
-            context.shell(command, "The installation", **variables)
+            context.shell(command, t("The installation"), **variables)
         return _describe(context, variables["build_dir"]) | {"key": key, "reused_from": None}
 
 
@@ -95,42 +102,15 @@ def stands(facts: dict[str, Any]) -> bool:
     return False
 
 
-def _compile(context: Context, variables: dict[str, Any]) -> None:
-    command = context.params["build.command"]
-    # With no build type, CMake gives neither -O nor -g, and only its list of commands shows that.
-    env = {"CMAKE_EXPORT_COMPILE_COMMANDS": "ON", **context.variables(command, **variables)}
-    outcome = context.execute(context.argv(command, **variables), env=env)
-    if not outcome.ok:
-        raise context.failure("The build", outcome)
-
-
 def _key(context: Context) -> str:
     """All that decides what a build holds, as far as passgate can see it."""
     commands = [context.params[key] or [] for key in ("build.command", "build.install")]
-    blank = dict.fromkeys(("build_type", "build_dir", "install_dir", "jobs", "product"), "")
     for command in filter(None, commands):  # expanded only to note the settings that they read
-        context.argv(command, **blank)
-        context.variables(command, **blank)
-    return digest_of(
-        [
-            context.step_run.source,
-            context.args["type"],
-            [context.params[key] for key in ("build.product", "build.binaries")],
-            context.params.read,
-            context.inputs,
-            toolchain(context),
-        ]
-    )
-
-
-def _earlier_build(context: Context, key: str) -> tuple[RunHistory, Receipt] | None:
-    """An intact build with this key, from any run of the repository."""
-    for owner, receipt in context.all_receipts() if context.step_run.source else ():
-        # A build that was refused may be put right from outside the source, so it is made again.
-        wrong = context.args["type"] == "Release" and receipt.facts.get("optimised") is False
-        if receipt.facts.get("key") == key and not wrong and owner.is_intact(receipt, with_bulk=True):
-            return owner, receipt
-    return None
+        context.argv(command, **NO_VALUES)
+        context.variables(command, **NO_VALUES)
+    wanted = [context.params[key] for key in ("build.product", "build.binaries")]
+    read = context.params.read, context.inputs
+    return digest_of([context.step_run.source, context.args["type"], wanted, *read, toolchain(context)])
 
 
 def _products(context: Context) -> dict[Path, int]:
@@ -147,20 +127,18 @@ def _new_product(context: Context, before: dict[Path, int]) -> Path | str:
     now = _products(context)
     new = [path for path, written in now.items() if before.get(path) != written]
     if len(new) > 1:
-        raise ToolError(
-            f"The build wrote several files that match {pattern}: {', '.join(map(str, new))}. Narrow build.product."
-        )
+        raise ToolError(t("Several new files match {}: {}. Narrow build.product.", pattern, listed(new)))
     if not new:
-        old = f" {', '.join(path.name for path in now)} was left by an older build." if now else ""
-        raise ToolError(f"The build exited 0, but wrote no {pattern}.{old} See {context.out / 'output.log'}")
+        old = t(" {} was left by an older build.", listed(path.name for path in now)) if now else ""
+        raise ToolError(t("The build exited 0, but wrote no {}.{} See {}", pattern, old, context.out / LOG))
     return new[0]
 
 
 def _binaries(globs: list[str], install: Path, files: dict[str, str]) -> dict[str, str]:
     loadable = [name for name in files if is_loadable(install / name)]
     chosen = {name: files[name] for name in filter(matcher(globs).search, loadable)}
-    if globs and loadable and not chosen:  # a slip of the pen would switch off the proof of what is loaded
-        raise ToolError(f"build.binaries matches none of what was installed: {some(loadable)}. Fix it.")
+    if globs and loadable and not chosen:  # a typing mistake would switch off the proof of what is loaded
+        raise ToolError(t("build.binaries matches none of what was installed: {}. Fix it.", some(loadable)))
     return chosen
 
 
@@ -168,14 +146,12 @@ def _describe(context: Context, build_dir: Path) -> dict[str, Any]:
     install = context.out / INSTALL
     files = context.repository.digests.folder(install)
     if not files:
-        raise ToolError(
-            f"The build installed nothing. Have build.install write into $PASSGATE_INSTALL_DIR ({install})."
-        )
+        raise ToolError(t("The build installed nothing. Have build.install write into $PASSGATE_INSTALL_DIR."))
     binaries = _binaries(context.params["build.binaries"], install, files)
     optimised, because = optimisation([install / name for name in binaries], build_dir, context.cwd)
     # pip's records name the wheel's path and time, which differ between builds of the same code.
     content = {name: digest for name, digest in files.items() if ".dist-info/" not in name and not is_litter(name)}
-    context.summary = f"{len(files):,} file{'s' * (len(files) > 1)} installed"
+    context.summary = t("{:# file|# files} installed", len(files))
     return {
         "type": context.args["type"],
         "digest": digest_of(content),

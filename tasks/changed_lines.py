@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from passgate.errors import ToolError
+from passgate.language import t
 from passgate.task import Context, Fact, Param, some
 
 from ._perf.reach import Reach, place_of
@@ -46,10 +47,10 @@ def run(context: Context) -> dict[str, Any]:
 
     unreached = sorted(left.lines, key=place_of)
     if reach.lines:
-        context.summary = f"{sum(counts.values()):,} of {len(reach.lines):,} changed lines with code were reached"
-        context.summary += f", but not {some(unreached)}" if unreached else ""
+        context.summary = t("{:,} of {:,} changed lines with code were reached", sum(counts.values()), len(reach.lines))
+        context.summary += t(", but not {}", some(unreached)) if unreached else ""
     else:
-        context.summary = "the changed lines cannot be watched" if reach.unchecked else "no changed line has code"
+        context.summary = t("the changed lines cannot be watched") if reach.unchecked else t("no changed line has code")
     return counts | {
         "lines": len(reach.lines),
         "unreached": unreached[:_MOST_LISTED],
@@ -65,7 +66,7 @@ def stands(facts: dict[str, Any]) -> bool:
 
 def _by_tests(context: Context, reach: Reach) -> tuple[set[str], str | None]:
     limit = context.params["workload.timeout"] if context.is_evidence else _TRIAL_SECONDS
-    return watch_tests(context, reach, context.args["tests"], context.out / "tests", limit)
+    return watch_tests(context, reach, context.out / "tests", limit)
 
 
 def _by_workload(context: Context, reach: Reach) -> tuple[set[str], str | None]:
@@ -74,17 +75,15 @@ def _by_workload(context: Context, reach: Reach) -> tuple[set[str], str | None]:
     end = float("inf") if context.is_evidence else time.monotonic() + _TRIAL_SECONDS
     # Debug may stop at an assertion, and a log that is cut may have no timings. What was reached still counts.
     with reach.watching(context.out) as watch, suppress(ToolError):
-        outcome = run_workload(
-            context,
-            context.args["build"],
-            folder,
-            under=watch.under,
-            stop_when=lambda: watch.has_hit(reach.lines) or time.monotonic() > end,
-        ).outcome
+
+        def is_over() -> bool:
+            return watch.has_hit(reach.lines) or time.monotonic() > end
+
+        outcome = run_workload(context, context.args["build"], folder, under=watch.under, stop_when=is_over).outcome
     if time.monotonic() > end:
-        return watch.hit, f"`passgate try` gives the workload {_TRIAL_SECONDS} s on Debug. `submit` gives it longer."
+        return watch.hit, t("`passgate try` gives the workload {} s on Debug. `submit` gives it more.", _TRIAL_SECONDS)
     if not outcome:
-        return watch.hit, f"The workload fails on the Debug build. See {folder}."
+        return watch.hit, t("The workload fails on the Debug build. See {}.", folder)
     if outcome.ending == "timeout":
-        return watch.hit, f"On the Debug build, the workload {outcome.describe()}. Raise workload.timeout."
+        return watch.hit, t("On the Debug build, the workload {}. Raise workload.timeout.", outcome.describe())
     return watch.hit, None

@@ -9,13 +9,14 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from typing import Any
 
+from passgate.language import t
 from passgate.task import Context, Fact, Param
 
 from ._perf import corpus_inputs as inputs
 from ._perf import witnesses
 from ._perf.baseline_results import BaselineResults, Result
 from ._perf.invoking import Job, compile_once
-from ._perf.oracles import Oracle, discard, patience, stated_reason
+from ._perf.oracles import Oracle, patience, stated_reason
 from ._perf.reach import Reach
 from ._perf.timing_facts import PROBLEMS
 from ._perf.witnesses import Input
@@ -26,7 +27,7 @@ ARGUMENTS = {
     "timings": Param("step", required=True, help="The step that ran the first baseline, and learnt what varies."),
     "debug": Param("step", help="The candidate's Debug build, on which to see which inputs reach the change."),
 }
-_COUNTS = {
+_COUNTS = {  # not a message
     "files": "How many of the inputs that agreed are files, earlier witnesses, or the workload at another size.",
     "generated": "How many came from corpus.generate.",
     "mutations": "How many are mutations.",
@@ -57,26 +58,25 @@ _MOST_IDLE_TRIES = 300
 
 
 class _Found(Exception):
-    def __init__(self, difference: dict[str, Any]) -> None:
-        self.difference = difference
+    """Its argument is the difference."""
 
 
 def run(context: Context) -> dict[str, Any]:
     search = _Search(context)
     difference = witnesses.interrupted(search.oracle)
-    context.progress.say(f"Comparing the two builds on other inputs, for at most {search.budget:g} s.")
+    context.progress.say(t("Comparing the two builds on other inputs, for at most {:g} s.", search.budget))
     try:
         with context.many_commands():
             if not difference:
                 search.run()
     except _Found as found:
-        difference = found.difference
+        difference = found.args[0]
     search.results.save(context.out)
     counts = {name: search.counts[name] for name in _COUNTS}
     agreed = counts["files"] + counts["generated"] + counts["mutations"]
-    context.summary = f"{agreed:,} other input{'s' * (agreed != 1)} agree{'s' * (agreed == 1)}"
-    if counts["watched"]:
-        context.summary += f"; of {counts['watched']:,} that were watched, {counts['reaching']:,} reached the change"
+    context.summary = t("{:# other input agrees|# other inputs agree}", agreed)
+    if watched := counts["watched"]:
+        context.summary += t("; of {:,} that were watched, {:,} reached the change", watched, counts["reaching"])
     return counts | {
         "problems": search.results.problems,
         "difference": difference,
@@ -95,7 +95,7 @@ def stands(facts: dict[str, Any]) -> bool:
 class _Search:
     def __init__(self, context: Context) -> None:
         self.context, args = context, context.args
-        self.oracle = Oracle(context, args["baseline"], args["candidate"], args["timings"])
+        self.oracle = Oracle(context, args["baseline"], args["candidate"])
         self.results = BaselineResults(self.oracle)
         self.reach = Reach.of(context, args["debug"], args["baseline"].source) if args["debug"] else None
         self.budget = min(context.params["corpus.budget"], math.inf if context.is_evidence else _TRY_SECONDS)
@@ -109,17 +109,13 @@ class _Search:
         return time.monotonic() - self._began > share * self.budget
 
     def run(self) -> None:
-        context = self.context
-        waiting = deque(sorted([*inputs.own(context), *inputs.files(context, self._base)], key=self._promise))
+        context, base = self.context, self.oracle.builds["baseline"].source
+        waiting = deque(sorted([*inputs.own(context), *inputs.files(context, base)], key=self._promise))
         earlier = itertools.islice(witnesses.earlier_witnesses(context), _MOST_WITNESSES)
         parents = self._take(deque(earlier), math.inf) + self._take(waiting, _SHARE_FOR_FILES)
         self._make_up(parents)
         self._take(waiting, 1)
         self.counts["not_run"] = len(waiting)
-
-    @property
-    def _base(self) -> str | None:
-        return self.oracle.builds["baseline"].source
 
     def _promise(self, given: Input) -> tuple[int, float]:
         """First what has reached the last change, then what runs the Pass, last what the baseline rejects."""
@@ -139,7 +135,7 @@ class _Search:
         context, mutator = self.context, inputs.Mutator(self.context)
         usable = [(given, result) for given, result in compared if result.ok and result.seconds < self.budget / 10]
         reaching = [(given, result) for given, result in usable if result.reached is not False]
-        for given, _ in sorted(reaching or usable, key=lambda each: (each[0].origin, each[0].size or 0)):
+        for given, _ in sorted(reaching or usable, key=lambda each: (each[0].label, each[0].size or 0)):
             mutator.add(given)
         # Parents must stay quick, or the mutations would grow until few fit into the budget.
         quick = 0.02 + 2 * max((result.seconds for _, result in usable), default=0)
@@ -167,7 +163,7 @@ class _Search:
             idle = 0 if result else idle + 1
             is_new = len(self.outputs) > known or len(self.reached) > lines
             if result and is_new and result.seconds < quick and result.reached is not False:
-                mutator.add(given, is_mutation=given.origin.startswith("a mutation"))
+                mutator.add(given)
 
     def _compare(self, given: Input, kind: str, limit: float) -> Result | None:
         """The baseline's result, if the input counts."""
@@ -176,7 +172,7 @@ class _Search:
         self._seen.add(key)
         oracle, ours = self.oracle, self.results.of(given, limit)
         # What the baseline refuses with a message, the candidate must refuse too. A made input is then just invalid.
-        if not ours.status.startswith("exits") or (kind != "files" and not ours.ok):
+        if not isinstance(ours.status, int) or (kind != "files" and not ours.ok):
             self.counts["dropped"] += 1
             return None
         job = given.job(oracle.folder / "inputs")
@@ -184,14 +180,13 @@ class _Search:
         verdict = "same"
         if (theirs.status, self.results.output_of(theirs)) != (ours.status, ours.output):
             comparison = oracle.compare(job, theirs, ours.output)
-            verdict = (
-                "changed" if comparison.verdict == "output" and stated_reason(self.context) else comparison.verdict
-            )
-            if comparison.differs and verdict != "changed":
+            is_meant = comparison.verdict == "output" and stated_reason(self.context)
+            verdict = "changed" if is_meant else comparison.verdict
+            if comparison.differs and not is_meant:
                 raise _Found(witnesses.hand_over(oracle, given, comparison, theirs))
             if comparison.baseline:
-                discard(comparison.baseline)
-        discard(theirs)
+                comparison.baseline.discard()
+        theirs.discard()
         if verdict == "unsteady" or not ours.is_usable:
             self.counts["dropped"] += 1
             return None
@@ -209,12 +204,9 @@ class _Search:
         folder = self.oracle.folder / "watched"
         folder.mkdir(parents=True, exist_ok=True)
         limit = min(5 + 50 * result.seconds, max(5, self.budget / 4))
+        context, debug = self.context, self.context.args["debug"]
         with reach.watching(folder) as watch:
-            debug = self.context.args["debug"]
-            compiled = compile_once(
-                self.context, debug, job, folder / "run", limit=limit, under=watch.under, prove=False
-            )
-        discard(compiled)
+            compile_once(context, debug, job, folder / "run", limit=limit, under=watch.under, prove=False).discard()
         self._watching += time.monotonic() - began
         self.reached |= watch.hit
         self.counts.update(watched=1, reaching=int(bool(watch.hit)))

@@ -6,11 +6,12 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from passgate.language import phrase, t
 from passgate.task import LOG, Context, Fact, Param, Setup, SetupCheck
 
 from ._perf import corpus_inputs as inputs
 from ._perf.baseline_results import BaselineResults
-from ._perf.invoking import NAMES
+from ._perf.invoking import NAMES, ending
 from ._perf.oracles import Oracle
 from ._perf.timing_facts import PROBLEMS
 
@@ -35,17 +36,17 @@ def check(setup: Setup) -> Iterator[SetupCheck]:
     commands = str(params["corpus.command"] or [params["workload.command"], params["workload.args"]])
     if (params["corpus.files"] or params["corpus.generate"]) and not setup.mentions(commands, "script"):
         example = 'corpus: {command: [mycompiler, "{{ script }}", -o, "{{ output }}/program"]}'
-        yield SetupCheck("error", f"The corpus has no command that takes an input. Add a line such as: {example}")
+        yield SetupCheck("error", t("The corpus has no command that takes an input. Add a line such as: {}", example))
     if params["corpus.generate"] and not setup.mentions(str(params["corpus.generate"]), "seed"):
-        yield SetupCheck("error", "corpus.generate always prints the same. Use {{ seed }} or $PASSGATE_SEED in it.")
+        yield SetupCheck("error", t("corpus.generate never varies. Use {} or $PASSGATE_SEED in it.", "{{ seed }}"))
     if not params["corpus.files"] and not params["corpus.generate"]:
-        way_on = 'Name more inputs with a line such as: corpus: {files: ["tests/**/*.ll"]}'
-        yield SetupCheck("ok", f"The corpus is the workload, at other sizes and with mutations. {way_on}")
+        advice = phrase("The corpus is the workload, at other sizes and with mutations. Name more inputs, as in: {}")
+        yield SetupCheck("ok", t(advice, 'corpus: {files: ["tests/**/*.ll"]}'))
 
 
 def run(context: Context) -> dict[str, Any]:
     build, budget = context.args["build"], context.params["corpus.budget"]
-    oracle = Oracle(context, build, build, context.args["timings"])
+    oracle = Oracle(context, build, build)
     results, deadline = BaselineResults(oracle), time.monotonic() + budget
     files = list(inputs.files(context, None))
     seeds = range(_SEEDS if context.params["corpus.generate"] else 0)
@@ -57,12 +58,13 @@ def run(context: Context) -> dict[str, Any]:
     usable = sum(each.is_usable for each in made)
     problems = results.problems
     if context.params["corpus.files"] and not files:
-        problems.append("corpus.files matches no file.")
+        problems.append(t("corpus.files matches no file."))
     elif made and not usable:
         log = oracle.compile("baseline", given[0].job(oracle.folder / "inputs"), budget / 2).folder / LOG
-        problems.append(
-            f"The baseline gives no output for any input of the corpus. On {given[0].origin} it {made[0].status}: see "
-            f"{log}. The command must exit with 0, and write under {{{{ output }}}} or print its result."
+        words = phrase(
+            "The baseline gives no output for any input of the corpus. On {} it {}: see {}. The command must exit "
+            "with 0, and write under {} or print its result."
         )
-    context.summary = f"the baseline compiles {usable:,} of the {len(made):,} inputs tried" if made else ""
+        problems.append(t(words, given[0].origin, ending(made[0].status), log, "{{ output }}"))
+    context.summary = t("the baseline compiles {:,} of the {:,} inputs tried", usable, len(made)) if made else ""
     return {"problems": problems, "files": len(files), "tried": len(made), "usable": usable, "terms": results.terms}

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from passgate import __version__
+from passgate.language import t
 from passgate.task import Context, Fact, tail
 
 FACTS = {
@@ -42,7 +43,7 @@ def run(context: Context) -> dict[str, Any]:
         "tools": {name: _version(context, name) for name in (*context.params["tools"], "perf") if shutil.which(name)},
         "commit": context.repository.head() if context.step_run.source else None,
     }
-    context.summary = f"{facts['cores']} cores of {facts['cpu']}, load {facts['load']}"
+    context.summary = t("{} cores of {}, load {}", facts["cores"], facts["cpu"], facts["load"])
     return facts
 
 
@@ -56,4 +57,4 @@ def _system() -> str:
 def _version(context: Context, name: str) -> str:
     log = context.out / f"version-{Path(name).name}.txt"
     context.execute([name, "--version"], log=log, limit=20)
-    return next((line.strip() for line in tail(log, 100).splitlines() if re.search(r"\d\.\d", line)), "unknown")
+    return next((line.strip() for line in tail(log, 100).splitlines() if re.search(r"\d\.\d", line)), t("unknown"))

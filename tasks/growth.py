@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
@@ -13,11 +12,14 @@ from passgate.analysis.stats.paired import noise_of
 from passgate.analysis.tables import write_records
 from passgate.analysis.timings.units import duration
 from passgate.errors import ToolError
+from passgate.language import clauses, joined, phrase, sentences, t
 from passgate.task import Context, Fact, Param, machine_failed, some
 
 from ._perf import goals, size_sweeps, workload_sizes
+from ._perf.goals import size_in_words
 from ._perf.size_sweeps import SizedRun
 from ._perf.timing_facts import HOLLOW, PASS, PROBLEMS
+from ._perf.workload_checks import check_sizes
 
 ARGUMENTS = {
     "timings": Param("step", required=True, help="The step that timed the Passes at one size."),
@@ -57,11 +59,11 @@ FACTS = {
     "plots": Fact("map", "The `points` and `curve` of each plotted Pass."),
     "work": Fact("map", "At each size: `ops`, `largest_ops`, `executions`, `output`, `seconds` and `peak_bytes`."),
 }
-check = workload_sizes.check
+check = check_sizes
 
 POINTS, FITS = "growth-points.csv", "growth.csv"
 _PLOTTED = 4
-_ALARMS = ("miss", "may miss")
+_MAY_MISS: Verdict = "may miss"  # not a message
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,11 @@ class _Scale:
 
 def run(context: Context) -> dict[str, Any]:
     if not workload_sizes.growth_sizes(context.params):
-        return {"problems": ["There are no sizes to measure growth at. Set scale.sizes."], "hollow": []}
+        return {"problems": [t("There are no sizes to measure growth at. Set scale.sizes.")], "hollow": []}
     try:
         runs = size_sweeps.measure(context)
-    except size_sweeps.InvalidRun as spoilt:
-        return {"problems": [str(spoilt)], "hollow": []}
+    except size_sweeps.InvalidRun as invalid:
+        return {"problems": [str(invalid)], "hollow": []}
     except size_sweeps.OtherOutput as other:
         return {"problems": [], "hollow": [str(other)]}
     except ToolError as error:
@@ -88,11 +90,14 @@ def run(context: Context) -> dict[str, Any]:
             return {"problems": [], "hollow": [str(error)]}
         if context.args["before"]:
             raise
-        raise ToolError(f"{error}\nIf it cannot take this size, set scale.sizes, or scale.enabled=false.") from error
+        way_on = t("If it cannot take this size, set scale.sizes, or scale.enabled=false.")
+        raise ToolError(str(error) + "\n" + way_on) from error
     name = context.args["timings"].facts["pass"]
     work = _work(runs, name)
-    if hollow := _less_work(context, work):
-        return {"problems": [], "hollow": hollow}
+    before = context.args["before"].facts.get("work", {}) if context.args["before"] else {}
+    for size in filter(before.__contains__, work):
+        if hollow := size_sweeps.less_work(int(size), before[size], work[size]):
+            return {"problems": [], "hollow": hollow}
     return {"problems": [], "hollow": [], "work": work} | _judge(context, runs, name)
 
 
@@ -105,26 +110,15 @@ def _work(runs: list[SizedRun], name: str) -> dict[str, dict[str, Any]]:
     work = {}
     for size in sorted({run.size for run in runs}):
         same = [run for run in runs if run.size == size]
-        outputs = {run.output for run in same}
         work[str(size)] = {
             "ops": min(run.ops for run in same),
             "executions": min(run.passes.get(name, {}).get("count", 0) for run in same),
             "largest_ops": min(run.passes.get(name, {}).get("ops", 0) for run in same),
             "seconds": [run.seconds for run in same],
             "peak_bytes": [run.peak_bytes for run in same],
-            "output": outputs.pop() if len(outputs) == 1 else None,
+            "output": same[0].output if len({run.output for run in same}) == 1 else None,
         }
     return work
-
-
-def _less_work(context: Context, work: dict[str, dict[str, Any]]) -> list[str]:
-    before = context.args["before"].facts.get("work", {}) if context.args["before"] else {}
-    for size in (size for size in work if size in before):
-        then, now = before[size], work[size]
-        for key in ("ops", "executions"):
-            if now[key] < then[key]:
-                return [f"At size {size} the candidate logged {now[key]:,} {key}, and the baseline {then[key]:,}."]
-    return []
 
 
 def _scale(context: Context, runs: list[SizedRun]) -> _Scale:
@@ -142,30 +136,38 @@ def _scale(context: Context, runs: list[SizedRun]) -> _Scale:
 
 
 def _judge(context: Context, runs: list[SizedRun], name: str) -> dict[str, Any]:
+    import pandas as pd
+
     scale, asked = _scale(context, runs), context.params["pass"]
-    points: dict[str, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for run in runs:
-        for each, timed in run.passes.items():
-            if size := timed["ops"] if scale.unit == "ops" else run.size:
-                points[each][size].append(timed[scale.time])
+    records = [
+        {"run": number, "size": run.size, "pass": each, **timed}
+        for number, run in enumerate(runs, 1)
+        for each, timed in run.passes.items()
+    ]
+    table = pd.DataFrame(records)
+    by_size = table[table[scale.unit] > 0].groupby(["pass", scale.unit], sort=False)[scale.time].agg(list)
+    points: dict[Any, Any] = {each: times.droplevel(0).to_dict() for each, times in by_size.groupby("pass", sort=False)}
+    # Noise is the spread of all the Passes' time between runs of one size, at the worse of the two largest.
+    totals = table.groupby(["size", "run"])["total_us"].sum().clip(lower=1).groupby("size").agg(list)
     resolution = max(run.resolution_us for run in runs)
     fits = {each: Growth(times, scale.target, resolution) for each, times in points.items()}
     # goal.time is for the Pass that was named, if one was.
     judged = [asked] if asked and context.params["goal.time"] else list(fits)
     rows = [_row(each, fit, points[each], scale, each in judged) for each, fit in fits.items()]
     rows.sort(key=lambda row: (row["verdict"] != "miss", -(row["projected_us"] or [row["largest_us"]])[0]))
-    _write_tables(context, runs, rows)
+    write_records(context.out / POINTS, records)
+    write_records(context.out / FITS, list(map(_flat, rows)))
 
     own = next((row for row in rows if row["name"] == name), None)
     gated = [row for row in rows if asked in (None, row["name"])]
     plotted = [row["name"] for index, row in enumerate(rows) if index < _PLOTTED or row is own]
-    unjudged = _why_no_verdict(context, scale) if any(gated) else f"{asked} ran on no function with an op count."
+    unjudged = _why_no_verdict(context, scale) if any(gated) else t("{} ran on no function with an op count.", asked)
     context.summary = _warning(gated, scale) or _summary(name, own, scale)
     return asdict(scale) | {
         "pass": name,
         "sizes": sorted({run.size for run in runs}),
         "runs": context.params["scale.runs"],
-        "noise": _noise(runs),
+        "noise": max(noise_of(each) or 0 for each in totals.iloc[-2:]),
         "passes": rows,
         "plots": {each: _plot(fits[each], points[each], scale) for each in plotted},
         "verdict": own and own["verdict"],
@@ -176,16 +178,8 @@ def _judge(context: Context, runs: list[SizedRun], name: str) -> dict[str, Any]:
     }
 
 
-def _noise(runs: list[SizedRun]) -> float:
-    """The spread of all the Passes' time between runs of one size, at the worse of the two largest."""
-    totals: dict[int, list[float]] = defaultdict(list)
-    for run in runs:
-        totals[run.size].append(max(1, sum(timed["total_us"] for timed in run.passes.values())))
-    return max(noise_of(totals[size]) or 0 for size in sorted(totals)[-2:])
-
-
 def _row(name: str, fit: Growth, times: dict[float, list[float]], scale: _Scale, judged: bool) -> dict[str, Any]:
-    def listed(interval: Interval | None) -> list[float] | None:
+    def bounds(interval: Interval | None) -> list[float] | None:
         return list(astuple(interval)) if interval else None
 
     return {
@@ -193,11 +187,11 @@ def _row(name: str, fit: Growth, times: dict[float, list[float]], scale: _Scale,
         "largest": max(times),
         "largest_us": float(numpy.median(times[max(times)])),
         "fitted_sizes": fit.sizes,
-        "exponent": listed(fit.exponent),
+        "exponent": bounds(fit.exponent),
         "near_sizes": fit.near_sizes,
-        "near_exponent": listed(fit.near_exponent),
+        "near_exponent": bounds(fit.near_exponent),
         "bends": fit.bends,
-        "projected_us": listed(fit.at(scale.target)) if scale.target else None,
+        "projected_us": bounds(fit.at(scale.target)) if scale.target else None,
         "verdict": fit.verdict(scale.allowed_us) if scale.allowed_us and judged else None,
     }
 
@@ -212,61 +206,46 @@ def _plot(fit: Growth, times: dict[float, list[float]], scale: _Scale) -> dict[s
     }
 
 
-def _write_tables(context: Context, runs: list[SizedRun], rows: list[dict[str, Any]]) -> None:
-    def flat(row: dict[str, Any]) -> dict[str, Any]:
-        intervals = {
-            f"{key}{end}": row[key] and row[key][index]
-            for key in ("exponent", "near_exponent", "projected_us")
-            for index, end in enumerate(("", "_low", "_high"))
-        }
-        return row | intervals | {key: " ".join(map(str, row[key])) for key in ("fitted_sizes", "near_sizes")}
-
-    write_records(context.out / FITS, list(map(flat, rows)))
-    write_records(
-        context.out / POINTS,
-        [
-            {"run": number, "size": run.size, "pass": name, **timed}
-            for number, run in enumerate(runs, 1)
-            for name, timed in run.passes.items()
-        ],
-    )
+def _flat(row: dict[str, Any]) -> dict[str, Any]:
+    intervals = {
+        f"{key}{end}": row[key] and row[key][index]
+        for key in ("exponent", "near_exponent", "projected_us")
+        for index, end in enumerate(("", "_low", "_high"))
+    }
+    return row | intervals | {key: " ".join(map(str, row[key])) for key in ("fitted_sizes", "near_sizes")}
 
 
 def _why_no_verdict(context: Context, scale: _Scale) -> str:
     if scale.allowed_us:
         return ""
     if context.params["goal.time"]:
-        return "There is no size to hold goal.time at. Set scale.target."
+        return t("There is no size to hold goal.time at. Set scale.target.")
     if context.params["goal.gain"]:
-        return "goal.gain sets no time to hold a projection to. Set goal.time and scale.target."
-    return "No function's logged op count grows with the size. Set goal.time and scale.target."
-
-
-def _at(scale: _Scale) -> str:
-    return f"{scale.target:,} ops" if scale.unit == "ops" else f"size {scale.target:,}"
+        return t("goal.gain sets no time to hold a projection to. Set goal.time and scale.target.")
+    return t("No function's logged op count grows with the size. Set goal.time and scale.target.")
 
 
 def _projection(row: dict[str, Any]) -> str:
     if not row["projected_us"]:
-        return f"{duration(row['largest_us'])} already"
-    return "about {} ({} to {})".format(*map(duration, row["projected_us"]))
+        return t("{} already", duration(row["largest_us"]))
+    return t("about {} ({} to {})", *map(duration, row["projected_us"]))
 
 
 def _warning(rows: list[dict[str, Any]], scale: _Scale) -> str:
-    sentences = []
-    for verdict, words in zip(_ALARMS, ("Projected to miss", "May miss"), strict=True):
-        if found := [f"{row['name']}, {_projection(row)}" for row in rows if row["verdict"] == verdict]:
-            assert scale.allowed_us
-            listed = "; ".join(found[:3])
-            if rest := [row["name"] for row in rows if row["verdict"] == verdict][3:]:
-                listed += f"; also {some(rest)}"
-            sentences.append(f"{words} the target of {duration(scale.allowed_us)} at {_at(scale)}: {listed}.")
-    return " ".join(sentences)
+    def about(verdict: Verdict, words: str) -> str:
+        if not scale.allowed_us or not (found := [row for row in rows if row["verdict"] == verdict]):
+            return ""
+        first = [joined([row["name"], _projection(row)], ", ", " ") for row in found[:3]]
+        rest = t("also {}", some([row["name"] for row in found[3:]])) if found[3:] else ""
+        return t(words, duration(scale.allowed_us), size_in_words(scale.unit, scale.target), clauses([*first, rest]))
+
+    sure = about("miss", phrase("Projected to miss the target of {} at {}: {}."))
+    return sentences([sure, about(_MAY_MISS, phrase("May miss the target of {} at {}: {}."))])
 
 
 def _summary(name: str, row: dict[str, Any] | None, scale: _Scale) -> str:
     if not row or not row["exponent"]:
-        return f"{name} is too quick at these sizes to show its growth"
-    text = "{} grows with exponent {:.2f} ({:.2f} to {:.2f})".format(name, *row["exponent"])
-    text += f", to {_projection(row)} at {_at(scale)}" if scale.target else ""
-    return text + (f", which would meet the target of {duration(scale.allowed_us)}" if scale.allowed_us else "")
+        return t("{} is too quick at these sizes to show its growth", name)
+    text = t("{} grows with exponent {:.2f} ({:.2f} to {:.2f})", name, *row["exponent"])
+    text += t(", to {} at {}", _projection(row), size_in_words(scale.unit, scale.target)) if scale.target else ""
+    return text + (t(", which would meet the target of {}", duration(scale.allowed_us)) if scale.allowed_us else "")

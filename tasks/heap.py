@@ -3,33 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from passgate.analysis.profile.massif import read_massif
 from passgate.analysis.profile.names import short_name
 from passgate.analysis.tables import write_records
 from passgate.errors import Inconclusive, ToolError
+from passgate.language import t
 from passgate.task import Context, Fact, Param, Setup, SetupCheck
 
 from ._perf.workload import run_workload
 
 ARGUMENTS = {"build": Param("step", required=True), "size": Param("int", min=1, help="In place of workload.size.")}
+_SITE = {"function": Fact("text", "The function that allocated."), "bytes": Fact("int", "What it holds.")}
 FACTS = {
     "peak_bytes": Fact("int", "The heap at its peak."),
-    "sites": Fact(
-        "list",
-        "Who holds the most of it.",
-        items=Fact(
-            "record",
-            fields={"function": Fact("text", "The function that allocated."), "bytes": Fact("int", "What it holds.")},
-        ),
-    ),
+    "sites": Fact("list", "Who holds the most of it.", items=Fact("record", fields=_SITE)),
     "whole": Fact("bool", "Whether the whole compile ran."),
 }
 
 
 def check(setup: Setup) -> Iterator[SetupCheck]:
-    yield setup.program("valgrind", "Install it: apt-get install valgrind.")
+    yield setup.program("valgrind", t("Install it: apt-get install valgrind."))
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -41,17 +37,15 @@ def run(context: Context) -> dict[str, Any]:
         raise ToolError(trial.wrong_build)
     heaps = []
     for path in folder.glob("massif.*"):
-        try:
+        with suppress(Inconclusive):  # a wrapper that allocated nothing
             heaps.append(read_massif(path))
-        except Inconclusive:  # a wrapper that allocated nothing
-            continue
     if not heaps:
-        raise ToolError(
-            f"massif recorded no heap; the workload {trial.outcome.describe()}. Set profile.debug_size lower."
-        )
+        ending = trial.outcome.describe()
+        raise ToolError(t("massif recorded no heap; the workload {}. Set profile.debug_size lower.", ending))
     heap = max(heaps, key=lambda each: each.peak_bytes)
     sites = [{"function": short_name(name), "bytes": size} for name, size in heap.sites[:20]]
     write_records(context.out / "heap.csv", sites)
     whole = not trial.problems(context.params["pass"])
-    context.summary = f"the heap peaks at {heap.peak_bytes / 1e6:,.1f} MB{'' if whole else ' in the part that ran'}"
+    part = "" if whole else t(" in the part that ran")
+    context.summary = t("the heap peaks at {:,.1f} MB{}", heap.peak_bytes / 1e6, part)
     return {"peak_bytes": heap.peak_bytes, "sites": sites, "whole": whole}

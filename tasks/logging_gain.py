@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from passgate.analysis.profile.logging_cost import Logging, Split, split_gain
+from passgate.language import phrase, t
 from passgate.task import Context, Param, fields_of
 
 from ._perf.timing_facts import HOLLOW
@@ -33,11 +34,12 @@ def run(context: Context) -> dict[str, Any]:
     context.params["profile.logging"]  # read, so that a rejection stands only under these patterns
     before, after = (Logging(**context.args[side].facts["logging"]) for side in ("before", "after"))
     split = split_gain(before, after, measured["gain"], measured["low"], measured["confidence"])
-    context.summary = f"logging was {before.share:.0%} of the Pass's samples, and is now {after.share:.0%}"
-    refusal = (
-        f"The gain of {measured['gain']:.1%} is a saving in logging: {context.summary}; the log had {before.lines:,} "
-        f"lines, and has {after.lines:,}. No gain is shown outside logging."
+    context.summary = t("logging was {:.0%} of the Pass's samples, and is now {:.0%}", before.share, after.share)
+    words = phrase(
+        "The gain of {:.1%} is a saving in logging: {}; the log had {:,} lines, and has {:,}. "
+        "No gain is shown outside logging."
     )
+    refusal = t(words, measured["gain"], context.summary, before.lines, after.lines)
     return asdict(split) | {"hollow": [refusal] if split.only_logging else []}
 
 

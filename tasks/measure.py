@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from passgate.analysis.stats.paired import Judgement, judge, plan_pairs, second_look
+from passgate.analysis.stats.paired import Judgement, plan_pairs, second_look
+from passgate.analysis.stats.paired_runs import SIDES, judge_pairs
 from passgate.analysis.tables import write_records
 from passgate.analysis.timings import false_gains
 from passgate.analysis.timings.sample import average
 from passgate.analysis.timings.units import duration
+from passgate.language import sentences, t
 from passgate.task import Context, Fact, Param, digest_of
 
 from ._perf import earlier_measurements, goals
-from ._perf.paired_runs import Pairs, Unsound
-from ._perf.timing_facts import GOAL, HOLLOW, ROW, averaged
+from ._perf.paired_runs import CandidatePairs, Unsound
+from ._perf.timing_facts import AVERAGE, GOAL, HOLLOW, ROW
 
 ARGUMENTS = {
     "baseline": Param("step", required=True, help="The baseline's build."),
     "candidate": Param("step", required=True, help="The candidate's build."),
     "timings": Param("step", required=True, help="The step that timed the first baseline."),
     "first_look": Param("step", help="The inconclusive measurement to which this is the second look."),
-    "overall": Param(
-        "bool", False, help="The baseline is the run's first, so earlier rounds' gains are part of this one."
-    ),
+    "overall": Param("bool", False, help="The baseline is the run's first, so this gain includes earlier rounds'."),
 }
 FACTS = {
     "verdict": Fact("text", "None if a run was not sound.", values=["faster", "slower", "inconclusive"], nullable=True),
@@ -42,8 +42,8 @@ FACTS = {
     "detectable": Fact("float", "The smallest gain that would have been called faster."),
     "confidence": Fact("float", "The confidence of each bound."),
     "at_resolution": Fact("bool", "Whether the candidate is too quick for the log to show."),
-    "before": averaged("The baseline's runs, averaged."),
-    "after": averaged("The candidate's runs, averaged."),
+    "before": replace(AVERAGE, help="The baseline's runs, averaged."),  # not a message
+    "after": replace(AVERAGE, help="The candidate's runs, averaged."),  # not a message
     "times_us": Fact.of(list[list[int]], "The Pass's time in each pair: the baseline's, then the candidate's."),
     "rows": Fact("map", "The Pass's row in the last ranking of `baseline` and of `candidate`.", items=ROW),
     "goal": GOAL,
@@ -62,29 +62,22 @@ FACTS = {
 def run(context: Context) -> dict[str, Any]:
     subject = earlier_measurements.Subject.of(context)
     if earlier := earlier_measurements.standing_verdict(context, subject):
-        result = f"{earlier.facts['first_result']} This same candidate was measured before, and noise gets no new try."
-        context.summary = result
+        again = t("This candidate was measured before, and that result stands. Change the code to measure again.")
+        context.summary = result = sentences([earlier.facts["first_result"], again])
         return earlier.facts | {"repeats": earlier.facts["repeats"] + 1, "result": result}
 
     # Pairs outlive an interruption, but not a receipt: evidence that is made again is measured again.
-    receipts = context.history.receipts
-    finished = sum(receipt.step == context.step_run.step.id and "pairs" in receipt.facts for receipt in receipts)
-    key = earlier_measurements.pairs_that_missed(context, subject) or digest_of(
-        [subject.builds, finished, context.is_evidence]
-    )
-    runner = Pairs(context, key)
+    finished = sum("pairs" in receipt.facts for receipt in context.own_receipts())
+    key = earlier_measurements.pairs_that_missed(context, subject)
+    key = key or digest_of([subject.builds, finished, context.is_evidence])
+    runner = CandidatePairs(context, key)
     try:
         with context.alone():
             pairs = runner.measure(_plan(context))
     except Unsound as unsound:
         blamed = "baseline_problems" if unsound.side == "baseline" else "hollow"
-        return {
-            "baseline_problems": [],
-            "hollow": [],
-            "verdict": None,
-            "wrong": unsound.wrong,
-            blamed: unsound.problems,
-        }
+        nothing: dict[str, Any] = {"baseline_problems": [], "hollow": [], "verdict": None}
+        return nothing | {"wrong": unsound.wrong, blamed: unsound.problems}
 
     other_runs = earlier_measurements.earlier_runs(context, subject)
     tries = 0 if context.args["overall"] else other_runs + earlier_measurements.earlier_candidates(context, subject)
@@ -122,75 +115,56 @@ def _judge(context: Context, pairs: list[false_gains.Pair], confidence: float) -
     name = reference["pass"]
     baseline, candidate = ([pair[side] for pair in pairs] for side in (0, 1))
     before, after = average(baseline), average(candidate)
-    # A coarse log makes equal times common, and a gain of one of its ticks would seem free of noise.
-    least = max(params["measure.min_gain"], min(0.99, baseline[0].resolution_us / before.total_us))
-    judgement = judge([run.pass_us for run in baseline], [run.pass_us for run in candidate], confidence, least)
+    times = [[run.pass_us for run in pair] for pair in pairs]
+    judgement = judge_pairs(times, confidence, params["measure.min_gain"], baseline[0].resolution_us / before.total_us)
     # Over the baseline's executions: running the Pass once more, with nothing left to do, would halve its own mean.
     mean_us = after.total_us / reference["average"]["count"]
-    goal = goals.judge_goal(reference["goal"], mean_us, 1 - _left_by_earlier_rounds(context) * (1 - judgement.low))
+    earlier = [] if context.args["overall"] else _accepted(context, before=context.step_run.round)
+    left = math.prod(1 - facts["low"] for facts in earlier)  # at most, of the first baseline's time
+    goal = goals.judge_goal(reference["goal"], mean_us, 1 - left * (1 - judgement.low))
     if goal["met"] and context.args["overall"] and any(not each["goal"]["met"] for each in _accepted(context)[-1:]):
         goal |= {"met": False, "missed_before": True}  # a goal is not measured again until it comes out well
-    result = (
-        f"{duration(before.mean_us)} to {duration(after.mean_us)} an execution, {_in_words(judgement, confidence)}."
-    )
+    means = duration(before.mean_us), duration(after.mean_us)
+    result = t("{} to {} an execution, {}.", *means, _in_words(judgement, confidence))
     # One pair has no lower bound, so it would miss a goal.gain however large its gain.
-    context.summary = result if len(pairs) == 1 and goal["kind"] == "gain" else f"{result} It {goals.describe(goal)}."
+    verdict = "" if len(pairs) == 1 and goal["kind"] == "gain" else t("It {goal}.", goal=goals.describe(goal))
+    context.summary = sentences([result, verdict])
     rows = [
         {"pair": number, "side": side, **{key: value for key, value in asdict(sample).items() if key != "steps"}}
         for number, pair in enumerate(pairs, 1)
-        for side, sample in zip(("baseline", "candidate"), pair, strict=True)
+        for side, sample in zip(SIDES, pair, strict=True)
     ]
     write_records(context.out / "pairs.csv", rows)
-    signs = (
-        (false_gains.moved_work(pairs, name), false_gains.false_timing(pairs, name))
-        if judgement.verdict == "faster"
-        else ()
-    )
+    checks = (false_gains.moved_work, false_gains.false_timing) if judgement.verdict == "faster" else ()
     return asdict(judgement) | {
         "baseline_problems": [],
-        "hollow": [sign for sign in signs if sign],
+        "hollow": [sign for check in checks if (sign := check(pairs, name))],
         "confidence": confidence,
         "at_resolution": any(run.pass_us <= run.resolution_us for run in candidate),
         "result": result,
         "first_result": result,
         "before": asdict(before),
         "after": asdict(after),
-        "times_us": [[pair[0].pass_us, pair[1].pass_us] for pair in pairs],
+        "times_us": times,
         "goal": goal,
         "clocks_confirm": false_gains.clocks_confirm(pairs),
         "memory_regression": false_gains.memory_regression(pairs),
     }
 
 
-def _left_by_earlier_rounds(context: Context) -> float:
-    """The share of the first baseline's time that is left at most, after the rounds already accepted."""
-    if context.args["overall"]:
-        return 1.0
-    return float(math.prod(1 - facts["low"] for facts in _accepted(context, before=context.step_run.round)))
-
-
 def _accepted(context: Context, before: float = math.inf) -> list[dict[str, Any]]:
     """The measurements that have proven a gain, in the rounds before that one."""
-    same = (
-        step_run
-        for step_run in context.steps
-        if step_run.step.task == context.step_run.step.task and step_run is not context.step_run
-    )
-    return [
-        step_run.facts
-        for step_run in same
-        if step_run.round < before and step_run.holds and step_run.facts.get("verdict") == "faster"
-    ]
+    own = context.step_run
+    same = (each for each in context.steps if each.step.task == own.step.task and each is not own and each.holds)
+    return [each.facts for each in same if each.round < before and each.facts.get("verdict") == "faster"]
 
 
-def _in_words(judgement: Judgement, confidence: float) -> str:
-    change = f"{judgement.gain:.1%} less" if judgement.gain >= 0 else f"{-judgement.gain:.1%} more"
-    if judgement.pairs == 1:
-        return f"{change} in one pair, which proves nothing"
-    bounds = f"{100 * confidence:.4g}% bounds on the gain: {judgement.low:.1%} to {judgement.high:.1%}"
-    if judgement.verdict == "inconclusive":
-        return (
-            f"{change} in {judgement.pairs} pairs ({bounds}; a gain under {judgement.detectable:.1%} could not be seen)"
-        )
-    speedup = f", {judgement.speedup:.2f} times as fast," if judgement.verdict == "faster" else ""
-    return f"{change}{speedup} in {judgement.pairs} pairs ({bounds})"
+def _in_words(judged: Judgement, confidence: float) -> str:
+    change = t("{:.1%} less", judged.gain) if judged.gain >= 0 else t("{:.1%} more", -judged.gain)
+    if judged.pairs == 1:
+        return t("{} in one pair, which proves nothing", change)
+    bounds = t("{:.4g}% bounds on the gain: {:.1%} to {:.1%}", 100 * confidence, judged.low, judged.high)
+    if judged.verdict == "inconclusive":
+        bounds += t("; a gain under {:.1%} could not be seen", judged.detectable)
+    change += t(", {:.2f} times as fast,", judged.speedup) if judged.verdict == "faster" else ""
+    return t("{} in {} pairs ({})", change, judged.pairs, bounds)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from functools import cache, partial
+from operator import methodcaller
 from typing import Any
 
 from passgate.analysis.profile import gperftools, perf
@@ -22,6 +23,7 @@ from passgate.analysis.profile.read import read_profile
 from passgate.analysis.profile.script import COUNTERS
 from passgate.analysis.tables import write_records
 from passgate.errors import InputError, ToolError
+from passgate.language import mapped, t
 from passgate.task import Context, Fact, Param, Setup, SetupCheck, fields_of
 
 from ._perf.timing_facts import PROBLEMS
@@ -99,8 +101,8 @@ _LONG_SECONDS = 10
 _MOST_RUNS = 16
 _MOST_LONG_RUNS = 3
 
-_probe = functools.cache(perf.probe)
-_probe_gperftools = functools.cache(gperftools.failure)
+_probe = cache(perf.probe)
+_probe_gperftools = cache(gperftools.failure)
 
 
 def check(setup: Setup) -> Iterator[SetupCheck]:
@@ -123,27 +125,29 @@ def run(context: Context) -> dict[str, Any]:
         if problems and profiler.name == "gperftools":
             problems += profile.notes  # they say what it lost
     if problems:
-        return {"problems": [problem.replace("--frame", "--set profile.frame=REGEX") for problem in problems]}
+        as_setting = methodcaller("replace", "--frame", "--set profile.frame=REGEX")
+        return {"problems": [mapped(problem, as_setting) for problem in problems]}
 
-    variant = f"{build.facts['type']} build" if build else "installed build"
-    subtitle = f"{variant}, {profile.samples / max(1, inside.total_samples):.0%} of the whole process"
+    variant = t("{} build", build.facts["type"]) if build else t("installed build")
+    subtitle = t("{}, {:.0%} of the whole process", variant, profile.samples / max(1, inside.total_samples))
     write_folded(profile, context.out / FOLDED)
     if profile.samples:
         (context.out / FLAMEGRAPH).write_text(flamegraph(profile, name, subtitle), "utf-8")
     if before:
-        picture = differential(read_profile(before.dir / FOLDED), profile, f"{name}: before and after", variant)
+        picture = differential(read_profile(before.dir / FOLDED), profile, t("{}: before and after", name), variant)
         (context.out / DIFFERENCE).write_text(picture, "utf-8")
     hotspots = charged(profile, context.params["profile.library"])
     columns = ("short", "module", "share_pct", "self_pct", "total_pct", "cause", "name")
     write_records(context.out / "hotspots.csv", [{key: getattr(spot, key) for key in columns} for spot in hotspots])
-    context.summary = f"{profile.samples:,} samples in {name}"
-    context.summary += f"; {hotspots[0].share_pct:.0f}% in {hotspots[0].short}" if hotspots else ""
+    context.summary = t("{:,} samples in {}", profile.samples, name)
+    context.summary += t("; {:.0f}% in {}", hotspots[0].share_pct, hotspots[0].short) if hotspots else ""
     for spot in hotspots[:_SHOWN]:
         context.progress.say(f"{spot.share_pct:5.1f}%  {spot.short}")
     if profile.samples:
-        context.progress.say(f"Flame graph: {context.repository.shown(context.out / FLAMEGRAPH)}")
+        context.progress.say(t("Flame graph: {}", context.repository.shown(context.out / FLAMEGRAPH)))
+    hottest = hotspots[:_LISTED]
     logging = logging_in(profile, context.params["profile.logging"], inside.total_logging, _log_lines(trial))
-    context.summary += f"; {logging.share:.0%} in logging" if logging.share >= 0.01 else ""
+    context.summary += t("; {:.0%} in logging", logging.share) if logging.share >= 0.01 else ""
     return {
         "problems": [],
         "profiler": profiler.name,
@@ -157,10 +161,8 @@ def run(context: Context) -> dict[str, Any]:
         "counters": profile.counters,
         "bound": asdict(bound(profile)) if profile.samples else None,
         "logging": asdict(logging),
-        "hotspots": [
-            asdict(spot) | {"advice_text": [[*advice_text(key)] for key in spot.advice]} for spot in hotspots[:_LISTED]
-        ],
-        "names": _names(hotspots, name),
+        "hotspots": [asdict(spot) | {"advice_text": list(map(advice_text, spot.advice))} for spot in hottest],
+        "names": _names(hottest, name),
         "notes": list(profile.notes) if profiler.name == "gperftools" else [],
     }
 
@@ -169,7 +171,7 @@ def _log_lines(trial: Trial) -> int:
     lines = 0
     for path in trial.timings.files:
         with path.open("rb") as file:
-            lines += sum(block.count(b"\n") for block in iter(functools.partial(file.read, 1 << 20), b""))
+            lines += sum(block.count(b"\n") for block in iter(partial(file.read, 1 << 20), b""))
     return lines
 
 
@@ -198,7 +200,7 @@ def _frequency(pass_seconds: float, whole_seconds: float, counters: bool) -> int
 def _record(context: Context, name: str, profiler: Profiler) -> tuple[Trial, Focus, int]:
     """The last run, the samples inside the Pass, and how many were taken a second."""
     if (seconds := context.args["timings"].facts["average"]["wall_us"] / 1e6) > _LONG_SECONDS:
-        context.progress.say(f"The workload took {seconds:.0f} s when it was timed, and takes longer under a profiler.")
+        context.progress.say(t("The workload took {:.0f} s when timed, and takes longer under a profiler.", seconds))
     return (_at_a_fitting_rate if profiler.name == "perf" else _until_enough)(context, name, profiler)
 
 
@@ -236,7 +238,7 @@ def _at_a_fitting_rate(context: Context, name: str, profiler: Profiler) -> tuple
     while least * len(runs) / most <= inside.profile.samples < least:  # short, but within reach
         if inside.flaws or trial.problems(name) or _became_too_quick(context, trial, name, frequency):
             break
-        context.progress.say(f"{inside.profile.samples} of the {least} samples needed are in the Pass: one more run.")
+        context.progress.say(t("The Pass has {} of {} samples needed: one more run.", inside.profile.samples, least))
         trial, whole = _record_once(context, profiler, number + len(runs), frequency)
         runs.append(whole)
         inside = _focus(context, pooled(runs), name)
@@ -266,7 +268,7 @@ def _until_enough(context: Context, name: str, profiler: Profiler) -> tuple[Tria
 def _names(hotspots: list[Hotspot], pass_name: str) -> list[str]:
     """The ways in which an analysis may name a function that has real weight in this profile."""
     names: list[str] = []
-    for spot in hotspots[:_LISTED]:
+    for spot in hotspots:
         if spot.share_pct >= 1 and not is_unknown(spot.name):
             method = class_and_method(spot.name)[1]
             # On its own, a name like `Run` or `find` could be an ordinary word.

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
+from passgate.language import t
 from passgate.task import Context, Fact, Param, digest_of
 
 from ._perf import witnesses
-from ._perf.oracles import Oracle, discard, size_of, stated_reason
+from ._perf.oracles import Oracle, size_of, stated_reason
 from ._perf.timing_facts import PROBLEMS
 from ._perf.workload import wrong_build
 
 ARGUMENTS = {
     "baseline": Param("step", required=True, help="The baseline's build."),
     "candidate": Param("step", required=True, help="The candidate's build."),
-    "timings": Param(
-        "step", required=True, help="The step that ran the first baseline, and kept its output's digests."
-    ),
+    "timings": Param("step", required=True, help="The step that ran the first baseline, and kept its digests."),
 }
 FACTS = {
     "problems": PROBLEMS,
-    "verdict": Fact(
-        "text",
-        "`equivalent` is the word of output.judge, `changed` has a stated reason, and `unsteady` means that nothing "
-        "could be compared.",
-        values=["same", "equivalent", "changed", "different", "unsteady"],
+    "verdict": Fact.of(
+        Literal["same", "equivalent", "changed", "different", "unsteady"],
+        "`equivalent` is by output.judge, `changed` has a stated reason, and with `unsteady` nothing was compared.",
     ),
     "difference": witnesses.DIFFERENCE,
     "files": Fact.of(list[str], "The files that were compared, or the first of them."),
@@ -38,7 +35,7 @@ _MOST_LISTED = 20
 
 def run(context: Context) -> dict[str, Any]:
     reference = context.args["timings"].facts
-    oracle = Oracle(context, context.args["baseline"], context.args["candidate"], context.args["timings"])
+    oracle = Oracle(context, context.args["baseline"], context.args["candidate"])
     workload = witnesses.of_workload(context)
     job = workload.job(oracle.folder)
     theirs = oracle.compile("candidate", job, prove=True)
@@ -68,13 +65,12 @@ def run(context: Context) -> dict[str, Any]:
         elif comparison.verdict != "same":
             facts["verdict"] = comparison.verdict
         facts["left_out"] = list(dict.fromkeys([*facts["left_out"], *comparison.left_out]))
-    discard(theirs)
-    files = f"{len(digests):,} file{'s' * (len(digests) != 1)}"
+    theirs.discard()
     context.summary = {
-        "same": f"the workload's output ({files}) is the same as the baseline's",
-        "equivalent": "the workload's output differs from the baseline's, and output.judge accepts it",
-        "changed": "the workload's output differs from the baseline's, for a stated reason",
-        "unsteady": "the workload's output was not compared",
+        "same": t("the workload's output ({:# file|# files}) is the same as the baseline's", len(digests)),
+        "equivalent": t("the workload's output differs from the baseline's, and output.judge accepts it"),
+        "changed": t("the workload's output differs from the baseline's, for a stated reason"),
+        "unsteady": t("the workload's output was not compared"),
     }[facts["verdict"]]
     return facts
 

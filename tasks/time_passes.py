@@ -13,18 +13,22 @@ from passgate.analysis.tables import write_records
 from passgate.analysis.timings.ranking import rank
 from passgate.analysis.timings.sample import average, executions_by_pass
 from passgate.analysis.timings.units import duration
-from passgate.task import Context, Fact, Param, some
+from passgate.errors import ToolError
+from passgate.language import sentences, t
+from passgate.task import LOG, Context, Fact, Param, some
 
-from ._perf import goals, workload
-from ._perf.timing_facts import GOAL, PASS, PROBLEMS, ROW, SAMPLE, averaged
-from ._perf.workload import Trial, run_workload
+from ._perf import goals
+from ._perf.invoking import Job, compile_once
+from ._perf.timing_facts import AVERAGE, GOAL, PASS, PROBLEMS, ROW, SAMPLE
+from ._perf.workload import Trial, run_workload, wrong_build
+from ._perf.workload_checks import check_workload, how_to_give_output
 
 ARGUMENTS = {"build": Param("step", help="The build to run; without it, the installed compiler.")}
 FACTS = {
     "problems": PROBLEMS,
     "pass": PASS,
     "goal": GOAL,
-    "average": averaged("The runs, averaged."),
+    "average": AVERAGE,
     "samples": Fact("list", "Each run.", items=SAMPLE),
     "noise": Fact("float", "The standard deviation of log time; none after one run.", nullable=True),
     "passes": Fact("list", "The Passes, slowest first.", items=ROW),
@@ -41,9 +45,10 @@ FACTS = {
     "build": Fact("text", "The digest of the build that was run.", nullable=True),
     "logs": Fact("text", "The folder of the median run, within the step's own."),
 }
-check = workload.check
+check = check_workload
 
 _REPEAT_WITHIN_SECONDS = 60
+_OUTPUT = "{{ output }}"
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -65,11 +70,9 @@ def run(context: Context) -> dict[str, Any]:
     write_records(context.out / "passes.csv", [asdict(row) for row in rows])
     mean = average(samples)
     goal = goals.set_goal(context, mean, row.ops)
-    context.summary = f"{name} takes {duration(mean.mean_us)} an execution, and {goals.describe(goal)}"
+    context.summary = t("{} takes {} an execution, and {}", name, duration(mean.mean_us), goals.describe(goal))
     if context.params["timings.reader"] == "pypto" and any(trial.outcome.ending == "timeout" for trial in trials):
-        context.progress.say(
-            "The compile finished before the limit. --set workload.stop_after_compile=true saves the wait."
-        )
+        context.progress.say(t("The compile ended early. --set workload.stop_after_compile=true saves the wait."))
     return {
         "problems": [],
         "pass": name,
@@ -96,33 +99,29 @@ def _is_compared(context: Context) -> bool:
 def _problems(context: Context, trial: Trial) -> list[str]:
     problems = trial.problems(context.params["pass"])
     if not problems and _is_compared(context) and context.params["output.files"] and not trial.output:
-        return ["The workload wrote nothing in a file that output.files names. Have it write under {{ output }}."]
+        return [t("The workload wrote nothing in a file that output.files names. Have it write under {}.", _OUTPUT)]
     return problems
 
 
 def _output(context: Context, trials: list[Trial]) -> dict[str, Any]:
     """What a candidate will be held to: all that the runs wrote alike."""
-    varying, first = Varying(), trials[0]
-    for trial in trials[1:]:
-        if first.compiled and trial.compiled and trial.output != first.output:
-            varying = learn(first.compiled.written, trial.compiled.written, varying)
-    digests = first.compiled.written.digests(varying) if first.compiled and varying.notes else first.output
-    if first.compiled and 2 * first.compiled.written.size(varying) < first.compiled.written.size(
-        replace(varying, files=())
-    ):
-        digests = {}  # what is left is a small part, and hardly the result
-    why_not = "The workload writes nothing under {{ output }}, and prints no result."
+    varying, digests = Varying(), trials[0].output
+    if first := trials[0].compiled:
+        for trial in trials[1:]:
+            if trial.compiled and trial.output != trials[0].output:
+                varying = learn(first.written, trial.compiled.written, varying)
+        is_small_part = 2 * first.written.size(varying) < first.written.size(replace(varying, files=()))
+        digests = {} if is_small_part else first.written.digests(varying)  # a small part is hardly the result
+    why_not = t("The workload writes nothing under {}, and prints no result.", _OUTPUT)
     if varying.files:
-        why_not = (
-            f"Two runs of the baseline wrote different output: {some(list(varying.files))}. Leave out what varies "
-        )
-        why_not += "with output.patterns or output.ignore."
+        why_not = t("Two runs of the baseline wrote different output: {}.", some(list(varying.files)))
+        why_not += t(" Leave out what varies with output.patterns or output.ignore.")
     has_other = _is_compared(context) and context.params["output.command"]
     return {
         "output": digests,
         "output_is_stable": bool(digests or not varying.files),
         "varying": asdict(varying),
-        "nothing_to_compare": "" if digests or has_other else f"{why_not} {workload.WRITE_OUTPUT}",
+        "nothing_to_compare": "" if digests or has_other else sentences([why_not, how_to_give_output()]),
         "build": context.args["build"] and context.args["build"].facts["digest"],
     }
 
@@ -130,10 +129,15 @@ def _output(context: Context, trials: list[Trial]) -> dict[str, Any]:
 def _try_further_output(context: Context) -> list[str]:
     """The setting is locked by the time that a measurement needs it, so a mistake in it must show now."""
     build, folder = context.args["build"], context.out / "further-output"
-    if not build or context.step_run.step.with_probe or not context.params["output.command"]:
+    if not _is_compared(context) or not context.params["output.command"]:
         return []
-    if not workload.further_output(context, build, folder).written.digests(Varying()):
-        return [workload.NO_FURTHER_OUTPUT]
+    compiled = compile_once(context, build, Job("output.command"), folder)
+    if not compiled.ok:
+        raise context.failure("output.command", compiled.outcome, folder / LOG)
+    if wrong := wrong_build(compiled, "output.command"):
+        raise ToolError(wrong)
+    if not compiled.written.digests(Varying()):
+        return [t("output.command wrote nothing under $PASSGATE_OUTPUT, so nothing can be compared.")]
     shutil.rmtree(folder)
     return []
 

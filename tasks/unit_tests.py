@@ -11,9 +11,11 @@ from typing import Any
 from passgate.analysis.unittests.changes import declares_the_same_tests, is_cmake, only_added_to
 from passgate.analysis.unittests.suites import find_suites
 from passgate.errors import ToolError
+from passgate.language import t
 from passgate.task import Context, Fact, Param, Repository, Setup, SetupCheck, StepRun, matcher
 
 from ._perf.failed_tests import failed_before, flaky_on
+from ._perf.reach import then_and_now
 from ._perf.testing import TestRun, run_tests
 
 ARGUMENTS = {"baseline": Param("step", help="The same tests on the baseline, to compare with.")}
@@ -42,7 +44,7 @@ def check(setup: Setup) -> Iterator[SetupCheck]:
     yield from setup.command("tests.command", "build_type", "build_dir", "jobs", "filter", "results", may_be_built=True)
     with suppress(ToolError):  # no repository, which has a finding of its own
         if not any(map(matcher(setup.params["tests.files"]).search, Repository(setup.root).working_files())):
-            yield SetupCheck("warning", "tests.files matches no file, so a changed test would go unseen. Fix it.")
+            yield SetupCheck("warning", t("tests.files matches no file, so a changed test would go unseen. Fix it."))
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -52,7 +54,9 @@ def run(context: Context) -> dict[str, Any]:
     results = tested.results
     (context.out / _RESULTS).write_text(json.dumps(asdict(results), indent=1))
 
-    context.summary = f"{len(results.passed)} passed, {len(results.failed)} failed, {len(results.skipped)} skipped"
+    context.summary = t(
+        "{} passed, {} failed, {} skipped", *map(len, (results.passed, results.failed, results.skipped))
+    )
     return {
         "filter": selection,
         "how": how,
@@ -73,25 +77,18 @@ def stands(facts: dict[str, Any]) -> bool:
 
 def _earlier(context: Context) -> list[StepRun]:
     """The baseline's tests, then each accepted round's: a test that was added then may not be dropped now."""
-    baseline = context.args["baseline"]
-    if not baseline:
-        return []
-    same = (
-        step_run for step_run in context.steps if step_run.step is context.step_run.step and step_run.state == "done"
-    )
-    return [baseline, *(step_run for step_run in same if step_run.round < context.step_run.round)]
+    baseline, own = context.args["baseline"], context.step_run
+    rounds = (each for each in context.steps if each.step is own.step and each.state == "done")
+    return [baseline, *(each for each in rounds if each.round < own.round)] if baseline else []
 
 
 def _filter(context: Context, earlier: list[StepRun]) -> tuple[str, str]:
     if chosen := context.params["tests.filter"]:
-        return chosen, "tests.filter names them"
+        return chosen, t("tests.filter names them")
     files = context.repository.files(context.step_run.source)
     suites = find_suites(context.cwd, context.params["pass"], context.params["tests.files"], files)
     # An edit must not be able to narrow the selection by renaming things.
-    filters = [
-        *(step_run.facts["filter"] for step_run in earlier),
-        *([suites.gtest_filter] if suites.names or not earlier else []),
-    ]
+    filters = [each.facts["filter"] for each in earlier] + [suites.gtest_filter] * bool(suites.names or not earlier)
     patterns = dict.fromkeys(pattern for selection in filters for pattern in selection.split(":"))
     return "*" if "*" in patterns else ":".join(patterns), suites.how
 
@@ -99,16 +96,16 @@ def _filter(context: Context, earlier: list[StepRun]) -> tuple[str, str]:
 def _changed_tests(context: Context, base: StepRun) -> list[str]:
     """The base's test files that have been more than added to, and its CMake files that now run a test otherwise."""
     is_test = matcher(context.params["tests.files"]).search
-    changed = []
-    for name in context.repository.changed(base.source, context.step_run.source):
-        if (is_test(name) or is_cmake(name)) and (old := context.repository.read(base.source, name)) is not None:
-            new = (context.cwd / name).read_bytes() if (context.cwd / name).is_file() else b""
-            texts = old.decode("utf-8-sig", "replace"), new.decode("utf-8-sig", "replace")
-            if (is_test(name) and not only_added_to(name, *texts)) or (
-                is_cmake(name) and not declares_the_same_tests(*texts)
-            ):
-                changed.append(name)
-    return changed[:_MOST_LISTED]
+
+    def is_changed(name: str) -> bool:
+        texts = then_and_now(context, base.source, name)
+        as_test = is_test(name) and not only_added_to(name, *texts)
+        return as_test or (is_cmake(name) and not declares_the_same_tests(*texts))
+
+    names = {*context.repository.changed(base.source, context.step_run.source)} & {
+        *context.repository.files(base.source)
+    }
+    return [name for name in sorted(names) if (is_test(name) or is_cmake(name)) and is_changed(name)][:_MOST_LISTED]
 
 
 def _compare(context: Context, tested: TestRun, earlier: list[StepRun], selection: str) -> dict[str, Any]:

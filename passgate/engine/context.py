@@ -29,7 +29,7 @@ from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
 from passgate.engine.views import Repository, RunHistory
 from passgate.errors import InputError, ToolError
-from passgate.language import t
+from passgate.language import phrase, t
 
 LOG = "output.log"
 
@@ -124,7 +124,7 @@ class Context:
         try:
             return shape.default if value is None else params.coerce(shape, value)
         except ValueError as error:
-            raise InputError(f"'{key}' of the step '{self.step_run.step.id}' {error}") from error
+            raise InputError(t("'{}' of the step '{}' {}", key, self.step_run.step.id, error)) from error
 
     def expand(self, value: Any, **extra: Any) -> Any:
         return expressions.expand(value, self.step_run.names(self._run, self.params, out=str(self.out), **extra))
@@ -135,7 +135,7 @@ class Context:
         name = from_root(workspace.root / Path(name).expanduser(), workspace.root)
         path = self.cwd / name if (self.cwd / name).exists() else workspace.root / name
         if not path.exists():
-            raise InputError(f"the input {path} does not exist. Make it, or fix its name.")
+            raise InputError(t("the input {} does not exist. Make it, or fix its name.", path))
         here = workspace.root / name
         if here.is_dir() and workspace.source and not Path(name).is_absolute():
             self.inputs.setdefault(f"{name}/", inputs.digest(workspace, f"{name}/"))
@@ -151,7 +151,7 @@ class Context:
             return ["sh", "-e", "-c", command]
         argv = [params.as_variable(item) for item in self.expand(command, **variables)]
         if not argv:
-            raise InputError(f"the command of the step '{self.step_run.step.id}' is empty. Set it.")
+            raise InputError(t("the command of the step '{}' is empty. Set it.", self.step_run.step.id))
         return argv
 
     def variables(self, command: Command, reads: Iterable[str] = (), **extra: Any) -> dict[str, str]:
@@ -163,11 +163,7 @@ class Context:
             for path in params.paths_of(self.params.params[key], value):
                 if (self.repository.root / path).exists():
                     self.input(path)
-        values |= {
-            f"step_{name}": step_run.dir
-            for name, step_run in self.step_run.upstream.items()
-            if step_run.state == "done"
-        }
+        values |= {f"step_{name}": each.dir for name, each in self.step_run.upstream.items() if each.state == "done"}
         values |= {"out": self.out, "root": self.repository.root, "run": self._run.id} | extra
         return {params.variable(key): params.as_variable(value) for key, value in values.items()}
 
@@ -216,7 +212,7 @@ class Context:
 
     def failure(self, what: str, outcome: Outcome, log: Path | None = None) -> ToolError:
         log = log or self.out / LOG
-        return ToolError(with_log(t("{} {}.", what, outcome.describe()), log, tail(log)))
+        return ToolError(with_log(t("{what} {ended}.", what=what, ended=outcome.describe()), log, tail(log)))
 
     @contextmanager
     def alone(self) -> Iterator[None]:
@@ -281,11 +277,11 @@ class Context:
             if self.step_run.step.while_waiting and self._run.only_notes_added(self.step_run.source, now):
                 return
             changed = expressions.some(self._run.changed(self.step_run.source, now), 10)
-            raise SourceMoved(
-                f"The source changed while it ran, so the attempt is void: {changed}. If the step itself writes "
-                "there, have it write under $PASSGATE_OUT, or have git ignore those files, or list them under "
-                "'generated' in passgate.yaml."
+            void = phrase(
+                "The source changed while it ran, so the attempt is void: {}. If the step itself writes there, have it "
+                "write under $PASSGATE_OUT, or have git ignore those files, or list them under 'generated' in {}."
             )
+            raise SourceMoved(t(void, changed, "passgate.yaml"))
 
     def checkpoint(self, key: str, data: Any) -> None:
         """Record part of a long job, so that an interruption does not lose it. `key` says what it is part of."""

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from passgate.errors import PassgateError, ToolError
-from passgate.task import digest_of
+from passgate.task import Context, digest_of
 
-from .invoking import Compiled
-from .oracles import Oracle, discard
+from .invoking import Compiled, Status
+from .oracles import Oracle
 from .witnesses import Input
-from .workload import timings_of, wrong_build
+from .workload import locked_settings, timings_of, wrong_build
 
-FILE = "baseline-results.json"
+FILE = "baseline-outputs.json"
 _NOTHING = digest_of({})
 _TERMS = ("workload.", "output.", "corpus.command", "pass", "python")
 
 
 @dataclass
 class Result:
-    status: str
+    status: Status
     output: str
     """One digest for all that it wrote."""
     seconds: float
@@ -32,7 +32,7 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        return self.status == "exits with 0"
+        return self.status == 0
 
     @property
     def is_usable(self) -> bool:
@@ -43,16 +43,15 @@ class BaselineResults:
     def __init__(self, oracle: Oracle) -> None:
         self._oracle = oracle
         context = oracle.context
-        locked = (key for key, param in context.params.params.items() if param.locked and key.startswith(_TERMS))
         inputs = [context.repository.digests.path(context.input(name)) for name in context.params["workload.inputs"]]
-        settings = {key: context.params[key] for key in locked}
-        self.terms = digest_of([oracle.builds["baseline"].facts["digest"], settings, inputs, asdict(oracle.varying)])
-        self._known = self._load()
+        settings = locked_settings(context, *_TERMS)
+        varying = asdict(replace(oracle.varying, notes=()))  # they differ by language
+        self.terms = digest_of([oracle.builds["baseline"].facts["digest"], settings, inputs, varying])
+        self._known = self._load(context)
         self._proven: set[str] = set()
         self.problems: list[str] = []
 
-    def _load(self) -> dict[str, Result]:
-        context = self._oracle.context
+    def _load(self, context: Context) -> dict[str, Result]:
         for run, receipt in context.all_receipts():
             path = run.folder / str(receipt.dir) / FILE
             intact = FILE in receipt.files and context.repository.digests.file(path) == receipt.files[FILE]
@@ -69,19 +68,19 @@ class BaselineResults:
     def of(self, given: Input, limit: float) -> Result:
         oracle = self._oracle
         known = self.known(given)
-        if not known or (known.status == "does not end" and known.seconds < limit / 2):
+        if not known or (known.status == "timeout" and known.seconds < limit / 2):
             job = given.job(oracle.folder / "inputs")
             try:
                 compiled = oracle.compile("baseline", job, limit, prove=given.setting not in self._proven)
             except ToolError:  # a made input may ask for more memory than there is
                 if given.content is None or oracle.context.processes[-1]["ending"] != "killed":
                     raise
-                return Result("is killed", _NOTHING, limit, runs_pass=False)
+                return Result("SIGKILL", _NOTHING, limit, runs_pass=False)
             known = self._known[given.key(oracle.context)] = self.result_of(compiled)
             if compiled.ok and compiled.proof:
                 self._proven.add(given.setting)
                 self.problems += filter(None, [wrong_build(compiled, given.setting)])
-            discard(compiled)
+            compiled.discard()
         return known
 
     def result_of(self, compiled: Compiled) -> Result:
@@ -92,5 +91,4 @@ class BaselineResults:
         return Result(compiled.status, self.output_of(compiled), compiled.outcome.seconds, runs_pass)
 
     def output_of(self, compiled: Compiled) -> str:
-        digests = compiled.written.digests(self._oracle.varying)
-        return digest_of(digests)
+        return digest_of(compiled.written.digests(self._oracle.varying))

@@ -12,10 +12,13 @@ from typing import Any
 
 from passgate._util.durations import clock
 from passgate._util.files import locked
+from passgate.language import t
 from passgate.task import Context, Repository, digest_of, load_cache, save_cache, walk
 
 from .compiler_cache import caching
 
+NO_VALUES: dict[str, Any] = dict.fromkeys(("build_type", "build_dir", "install_dir", "jobs", "product"), "")
+"""The names that a build's commands may use."""
 _TOOLCHAIN_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "ASCEND_HOME_PATH")
 _COMPILED = (".o", ".obj", ".a", ".so")
 _CODE = (".c", ".cc", ".cpp", ".cxx", ".cu", ".cce", ".s", ".f", ".f90")
@@ -54,13 +57,13 @@ def build_folder(context: Context, build_type: str) -> Iterator[dict[str, Any]]:
     folder, record = work / build_type.lower(), work / f"{build_type.lower()}.state"
 
     def wait(holder: str) -> None:
-        context.progress.say(f"Waiting for the build folders, which {holder} is using.")
+        context.progress.say(t("Waiting for the build folders, which {} is using.", holder))
 
     if not context.processes and (
         took := next(earlier_times(repository, context.step_run.step.task, build_type), None)
     ):
-        context.progress.say(f"Last time, this took {clock(took)}.")
-    with locked(work / "lock", f"run {context.history.id}", wait), caching(context) as cache:
+        context.progress.say(t("Last time, this took {}.", clock(took)))
+    with locked(work / "lock", context.history.id, wait), caching(context) as cache:
         state = _make_ready(context, folder, load_cache(record), cache)
         save_cache(record, state)
         try:
@@ -83,7 +86,7 @@ def _make_ready(context: Context, folder: Path, last: dict[str, Any], cache: str
     cache_is_gone = last.get("cache") and not Path(last["cache"]).exists()
     if last.get("terms") != terms or cache_is_gone or _holds_objects_of(removed, folder):
         if last:
-            context.progress.say("The build folder holds objects that no longer belong, so this build starts afresh.")
+            context.progress.say(t("The build folder holds outdated objects, so this build starts afresh."))
         shutil.rmtree(folder, ignore_errors=True)
         last = {}
     elif last["began"]:
@@ -98,9 +101,7 @@ def _make_ready(context: Context, folder: Path, last: dict[str, Any], cache: str
 def _command(context: Context) -> list[Any]:
     """The build's command with the settings that it names. make does not notice other flags."""
     command = context.params["build.command"]
-    blank = dict.fromkeys(("build_type", "build_dir", "install_dir", "jobs", "product"), "")
-    variables = context.variables(command, **blank)
-    named = {name: value for name, value in variables.items() if name in str(command)}
+    named = {name: value for name, value in context.variables(command, **NO_VALUES).items() if name in str(command)}
     return [command, {name: value for name, value in named.items() if str(context.history.folder) not in value}]
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from passgate._util.resources import shipped
+from passgate.language import t
 from passgate.task import Context
 
 _LAUNCHERS = ("CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER")
@@ -32,17 +33,17 @@ class Cache:
 def find_cache(env: Mapping[str, str]) -> Cache | str:
     """The cache, or why there is none to use."""
     if not (program := shutil.which("ccache", path=env.get("PATH"))):
-        return "ccache is not installed."
+        return t("ccache is not installed.")
     shown = subprocess.run([program, "-p"], env=env, capture_output=True, text=True, errors="replace", check=False)
     options = re.findall(r"^\((.*?)\) (\w+) = (.*)$", shown.stdout, re.MULTILINE)
     values = {name: value for _, name, value in options}
     if "cache_dir" not in values:
-        return f"ccache does not work: see `{program} -p`."
+        return t("ccache does not work: see `{} -p`.", program)
     if values.get("disable") == "true":
-        return "ccache is disabled."
+        return t("ccache is disabled.")
     folder = Path(values["cache_dir"]).absolute()
     if not os.access(next(filter(os.path.exists, (folder, *folder.parents))), os.W_OK):
-        return f"ccache cannot write to {folder}; set CCACHE_DIR."
+        return t("ccache cannot write to {}; set CCACHE_DIR.", folder)
     return Cache(program, folder, frozenset(name for origin, name, _ in options if origin != "default"))
 
 
@@ -64,7 +65,7 @@ def caching(context: Context) -> Iterator[str | None]:
             counts = Counter(log.read_text("utf-8", "replace").splitlines())
             hits, misses = counts["direct_cache_hit"] + counts["preprocessed_cache_hit"], counts["cache_miss"]
             if hits or misses:
-                context.progress.say(f"ccache had {hits:,} of {hits + misses:,} objects.")
+                context.progress.say(t("ccache had {:,} of {:,} objects.", hits, hits + misses))
 
 
 def _options(cache: Cache, source: Path, log: Path) -> dict[str, str]:

@@ -11,6 +11,7 @@ from random import Random
 
 from passgate.analysis.outputs.mutations import enlarge, mutate
 from passgate.errors import InputError
+from passgate.language import t
 from passgate.task import LOG, Context, Setup, StepRun, matcher
 
 from .invoking import Job, invocation, names_for
@@ -59,13 +60,13 @@ def files(context: Context, base: str | None) -> Iterator[Input]:
         found = glob.glob(os.path.expanduser(pattern), root_dir=source.root, recursive=True)  # noqa: PTH111, PTH207
         names.update(os.path.normpath(name) for name in found if (source.root / name).is_file())
     if len(names) > MOST_FILES:
-        raise InputError(f"corpus.files names {len(names):,} files, and the limit is {MOST_FILES:,}. Narrow its globs.")
+        raise InputError(t("corpus.files names {:,} files; the limit is {:,}. Narrow it.", len(names), MOST_FILES))
     for name in sorted(names):
         if (context.cwd / name).is_file() or (source.root / name).is_file():
             yield Input(name, setting, size, context.input(name), name=Path(name).name)
     for name in filter(is_input, source.changed(base, context.tree)):
         if (content := source.read(base, name)) is not None:
-            yield Input(f"{name} as it was on the base", setting, size, content=content, name=Path(name).name)
+            yield Input(t("{} as it was on the base", name), setting, size, content=content, name=Path(name).name)
 
 
 def generated(context: Context, build: StepRun, seed: int, folder: Path) -> Input:
@@ -78,10 +79,10 @@ def generated(context: Context, build: StepRun, seed: int, folder: Path) -> Inpu
     printed.unlink(missing_ok=True)
     outcome = context.execute(argv, env=env, log=log, stdout=printed, limit=context.params["workload.timeout"])
     if not outcome.ok:
-        raise context.failure(f"corpus.generate, with the seed {seed},", outcome, log)
+        raise context.failure(t("corpus.generate, with the seed {},", seed), outcome, log)
     like = [context.params["workload.script"] or "", *context.params["corpus.files"]]
     suffix = next((Path(name).suffix for name in like if Path(name).suffix[1:].isalnum()), "")
-    origin = f"what corpus.generate prints for the seed {seed}"
+    origin = t("what corpus.generate prints for the seed {}", seed)
     return Input(origin, setting, size, content=printed.read_bytes(), name=f"input{suffix}")
 
 
@@ -92,19 +93,19 @@ class Mutator:
         self._context, self._coin = context, Random(0)
         self._first: list[tuple[Input, str]] = []
         self._later: list[tuple[Input, str]] = []
-        self._origins: set[str] = set()
+        self._labels: set[str] = set()
 
     def __bool__(self) -> bool:
         return bool(self._first)
 
-    def add(self, parent: Input, *, is_mutation: bool = False) -> None:
+    def add(self, parent: Input) -> None:
         """A mutation that is taken as a parent lets changes add up."""
         text = parent.text if takes(self._context, parent.setting, "script") else None
-        if text and is_mutation:
+        if text and parent.is_mutation:
             if len(text) < _MOST_GROWTH * max(len(each) for _, each in self._first):
                 self._later = [*self._later[-_MOST_PARENTS:], (parent, text)]
-        elif text and parent.origin not in self._origins:
-            self._origins.add(parent.origin)
+        elif text and parent.label not in self._labels:
+            self._labels.add(parent.label)
             self._first.append((parent, text))
 
     def next(self) -> tuple[Input, Input]:
@@ -116,6 +117,7 @@ class Mutator:
         parent, text = min(coin.choices(parents, k=2), key=lambda each: len(each[1]))
         donors = [each for other, each in self._first if Path(other.name).suffix == Path(parent.name).suffix]
         sizes = small_sizes(self._context, parent.setting)
-        origin = parent.origin if parent.origin.startswith("a mutation of") else f"a mutation of {parent.origin}"
+        origin = parent.origin if parent.is_mutation else t("a mutation of {}", parent.origin)
         mutation = parent.with_text(enlarge(text, coin) if enlarges else mutate(text, donors, coin))
-        return parent, replace(mutation, origin=origin, size=sizes[0] if enlarges else coin.choice(sizes[:3]))
+        size = sizes[0] if enlarges else coin.choice(sizes[:3])
+        return parent, replace(mutation, origin=origin, size=size, is_mutation=True)

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from passgate.task import Context, Receipt, RunHistory, digest_of, paths_of
+from passgate.task import Context, Receipt, RunHistory, digest_of
+
+from .workload import locked_settings, named_files
 
 
 @dataclass(frozen=True)
@@ -19,13 +21,8 @@ class Subject:
     @classmethod
     def of(cls, context: Context) -> Subject:
         sides = context.args["baseline"], context.args["candidate"]
-        keys = (key for key, param in context.params.params.items() if param.locked and key.startswith("workload."))
-        reference = context.args["timings"].facts
-        settings = {key: context.params[key] for key in keys}
-        repository = context.repository
-        paths = (path for key, value in settings.items() for path in paths_of(context.params.params[key], value))
-        files = [repository.digests.path(repository.root / path) for path in paths]
-        workload = [reference["pass"], reference["samples"][0]["ops"], settings, files]
+        reference, settings = context.args["timings"].facts, locked_settings(context, "workload.")
+        workload = [reference["pass"], reference["samples"][0]["ops"], settings, named_files(context, settings)]
         return cls(
             base=digest_of([workload, sides[0].source]),
             sources=digest_of([workload, [side.source for side in sides]]),
@@ -41,17 +38,17 @@ def standing_verdict(context: Context, subject: Subject) -> Receipt | None:
     """This step's last look at this candidate, if it found no sound gain."""
     if not context.is_evidence or context.step_run.closed or context.args["overall"]:
         return None
-    for receipt in reversed(context.history.receipts):
-        if receipt.step == context.step_run.step.id and subject.was_measured_by(receipt):
+    for receipt in reversed(context.own_receipts()):
+        if subject.was_measured_by(receipt):
             return receipt if receipt.facts["verdict"] != "faster" or receipt.facts["hollow"] else None
     return None
 
 
 def pairs_that_missed(context: Context, subject: Subject) -> str | None:
     """The pairs by which this step has found this candidate faster, but short of its goal. They are judged again."""
-    for receipt in reversed(context.history.receipts) if context.is_evidence else ():
+    for receipt in reversed(context.own_receipts()) if context.is_evidence else ():
         facts = receipt.facts
-        if receipt.step == context.step_run.step.id and subject.was_measured_by(receipt) and "key" in facts:
+        if subject.was_measured_by(receipt) and "key" in facts:
             return str(facts["key"]) if facts["verdict"] == "faster" and not facts["goal"]["met"] else None
     return None
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 
 from passgate.errors import ToolError
+from passgate.language import t
 from passgate.task import Context, StepRun, digest_of, some
 
 from .testing import run_tests
@@ -43,7 +44,7 @@ def flaky_on(context: Context, base: StepRun, tests: set[str], selection: str, *
 
     if flaky() == tests:
         return tests
-    context.progress.say(f"Running the baseline's tests again, to see whether these fail there: {some(sorted(tests))}.")
+    context.progress.say(t("Checking whether these tests fail on the baseline too: {}.", some(sorted(tests))))
     context.bulk.append("baseline")
     deadline = None
     with context.in_copy_of(base.source):
@@ -51,7 +52,7 @@ def flaky_on(context: Context, base: StepRun, tests: set[str], selection: str, *
             try:
                 results = run_tests(context, selection, context.out / "baseline" / str(number)).results
             except ToolError as error:
-                context.progress.say(f"They could not be run in a copy of the baseline. {error}")
+                context.progress.say(t("They could not be run in a copy of the baseline. {}", error))
                 break
             ran = tests & {*results.passed, *results.failed, *results.passed_commands}
             context.checkpoint(key, {"ran": sorted(ran), "failed": sorted(ran & {*results.failed})})

@@ -8,6 +8,7 @@ from typing import Any
 from passgate.analysis.timings.ranking import Goal
 from passgate.analysis.timings.sample import Average
 from passgate.analysis.timings.units import duration
+from passgate.language import t
 from passgate.task import Context, Settings
 
 from .workload_sizes import working_size
@@ -55,7 +56,16 @@ def judge_goal(goal: dict[str, Any], mean_us: float, proven_gain: float) -> dict
 
 def describe(goal: dict[str, Any]) -> str:
     if goal["met"] is None:
-        return "has no target"
-    target = f"a gain of {100 * goal['gain']:.4g}%" if goal["kind"] == "gain" else duration(goal["target_us"])
-    where = f" at the size measured ({goal['size']:,})" if goal["met"] and "size" in goal else ""
-    return f"{'meets' if goal['met'] else 'misses'} the target of {target}{where}"
+        return t("has no target")
+    target = t("a gain of {:.4g}%", 100 * goal["gain"]) if goal["kind"] == "gain" else duration(goal["target_us"])
+    if goal["met"] and "size" in goal:
+        return t("meets the target of {} at the size measured ({:,})", target, goal["size"])
+    return against(goal["met"], target)
+
+
+def against(met: bool, target: str) -> str:
+    return t("meets the target of {}", target) if met else t("misses the target of {}", target)
+
+
+def size_in_words(unit: str, size: int | None) -> str:
+    return t("{:,} ops", size) if unit == "ops" else t("size {:,}", size)

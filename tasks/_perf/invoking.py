@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from typing import Any
 from passgate.analysis.outputs.written import STDOUT, Selection, Written
 from passgate.analysis.timings.pypto import CompileWatch
 from passgate.analysis.timings.read import timing_lines
-from passgate.task import LOG, Command, Context, Outcome, Setup, StepRun, as_variable
+from passgate.language import t
+from passgate.task import LOG, Command, Context, Outcome, Settings, Setup, StepRun, as_variable
 
 from ..build import INSTALL
 from .right_build import Proof, proving
@@ -20,6 +22,8 @@ from .workload_sizes import working_size
 
 NAMES = ("install_dir", "logs", "output", "script", "size", "args", "env")
 """What the workload's templates may use. A shell command gets all but the last two as variables, and "$@"."""
+Status = int | str
+"""The same for two runs that ended alike: an exit code, a signal's name, or `timeout`."""
 
 
 @dataclass(frozen=True)
@@ -39,20 +43,32 @@ class Compiled:
     proof: Proof | None
 
     @property
-    def status(self) -> str:
-        """How it ended, in words that are the same for two runs that ended alike."""
-        if self.outcome.ending == "timeout":
-            return "does not end"
+    def status(self) -> Status:
         if self.outcome.ending in ("crashed", "killed"):
-            return f"dies of {self.outcome.signal}"
-        return f"exits with {self.outcome.exit_code if self.outcome.ending == 'finished' else 0}"
+            return str(self.outcome.signal)
+        if self.outcome.ending == "finished":
+            return self.outcome.exit_code or 0
+        return "timeout" if self.outcome.ending == "timeout" else 0
 
     @property
     def ok(self) -> bool:
-        return self.status == "exits with 0"
+        return self.status == 0
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def discard_output(self) -> None:
         shutil.rmtree(self.folder / "output", ignore_errors=True)
+
+
+def ending(status: Status) -> str:
+    if isinstance(status, int):
+        return t("exits with {}", status)
+    return t("does not end") if status == "timeout" else t("dies of {}", status)
+
+
+def templates_of(params: Settings) -> str:
+    return str([params[f"workload.{key}"] for key in ("command", "args", "env")])
 
 
 def compile_once(
@@ -75,23 +91,15 @@ def compile_once(
     apart = _prints_its_result(context, job)
     stops = context.params["workload.stop_after_compile"] and job.setting == "workload.command"
     reasons_to_stop = [stop_when, CompileWatch(folder / "logs").finished if stops else None]
-
-    def execute(tracing: Mapping[str, str]) -> Outcome:
-        return context.execute(
+    with proving(context, build, folder, env) if prove else nullcontext() as proof:
+        outcome = context.execute(
             [*under, *argv],
-            env={**env, **tracing},
+            env=env | (proof.env if proof else {}),
             log=folder / LOG,
             stdout=printed if apart else None,
             limit=limit or context.params["workload.timeout"],
             stop_when=lambda: any(reason() for reason in reasons_to_stop if reason),
         )
-
-    proof = None
-    if prove:
-        with proving(context, build, folder, env) as proof:
-            outcome = execute(proof.env)
-    else:
-        outcome = execute({})
     if apart:
         with printed.open("rb") as source, (folder / LOG).open("ab") as log:
             shutil.copyfileobj(source, log)
@@ -117,8 +125,7 @@ def _prints_its_result(context: Context, job: Job) -> bool:
     """Only then is the standard output kept apart, since the log loses the order of the two streams by that."""
     if not _compares_by_default(context) or job.setting != "workload.command":
         return _compares_by_default(context)
-    templates = str([context.params[f"workload.{key}"] for key in ("command", "args", "env")])
-    return not Setup.mentions(templates, "output") and not context.params["timings.ops_pattern"]
+    return not Setup.mentions(templates_of(context.params), "output") and not context.params["timings.ops_pattern"]
 
 
 def _selection(context: Context, job: Job) -> Selection:
@@ -169,11 +176,9 @@ def repeating(context: Context, builds: Mapping[str, StepRun], job: Job) -> str:
         given = [f"{name}={value}" for name, value in env.items() if value and not name.startswith("PASSGATE_STEP_")]
         quoted = ("'" + word.replace("'", "'\\''") + "'" for word in (*unset, *given, *argv))
         command = " ".join(quoted).replace(mark, "'\"$results\"'")
-        lines += [
-            f'mkdir -p "$results/{side}/output" "$results/{side}/logs"',
-            f'env {command} > "$results/{side}/{STDOUT}"',
-            f'echo "The {side} exits with $?."',
-        ]
+        exits = t("The baseline exits with $?.") if side == "baseline" else t("The candidate exits with $?.")
+        lines += [f'mkdir -p "$results/{side}/output" "$results/{side}/logs"']
+        lines += [f'env {command} > "$results/{side}/{STDOUT}"', f'echo "{exits}"']
     compared = " ".join(f'"$results/{side}"' for side in builds)
-    lines += [f"diff -r -x logs {compared} | head -n 40", 'echo "Both outputs are in $results"']
+    lines += [f"diff -r -x logs {compared} | head -n 40", 'echo "' + t("Both outputs are in $results") + '"']
     return "\n".join(lines) + "\n"

@@ -8,13 +8,14 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from passgate.errors import ToolError
-from passgate.task import Context, StepRun, digest_of, machine_failed, paths_of
+from passgate.language import sentences
+from passgate.task import Context, StepRun, digest_of, machine_failed
 
 from . import free_memory
 from .oracles import Oracle
 from .size_sweeps import passes_of
 from .witnesses import difference_in
-from .workload import Trial, run_workload
+from .workload import Trial, locked_settings, named_files, run_workload
 
 _RESERVE = 0.05
 
@@ -41,11 +42,8 @@ class LargeRun:
 
 def keys_of(context: Context, build: StepRun, name: str, target: int) -> list[str]:
     """What a run is of: these built bytes, in any run; and this source, in this run."""
-    params, repository = context.params, context.repository
-    prefixes = ("workload.", "timings.", "output.", "python")
-    settings = {key: params[key] for key, param in params.params.items() if param.locked and key.startswith(prefixes)}
-    paths = [path for key, value in settings.items() for path in paths_of(params.params[key], value)]
-    files = [repository.digests.path(repository.root / path) for path in paths]
+    settings = locked_settings(context, "workload.", "timings.", "output.", "python")
+    files = named_files(context, settings)
     builds = build.facts["digest"], [context.history.id, build.source]
     return [digest_of([name, target, settings, files, each]) for each in builds]
 
@@ -72,17 +70,12 @@ def make(context: Context, build: StepRun, name: str, size: int, expected: dict[
             short_of_memory = free_memory.available_bytes() < reserve
             return short_of_memory
 
+        def differs(output: dict[str, str]) -> bool:
+            return expected not in (None, output)
+
         folder = context.out / "runs" / f"size-{size}"
         try:
-            trial = run_workload(
-                context,
-                build,
-                folder,
-                size=size,
-                limit=limit,
-                stop_when=must_stop,
-                keep=lambda now: expected not in (None, now),
-            )
+            trial = run_workload(context, build, folder, size=size, limit=limit, stop_when=must_stop, keep=differs)
         except ToolError as error:
             if len(context.processes) == started:
                 raise
@@ -94,13 +87,13 @@ def make(context: Context, build: StepRun, name: str, size: int, expected: dict[
     unfinished = _unfinished_us(trial, name, began, limit) if cut else 0
     difference = None
     if trial.compiled and context.args["baseline"] and not problems and not short_of_memory:
-        oracle = Oracle(context, context.args["baseline"], build, context.args["timings"], limit)
+        oracle = Oracle(context, context.args["baseline"], build, limit)
         difference = difference_in(oracle, trial.compiled, size, expected)
     return LargeRun(
         "memory" if short_of_memory else "timeout" if cut else "unsound" if problems else "complete",
         size,
         limit,
-        "" if cut or short_of_memory else " ".join(problems),
+        "" if cut or short_of_memory else sentences(problems),
         outcome.seconds,
         outcome.peak_bytes,
         int(timed["ops"]) if not cut else max(timings.functions.values(), default=0),

@@ -19,12 +19,13 @@ from typing import Literal
 from passgate.analysis.outputs.difference import first_difference
 from passgate.analysis.outputs.varying import learn
 from passgate.analysis.outputs.written import Varying
+from passgate.language import t
 from passgate.task import LOG, Context, StepRun, digest_of, machine_failed, tail
 
 from ..build import INSTALL
-from .invoking import Compiled, Job, compile_once
+from .invoking import Compiled, Job, compile_once, ending
 
-CHANGED_OUTPUT = "Changed output"
+CHANGED_OUTPUT = "Changed output"  # not a message
 """The section of an edit's note that says why the output is meant to change."""
 
 _MOST_CONTROLS = 12
@@ -51,21 +52,13 @@ class Comparison:
 
 def stated_reason(context: Context, *, in_any_round: bool = False) -> str:
     """Why the edit means to change the output. Earlier rounds count where the first baseline is compared with."""
-    edits = (
-        step_run
-        for step_run in context.steps
-        if step_run.step.kind == "edit" and step_run.receipt and step_run.state != "skipped"
-    )
-    chosen = (
-        step_run for step_run in edits if in_any_round or step_run is context.step_run.upstream.get(step_run.step.id)
-    )
-    said = (
-        (step_run.facts.get("sections", {}).get(CHANGED_OUTPUT) for step_run in chosen) if context.is_evidence else ()
-    )
-    return next(filter(None, said), "")
+    edits = (each for each in context.steps if each.step.kind == "edit" and context.is_evidence)
+    chosen = (each for each in edits if in_any_round or each is context.step_run.upstream.get(each.step.id))
+    return next(filter(None, (each.facts.get("sections", {}).get(CHANGED_OUTPUT) for each in chosen)), "")
 
 
-def varying_of(timings: StepRun | None) -> Varying:
+def varying_of(context: Context) -> Varying:
+    timings = context.args.get("timings")
     return Varying(**timings.facts.get("varying", {})) if timings else Varying()
 
 
@@ -75,13 +68,11 @@ def patience(seconds: float, most: float) -> float:
 
 
 class Oracle:
-    def __init__(
-        self, context: Context, baseline: StepRun, candidate: StepRun, timings: StepRun, limit: float | None = None
-    ) -> None:
+    def __init__(self, context: Context, baseline: StepRun, candidate: StepRun, limit: float | None = None) -> None:
         """`limit` is for a run, in place of workload.timeout."""
         self._limit = limit
         self.context, self.builds = context, {"baseline": baseline, "candidate": candidate}
-        self.varying = varying_of(timings)
+        self.varying = varying_of(context)
         self.folder = context.out / "compared"
         self._numbers = itertools.count(sum(1 for _ in self.folder.glob("*")) + 1)
         if self.folder.name not in context.bulk:
@@ -94,7 +85,8 @@ class Oracle:
         outcome = compiled.outcome
         may_be_the_machine = not compiled.ok and outcome.ending != "timeout" and outcome.exit_code not in (126, 127)
         if may_be_the_machine and machine_failed(asdict(outcome), tail(folder / LOG)):
-            raise context.failure(f"The {side}'s run", outcome, folder / LOG)
+            what = t("The baseline's run") if side == "baseline" else t("The candidate's run")
+            raise context.failure(what, outcome, folder / LOG)
         del context.processes[1:-1]  # a receipt is no place for thousands
         return compiled
 
@@ -102,7 +94,7 @@ class Oracle:
         """Judge what the candidate did. `known` is the digest of what the baseline has written for this job before."""
         ours = self.compile("baseline", job)
         if ours.outcome.ending == "crashed":
-            return Comparison("unsteady", f"The baseline {ours.status}.")
+            return Comparison("unsteady", t("The baseline {}.", ending(ours.status)))
         if theirs.outcome.ending == "timeout" and ours.outcome.ending != "timeout":  # the machine may have been busy
             limit = 2 * patience(ours.outcome.seconds, self.context.params["workload.timeout"])
             theirs = self.compile("candidate", job, limit) if limit > (theirs.outcome.limit or 0) else theirs
@@ -112,7 +104,7 @@ class Oracle:
             return one.status == other.status and one.written.digests(varying) == other.written.digests(varying)
 
         def same() -> Comparison:
-            discard(ours)
+            ours.discard()
             return Comparison("same" if varying.files == self.varying.files else "unsteady", left_out=varying.notes)
 
         if agree(ours, theirs):
@@ -126,9 +118,8 @@ class Oracle:
                 if agree(again, theirs):
                     return same()
                 if again.status != ours.status:
-                    return Comparison(
-                        "unsteady", f"The baseline {ours.status} in one run, and {again.status} in another."
-                    )
+                    both = ending(ours.status), ending(again.status)
+                    return Comparison("unsteady", t("The baseline {} in one run, and {} in another.", *both))
                 varying, spent = learn(ours.written, again.written, varying), spent + again.outcome.seconds
             if agree(ours, theirs):
                 return same()
@@ -136,10 +127,10 @@ class Oracle:
                 break
         if ours.status != theirs.status:
             kinds: dict[str, Verdict] = {"timeout": "hang", "crashed": "crash"}
-            what = f"The candidate {theirs.status}, where the baseline {ours.status}."
+            what = t("The candidate {}, where the baseline {}.", ending(theirs.status), ending(ours.status))
             return Comparison(kinds.get(theirs.outcome.ending, "exit"), what, ours)
         if self.judges_equivalent(ours, theirs):
-            discard(ours)
+            ours.discard()
             return Comparison("equivalent")
         return Comparison("output", first_difference(ours.written, theirs.written, varying) or "", ours)
 
@@ -148,7 +139,7 @@ class Oracle:
         """Run the baseline again. With `like`, under paths as long as that run's: a format may hold their lengths."""
         if not like:
             yield (again := self.compile("baseline", job))
-            discard(again)
+            again.discard()
             return
         baseline, candidate = self.builds.values()
         with TemporaryDirectory() as scratch:
@@ -168,17 +159,13 @@ class Oracle:
         argv, env = context.argv(command, **folders), context.variables(command, (), **folders)
         outcome = context.execute(argv, env=env, log=log, limit=limit)
         if outcome.ending != "finished" or outcome.exit_code not in (0, 1):
-            raise context.failure("output.judge, which must exit with 0 or 1,", outcome, log)
+            raise context.failure(t("output.judge, which must exit with 0 or 1,"), outcome, log)
         return outcome.ok
 
 
 def _as_long_as(start: Path, other: Path) -> Path:
     whole, rest = divmod(max(0, len(os.fsencode(other)) - len(os.fsencode(start))), 100)
     return Path(f"{start}{'x' * rest}", *["x" * 99] * whole)
-
-
-def discard(compiled: Compiled) -> None:
-    shutil.rmtree(compiled.folder, ignore_errors=True)
 
 
 def size_of(folder: Path) -> int:

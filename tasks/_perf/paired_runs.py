@@ -5,13 +5,15 @@ from __future__ import annotations
 
 import os
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
-from passgate.analysis.stats.paired import orders
+from passgate.analysis.stats.paired_runs import SIDES, planned_pairs
 from passgate.analysis.timings import false_gains
 from passgate.analysis.timings.ranking import rank
 from passgate.analysis.timings.sample import Sample, executions_by_pass
 from passgate.errors import ToolError
+from passgate.language import phrase, t
 from passgate.task import Context, machine_failed, some
 
 from . import goals
@@ -33,13 +35,13 @@ class Unsound(Exception):
         """The candidate behaved otherwise than the baseline, and the machine was not at fault."""
 
 
-class Pairs:
+class CandidatePairs:
     def __init__(self, context: Context, key: str) -> None:
         self._context, self._key = context, key
         self._reference = context.args["timings"].facts
         self._name = self._reference["pass"]
         self._first = Sample(**self._reference["samples"][0])
-        self._oracle = Oracle(context, context.args["baseline"], context.args["candidate"], context.args["timings"])
+        self._oracle = Oracle(context, context.args["baseline"], context.args["candidate"])
         self._right_output = [self._reference["output"]]
         self.worst: dict[str, Any] = {}
         """For each side, its latest run's row in the ranking."""
@@ -50,31 +52,27 @@ class Pairs:
         plan, done = (recorded[0], recorded[1:]) if recorded else ({"pairs": wanted, "seed": os.urandom(8).hex()}, [])
         if not recorded:
             context.checkpoint(self._key, plan)
-        tosses = orders(plan["pairs"], plan["seed"])[len(done) :]
-        if tosses:
-            self._prepare(len(done), plan["pairs"])
-        for candidate_first in tosses:
-            pair: dict[str, Any] = {"candidate_first": candidate_first}
-            for side in ("candidate", "baseline") if candidate_first else ("baseline", "candidate"):
-                trial = self._run(side, f"{len(done) + 1:02}")
+        pairs = planned_pairs(plan["pairs"], plan["seed"], partial(self._prepare, plan["pairs"]), self._run)
+        for take in list(pairs)[len(done) :]:
+            trials = take()
+            pair: dict[str, Any] = {"candidate_first": next(iter(trials)) == "candidate"}
+            for side, trial in trials.items():
                 row = next(row for row in rank(trial.timings, goals.per_op(context)) if row.name == self._name)
                 pair |= {side: asdict(trial.sample(self._name)), f"{side}_row": asdict(row)}
             context.checkpoint(self._key, pair)
             done.append(pair)
-        self.worst = {side: done[-1][f"{side}_row"] for side in ("baseline", "candidate")}
+        self.worst = {side: done[-1][f"{side}_row"] for side in SIDES}
         return [(Sample(**pair["baseline"]), Sample(**pair["candidate"])) for pair in done]
 
-    def _prepare(self, done: int, planned: int) -> None:
+    def _prepare(self, planned: int, done: int) -> bool:
         context = self._context
         context.bulk.append("runs")
         seconds = self._reference["average"]["wall_us"] / 1e6
-        resumed = f", of which {done} are on the record already" if done else ""
+        resumed = t(", of which {} are on the record already", done) if done else ""
         expected = max(1, 2 * seconds * (planned - done))
-        context.progress.say(f"{planned} pair{'s' * (planned > 1)}{resumed}: up to about {expected:.0f} s.")
+        context.progress.say(t("{:# pair|# pairs}{}: up to about {:.0f} s.", planned, resumed, expected))
         self._compare_further_output()
-        if seconds < _WARM_UP_BELOW_SECONDS and context.is_evidence:
-            for side in ("baseline", "candidate"):
-                self._run(side, "warm-up")
+        return bool(seconds < _WARM_UP_BELOW_SECONDS and context.is_evidence)
 
     def _run(self, side: str, label: str) -> Trial:
         context = self._context
@@ -82,10 +80,9 @@ class Pairs:
         def is_unexpected(output: dict[str, str]) -> bool:
             return side == "candidate" and output not in self._right_output
 
+        folder = context.out / "runs" / f"{label}-{side}"
         try:
-            trial = run_workload(
-                context, context.args[side], context.out / "runs" / f"{label}-{side}", keep=is_unexpected
-            )
+            trial = run_workload(context, context.args[side], folder, keep=is_unexpected)
         except ToolError as error:
             if side == "baseline" or not context.processes or context.processes[-1]["ending"] == "killed":
                 raise
@@ -116,7 +113,7 @@ class Pairs:
         found = (
             false_gains.less_work(self._first, trial.sample(self._name), self._name)
             or false_gains.lost_passes(reference["executions"], executions_by_pass(trial.timings))
-            or (switched_off and f"Passes were switched off: {some(switched_off)}.")
+            or (switched_off and t("Passes were switched off: {}.", some(switched_off)))
         )
         return [found] if found else []
 
@@ -126,12 +123,9 @@ class Pairs:
             theirs = self._oracle.compile("candidate", job)
             comparison = self._oracle.compare(job, theirs)
             if comparison.verdict == "unsteady":
-                raise Unsound("baseline", ["output.command gives different files from two runs of the baseline."])
-            if comparison.differs and not (
-                comparison.verdict == "output" and stated_reason(context, in_any_round=True)
-            ):
-                where = f"Both sides' files are in {self._oracle.folder}."
-                raise Unsound(
-                    "candidate", [f"output.command gives other output. {comparison.what} {where}"], wrong=True
-                )
+                raise Unsound("baseline", [t("output.command gives different files from two runs of the baseline.")])
+            is_meant = comparison.verdict == "output" and stated_reason(context, in_any_round=True)
+            if comparison.differs and not is_meant:
+                message = phrase("output.command gives other output. {} Both sides' files are in {}.")
+                raise Unsound("candidate", [t(message, comparison.what, self._oracle.folder)], wrong=True)
             context.checkpoint(f"{self._key}/output", len(theirs.written.digests(self._oracle.varying)))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 
 from passgate.analysis.binaries import tracer
@@ -15,10 +16,12 @@ from passgate.analysis.binaries.line_tables import Found, find_lines
 from passgate.analysis.binaries.recorded_paths import RecordedPaths
 from passgate.analysis.edited_lines import CODE, HEADERS, Edited, edited_lines
 from passgate.errors import InputError, ToolError
+from passgate.language import t
 from passgate.task import Context, StepRun, digest_of, load_cache, matcher, save_cache, some, walk
 
 from ..build import INSTALL
 
+_Lines = Mapping[str, set[int]]
 _FUNCTION_BODY = re.compile(rb"\)[\w\s]*\{")
 
 
@@ -41,14 +44,12 @@ class Reach:
         wanted = {name: edit.all for name, edit in edits.items()}
         found, unreadable = _find(context, binaries_in(debug_build.dir / INSTALL), wanted)
         with_code = {line for one in found.values() for lines in one.places.values() for line in lines}
-        lines = frozenset(
-            line for name, edit in edits.items() for line in _to_reach(name, edit, with_code.__contains__)
-        )
+        lines = frozenset(line for name, edit in edits.items() for line in _to_reach(name, edit, with_code))
         unchecked = _unchecked(context, edits, found.values(), unreadable)
         if not lines:
             return cls(unchecked=unchecked)
         try:
-            return cls(lines, unchecked, _sites(found, lines), tracer.prepare(_cache(context)))
+            return cls(lines, unchecked, _sites(found, lines), tracer.prepare(context.repository.cache / "lines"))
         except ToolError as error:
             return cls(unchecked=[*unchecked, str(error)])
 
@@ -83,31 +84,31 @@ def binaries_in(folder: Path) -> list[Path]:
     return sorted(path for path in paths if not path.is_symlink() and is_loadable(path))
 
 
-def _cache(context: Context) -> Path:
-    return context.repository.cache / "lines"
+def then_and_now(context: Context, base: str | None, name: str) -> tuple[str, str]:
+    """A file's text on the base and in the step's source. It is empty where there is no such file."""
+    old, path = context.repository.read(base, name) or b"", context.cwd / name
+    return old.decode("utf-8-sig", "replace"), path.read_bytes().decode(
+        "utf-8-sig", "replace"
+    ) if path.is_file() else ""
 
 
 def _edits(context: Context, base_tree: str) -> dict[str, Edited]:
-    source, is_test = context.repository, matcher(context.params["tests.files"]).search
+    is_test = matcher(context.params["tests.files"]).search
     texts = {}
     for name in context.repository.changed(base_tree, context.step_run.source):
         path = context.cwd / name
         if is_test(name) or path.is_symlink() or path.is_dir():
             continue
         if path.suffix.lower() in CODE or (not path.suffix and os.access(path, os.X_OK)):
-            old = source.read(base_tree, name) or b""
-            new = path.read_bytes() if path.is_file() else b""
-            texts[name] = old.decode("utf-8-sig", "replace"), new.decode("utf-8-sig", "replace")
+            texts[name] = then_and_now(context, base_tree, name)
     return edited_lines(texts)
 
 
-def _find(
-    context: Context, binaries: Iterable[Path], wanted: Mapping[str, set[int]]
-) -> tuple[dict[Path, Found], list[str]]:
+def _find(context: Context, binaries: Iterable[Path], wanted: _Lines) -> tuple[dict[Path, Found], list[str]]:
     """What each file's line tables say, and why some cannot be read."""
     paths = RecordedPaths(context.cwd, context.repository.files(context.step_run.source), wanted)
     question = [context.step_run.source, {name: sorted(lines) for name, lines in wanted.items()}]
-    record = _cache(context) / digest_of(question)[-32:]
+    record = context.repository.cache / "lines" / digest_of(question)[-32:]
     record.parent.mkdir(parents=True, exist_ok=True)
     known = load_cache(record)
     found, unreadable = {}, []
@@ -126,11 +127,11 @@ def _find(
     return found, unreadable
 
 
-def _to_reach(name: str, edit: Edited, has_code: Callable[[str], bool]) -> Iterable[str]:
+def _to_reach(name: str, edit: Edited, with_code: set[str]) -> Iterable[str]:
     """Of a block that has moved, only the first line: that shows that its new place is reached."""
-    yield from filter(has_code, (f"{name}:{number}" for number in edit.lines))
+    yield from with_code.intersection(f"{name}:{number}" for number in edit.lines)
     for block in edit.moved:
-        yield from [line for number in block if has_code(line := f"{name}:{number}")][:1]
+        yield from [line for number in block if (line := f"{name}:{number}") in with_code][:1]
 
 
 def _sites(found: Mapping[Path, Found], lines: frozenset[str]) -> tracer.Sites:
@@ -150,17 +151,12 @@ def _unchecked(
         path = context.cwd / name
         return has_tables and path.suffix.lower() in HEADERS and not _FUNCTION_BODY.search(path.read_bytes())
 
-    unknown = [
-        name for name in sorted(edits) if not any(name in one.files for one in found) and not only_declares(name)
-    ]
+    unknown = sorted(filterfalse(only_declares, set(edits).difference(*(one.files for one in found))))
     macros = [f"{name}:{edit.macros[0]}" for name, edit in sorted(edits.items()) if edit.macros]
-    reasons = []
-    if unknown:
-        reasons += [
-            f"The Debug build has no line table for {some(unknown)}. Only code that is compiled with -g, and installed "
-            "without being stripped, can be watched.",
-            *unreadable[:3],
-        ]
-    if macros:
-        reasons.append(f"The lines of a macro cannot be watched: {some(macros)}.")
-    return reasons
+    no_table = t(
+        "The Debug build has no line table for {}. Only code that is compiled with -g, and installed without being "
+        "stripped, can be watched.",
+        some(unknown),
+    )
+    in_macros = [t("The lines of a macro cannot be watched: {}.", some(macros))] if macros else []
+    return [no_table, *unreadable[:3], *in_macros] if unknown else in_macros

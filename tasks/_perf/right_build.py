@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from passgate.analysis.binaries import loaded, opened
+from passgate.language import t
 from passgate.task import Context, StepRun, walk
 
 from ..build import INSTALL
@@ -54,17 +55,19 @@ def proving(context: Context, build: StepRun | None, folder: Path, env: Mapping[
     found = loaded.match(files, install, build.facts["binaries"], context.repository.digests.file)
     proof.used = found.used
     if found.foreign_copies:
-        proof.other_copy = f"loaded {found.foreign_copies[0]}, and not this build's copy in {install}."
+        proof.other_copy = t("loaded {}, and not this build's copy in {}.", found.foreign_copies[0], install)
     elif of_build.complete and (script := _run_from_the_source(context, copies, of_source.files, of_build.files)):
-        proof.other_copy = (
-            f"read {script.relative_to(context.cwd)} from the working tree, and not this build's copy in {install}, "
-            "so baseline and candidate would run the same code. Python looks in the current folder first, unless "
-            "PYTHONSAFEPATH=1 is set. If the file is no part of the compiler, name it under workload.inputs."
+        proof.other_copy = t(
+            "read {} from the working tree, and not this build's copy in {}, so baseline and candidate would run the "
+            "same code. Python looks in the current folder first, unless PYTHONSAFEPATH=1 is set. If the file is no "
+            "part of the compiler, name it under workload.inputs.",
+            script.relative_to(context.cwd),
+            install,
         )
     if not found.used and found.observable:
-        proof.nothing_used = f"loaded no program or library of this build, in {install}."
+        proof.nothing_used = t("loaded no program or library of this build, in {}.", install)
     elif not found.used and of_build.complete and not of_build.files:
-        proof.nothing_used = f"opened no file of this build, in {install}."
+        proof.nothing_used = t("opened no file of this build, in {}.", install)
 
 
 def _copies_in_the_source(context: Context, installed: list[Path]) -> dict[Path, list[Path]]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 
 import random
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from statistics import fmean
+from typing import Any
 
 from passgate.analysis.timings.model import Timings
+from passgate.language import phrase, sentences, t
 from passgate.task import Context, digest_of
 
 from .oracles import Oracle
@@ -41,7 +44,11 @@ class OtherOutput(Exception):
 
 def measure(context: Context) -> list[SizedRun]:
     sizes, sweeps = growth_sizes(context.params), context.params["scale.runs"]
-    key = _key(context, sizes)
+    # The timings are made again whenever the workload, its inputs or an installed compiler change.
+    build, timings = context.args["build"], context.args["timings"]
+    # Runs outlive an interruption, but not a receipt: evidence that is made again is measured again.
+    finished = sum("passes" in receipt.facts for receipt in context.own_receipts())
+    key = digest_of([context.history.id, timings.attempt_id, build and build.attempt_id, sizes, finished])
     coin = random.Random(key)
     order = [size for _ in range(sweeps) for size in coin.sample(sizes, len(sizes))]
     done = [SizedRun(**recorded) for recorded in context.checkpoints(key)][: len(order)]
@@ -56,23 +63,24 @@ def measure(context: Context) -> list[SizedRun]:
     return done
 
 
-def _key(context: Context, sizes: list[int]) -> str:
-    """The timings are made again whenever the workload, its inputs or an installed compiler change."""
-    build, timings = context.args["build"], context.args["timings"]
-    # Runs outlive an interruption, but not a receipt: evidence that is made again is measured again.
-    finished = sum("passes" in receipt.facts for receipt in context.own_receipts())
-    return digest_of([context.history.id, timings.attempt_id, build and build.attempt_id, sizes, finished])
-
-
 def _forecast(context: Context, done: list[SizedRun], order: list[int]) -> str:
     seen = {run.size: run.seconds for run in done}
     known, seconds = working_size(context.params), context.args["timings"].facts["average"]["wall_us"] / 1e6
     left = order[len(done) :]
     expected = max(1, sum(seen.get(size, seconds * size / (known or max(order))) for size in left))
-    proviso = "" if seen.keys() >= set(left) else ", if time is in proportion to size"
+    proviso = "" if seen.keys() >= set(left) else t(", if time is in proportion to size")
     if done:
-        return f"{len(done)} of {len(order)} runs are on the record: about {expected:,.0f} s more{proviso}."
-    return f"{len(order)} runs at {len(set(order))} sizes, in mixed order: about {expected:,.0f} s{proviso}."
+        return t("{} of {} runs are on the record: about {:,.0f} s more{}.", len(done), len(order), expected, proviso)
+    return t("{} runs at {} sizes, in mixed order: about {:,.0f} s{}.", len(order), len(set(order)), expected, proviso)
+
+
+def less_work(size: int, then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """A sentence, if the candidate logged fewer `ops` or `executions` than the baseline."""
+    signs = {
+        "ops": phrase("At size {:,} the candidate logged {:,} ops, and the baseline {:,}."),
+        "executions": phrase("At size {:,} the candidate logged {:,} executions, and the baseline {:,}."),
+    }
+    return [t(words, size, now[key], then[key]) for key, words in signs.items() if now[key] < then[key]][:1]
 
 
 def _run(context: Context, size: int, number: int) -> SizedRun:
@@ -81,9 +89,9 @@ def _run(context: Context, size: int, number: int) -> SizedRun:
     folder, build = context.out / "runs" / f"{number:02}-size-{size}", context.args["build"]
     trial = run_workload(context, build, folder, size=size, keep=lambda now: expected not in (None, digest_of(now)))
     if problems := trial.problems(context.params["pass"]):
-        raise InvalidRun(f"At size {size}: {' '.join(problems)}")
+        raise InvalidRun(t("At size {}: {}", size, sentences(problems)))
     if trial.compiled:
-        oracle = Oracle(context, before.upstream[before.step.args["build"]], build, context.args["timings"])
+        oracle = Oracle(context, before.upstream[before.step.args["build"]], build)
         if difference := difference_in(oracle, trial.compiled, size):
             raise OtherOutput(difference)
     timings = trial.timings

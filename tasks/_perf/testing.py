@@ -10,6 +10,7 @@ from typing import Any
 from passgate.analysis.binaries import loaded
 from passgate.analysis.unittests.results import Results, read_results
 from passgate.errors import ToolError
+from passgate.language import t
 from passgate.task import LOG, Context, fault_of_machine, machine_failed
 
 from .building import build_folder
@@ -33,9 +34,9 @@ def run_tests(context: Context, selection: str, folder: Path, *, may_narrow: boo
         outcome = context.execute(argv, env=env | loaded.tracing(Path(account)), log=log)
         results = read_results([log, xml], selection if may_narrow else None)
         if not outcome.ok and (not results.failed or machine_failed(asdict(outcome), "")):
-            raise context.failure("The tests' command", outcome, log)
+            raise context.failure(t("The tests' command"), outcome, log)
         if not outcome.ok and (fault := _fault_of_machine(log)):
-            raise ToolError(f"The machine failed during the tests, so they prove nothing. {log} says: {fault}")
+            raise ToolError(t("The machine failed during the tests, so they prove nothing. {} says: {}", log, fault))
         files = loaded.read_loaded(Path(account), context.cwd, context.env.get("PATH", ""))
     own = [path for path in files if path.is_relative_to(context.cwd)][:_MOST_PROGRAMS]
     digest = context.repository.digests.file

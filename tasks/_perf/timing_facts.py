@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from passgate.analysis.timings.ranking import PassRow
 from passgate.analysis.timings.sample import Average, Sample
 from passgate.task import Fact
@@ -28,7 +26,7 @@ GOAL = Fact(
     },
 )
 
-_RUN = {
+_RUN = {  # not a message
     "count": "How often the Pass was executed in a run.",
     "min_us": "Its quickest execution.",
     "max_us": "Its slowest execution.",
@@ -65,10 +63,6 @@ ROW = Fact.of(
     worst_ops="That function's op count.",
     worst_target_us="The time allowed on that function.",
 )
-_AVERAGE = Fact.of(
-    Average, runs="How many runs.", total_us="The Pass's total time.", mean_us="The mean of its executions.", **_RUN
+AVERAGE = Fact.of(
+    Average, "The runs, averaged.", runs="How many.", total_us="The Pass's total time.", mean_us="Its mean.", **_RUN
 )
-
-
-def averaged(words: str) -> Fact:
-    return replace(_AVERAGE, help=words)

@@ -11,10 +11,11 @@ from typing import Any
 
 from passgate.analysis.outputs.mutations import text_to_change
 from passgate.analysis.outputs.shrinking import shrink
+from passgate.language import said, sentences, t
 from passgate.task import LOG, Context, Fact, digest_of, from_root
 
 from .invoking import Compiled, Job, repeating
-from .oracles import DIFFERENCES, Comparison, Oracle, discard, patience, size_of, stated_reason
+from .oracles import DIFFERENCES, Comparison, Oracle, patience, size_of, stated_reason
 from .workload_sizes import working_size
 
 FOLDER = "difference"
@@ -47,6 +48,12 @@ class Input:
     """Where it lies, if it is a file of the user's. None and no content stand for a command that takes no script."""
     content: bytes | None = None
     name: str = ""
+    is_mutation: bool = False
+
+    @property
+    def label(self) -> str:
+        """Its origin, the same in every language."""
+        return said(self.origin, "en")
 
     @property
     def data(self) -> bytes:
@@ -78,7 +85,7 @@ def of_workload(context: Context, size: int | None = None) -> Input:
     name = context.params["workload.script"]
     path = context.input(name) if name else None
     size = size or working_size(context.params)
-    return Input("the workload", "workload.command", size, path, name=path.name if path else "")
+    return Input(t("the workload"), "workload.command", size, path, name=path.name if path else "")
 
 
 def difference_in(
@@ -88,9 +95,8 @@ def difference_in(
     context = oracle.context
     if not stated_reason(context, in_any_round=True):
         workload = of_workload(context, size)
-        if (
-            comparison := oracle.compare(workload.job(oracle.folder), theirs, digest_of(known) if known else None)
-        ).differs:
+        comparison = oracle.compare(workload.job(oracle.folder), theirs, digest_of(known) if known else None)
+        if comparison.differs:
             return str(hand_over(oracle, workload, comparison, theirs)["message"])
     theirs.discard_output()
     return None
@@ -99,7 +105,7 @@ def difference_in(
 def hand_over(oracle: Oracle, found: Input, comparison: Comparison, theirs: Compiled) -> dict[str, Any]:
     context = oracle.context
     context.checkpoint(_key(oracle), _described(context, found, comparison, comparison.what))
-    context.progress.say(f"{comparison.what} Looking for the smallest input that shows a difference.")
+    context.progress.say(t("{} Looking for the smallest input that shows a difference.", comparison.what))
     if (smaller := _smallest(oracle, found, comparison)) != found:
         job = smaller.job(oracle.folder / "inputs")
         again = oracle.compile("candidate", job, theirs.outcome.limit)
@@ -110,21 +116,21 @@ def hand_over(oracle: Oracle, found: Input, comparison: Comparison, theirs: Comp
     folder.mkdir()
     is_small = found.content is not None or (found.path and found.path.is_file() and len(found.data) < _MOST_KEPT_BYTES)
     kept = replace(found, content=found.data).job(folder) if is_small else None
-    (folder / "repeat.sh").write_text(repeating(context, oracle.builds, kept or found.job(folder)))
+    (folder / "repeat.sh").write_text(repeating(context, oracle.builds, kept or found.job(folder)), "utf-8")
     for side, compiled in (("baseline", comparison.baseline), ("candidate", theirs)):
         if compiled and size_of(compiled.folder) < _MOST_KEPT_BYTES:
             shutil.copytree(compiled.written.folder, folder / side, symlinks=True)
             shutil.copyfile(compiled.folder / LOG, folder / f"{side}.log")
 
     where = from_root(folder, context.repository.root)
-    shown = f" The smallest input that shows it is {where}/{found.name}. Keep it as a test." if kept else ""
+    shown = t("The smallest input that shows it is {}/{}. Keep it as a test.", where, found.name) if kept else ""
     shutil.rmtree(oracle.folder)  # outputs are not masked there
-    details = f"{comparison.what}{shown} To repeat it: sh {where}/repeat.sh"
+    details = sentences([comparison.what, shown, t("To repeat it: sh {}/repeat.sh", where)])
     return _described(context, found, comparison, details) | {"input": f"{FOLDER}/{found.name}" if kept else None}
 
 
 def _described(context: Context, found: Input, comparison: Comparison, details: str) -> dict[str, Any]:
-    at_size = f", at size {found.size}" if found.size else ""
+    at_size = t(", at size {}", found.size) if found.size else ""
     return {
         "kind": comparison.verdict,
         "excusable": comparison.verdict == "output" and context.is_evidence,
@@ -133,7 +139,7 @@ def _described(context: Context, found: Input, comparison: Comparison, details: 
         "input": None,
         "size": found.size,
         "setting": found.setting,
-        "message": f"The candidate differs from the baseline on {found.origin}{at_size}. {details}",
+        "message": t("The candidate differs from the baseline on {}{}. {}", found.origin, at_size, details),
     }
 
 
@@ -169,7 +175,7 @@ def _smallest(oracle: Oracle, found: Input, comparison: Comparison) -> Input:
                 and not oracle.judges_equivalent(ours, theirs)
             )
         for each in runs:
-            discard(each)
+            each.discard()
         return differs
 
     sizes = (size for power in range(40) if (size := 1 << power) < (found.size or 0) and may_go_on())
@@ -187,5 +193,5 @@ def earlier_witnesses(context: Context) -> Iterator[Input]:
             continue
         path = run.folder / str(receipt.dir) / found["input"]
         if path.is_file() and receipt.settings.get(found["setting"]) == context.params[found["setting"]]:
-            origin = "an input that has caught an earlier candidate"
+            origin = t("an input that has caught an earlier candidate")
             yield Input(origin, found["setting"], found["size"], content=path.read_bytes(), name=path.name)

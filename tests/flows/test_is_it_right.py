@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import yaml
 
+from passgate import language
 from passgate._util.resources import shipped
 
 COMPILER = """\
@@ -89,6 +90,34 @@ def test_with_nothing_to_compare_the_run_is_refused_before_any_edit(project, sta
     project("run", "--set", "output.unchecked=It only analyses.", code=4)
     (warning,) = judge(project, "", 0, compiler='echo "Double took 4 ms"')["warnings"]
     assert warning["message"] == "The compiler's output was not compared. It only analyses."
+
+
+def test_a_command_that_drops_its_result_is_refused_before_any_build(project, start):
+    workload = {"command": 'sh "$PASSGATE_INSTALL_DIR/double.sh" "$PASSGATE_SCRIPT" > /dev/null', "script": "input.txt"}
+    refusal = start(2, workload=workload).text
+    assert "`> /dev/null`" in refusal and 'output: {unchecked: "WHY"}' in refusal
+    assert not (project.root / ".passgate/work").exists()
+
+
+def test_a_printed_result_is_still_compared_after_that_refusals_way_on(project, start):
+    compiler = COMPILER.replace('exec > "${2:-/dev/stdout}"', "")
+    workload = {"command": ["sh", "{{ install_dir }}/double.sh", "{{ script }}", "-o", "a.out"], "script": "input.txt"}
+    assert "`-o a.out`" in start(2, compiler, workload=workload).text
+    start(4, compiler, workload=workload, output={"unchecked": "It prints its result."})
+    assert judge(project, "echo $((number * 3))", 4, compiler=compiler)["reasons"][0]["step"] == "same-output"
+
+
+def test_a_difference_is_told_and_repeated_in_chinese(project, start, monkeypatch):
+    start()
+    project.write("double.sh", COMPILER.replace(LOOP, f"[ $number != 70 ] || exit 3\n{LOOP}"))
+    project("submit", "edit", code=0)
+    monkeypatch.setenv("PASSGATE_LANGUAGE", "zh")
+    with language.speaking("zh"):
+        (reason,) = project("run", "--json", code=4).json["reasons"]
+    assert "候选版本以退出码 3 结束，而基线以退出码 0 结束。" in reason["message"]
+    script = project.evidence("corpus") / "difference/repeat.sh"
+    assert "候选版本的退出码为 3。" in subprocess.check_output(["sh", script], text=True)
+    assert facts(project, "corpus")["terms"] == facts(project, "corpus-baseline")["terms"]
 
 
 def test_a_difference_is_shrunk_can_be_repeated_and_goes_first_next_time(project, start):

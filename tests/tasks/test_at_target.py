@@ -71,8 +71,8 @@ def test_the_real_run_decides_over_the_small_size_and_the_projection(tmp_path):
 
 def test_a_candidate_is_held_to_the_baseline_there(tmp_path):
     paper = sized(tmp_path).begin("language=zh")
-    assert "meets its target already. In a real run" in warnings(paper)
-    for word, refusal in (("CRASH", "crashed with SIGSEGV"), ("GARBLE", "differs from the baseline on the workload")):
+    assert "实测（202,905 个算子）：Slow 耗时 5.97 s，达到目标（20.3 s）。" in warnings(paper)
+    for word, refusal in (("CRASH", "crashed with SIGSEGV"), ("GARBLE", "候选版本与基线不一致，输入：负载")):
         assert refusal in paper.edit(add=f"int {word};\n", FindUsers=30000).text
         assert facts(paper, "target")["wrong"]
         paper("revert", code=0)

@@ -101,7 +101,7 @@ def test_settings_that_cannot_work_are_refused_at_once(paper, settings, words):
 
 def test_the_gate_keeps_the_loop_going_until_the_square_is_gone(paper):
     paper.begin("scale.gate=true")
-    assert "At size 3000 the candidate logged 3,750 ops" in paper.edit(add="int SKIMP;\n", FindUsers=20000).text
+    assert "At size 3,000 the candidate logged 3,750 ops" in paper.edit(add="int SKIMP;\n", FindUsers=20000).text
     paper("revert", code=0)
     assert paper.edit(FindUsers=20000).code == 4
     assert (growth(paper, "measure")["goal"]["met"], growth(paper, "iterate")["again"]) == (True, True)
@@ -119,5 +119,5 @@ def test_the_gate_keeps_the_loop_going_until_the_square_is_gone(paper):
     assert warnings(paper) == []
     verdicts = re.findall(r"(?m)^\| (Baseline|Round \d) \|.*\| \**(miss|meets)\** \|$", paper.report)
     assert verdicts == [("Baseline", "miss"), ("Round 1", "miss"), ("Round 2", "meets")]
-    assert "It did not do the same work sooner: At size 3000" in paper.report
+    assert "It did not do the same work sooner: At size 3,000" in paper.report
     assert re.search(r"(?s)Baseline<.*Round 2<", (paper.report_file.parent / "growth.svg").read_text())

@@ -107,7 +107,18 @@ class Written:
         for block in self.blocks(name, path, varying):
             yield from block.splitlines(keepends=True)
 
+    @cached_property
+    def _known(self) -> dict[str, str]:
+        return {}
+
     def digest(self, name: str, path: Path, varying: Varying) -> str:
+        """A file is read again only if more of it is left out."""
+        key = repr([path, varying.words.get(name), varying.lines.get(name), name in varying.any_order])
+        if key not in self._known:
+            self._known[key] = self._digest(name, path, varying)
+        return self._known[key]
+
+    def _digest(self, name: str, path: Path, varying: Varying) -> str:
         if name in varying.any_order:
             sums = (int.from_bytes(hashlib.sha256(line).digest()) for line in self.lines(name, path, varying))
             return f"{sum(sums) % (1 << 256):064x}"

@@ -12,13 +12,14 @@ from pathlib import Path
 from passgate.analysis.bisection.search import Plan, Trial, search
 from passgate.analysis.bisection.slowdown import factor, side
 from passgate.analysis.failures.signature import Failure
-from passgate.analysis.stats.paired import Judgement, judge, orders, second_look
+from passgate.analysis.stats.paired import Judgement, second_look
+from passgate.analysis.stats.paired_runs import judge_pairs, planned_pairs
 from passgate.analysis.timings import regex
 from passgate.analysis.timings.read import read_timings, recognise
 from passgate.analysis.timings.sample import sample_of
 from passgate.engine.context import Progress
 from passgate.errors import InputError
-from passgate.language import t
+from passgate.language import mapped, phrase, t
 from passgate.searches.bisect.checkout import Checkout, Job
 from passgate.searches.bisect.record import Entry, Record
 from passgate.searches.bisect.result import OWN_TREE, Bisection, result, short
@@ -57,48 +58,41 @@ class SlowdownSearch:
 
     def run(self) -> Bisection:
         finding = search(self.job.history, self._trial, replace(self.plan, steady=True, failure=_SLOW))
-        reasons, figures, confirmed = [], {}, True
+        reasons, figures, confirmed, culprit = [], {}, True, short(finding.culprits[:1])
         if self._whole:
             figures["whole"] = factor(self._whole)
-            reasons.append(f"At the bad end, {self._in_words(self._whole, 'at the good end')}")
+            reasons.append(self._in_words(self._whole, t("the bad end"), t("the good end")))
         if finding.ending == "bad_passes":
-            reasons = [f"No slow-down is shown. {reasons[0]} Use more pairs, or a larger workload.", t(OWN_TREE)]
+            reasons = [t("No slow-down is shown. {} Use more pairs, or a larger workload.", reasons[0])]
+            reasons.append(t(OWN_TREE))
         elif finding.ending == "good_fails":
-            reasons.insert(0, f"{short(finding.edge)}, before the good end, is slow already. Name an earlier one.")
+            reasons.insert(0, t("{}, before the good end, is slow already. Name an earlier one.", short(finding.edge)))
         elif finding.ending in ("found", "several"):
             for parent in (commit for commit in finding.edge if commit not in finding.skipped):
                 try:
                     step = self._compare(parent, finding.culprits[0], "confirm", lambda each: each.verdict == "slower")
                 except _Untimed as why:
                     confirmed = False
-                    reasons.append(f"{short(finding.culprits[:1])} {why}.")
+                    reasons.append(t("{commit} {why}.", commit=culprit, why=why))
                     break
                 confirmed &= step.verdict == "slower"
                 figures["culprit"] = min(factor(step), figures.get("culprit", factor(step)))
-                reasons.append(f"At {short(finding.culprits[:1])}, {self._in_words(step, f'at {short([parent])}')}")
+                reasons.append(self._in_words(step, culprit, short([parent])))
         found = result(self._tree, finding, reasons, self._unusable, self._runs, self.logs)
         found = replace(found, failure=None, slowdown=figures)
         if confirmed:
             return found
-        summary = (
-            f"Half of the slow-down is reached at {short(finding.culprits[:1])}, but that is not shown to be slower "
-            "than its parent. The loss may be spread over many commits; otherwise use more pairs."
+        summary = t(
+            "Half of the slow-down is reached at {}, but that is not shown to be slower than its parent. "
+            "The loss may be spread over many commits; otherwise use more pairs.",
+            culprit,
         )
-        return replace(
-            found,
-            verdict="inconclusive",
-            ending="unconfirmed",
-            summary=summary,
-            culprits=[],
-            commits=[],
-            reasons=[summary, *found.reasons],
-        )
+        found = replace(found, verdict="inconclusive", ending="unconfirmed", culprits=[], commits=[])
+        return replace(found, summary=summary, reasons=[summary, *found.reasons])
 
-    def _in_words(self, judgement: Judgement, other: str) -> str:
-        return (
-            f"{self.timing.name} takes {factor(judgement):.2f} times as long as {other} "
-            f"({1 - judgement.high:.2f} to {1 - judgement.low:.2f}, in {judgement.pairs} pairs)."
-        )
+    def _in_words(self, judged: Judgement, here: str, other: str) -> str:
+        words = phrase("At {}, {} takes {:.2f} times as long as at {} ({:.2f} to {:.2f}, in {} pairs).")
+        return t(words, here, self.timing.name, factor(judged), other, 1 - judged.high, 1 - judged.low, judged.pairs)
 
     def _trial(self, commit: str) -> Trial:
         good, whole = self.job.history.good, self._whole
@@ -114,9 +108,9 @@ class SlowdownSearch:
             self._unusable[commit] = str(why)
             self.progress.say(f"{short([commit])} {why}")
             return "unusable"
-        self.progress.say(f"{short([commit])}: {self._in_words(judgement, 'at the good end')}")
+        self.progress.say(self._in_words(judgement, short([commit]), t("the good end")))
         if whole and not placed(judgement):
-            self._unusable[commit] = "is too noisy to place at either end; use more pairs"
+            self._unusable[commit] = t("is too noisy to place at either end; use more pairs")
             return "unusable"
         self._whole = whole or judgement
         return _SLOW if placed(judgement) == "bad" else "passed"
@@ -127,39 +121,37 @@ class SlowdownSearch:
         return judgement if decided(judgement) else self._look(base, commit, f"{name}-2", second_look(judgement.pairs))
 
     def _look(self, base: str, commit: str, name: str, pairs: int) -> Judgement:
+        sides = {"baseline": (self._base, base), "candidate": (self._tree, commit)}
+
+        def prepare(_: int) -> bool:
+            for checkout, each in sides.values():
+                self._require(checkout, each, checkout.move_to(each))
+            stack.enter_context(self.alone())
+            return True
+
+        def entry(take: Callable[[], dict[str, tuple[int, int]]]) -> Entry:
+            try:
+                return {"times": {sides[which][1]: time for which, time in take().items()}}
+            except _Untimed as why:
+                return {"unusable": str(why)}
+
+        times = []
         with ExitStack() as stack:
-            warm = False
-
-            def pair(number: int, commit_first: bool) -> Entry:
-                nonlocal warm
-                sides = [(self._base, base), (self._tree, commit)]
-                try:
-                    if not warm:
-                        for checkout, each in sides:
-                            self._require(checkout, each, checkout.move_to(each))
-                        stack.enter_context(self.alone())
-                        for checkout, each in sides:
-                            self._time(checkout, each, f"{name}/warm-up")
-                        warm = True
-                    order = sides[::-1] if commit_first else sides
-                    return {"times": {each: self._time(checkout, each, f"{name}/{number}") for checkout, each in order}}
-                except _Untimed as why:
-                    return {"unusable": str(why)}
-
-            entries = []
-            for number, commit_first in enumerate(orders(pairs, name), 1):
-                entries.append(self.record.answer(name, partial(pair, number, commit_first)))
-                if "unusable" in entries[-1]:
-                    raise _Untimed(entries[-1]["unusable"])
+            for take in planned_pairs(
+                pairs, name, prepare, lambda which, to: self._time(*sides[which], f"{name}/{to}")
+            ):
+                if "unusable" in (answer := self.record.answer(name, partial(entry, take))):
+                    raise _Untimed(answer["unusable"])
+                times.append(answer["times"])
                 self._runs += 2
-        before, after = ([entry["times"][each][0] for entry in entries] for each in (base, commit))
-        # A coarse log makes equal times common, and a loss of one of its ticks would seem free of noise.
-        tick = entries[0]["times"][base][1] / min(before)
-        return judge(before, after, self.plan.confidence, max(_LEAST_LOSS, min(0.99, tick)))
+        tick = times[0][base][1] / min(each[base][0] for each in times)
+        return judge_pairs(
+            [(each[base][0], each[commit][0]) for each in times], self.plan.confidence, _LEAST_LOSS, tick
+        )
 
     def _require(self, checkout: Checkout, commit: str, problem: str | None) -> None:
         if problem and checkout is self._base:
-            raise InputError(f"The commit to measure against, {short([commit])}, {problem}. Its logs: {self.logs}")
+            raise InputError(t("The commit to measure against, {}, {}. Its logs: {}", commit[:12], problem, self.logs))
         if problem:
             raise _Untimed(problem)
 
@@ -168,10 +160,12 @@ class SlowdownSearch:
         timing, folder = self.timing, self.logs / f"{label}-{commit[:12]}"
         shutil.rmtree(folder, ignore_errors=True)
         outcome = checkout.run(folder / "output.log", PASSGATE_LOGS=str(folder))
-        self._require(checkout, commit, None if outcome.ok else f"cannot be timed: the command {outcome.describe()}")
+        if not outcome.ok:
+            self._require(checkout, commit, t("cannot be timed: the command {}", outcome.describe()))
         reader = timing.reader or recognise(folder) or "pypto"
         timings = read_timings(folder, reader, clean_exit=True, patterns=timing.patterns)
         for problem in timings.problems_for(timing.name):
-            self._require(checkout, commit, f"cannot be timed: {problem.message.rstrip('.')}")
+            cause = mapped(problem.message, lambda text: text.rstrip(".。"))
+            self._require(checkout, commit, t("cannot be timed: {}", cause))
         sample = sample_of(timings, timing.name, wall=outcome.seconds, cpu=outcome.cpu_seconds, peak_bytes=0)
         return sample.pass_us, sample.resolution_us

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from passgate.analysis.stats.paired import judge, noise_of, orders, plan_pairs
+from passgate.analysis.stats.paired_runs import judge_pairs, planned_pairs
 from passgate.errors import Inconclusive, InputError
 
 
@@ -82,3 +83,17 @@ def test_bad_input():
     for arguments in (([], []), ([1], [0])):
         with pytest.raises(Inconclusive):
             judge(*arguments)
+
+
+def test_resumed_pairs_keep_their_order_and_warm_up_once():
+    calls = []
+    pairs = planned_pairs(6, "a", lambda done: calls.append(done) or True, lambda *run: calls.append(run))
+    firsts = [next(iter(take())) == "candidate" for take in list(pairs)[2:]]
+    assert firsts == orders(6, "a")[2:]
+    assert calls[:3] == [2, ("baseline", "warm-up"), ("candidate", "warm-up")]
+    assert [label for _, label in calls[3:]] == ["03", "03", "04", "04", "05", "05", "06", "06"]
+
+
+def test_a_gain_of_one_tick_of_the_log_is_not_proven():
+    times = [(20, 19)] * 6
+    assert [judge_pairs(times, 0.99, 0.01, tick).verdict for tick in (0, 0.06)] == ["faster", "inconclusive"]
