@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from passgate.cli.output import emit
 from passgate.engine.definition import Param
@@ -13,6 +12,9 @@ from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
 from passgate.language import phrase, t
 from passgate.operations.results import Result
+
+if TYPE_CHECKING:
+    import argparse
 
 _RUN_HELP = phrase("a run's id, number or folder (default: the latest)")
 
@@ -35,12 +37,13 @@ def add_strict(parser: argparse.ArgumentParser) -> None:
 
 def typed(shape: Param) -> Callable[[str], Any]:
     """An option's type, which takes what a setting of that shape does."""
+    from argparse import ArgumentTypeError
 
     def convert(text: str) -> Any:
         try:
             return coerce(shape, text)
         except ValueError as error:
-            raise argparse.ArgumentTypeError(str(error)) from error
+            raise ArgumentTypeError(str(error)) from error
 
     return convert
 

@@ -6,7 +6,6 @@ imported, which is what keeps `status` quick.
 
 from __future__ import annotations
 
-import argparse
 import gc
 import importlib
 import io
@@ -16,10 +15,8 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from itertools import takewhile
-from types import ModuleType
-from typing import Any, NoReturn
+from types import ModuleType, SimpleNamespace
 
 from passgate import __version__, language
 from passgate.cli.output import say, table
@@ -90,30 +87,6 @@ COMMANDS = {
 _SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
 _BRIEF = ("status", "guard")
 """These end before their garbage could matter, so it is not searched for."""
-_ARGPARSE = (
-    phrase("positional arguments"), phrase("options"), phrase("show this help message and exit"),
-    phrase("the following arguments are required: %s"), phrase("unrecognized arguments: %s"),
-    phrase("argument %(argument_name)s: %(message)s"), phrase("expected one argument"),
-    phrase("expected at least one argument"), phrase("ignored explicit argument %r"),
-    phrase("invalid %(type)s value: %(value)r"), phrase("invalid choice: %(value)r (choose from %(choices)s)"),
-    phrase("not allowed with argument %s"), phrase("one of the arguments %s is required"),
-)  # fmt: skip
-"""argparse's own words, for the catalogue."""
-
-
-class _Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        # argparse would ask shutil for the width, which imports lzma and bz2. It also takes Chinese for half as wide.
-        columns = (os.isatty(1) and os.get_terminal_size().columns) or 120
-        width = columns * 2 // 3 if language.current() == "zh" else columns - 2
-        super().__init__(**options, formatter_class=partial(argparse.HelpFormatter, width=width))
-
-    def error(self, message: str) -> NoReturn:
-        raise InputError(t("{}\nSee: {} --help", message, self.prog))
-
-    def format_help(self) -> str:
-        """Not through argparse, which counts on the length of its own "usage: "."""
-        return super().format_help().replace("usage:", t("usage:"), 1)
 
 
 def _usage() -> str:
@@ -155,12 +128,17 @@ def _dispatch(argv: Sequence[str]) -> int:
     if name not in _SUMMARIES:
         raise InputError(t("'{}' is not a command.{}\nSee: passgate --help", name, near_miss(name, _SUMMARIES)))
     command = _import(f"passgate.cli.commands.{'try_' if name == 'try' else name}")
-    parser = _Parser(prog=f"passgate {name}", description=translated(str(command.__doc__).strip()), allow_abbrev=False)
-    parser.add_argument("--json", action="store_true", help=t("print one JSON object on stdout"))
-    command.configure(parser)
-    # Intermixed parsing drops a `--` that no positional precedes, and then takes the options after it for ours.
-    parse = parser.parse_args if getattr(command, "ONLY_A_COMMAND", False) else parser.parse_intermixed_args
     with _uncollected() if name in _BRIEF else nullcontext():
+        if name == "status" and rest in ([], ["--json"]):  # nothing to parse, and argparse would be 5% of its time
+            return int(command.main(SimpleNamespace(run=None, json=bool(rest))))
+        from passgate.cli.parser import Parser
+
+        about = translated(str(command.__doc__).strip())
+        parser = Parser(prog=f"passgate {name}", description=about, allow_abbrev=False)
+        parser.add_argument("--json", action="store_true", help=t("print one JSON object on stdout"))
+        command.configure(parser)
+        # Intermixed parsing drops a `--` that no positional precedes, and then takes the options after it for ours.
+        parse = parser.parse_args if getattr(command, "ONLY_A_COMMAND", False) else parser.parse_intermixed_args
         return int(command.main(parse(rest)))
 
 
@@ -171,7 +149,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 def guarded(name: str, argv: Sequence[str], action: Callable[[Sequence[str]], int]) -> int:
     """Run a program's body, and turn whatever it raises into a message and an exit code."""
     language.choose("zh" if {"language=zh", "--set=language=zh"} & set(takewhile("--".__ne__, argv)) else None)
-    argparse._ = translated  # type: ignore[attr-defined]  # its name for gettext
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup's choice stands
             signal.signal(number, signal.default_int_handler)

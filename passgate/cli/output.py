@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 import re
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from passgate._util.columns import table
 from passgate.masking.mask import shown
+
+if TYPE_CHECKING:
+    import argparse
 
 __all__ = ["emit", "printable", "say", "table"]
 

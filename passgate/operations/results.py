@@ -22,7 +22,7 @@ STATES = (
 """Text shows these through `translated`. JSON has them as they are."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)  # each method that it makes costs `status` 0.1 ms
 class Result:
     """A subclass's positional fields are its JSON. Keyword-only ones, like these, are not."""
 
@@ -33,7 +33,7 @@ class Result:
         return dict(mask.shown(_plain(self)))
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Answer(Result):
     """A result whose JSON is made elsewhere: by a flow's file, or by a worker."""
 

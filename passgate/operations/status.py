@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     from passgate.engine.process.measurement_lock import Wait
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class StepStatus:
+    """One step of the current round."""
+
     id: str
     state: str
     dir: Path | None
@@ -34,8 +36,10 @@ class StepStatus:
     seconds: float = 0
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Status(Result):
+    """The JSON of `passgate status`, and of each command that drives a run."""
+
     run: str
     flow: str
     state: str

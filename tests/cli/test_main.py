@@ -52,7 +52,7 @@ def test_quick_commands_import_nothing_heavy(waiting):
         assert done.returncode == code, done.stdout
         imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
         assert "passgate" in imported
-        return imported & {"prefect", "pandas", "pydantic", "git", "numpy"}
+        return imported & {"prefect", "pandas", "pydantic", "git", "numpy", "argparse" * (args == ("status",))}
 
     waiting.write("passgate.yaml", "size: 1\n")
     assert not heavy("status", code=0)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from passgate.cli import common
 from passgate.cli.output import say, table
+from passgate.cli.parser import Parser
 from passgate.cli.progress import Terminal
 from passgate.errors import InputError, near_miss
 from passgate.language import phrase, t
@@ -37,7 +38,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = t("actions:\n") + table([(f"  {name}", t(summary)) for name, summary in _ACTIONS.items()])
     parser.add_argument("action", metavar="ACTION", help=t("one of those below"))
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="...", help=t("see: passgate remote ACTION --help"))
-    parser.set_defaults(parser_class=type(parser))
 
 
 def _configure_action(parser: argparse.ArgumentParser, action: str) -> None:
@@ -86,7 +86,7 @@ def main(args: argparse.Namespace) -> int:
     if (action := args.action) not in _ACTIONS:
         hint = near_miss(action, _ACTIONS)
         raise InputError(t("'{}' is not an action.{}\nSee: passgate remote --help", action, hint))
-    parser = args.parser_class(prog=f"passgate remote {action}", description=t(_ACTIONS[action]), allow_abbrev=False)
+    parser = Parser(prog=f"passgate remote {action}", description=t(_ACTIONS[action]), allow_abbrev=False)
     _configure_action(parser, action)
     args = parser.parse_intermixed_args(args.words, argparse.Namespace(json=args.json, named=None))
     try:

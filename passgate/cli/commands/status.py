@@ -1,9 +1,14 @@
 """Show where a run stands, step by step. Exits 0 whenever it can tell."""
 
-import argparse
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from passgate.cli import common
 from passgate.operations.status import status
+
+if TYPE_CHECKING:
+    import argparse
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
-from passgate.cli.main import _Parser, guarded
+from passgate.cli.main import guarded
+from passgate.cli.parser import Parser
 
 _AUDIT_ONLY = ("Cache Spill", "Extra Copy", "FP16 Range", "Fusion Chance", "Weight Type")
 
@@ -20,7 +21,7 @@ def _inspect(argv: Sequence[str]) -> int:
     from passgate.cli.commands._audit_text import TAGS, text
     from passgate.cli.verdicts import conclude
 
-    parser = _Parser(prog="htf_inspect", description=__doc__, allow_abbrev=False)
+    parser = Parser(prog="htf_inspect", description=__doc__, allow_abbrev=False)
     audit.configure(parser)
     parser.add_argument("--audit", action="store_true", help="add the notes on fusion, copies, cache and weight types")
     parser.set_defaults(json=False)
