@@ -173,7 +173,7 @@ def test_a_shallow_clone_is_searched_as_far_as_it_goes(repo, tmp_path):
     [
         (["--bad", "nowhere"], "'nowhere' is not a commit"),
         (["--bad", "c0"], "the same commit"),
-        (["--good", "c9", "--bad", "c3"], "the wrong way round"),
+        (["--good", "c9", "--bad", "c3"], "in the wrong order"),
         (["--pattern", "("], "not a regular expression"),
         (["--timeout", "soon"], "a time above zero"),
         (["--carry", "absent"], "cannot be carried"),
