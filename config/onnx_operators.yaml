@@ -21,41 +21,29 @@ parsers:
       [BitShift, ConcatFromSequence, ScatterElements, SequenceAt, SequenceConstruct, SequenceEmpty, SequenceErase,
        SequenceInsert, SequenceLength, SplitToSequence, Unique]
   - opsets: [10, 11, 12, 13, 14, 15, 16, 17, 18]
-    operators:
-      [IsInf, Mod, NonMaxSuppression, Resize, ReverseSequence, ThresholdedRelu]
+    operators: [IsInf, Mod, NonMaxSuppression, Resize, ReverseSequence, ThresholdedRelu]
   - opsets: [9, 10, 11, 12, 13, 14, 15, 16, 17, 18]
-    operators:
-      [Compress, MeanVarianceNormalization, NonZero, OneHot, Shrink]
+    operators: [Compress, MeanVarianceNormalization, NonZero, OneHot, Shrink]
   - opsets: [18]
-    operators:
-      [Col2Im, Mish]
+    operators: [Col2Im, Mish]
   - opsets: [8, 9, 10, 11, 12, 13, 14, 15, 16, 17]
-    operators:
-      [ReduceL1, ReduceL2]
+    operators: [ReduceL1, ReduceL2]
   - opsets: [15, 16, 17, 18]
-    operators:
-      [Bernoulli]
+    operators: [Bernoulli]
   - opsets: [11, 16, 17, 18]
-    operators:
-      [GridSample]
+    operators: [GridSample]
   - opsets: [17, 18]
-    operators:
-      [LayerNormalization]
+    operators: [LayerNormalization]
   - opsets: [9, 11, 12, 13, 14, 15, 16, 17, 18]
-    operators:
-      [MaxUnpool]
+    operators: [MaxUnpool]
   - opsets: [9, 10, 11]
-    operators:
-      [Scatter]
+    operators: [Scatter]
   - opsets: [12, 13, 14, 15, 16, 17, 18]
-    operators:
-      [SoftmaxCrossEntropyLoss]
+    operators: [SoftmaxCrossEntropyLoss]
   - opsets: [14, 15, 16, 17, 18]
-    operators:
-      [Trilu]
+    operators: [Trilu]
   - opsets: [8, 9, 11, 12, 13, 14, 15, 16]
-    operators:
-      [Upsample]
+    operators: [Upsample]
 
 # Named by an older edition of the manual. Their parsers are not public.
 in_manual:

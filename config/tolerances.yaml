@@ -28,19 +28,19 @@ operators:
 
 advice:
   mismatch:
-    - Run the operator alone on its saved inputs, on the device and on the CPU, and see which of them leaves the golden.
-    - If the error is acceptable for the task, give that tensor a tolerance of its own. Start loose, then tighten.
+    - say: Run the operator alone on its saved inputs, on the device and on the CPU, and see which differs from the golden.
+    - say: If the error is acceptable for the task, give that tensor a tolerance of its own. Start loose, then tighten.
   element:
-    - Few elements are wrong. Look at the worst positions for a tile's edge, a tail block or an unaligned length.
+    - say: Few elements are wrong. Look at the worst positions for a tile's edge, a tail block or an unaligned length.
   module:
-    - No dumped call inside the module explains it. If more runs there than was dumped, use level mix and risk_level ALL.
+    - say: No dumped call inside the module explains it. If more runs there than was dumped, use level mix and risk_level ALL.
   swapped:
-    - The two sides call different operators here. Check the model's code, its configuration and any operator mapping.
+    - say: The two sides call different operators here. Check the model's code, its configuration and any operator mapping.
   nonfinite:
-    - Run passgate overflow on the side that holds NaN, Inf or saturated values, and fix that first.
+    - say: Run passgate overflow on the side that holds NaN, Inf or saturated values, and fix that first.
   layout:
-    - Keep one layout throughout, or convert back before the result is used.
+    - say: Keep one layout throughout, or convert back before the result is used.
   inputs:
-    - Load the same saved inputs and weights on both sides, fix the seeds, and turn dropout off.
+    - say: Load the same saved inputs and weights on both sides, fix the seeds, and turn dropout off.
   statistics:
-    - Dump both sides with task tensor. The fault may lie before the place where statistics first show it.
+    - say: Dump both sides with task tensor. The fault may lie before the place where statistics first show it.

@@ -14,7 +14,6 @@ import os
 import re
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -27,16 +26,13 @@ from passgate.analysis.tensors.dtypes import canonical
 from passgate.analysis.tensors.tensor import Array, Tensor
 from passgate.analysis.verdicts import plain
 from passgate.errors import InputError
+from passgate.language import t
 
 __all__ = ["Checkpoints", "check", "compare"]
 
 _STAMPS = count(time.time_ns() // 1000)
-
-
-@dataclass(frozen=True)
-class _Taken:
-    saved: Saved
-    bits: Array
+_Taken = tuple[Saved, Array]
+"""With its own bits."""
 
 
 def compare(
@@ -52,10 +48,10 @@ def compare(
     """
     for argument, given in (("kernel", kernel), ("golden", golden), ("tolerances", tolerances or {})):
         if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
-            raise InputError(f"{argument} must be a dict whose keys are names, such as {{'2_exp': ...}}.")
+            raise InputError(t("{} must be a dict whose keys are names, such as {{'2_exp': ...}}.", argument))
     dumps, goldens = list(_take(kernel)), list(_take(golden))
     limits = {name: str(limit) for name, limit in (tolerances or {}).items()}
-    result = judge([each.saved for each in goldens], [each.saved for each in dumps], limits)
+    result = judge([saved for saved, _ in goldens], [saved for saved, _ in dumps], limits)
     for dump_folder, golden_folder in _places(folder):
         _write(dumps, dump_folder, "")
         _write(goldens, golden_folder, "golden_")
@@ -81,19 +77,20 @@ def _take(side: Mapping[str, Any]) -> Iterator[_Taken]:
     """Iteration by iteration, which is the order in which a loop computed them."""
     for name in side:
         if not re.fullmatch(r"(?!golden_)\w[\w.+-]{0,99}", name, re.IGNORECASE):
-            raise InputError(f"{name!r} cannot name a checkpoint's file. Use a name such as 2_exp or 2.5_sub.")
+            raise InputError(t("{!r} cannot name a checkpoint's file. Use a name such as 2_exp or 2.5_sub.", name))
     series = {name: value if isinstance(value, list | tuple) else [value] for name, value in side.items()}
     for iteration in range(max(map(len, series.values()), default=0)):
         for name, values in series.items():
             if iteration < len(values):
                 dtype, array, bits = _arrays(name, values[iteration])
-                yield _Taken(Saved(name, next(_STAMPS), Tensor.of(array), dtype), bits)
+                yield Saved(name, next(_STAMPS), Tensor.of(array), dtype), bits
 
 
 def _arrays(name: str, value: Any) -> tuple[str, Array, Array]:
     """Its type, its values in a type that numpy has, and its own bits."""
     if not hasattr(value, "dtype"):
-        raise InputError(f"{name} is a {type(value).__name__}. Give a tensor, or a list with one for each iteration.")
+        kind = type(value).__name__
+        raise InputError(t("{} is a {}. Give a tensor, or a list with one for each iteration.", name, kind))
     is_torch = hasattr(value, "detach")
     dtype = canonical(str(value.dtype) if is_torch else value.dtype.name)
     narrow = dtype.startswith(("bfloat", "float8"))
@@ -115,7 +112,7 @@ def _places(folder: str | os.PathLike[str] | None) -> Iterator[tuple[Path, Path]
     if folder is not None:
         path = Path(folder)
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
-            raise InputError(f"{path} is not an empty folder, and old dumps would pass for iterations. Name a new one.")
+            raise InputError(t("{} is not an empty folder. Old dumps would count as iterations: name a new one.", path))
         yield path / "dumps", path / "golden"
     if (dumps := os.environ.get("PASSGATE_DUMPS")) and (goldens := os.environ.get("PASSGATE_GOLDENS")):
         yield Path(dumps), Path(goldens)
@@ -124,9 +121,9 @@ def _places(folder: str | os.PathLike[str] | None) -> Iterator[tuple[Path, Path]
 def _write(tensors: list[_Taken], folder: Path, prefix: str) -> None:
     """As pass_verify_save does, but with the type by name, since PyPTO's codes for fp8 depend on its release."""
     folder.mkdir(parents=True, exist_ok=True)
-    for each in tensors:
-        stem, bits = f"{prefix}{each.saved.name}_{each.saved.time:016d}", each.bits
+    for saved, bits in tensors:
+        stem = f"{prefix}{saved.name}_{saved.time:016d}"
         (bits if bits.dtype.isnative else bits.byteswap()).tofile(folder / f"{stem}.data")
         shape = "x".join(map(str, bits.shape))
-        rows = f"key,value\ndtype,{each.saved.dtype}\nshape,{shape}\nelement_count,{bits.size}\n"
+        rows = f"key,value\ndtype,{saved.dtype}\nshape,{shape}\nelement_count,{bits.size}\n"
         (folder / f"{stem}.csv").write_text(rows, encoding="utf-8")

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import Any
 
 from passgate.analysis.models.bindings import parse_input_shapes
 from passgate.analysis.models.graph import Model
 from passgate.analysis.models.read import read_model
-from passgate.analysis.verdicts import Judged, Verdict, plain
+from passgate.analysis.verdicts import Judged, plain
+from passgate.language import sentences, t
 from passgate.task import Context, Fact
+
+from . import _judging
 
 RESULT = "result.json"
 FACTS = {
-    "verdict": Fact.of(Verdict, "The verdict."),
-    "summary": Fact("text", "The result in a sentence."),
+    **_judging.FACTS,
     "lead": Fact("text", "The main reasons for the verdict."),
     "advice": Fact.of(list[str], "The first piece of advice, if there is any."),
 }
@@ -32,7 +33,7 @@ def read(context: Context) -> Model:
 
 def conclude(context: Context, result: Judged) -> dict[str, Any]:
     data = plain(result)
-    (context.out / RESULT).write_text(json.dumps(data, indent=1))
-    context.summary = f"{data['verdict']}: {data['summary']}"
-    lead = " ".join(data["reasons"][:_MOST_REASONS]) or data["summary"]
+    _judging.save_result(context.out / RESULT, data)
+    context.summary = t("{}: {}", t(data["verdict"]), data["summary"])
+    lead = sentences(data["reasons"][:_MOST_REASONS]) or data["summary"]
     return {"verdict": data["verdict"], "summary": data["summary"], "lead": lead, "advice": data["advice"][:1]}

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
 from passgate._util.templating import cell, render
 from passgate.analysis.checkpoints.changes import changes
-from passgate.analysis.checkpoints.model import Checkpoints
+from passgate.analysis.checkpoints.model import NO_DUMP, Checkpoints
 from passgate.analysis.checkpoints.operations import Operation, Span, find_span
 from passgate.analysis.checkpoints.pairing import compare_checkpoints
 from passgate.analysis.compare.tolerance import Tolerances
-from passgate.analysis.verdicts import Verdict, plain
+from passgate.analysis.verdicts import plain
 from passgate.errors import InputError
+from passgate.language import sentences, t
 from passgate.reports.quoting import span as code_span
 from passgate.task import Context, Fact, Outcome, Param, Setup, SetupCheck, StepRun
 
+from . import _judging
+
 ARGUMENTS = {"baseline": Param("step", help="The step whose checkpoints these must keep.")}
 FACTS = {
-    "verdict": Fact.of(Verdict, "The verdict."),
-    "summary": Fact("text", "The result in a sentence."),
+    **_judging.FACTS,
     "reasons": Fact.of(list[str], "The reasons for the verdict."),
-    "advice": Fact.of(list[str], "What to try next."),
     "first": Fact("text", "The first checkpoint that does not match.", nullable=True),
     "last_good": Fact("text", "The last that matches before it.", nullable=True),
     "iteration": Fact("int", "The iteration in which it first differs.", nullable=True),
@@ -58,10 +58,7 @@ _LISTED = 40
 def check(setup: Setup) -> Iterator[SetupCheck]:
     for key in ("precision.kernel", "precision.golden"):
         yield from setup.command(key, "dumps", "goldens")
-    try:
-        Tolerances(setup.params["precision.tolerances"])
-    except InputError as error:
-        yield SetupCheck("error", f"precision.tolerances: {error}")
+    yield from _judging.mistakes(setup, "precision.tolerances", Tolerances)
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -74,10 +71,10 @@ def run(context: Context) -> dict[str, Any]:
         if span.single and baseline and context.step_run.step.with_probe:
             base_line = _line_in_base(context, baseline, span.operations[0], sources)
     whole, described = plain(result), _describe(span, base_line)
-    (context.out / RESULT).write_text(json.dumps(whole, indent=1), encoding="utf-8")
+    _judging.save_result(context.out / RESULT, whole)
     _write_page(context, whole, span, described)
     facts = {key: value for key, value in whole.items() if key != "tensors"} | {
-        "no_dump": [row.name for row in result.tensors if row.status == "no dump"][:_LISTED],
+        "no_dump": [row.name for row in result.tensors if row.status == NO_DUMP][:_LISTED],
         "operations": plain(span.operations[:_LISTED]),
         "count": None if span.unknown else len(span.operations),
         "single": span.single,
@@ -85,14 +82,13 @@ def run(context: Context) -> dict[str, Any]:
         "opaque": any(operation.opaque for operation in span.operations),
         "unknown": span.unknown,
     }
-    context.summary = f"{result.summary} {described}".strip()
+    context.summary = sentences([result.summary, described])
     return facts | (_against_earlier(context, baseline, whole["tensors"], facts) if baseline else {})
 
 
 def read_result(step_run: StepRun) -> dict[str, Any]:
     assert step_run.dir
-    result: dict[str, Any] = json.loads((step_run.dir / RESULT).read_bytes())
-    return result
+    return _judging.load_result(step_run.dir / RESULT)
 
 
 def _compare(context: Context) -> Checkpoints:
@@ -107,9 +103,9 @@ def _compare(context: Context) -> Checkpoints:
         return context.execute(context.argv(command, **folders), env=env)
 
     if context.params["precision.golden"] and not (outcome := execute("precision.golden", str(goldens))).ok:
-        raise context.failure("The golden's command", outcome)
+        raise context.failure(t("The golden's command"), outcome)
     outcome = execute("precision.kernel", str(dumps))
-    failure = None if outcome.ok else context.failure("The kernel's command", outcome)
+    failure = None if outcome.ok else context.failure(t("The kernel's command"), outcome)
     if failure and outcome.ending != "finished":
         raise failure
     try:
@@ -117,7 +113,7 @@ def _compare(context: Context) -> Checkpoints:
     except InputError as error:
         raise failure or error from None
     if failure and result.verdict in ("pass", "warning"):
-        raise context.failure("The checkpoints match, but the kernel's command", outcome)
+        raise context.failure(t("The checkpoints match, but the kernel's command"), outcome)
     # A test fails because of the very mismatch that is being looked for. One that broke off has left dumps out.
     ran_through = result.first and not any(row.lacks_dumps for row in result.tensors)
     if failure and not ran_through and not (dumps / RESULT).exists():
@@ -128,7 +124,7 @@ def _compare(context: Context) -> Checkpoints:
 def _sources(context: Context, first: str) -> dict[str, bytes]:
     if name := context.params["precision.source"]:
         if not (path := context.input(name)).is_file():
-            raise InputError(f"precision.source names {name}, which is no file. Name the kernel's Python file.")
+            raise InputError(t("precision.source names {}, which is no file. Name the kernel's Python file.", name))
         return {name: path.read_bytes()}
     names = context.repository.files(context.step_run.source)
     files = (name for name in names if name.endswith(".py") and (context.cwd / name).is_file())
@@ -146,13 +142,16 @@ def _line_in_base(context: Context, baseline: StepRun, operation: Operation, sou
 
 def _describe(span: Span, base_line: int | None) -> str:
     if span.unknown or not span.operations:
-        return span.unknown and f"The operations cannot be counted. {span.unknown}"
-    first, last = span.operations[0], span.operations[-1]
-    if len(span.operations) > 1:
-        return f"{len(span.operations)} operations are suspect, from {first.file}:{first.line} to line {last.line}."
-    lead = "One operation is left" if span.single else "One call is left, which may hold many operations"
-    moved = f" (line {base_line} without the added checkpoints)" if base_line not in (None, first.line) else ""
-    return f"{lead}: `{first.code}` at {first.file}:{first.line}{moved}."
+        return span.unknown and sentences([t("The operations cannot be counted."), span.unknown])
+    first, last, count = span.operations[0], span.operations[-1], len(span.operations)
+    place = f"{first.file}:{first.line}"
+    if count > 1:
+        return t("{} operations are suspect, from {} to line {}.", count, place, last.line)
+    if base_line not in (None, first.line):
+        place = t("{} (line {} without the added checkpoints)", place, base_line)
+    if span.single:
+        return t("One operation is left: `{}` at {}.", first.code, place)
+    return t("One call is left, which may hold many operations: `{}` at {}.", first.code, place)
 
 
 def _write_page(context: Context, result: dict[str, Any], span: Span, described: str) -> None:

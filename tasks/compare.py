@@ -10,9 +10,10 @@ from passgate.analysis.compare.chart import draw
 from passgate.analysis.compare.compare import compare
 from passgate.analysis.compare.model import Comparison
 from passgate.analysis.compare.tolerance import Tolerance, Tolerances, parse_tolerance
-from passgate.errors import InputError
+from passgate.language import sentences, t
 from passgate.task import Context, Param, Setup, SetupCheck
 
+from ._judging import mistakes
 from ._triage import triage_stages
 
 ARGUMENTS = {
@@ -22,15 +23,12 @@ ARGUMENTS = {
 }
 FACTS = {
     **triage_stages.FACTS,
-    "golden_imported": replace(triage_stages.IMPORTED, help="The same for the golden side."),
+    "golden_imported": replace(triage_stages.IMPORTED, help="The same for the golden side."),  # not a message
 }
 
 
 def check(setup: Setup) -> Iterator[SetupCheck]:
-    try:
-        Tolerances(setup.params["compare.tolerances"])
-    except InputError as error:
-        yield SetupCheck("error", f"compare.tolerances: {error}")
+    yield from mistakes(setup, "compare.tolerances", Tolerances)
     yield from triage_stages.check(setup, "compare")
 
 
@@ -56,8 +54,6 @@ def _doubt_identical(result: Comparison) -> Comparison:
     floats = [row for row in result.tensors if row.compared and not row.discrete]
     if result.verdict not in ("pass", "warning") or not floats or any(row.max_abs for row in floats):
         return result
-    doubt = (
-        "The two sides are identical, so the golden side may be the program itself. "
-        "If they are meant to be, set compare.tolerances to '*=exact'."
-    )
+    why = t("The two sides are identical, so the golden side may be the program itself.")
+    doubt = sentences([why, t("If they are meant to be, set compare.tolerances to '*=exact'.")])
     return replace(result, verdict="warning", summary=doubt, reasons=[doubt, *result.reasons])

@@ -9,6 +9,7 @@ from typing import Any
 
 from passgate.analysis.models.chips import DEFAULT_SOC, same_chip
 from passgate.errors import ToolError
+from passgate.language import sentences, t
 from passgate.task import LOG, Context, Fact, Setup, SetupCheck, some
 
 from . import _models
@@ -24,13 +25,12 @@ def check(setup: Setup) -> Iterator[SetupCheck]:
 
 
 def run(context: Context) -> dict[str, Any]:
-    context.shell(context.params["convert"], "The conversion", model=_models.model_path(context))
+    context.shell(context.params["convert"], t("The conversion"), model=_models.model_path(context))
     files = sorted(path.name for path in context.out.iterdir() if path.name != LOG)
     if _names_its_folder(context) and not _wrote_something(context.out):
-        raise ToolError(
-            "The conversion exited with 0, but wrote nothing under $PASSGATE_OUT. "
-            f"See `passgate log --step {context.step_run.step.id}`, and fix the 'convert' command."
-        )
+        why = t("The conversion exited with 0, but wrote nothing under $PASSGATE_OUT.")
+        way = t("See `passgate log --step {}`, and fix the 'convert' command.", context.step_run.step.id)
+        raise ToolError(sentences([why, way]))
     context.summary = some(files, 5)
     return {"files": files, "other_chip": _other_chip(context)}
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from passgate.analysis.models.bindings import parse_input_shapes
 from passgate.analysis.models.structure import external_files, malformation
-from passgate.errors import InputError
+from passgate.language import t
 from passgate.task import Context, Fact, Setup, SetupCheck
 
 from . import _models
+from ._judging import mistakes
 
 FACTS = {
     "problems": Fact.of(list[str], "What is wrong with the file."),
@@ -20,21 +21,18 @@ FACTS = {
 
 
 def check(setup: Setup) -> Iterator[SetupCheck]:
-    try:
-        parse_input_shapes(setup.params["input_shapes"])
-    except InputError as error:
-        yield SetupCheck("error", f"input_shapes: {error}")
+    yield from mistakes(setup, "input_shapes", parse_input_shapes)
     if setup.params["dry_run.inputs"] and not setup.params["dry_run.enabled"]:
-        yield SetupCheck("warning", "dry_run.inputs is set, but there is no dry run without dry_run.enabled.")
+        yield SetupCheck("warning", t("dry_run.inputs is set, but there is no dry run without dry_run.enabled."))
 
 
 def run(context: Context) -> dict[str, Any]:
     path, model = _models.model_path(context), _models.read(context)
-    problems = [f"Its weights' file {name} is missing." for name in model.missing_files]
+    problems = [t("Its weights' file {} is missing.", name) for name in model.missing_files]
     if not problems:
         for name in external_files(path):
             context.input(str(path.parent / name))
-        problems = [f"ONNX's checker refuses it: {objection}"] if (objection := malformation(path)) else []
+        problems = [t("ONNX's checker refuses it: {}", objection)] if (objection := malformation(path)) else []
     nodes = sum(1 for _ in model.graph.walk())
-    context.summary = f"{nodes:,} node{'s' * (nodes > 1)}, opset {model.opsets.get('', '?')}"
+    context.summary = t("{:# node|# nodes}, opset {}", nodes, model.opsets.get("", "?"))
     return {"problems": problems, "nodes": nodes, "digest": context.repository.digests.file(path)}

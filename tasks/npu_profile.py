@@ -10,6 +10,7 @@ from passgate.analysis.npu.analyse import analyse
 from passgate.analysis.npu.snapshot import write_snapshot
 from passgate.analysis.npu.timeline import draw
 from passgate.errors import ToolError
+from passgate.language import phrase, t
 from passgate.task import Context, Setup, SetupCheck
 
 from ._triage import triage_stages
@@ -20,8 +21,8 @@ FACTS = triage_stages.FACTS
 
 def check(setup: Setup) -> Iterator[SetupCheck]:
     if (limit := setup.params["profile.max_slowdown"]) >= 1:
-        way_on = f"For {limit:g}%, give {limit / 100:g}."
-        yield SetupCheck("warning", f"profile.max_slowdown is a fraction, so {limit:g} allows {limit:.0%}. {way_on}")
+        why = phrase("profile.max_slowdown is a fraction, so {0:g} allows {0:.0%}. For {0:g}%, give {1:g}.")
+        yield SetupCheck("warning", t(why, limit, limit / 100))
     yield from triage_stages.check(setup, "profile")
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from passgate.analysis.sanitizer.read import check_acceptable, read_sanitizer
-from passgate.errors import InputError
 from passgate.task import Context, Setup, SetupCheck
 
+from ._judging import mistakes
 from ._triage import triage_stages
 
 ARGUMENTS = {"files": triage_stages.FILES}
@@ -16,10 +16,7 @@ FACTS = triage_stages.FACTS
 
 
 def check(setup: Setup) -> Iterator[SetupCheck]:
-    try:
-        check_acceptable(setup.params["sanitize.accept"])
-    except InputError as error:
-        yield SetupCheck("error", f"sanitize.accept: {error}")
+    yield from mistakes(setup, "sanitize.accept", check_acceptable)
     yield from triage_stages.check(setup, "sanitize")
 
 

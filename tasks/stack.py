@@ -38,10 +38,11 @@ def run(context: Context) -> dict[str, Any]:
 
     against, other = _other_side(context)
     changed = differences(other, values) if against else []
-    context.summary = t("{} values", len(values))
-    if against:
+    if changed:
         keys = some([difference.key for difference in changed])
-        context.summary += t("; differing from {}: {}", against, keys) if changed else t(", all as in {}", against)
+        context.summary = t("{} values; differing from {}: {}", len(values), against, keys)
+    else:
+        context.summary = t("{} values, all as in {}", len(values), against) if against else t("{} values", len(values))
     return {
         "values": values,
         "imported": files.facts if imported else None,

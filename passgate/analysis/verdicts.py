@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import PurePath
 from typing import Any, Literal, Protocol
 
@@ -13,6 +13,14 @@ Verdict = Literal["pass", "warning", "fail", "inconclusive"]
 class Judged(Protocol):
     @property
     def verdict(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    summary: str
+    reasons: list[str]
+    advice: list[str]
 
 
 def plain(value: Any) -> Any:

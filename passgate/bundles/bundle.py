@@ -17,11 +17,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from passgate._util import translations
 from passgate.bundles import layout, seal
 from passgate.bundles.archive import Archive, damaged
 from passgate.bundles.listings import Listings
 from passgate.engine.source.workspace import Workspace
-from passgate.engine.store import translations
 from passgate.engine.store.history import Replay
 from passgate.engine.store.run import Run
 from passgate.errors import InputError

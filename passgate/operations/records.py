@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from passgate._util import translations
 from passgate._util.colours import uncoloured
 from passgate._util.columns import table
 from passgate._util.files import is_locked
@@ -15,7 +16,7 @@ from passgate.engine.gates import verify as verifying
 from passgate.engine.gates.overview import overview
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.source.workspace import Workspace
-from passgate.engine.store import cleanup, translations
+from passgate.engine.store import cleanup
 from passgate.engine.store.journal import Entry
 from passgate.engine.store.run import Run
 from passgate.engine.store.secrecy import learn_from

@@ -21,8 +21,8 @@ from typing import Any
 from urllib.parse import quote
 from uuid import UUID
 
+from passgate._util import translations
 from passgate.engine.source.digests import of_value
-from passgate.engine.store import translations
 from passgate.errors import InputError, ToolError
 from passgate.language import t
 from passgate.operations.results import Json

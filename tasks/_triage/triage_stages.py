@@ -11,8 +11,9 @@ from typing import Any
 
 from passgate._util.templating import render
 from passgate.analysis.environment.capture import capture
-from passgate.analysis.verdicts import Judged, Verdict, plain
+from passgate.analysis.verdicts import Judged, plain
 from passgate.errors import near_miss
+from passgate.language import joined, listed, mapped, sentences, t
 from passgate.task import (
     IMPORT_FACTS,
     IMPORT_FOLDER,
@@ -28,6 +29,8 @@ from passgate.task import (
     as_variable,
 )
 
+from .. import _judging
+
 FILES = Param("step", required=True, help="The step that takes in this stage's files, when they are made elsewhere.")
 RESULT, FINDING, CAPTURED = "result.json", "finding.md", "captured"
 
@@ -40,9 +43,7 @@ PROVENANCE = {
     "environment": Fact.of(dict[str, str] | None, "The versions and variables, if the stage ran here."),
 }
 FACTS = {
-    "verdict": Fact.of(Verdict, "The verdict."),
-    "summary": Fact("text", "The result in a sentence."),
-    "advice": Fact.of(list[str], "What to try next."),
+    **_judging.FACTS,
     "first": Fact("text", "The first operator that goes wrong, where the stage names one.", nullable=True),
     "reason": Fact("text", "The first reason for the verdict."),
     "lead": Fact("text", "The main reasons and advice, and where the details are."),
@@ -53,11 +54,12 @@ _NAMES = ("stage", "dump", "profile", "msprobe_config")
 _IMPORTABLE = ("environment", "sanitize", "overflow", "golden", "compare", "profile")
 _PROGRAM = "{{ params.program }}"
 _MOST_LINES = 4
-# The analyses word their ways on for their own commands.
+# An analysis names the flags of its own command, which are the same in every language.
 _AS_SETTINGS = {
-    r"accept '([\w-]+)'\.": r"use: --set sanitize.accept=\1",
-    r"with --final\b": "with --set compare.final=NAME",
-    r"give it a tolerance,": "give it a tolerance in compare.tolerances,",
+    "--accept ": "--set sanitize.accept=",
+    "--final NAME": "--set compare.final=NAME",
+    "--tolerance": "compare.tolerances",
+    "--replay-command": "overflow.replay",
 }
 
 
@@ -77,19 +79,23 @@ def check(setup: Setup, stage: str) -> Iterator[SetupCheck]:
     params = setup.params
     for name in params["imported"]:
         if name not in _IMPORTABLE:
-            yield SetupCheck("error", f"imported may list {', '.join(_IMPORTABLE)}.{near_miss(name, _IMPORTABLE)}")
-    if stage in params["imported"] or not params[f"{stage}.command"]:
+            yield SetupCheck("error", t("imported may list {}.", listed(_IMPORTABLE)) + near_miss(name, _IMPORTABLE))
+    key = f"{stage}.command"
+    if stage in params["imported"] or not params[key]:
         return
-    if _PROGRAM in params[f"{stage}.command"] and not params["program"]:
-        yield SetupCheck(
-            "error", "'program' is not set. Give the command that runs the model: --set program='python m.py'"
+    if _PROGRAM in params[key] and not params["program"]:
+        way = t("'program' is not set. Give the command that runs the model: --set program='python m.py'")
+        yield SetupCheck("error", way)
+        return
+    command = _with_program(setup, params[key])
+    spliced = replace(setup, params=params.reader({key: command}))
+    # Of a list with sound templates, all that can be wrong is that its program is not found.
+    is_sound = not isinstance(command, str) and not any(spliced.templates(key, *_NAMES))
+    elsewhere = t("If the stage runs on another host, add {} to 'imported'.", stage)
+    for each in spliced.command(key, *_NAMES):
+        yield (
+            replace(each, message=sentences([each.message, elsewhere])) if is_sound and each.level == "error" else each
         )
-        return
-    command = _with_program(setup, params[f"{stage}.command"])
-    spliced = replace(setup, params=params.reader({f"{stage}.command": command}))
-    for finding in spliced.command(f"{stage}.command", *_NAMES):
-        elsewhere = f" If the stage runs on another host, add {stage} to 'imported'."
-        yield replace(finding, message=finding.message + elsewhere * (" is not found." in finding.message))
     yield from setup.templates(f"{stage}.env", *_NAMES)
 
 
@@ -103,12 +109,7 @@ def obtain(context: Context, stage: str, may_fail: bool = False) -> Raw:
     folder = context.out / CAPTURED
     folder.mkdir()
     context.bulk.append(CAPTURED)
-    names: dict[str, Any] = {
-        "stage": stage,
-        "dump": folder,
-        "profile": folder,
-        "msprobe_config": _msprobe_config(context, stage),
-    }
+    names: dict[str, Any] = dict(zip(_NAMES, (stage, folder, folder, _msprobe_config(context, stage)), strict=True))
     command = context.params[f"{stage}.command"]
     chosen = {key: as_variable(value) for key, value in context.expand(context.params[f"{stage}.env"], **names).items()}
     argv = context.argv(_with_program(context, command), **names)
@@ -116,16 +117,20 @@ def obtain(context: Context, stage: str, may_fail: bool = False) -> Raw:
     outcome = context.execute(argv, env=env, limit=context.params["timeout"])
     if not outcome.ok and (not may_fail or outcome.ending in ("timeout", "killed")):
         raise context.failure(f"{stage}.command", outcome)
-    path = context.out / LOG if stage == "sanitize" else folder
-    lack = None
-    if stage != "sanitize" and not any(folder.iterdir()):
-        wanted = (
-            "$PASSGATE_PROFILE. Have it write its profile there"
-            if stage == "profile"
-            else "$PASSGATE_DUMP. Have it dump there, as msprobe does when given $PASSGATE_MSPROBE_CONFIG"
-        )
-        lack = f"{stage}.command wrote nothing into {wanted}; docs/how-to/triage.md has the layout."
-    return Raw(path, None, argv, {**context.env, **env}, outcome, lack)
+    lack = _lack(stage) if stage != "sanitize" and not any(folder.iterdir()) else None
+    return Raw(context.out / LOG if stage == "sanitize" else folder, None, argv, {**context.env, **env}, outcome, lack)
+
+
+def _lack(stage: str) -> str:
+    why = t("{}.command wrote nothing into $PASSGATE_DUMP.", stage)
+    way = t("Have it dump there, as msprobe does when given $PASSGATE_MSPROBE_CONFIG.")
+    if stage == "profile":
+        why, way = t("profile.command wrote nothing into $PASSGATE_PROFILE."), t("Have it write its profile there.")
+    return sentences([why, way, t("docs/how-to/triage.md has the layout.")])
+
+
+def _with_settings(line: str) -> str:
+    return re.sub("|".join(_AS_SETTINGS), lambda flag: _AS_SETTINGS[flag[0]], line)
 
 
 def _with_program(context: Context | Setup, command: Command) -> Command:
@@ -165,16 +170,14 @@ def provenance(context: Context, raw: Raw) -> dict[str, Any]:
 def conclude(context: Context, raw: Raw, result: Judged, subject: str) -> dict[str, Any]:
     """Keep the whole result as files, and give the facts that the flow judges by."""
     data = plain(result)
-    (context.out / RESULT).write_text(json.dumps({"subject": subject, "result": data}, indent=1))
-    (context.out / FINDING).write_text(render(f"findings/{subject}.md.j2", result=data, zh=False), "utf-8")
+    _judging.save_result(context.out / RESULT, {"subject": subject, "result": data})
+    (context.out / FINDING).write_text(render(f"findings/{subject}.md.j2", result=data), "utf-8")
     lines = [raw.lack] if raw.lack else data["reasons"][:_MOST_LINES] or [data["summary"]]
-    lines += [f"advice: {advice}" for advice in data["advice"][:_MOST_LINES]]
-    for option, setting in _AS_SETTINGS.items():
-        lines = [re.sub(option, setting, line) for line in lines]
-    finding = context.out / FINDING
-    root, finding = context.repository.root, context.repository.shown(finding)
-    lines.append(f"details: {finding.relative_to(root) if finding.is_relative_to(root) else finding}")
+    lines += [t("advice: {}", advice) for advice in data["advice"][:_MOST_LINES]]
+    lines = [mapped(line, _with_settings) for line in lines]
+    root, finding = context.repository.root, context.repository.shown(context.out / FINDING)
+    lines.append(t("details: {}", finding.relative_to(root) if finding.is_relative_to(root) else finding))
     context.summary = data["summary"]
     facts = {key: data[key] for key in ("verdict", "summary", "advice")}
-    facts |= {"first": data.get("first"), "reason": lines[0], "lead": "\n  ".join(lines)}
+    facts |= {"first": data.get("first"), "reason": lines[0], "lead": joined(lines, "\n  ")}
     return facts | provenance(context, raw)

@@ -11,6 +11,7 @@ from pathlib import Path
 from passgate.analysis.checkpoints.model import Saved
 from passgate.analysis.tensors.read import SUFFIXES, read_tensors
 from passgate.errors import InputError
+from passgate.language import t
 
 GOLDEN = "golden_"
 _STAMPED = re.compile(r"(.+)_([0-9]{16})")
@@ -28,7 +29,7 @@ def _walk(path: Path, depth: int = _DEEPEST) -> Iterator[Path]:
         try:
             children = sorted(path.iterdir())
         except OSError as error:
-            raise InputError(f"{path} cannot be listed: {error.strerror}. Fix its permissions.") from error
+            raise InputError(t("{} cannot be listed: {}. Fix its permissions.", path, error.strerror)) from error
         for child in children:
             # A hidden folder may be .passgate, with the dumps of earlier runs.
             yield from () if child.name.startswith(".") else _walk(child, depth - 1)
@@ -66,14 +67,15 @@ def newest_run(path: Path, files: list[Path]) -> tuple[list[Path], list[str]]:
     folders = sorted({file.parent for file in files})
     runs = [folder.parent for folder in folders if folder.parent.name.startswith("output_")]
     if len(folders) > 1 and (len(runs) < len(folders) or len({run.parent for run in runs}) > 1):
-        raise InputError(f"{path} holds the dumps of unrelated runs, such as {folders[0]} and {folders[-1]}. Name one.")
+        why = t("{} holds the dumps of unrelated runs, such as {} and {}. Name one.", path, folders[0], folders[-1])
+        raise InputError(why)
     if not runs or runs[-1] == path or path not in runs[-1].parents:
         return files, []
-    warnings = []
-    if (last := max(runs[-1].parent.glob("output_*"))) != runs[-1]:
-        warnings.append(f"{last.name} is newer than {runs[-1].name}, and has no dumps. See whether that run crashed.")
+    warnings, read = [], runs[-1].name
+    if (last := max(runs[-1].parent.glob("output_*")).name) != read:
+        warnings.append(t("{} is newer than {}, and has no dumps. See whether that run crashed.", last, read))
     if len(runs) > 1:
-        warnings.append(f"Of {len(runs)} runs only the newest, {runs[-1].name}, was read. For another, name it.")
+        warnings.append(t("Of {} runs only the newest, {}, was read. For another, name it.", len(runs), read))
     return [file for file in files if file.parent == folders[-1]], warnings
 
 
@@ -98,8 +100,9 @@ def _refuse_twins(files: list[Path]) -> None:
     seen: dict[tuple[str, int], Path] = {}
     for file in files:
         name, _ = key = _name_and_time(file)
-        if seen.setdefault(key, file) != file:
-            raise InputError(f"{seen[key]} and {file} are both goldens of {name}. Remove one, or name a lower folder.")
+        if (twin := seen.setdefault(key, file)) != file:
+            why = t("{} and {} are both goldens of {}. Remove one, or name a lower folder.", twin, file, name)
+            raise InputError(why)
 
 
 def _read(file: Path, other_side: dict[str, Saved], shaped: bool = True) -> Saved:
@@ -107,7 +110,7 @@ def _read(file: Path, other_side: dict[str, Saved], shaped: bool = True) -> Save
     like = other_side.get(name)
     tensors = read_tensors(file, like.dtype if like else None, like.tensor.shape if like and shaped else None)
     if len(tensors) != 1:
-        raise InputError(f"{file} holds {len(tensors)} tensors. Save each checkpoint in a file of its own.")
+        raise InputError(t("{} holds {} tensors. Save each checkpoint in a file of its own.", file, len(tensors)))
     (tensor,) = tensors.values()
     return Saved(name, time, tensor, tensor.dtype)
 
@@ -130,7 +133,7 @@ def _reports_failure(brief: Path) -> bool:
                 elif not _FAILURES.isdisjoint(cells[column:]):  # a separator inside an earlier cell moves it right
                     return True
     except (OSError, csv.Error) as error:
-        raise InputError(f"{brief} cannot be read: {error}. Run the kernel again.") from error
+        raise InputError(t("{} cannot be read: {}. Run the kernel again.", brief, error)) from error
     if has_rows and column is None:
-        raise InputError(f"{brief} has no column AB>RESULT or verifyResult. Copy it again as PyPTO wrote it.")
+        raise InputError(t("{} has no column AB>RESULT or verifyResult. Copy it again as PyPTO wrote it.", brief))
     return False

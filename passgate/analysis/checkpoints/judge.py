@@ -7,15 +7,14 @@ from decimal import Decimal
 
 from passgate.analysis.checkpoints._series import Series, measure_series
 from passgate.analysis.checkpoints.iterations import sides
-from passgate.analysis.checkpoints.model import Checkpoint, Checkpoints, Saved, number
+from passgate.analysis.checkpoints.model import NO_DUMP, NO_GOLDEN, Checkpoint, Checkpoints, Saved, number
 from passgate.analysis.compare.tolerance import Tolerances
 from passgate.analysis.tensors.tensor import Tensor
 from passgate.analysis.verdicts import Verdict
+from passgate.language import sentences, some, t
 
-_ZERO_INPUTS = (
-    "The kernel seems to have run on all-zero inputs, so its dumps say nothing of its arithmetic. PyPTO's verifier "
-    "gets zeros when CANN is absent. Give it real inputs; to show that it has them, save one as checkpoint 0_input."
-)
+Reason = tuple[str, str]
+"""What was found, which may serve as the summary, and the way on."""
 
 
 def judge(
@@ -24,7 +23,7 @@ def judge(
     tolerances: Mapping[str, str],
     *,
     warnings: Sequence[str] = (),
-    failures: Sequence[str] = (),
+    failures: Sequence[Reason] = (),
 ) -> Checkpoints:
     """`warnings` and `failures` are what the caller has found beside the tensors."""
     golden, actual = sides(goldens, dumps)
@@ -36,19 +35,16 @@ def judge(
     last_good = _last_good(series, first)
     zero_inputs = _has_zero_inputs(series)
 
-    unused = [f"The tolerance for {pattern} fits no checkpoint. Fix its name." for pattern in chosen.unused()]
-    zeros = [_ZERO_INPUTS] if zero_inputs else []
-    findings: dict[Verdict, list[str]] = {
-        "fail": [*zeros, _lead(first.row, last_good), *failures] if first else list(failures),
-        "inconclusive": [*([] if first else zeros), *_gaps(rows)],
-        "warning": [*warnings, *_unchecked(rows), *unused],
-    }
-    verdict: Verdict = next((verdict for verdict, reasons in findings.items() if reasons), "pass")
-    reasons = [reason for reasons in findings.values() for reason in reasons]
+    unused = [t("The tolerance for {} fits no checkpoint. Fix its name.", pattern) for pattern in chosen.unused]
+    zeros = [_zero_inputs()] if zero_inputs else []
+    failed = [*zeros, (_lead(first.row, last_good), ""), *failures] if first else list(failures)
+    gaps = [*([] if first else zeros), *_gaps(rows)]
+    cautions = [*warnings, *_unchecked(rows), *unused]
+    verdict: Verdict = "fail" if failed else "inconclusive" if gaps else "warning" if cautions else "pass"
     return Checkpoints(
         verdict=verdict,
-        summary=_summary(verdict, reasons, rows),
-        reasons=reasons,
+        summary=(failed or gaps)[0][0] if failed or gaps else _matched(rows),
+        reasons=[*map(sentences, failed + gaps), *cautions],
         advice=list(_advice(first.row, last_good)) if first and not zero_inputs else [],
         first=first.row.name if first else None,
         last_good=last_good.name if last_good else None,
@@ -114,54 +110,57 @@ def _has_zero_inputs(series: list[Series]) -> bool:
     return (zero or len(dumped) > 1) and all(_constant(d.tensor) is not None for each in dumped for d in each.dumps)
 
 
+def _zero_inputs() -> Reason:
+    why = t("The kernel seems to have run on all-zero inputs, so its dumps say nothing of its arithmetic.")
+    way = t("Give it real inputs; to show that it has them, save one as checkpoint 0_input.")
+    return why, sentences([t("PyPTO's verifier gets zeros when CANN is absent."), way])
+
+
 def _lead(first: Checkpoint, last_good: Checkpoint | None) -> str:
-    where = f" in iteration {first.iteration}" if first.saved > 1 else ""
-    before = f"The last good one is {last_good.name}." if last_good else "None before it is known to be good."
-    return f"The first bad checkpoint is {first.name}{where}: {first.note}. {before}"
+    where = t("{} in iteration {}", first.name, first.iteration) if first.saved > 1 else first.name
+    before = t("The last good one is {}.", last_good.name) if last_good else t("None before it is known to be good.")
+    return sentences([t("The first bad checkpoint is {}: {}.", where, first.note), before])
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-
-
-def _gaps(rows: list[Checkpoint]) -> Iterator[str]:
+def _gaps(rows: list[Checkpoint]) -> Iterator[Reason]:
     if not any(row.saved for row in rows):
-        yield "The kernel saved no checkpoint. pass_verify_save needs verify_options={'enable_pass_verify': True}."
-    elif names := [row.name for row in rows if row.status == "no dump"]:
-        yield f"A golden has no dump: {_some(names)}. Save it in the kernel under that name, or remove the golden."
+        way = t("pass_verify_save needs verify_options={}.", {"enable_pass_verify": True})
+        yield t("The kernel saved no checkpoint."), way
+    elif names := some([row.name for row in rows if row.status == NO_DUMP]):
+        yield t("A golden has no dump: {}.", names), t("Save it in the kernel under that name, or remove the golden.")
     if not any(row.golden_digest for row in rows):
-        yield "There is no golden. Save each as golden_<checkpoint>.pt or .npy."
-    if names := [f"{row.name} (only {row.saved})" for row in rows if row.saved and row.lacks_dumps]:
-        yield f"The golden has more iterations than the kernel saved: {_some(names)}. Save the same ones on both sides."
-    if names := [f"{row.name} ({row.note})" for row in rows if row.status == "unproven"]:
-        yield f"Nothing is proven of {_some(names)}. Use inputs that give finite values there."
+        yield t("There is no golden."), t("Save each as golden_<checkpoint>.pt or .npy.")
+    if names := some([t("{} (only {})", row.name, row.saved) for row in rows if row.saved and row.lacks_dumps]):
+        why = t("The golden has more iterations than the kernel saved: {}.", names)
+        yield why, t("Save the same ones on both sides.")
+    if names := some([t("{} ({})", row.name, row.note) for row in rows if row.status == "unproven"]):
+        yield t("Nothing is proven of {}.", names), t("Use inputs that give finite values there.")
 
 
 def _unchecked(rows: list[Checkpoint]) -> Iterator[str]:
-    if names := [row.name for row in rows if row.status == "no golden"]:
-        yield f"A dump has no golden, and was not checked: {_some(names)}. Save golden_<checkpoint> for it."
-    if names := [f"{row.name} ({row.compared} of {row.saved})" for row in rows if 0 < row.compared < row.saved]:
-        yield f"Only the first iterations have a golden: {_some(names)}. Have the golden hold all of them."
+    if names := [row.name for row in rows if row.status == NO_GOLDEN]:
+        yield t("A dump has no golden, and was not checked: {}. Save golden_<checkpoint> for it.", some(names))
+    if names := [t("{} ({} of {})", row.name, row.compared, row.saved) for row in rows if 0 < row.compared < row.saved]:
+        yield t("Only the first iterations have a golden: {}. Have the golden hold all of them.", some(names))
 
 
-def _summary(verdict: Verdict, reasons: list[str], rows: list[Checkpoint]) -> str:
-    if verdict in ("fail", "inconclusive"):
-        lead = reasons[0]
-        return lead if lead.startswith("The first bad") else lead.partition(". ")[0].rstrip(".") + "."
+def _matched(rows: list[Checkpoint]) -> str:
     count, tensors = sum(row.status == "match" for row in rows), sum(row.compared for row in rows)
-    return f"Every checkpoint that has a golden matches: {count:,} of them, in {tensors:,} tensors."
+    return t("Every checkpoint that has a golden matches: {:,} of them, in {:,} tensors.", count, tensors)
 
 
 def _advice(first: Checkpoint, last_good: Checkpoint | None) -> Iterator[str]:
-    where = f"halfway between {last_good.name} and" if last_good else "on the inputs, and halfway to"
-    yield f"Add a checkpoint {where} {first.name}, in both kernel and golden. Its number may have a fraction: 2.5_sub."
+    add = t("Add a checkpoint on the inputs, and halfway to {}, in both kernel and golden.", first.name)
+    if last_good:
+        add = t("Add a checkpoint halfway between {} and {}, in both kernel and golden.", last_good.name, first.name)
+    yield sentences([add, t("Its number may have a fraction: 2.5_sub.")])
     if first.iteration:
-        yield "Earlier iterations match. Look at what the loop carries over, offsets, and an unaligned last block."
+        yield t("Earlier iterations match. Look at what the loop carries over, offsets, and an unaligned last block.")
     elif first.compared < first.saved:
-        yield "Its golden holds fewer iterations than were saved, and was taken to begin with the first. Check that."
+        yield t("Its golden holds fewer iterations than were saved, and was taken to begin with the first. Check that.")
     if first.metrics and first.metrics.status == "shape_mismatch":
-        yield "Have the golden save the same block as the kernel, or have the kernel save every iteration."
+        yield t("Have the golden save the same block as the kernel, or have the kernel save every iteration.")
     elif first.metrics and first.metrics.golden_norm and not first.metrics.actual_norm:
-        yield "A checkpoint of zeros may have been saved before it was filled. Check where it stands."
+        yield t("A checkpoint of zeros may have been saved before it was filled. Check where it stands.")
     elif first.metrics and not first.metrics.nonfinite_differ and first.metrics.rel_l2 < 0.005:
-        yield "The error is small. If a narrower type upstream explains it, set a tolerance for this checkpoint."
+        yield t("The error is small. If a narrower type upstream explains it, set a tolerance for this checkpoint.")

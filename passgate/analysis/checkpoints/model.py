@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, cast
 
 from passgate.analysis.compare.metrics import Metrics
 from passgate.analysis.tensors.tensor import Tensor
-from passgate.analysis.verdicts import Verdict
+from passgate.analysis.verdicts import Judgement
+from passgate.language import phrase
 
-Status = Literal["match", "mismatch", "no dump", "no golden", "unproven"]
+Status = Literal["match", "mismatch", "no dump", "no golden", "unproven"]  # not a message
+NO_DUMP, NO_GOLDEN = cast(list[Status], [phrase("no dump"), phrase("no golden")])
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,7 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
-class Checkpoints:
-    verdict: Verdict
-    summary: str
-    reasons: list[str]
-    advice: list[str]
+class Checkpoints(Judgement):
     first: str | None
     last_good: str | None
     iteration: int | None

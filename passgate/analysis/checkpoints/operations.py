@@ -15,6 +15,7 @@ from string import Template
 
 from passgate.analysis.checkpoints.judge import held
 from passgate.analysis.checkpoints.model import Checkpoints
+from passgate.language import listed, sentences, t
 
 _LIBRARIES = {"pypto", "numpy", "torch", "scipy", "jax", "math"}
 _NO_TENSOR = {"print", "len", "range", "isinstance", "type", "str", "repr"}
@@ -65,24 +66,24 @@ def find_span(sources: Mapping[str, bytes], result: Checkpoints, function: str |
         try:
             traces += [trace for trace in _traces(file, ast.parse(text), function) if trace.saved(first)]
         except (SyntaxError, ValueError, RecursionError) as error:  # it may have nothing to do with the kernel
-            unread = unread or f"{file} cannot be followed as Python: {error}."
+            unread = unread or t("{} cannot be followed as Python: {}.", file, error)
     # A golden in the same file may fill a dict under the same names.
     traces = [trace for trace in traces if trace.dumps] or traces
     if len(traces) > 1:
-        places = ", ".join(trace.place for trace in traces[:5])
-        way = "Name the kernel's with precision.source or precision.function."
-        return Span([], f"Several functions save {first}: {places}. {way}")
+        why = t("Several functions save {}: {}.", first, listed(trace.place for trace in traces[:5]))
+        return Span([], sentences([why, t("Name the kernel's with precision.source or precision.function.")]))
     if not traces:
-        named = f" named {function}" if function else ""
-        return Span([], unread or f"No Python function{named} was found that saves {first} under a literal name.")
+        kind = t("Python function named {}", function) if function else t("Python function")
+        return Span([], unread or t("No {} was found that saves {} under a literal name.", kind, first))
     trace = traces[0]
     if last_good and not trace.saved(last_good):
-        return Span([], f"{last_good} and {first} are not saved by the same function, or one that it calls.")
+        return Span([], t("{} and {} are not saved by the same function, or one that it calls.", last_good, first))
     bad = trace.saved(first)
     later = bool(result.iteration) or trace.is_indexed(first)
     matched = set(_matched(trace, result, first)) - (set(bad) if later else set())
     operations = _behind(bad if later else bad[:1], matched)
-    return Span(operations, "" if operations else f"No operation leads to {first}, so check its golden and the inputs.")
+    nothing = t("No operation leads to {}, so check its golden and the inputs.", first)
+    return Span(operations, "" if operations else nothing)
 
 
 def _matched(trace: _Trace, result: Checkpoints, first: str) -> Iterator[_Value]:
@@ -168,7 +169,7 @@ class _Trace:
         self._file, self._functions, self._libraries = file, functions, libraries
         self._saved: dict[str, list[_Value]] = {}
         self._stack, self._steps = [entry.name], 0
-        self.place = f"{entry.name} in {file}"
+        self.place = f"{entry.name} ({file})"
         self.called: set[str] = set()
         self.dumps = False
         """Whether it calls pass_verify_save."""
@@ -273,7 +274,7 @@ class _Trace:
     def _value(self, node: ast.AST, names: _Names) -> _Value | None:
         self._steps += 1
         if self._steps > _MOST_STEPS:
-            raise ValueError(f"it takes more than {_MOST_STEPS:,} steps")
+            raise ValueError(t("it takes more than {:,} steps", _MOST_STEPS))
         match node:
             case ast.Name():
                 return names.get(node.id)

@@ -10,6 +10,7 @@ from passgate.analysis.checkpoints import files
 from passgate.analysis.checkpoints.judge import judge
 from passgate.analysis.checkpoints.model import Checkpoints
 from passgate.errors import InputError
+from passgate.language import t
 
 
 def is_checkpoints(golden: Path, actual: Path) -> bool:
@@ -36,23 +37,20 @@ def compare_checkpoints(
     """
     for path in (golden, actual):
         if not path.exists():
-            raise InputError(f"{path} does not exist. Check its name.")
+            raise InputError(t("{} does not exist. Check its name.", path))
     dump_files = files.dump_files(actual)
     dump_files, warnings = (dump_files, []) if one_run else files.newest_run(actual, dump_files)
     if _are_swapped(golden, actual):
-        warnings.append(f"{actual} holds goldens, and {golden} holds dumps. Name the goldens first.")
+        warnings.append(t("{} holds goldens, and {} holds dumps. Name the goldens first.", actual, golden))
     golden_files = files.golden_files(golden)
     if not golden_files:
         golden_files, more = files.newest_run(golden, files.dump_files(golden))
         warnings += more
         if {file.resolve() for file in golden_files} & {file.resolve() for file in dump_files}:
-            raise InputError(
-                f"{golden} holds no golden_<checkpoint> file, only the dumps themselves. Name the goldens."
-            )
-    failures = [
-        f"PyPTO's own check of the kernel's output failed, in {brief.parent.name}/{brief.name}. "
-        "If no checkpoint shows it, save the output of every iteration as one."
-        for brief in files.failed_output_checks(dump_files)
-    ]
+            why = t("{} holds no golden_<checkpoint> file, only the dumps themselves. Name the goldens.", golden)
+            raise InputError(why)
+    way = t("If no checkpoint shows it, save the output of every iteration as one.")
+    briefs = [Path(*brief.parts[-2:]) for brief in files.failed_output_checks(dump_files)]
+    failures = [(t("PyPTO's own check of the kernel's output failed, in {}.", brief), way) for brief in briefs]
     result = judge(*files.read_sides(golden_files, dump_files), tolerances, warnings=warnings, failures=failures)
     return replace(result, ignored=files.other_tensor_files(golden_files)[:20])

@@ -71,7 +71,7 @@ def tie_share(level: Level, output: Metrics) -> float:
     """One of a handful may flip, but not the only one."""
     if not level.rel_l2:
         return 0.0
-    return min(rules().tie_share, max(rules().tie_gain * level.rel_l2, 1.5 / max(output.elements, 1)))
+    return float(min(rules().tie_share, max(rules().tie_gain * level.rel_l2, 1.5 / max(output.elements, 1))))
 
 
 def are_near_ties(operator: Operator, source: Value, error: float, golden: Value, actual: Value) -> bool | None:

@@ -14,6 +14,7 @@ from passgate.analysis.compare.tolerance import Tolerances
 from passgate.analysis.dumps.model import Dump, Operator
 from passgate.analysis.dumps.read import read_construct, read_dumps
 from passgate.errors import InputError, near_miss
+from passgate.language import phrase, sentences, t
 
 _Place = tuple[int, int]
 
@@ -29,12 +30,9 @@ def compare_dumps(golden: Path, actual: Path, tolerances: Tolerances, final: str
             ((a.step or 0, finding.name.startswith("Distributed."), place), finding)
             for place, finding in zip(walk.places, found.findings, strict=True)
         ]
-        total.rows += found.rows
-        total.refusals += [f"{reason} ({a.label})" for reason in found.refusals]
-        total.warnings += found.warnings
-        total.advice += found.advice
-        total.only_in_golden += found.only_in_golden
-        total.only_in_actual += found.only_in_actual
+        found.refusals = [t("{} ({})", reason, a.label) for reason in found.refusals]
+        for name in ("rows", "refusals", "warnings", "advice", "only_in_golden", "only_in_actual"):
+            getattr(total, name).extend(getattr(found, name))
         total.final = found.final or total.final
     total.findings = [finding for _, finding in sorted(ranked, key=lambda item: item[0])]
     return total
@@ -45,10 +43,8 @@ def _by_place(dumps: list[Dump], steps: bool, ranks: bool) -> dict[_Place, Dump]
     for dump in dumps:
         place = (dump.step or 0) * steps, (dump.rank or 0) * ranks
         if (other := places.get(place)) and other.operators and dump.operators:
-            raise InputError(
-                f"{other.folder} and {dump.folder} are the same step, with no rank to tell them apart. "
-                "They may be from two runs: give one of the two folders."
-            )
+            why = t("{} and {} are the same step, with no rank to tell them apart.", other.folder, dump.folder)
+            raise InputError(sentences([why, t("They may be from two runs: give one of the two folders.")]))
         places[place] = other if other and other.operators else dump
     return places
 
@@ -64,16 +60,13 @@ def _paired(golden: list[Dump], actual: list[Dump], evidence: Evidence) -> list[
         if g and a and g.operators and a.operators:
             pairs.append((g, a))
         elif g and g.operators:
-            evidence.refusals.append(
-                f"The actual side has nothing for {g.folder}. Dump it too, "
-                "or give only the steps and ranks that both sides have."
-            )
+            way = t("Dump it too, or give only the steps and ranks that both sides have.")
+            evidence.refusals.append(sentences([t("The actual side has nothing for {}.", g.folder), way]))
         elif a and a.operators:
-            evidence.warnings.append(f"{a.folder} has no golden, and was not compared. Dump the golden side's too.")
+            evidence.warnings.append(t("{} has no golden, and was not compared. Dump the golden side's too.", a.folder))
         else:
-            evidence.warnings += [
-                f"{d.folder} is empty, and was left out. Check the dump's step and rank settings." for d in (g, a) if d
-            ]
+            empty = phrase("{} is empty, and was left out. Check the dump's step and rank settings.")
+            evidence.warnings += [t(empty, dump.folder) for dump in (g, a) if dump]
     return pairs
 
 
@@ -87,7 +80,7 @@ def _walk(golden: Dump, actual: Dump, tolerances: Tolerances, final: str | None)
     walk = Walk(tolerances, actual.label)
     walk.run(tree(golden.operators), tree(actual.operators))
     if not shared:
-        walk.evidence.refusals.append("One side holds modules and the other API calls. Dump both at one level.")
+        walk.evidence.refusals.append(t("One side holds modules and the other API calls. Dump both at one level."))
         return walk
     _check_final(walk, golden, actual, final)
     _add_cautions(walk, golden, actual)
@@ -122,15 +115,13 @@ def _check_final(walk: Walk, golden: Dump, actual: Dump, final: str | None) -> N
         uncovered = uncovered or _left_out(golden) or _left_out(actual)
     if uncovered:
         hint = near_miss(uncovered, walk.golden_keys) if final else ""
-        evidence.refusals.append(
-            f"The final output is not covered: {uncovered} is not dumped on both sides. "
-            f"Dump up to the last operator, post-processing included, or name the final one with --final.{hint}"
-        )
+        why = t("The final output is not covered: {} is not dumped on both sides.", uncovered)
+        way = t("Dump up to the last operator, post-processing included, or name the final one with --final NAME.")
+        evidence.refusals.append(sentences([why, way]) + hint)
     elif any(row.estimated for row in rows):
         evidence.advice.append("statistics")
-        evidence.refusals.append(
-            "The final output has statistics alone, which cannot prove a match. Dump with task `tensor`."
-        )
+        why = t("The final output has statistics alone, which cannot prove a match. Dump with task `tensor`.")
+        evidence.refusals.append(why)
     elif rows:
         evidence.final = rows[-1].operator
 
@@ -140,21 +131,17 @@ def _add_cautions(walk: Walk, golden: Dump, actual: Dump) -> None:
     if evidence.findings or evidence.refusals:
         return
     if not walk.checked_inputs:
-        evidence.warnings.append("No input was dumped, so the inputs were not checked. Dump with data_mode `all`.")
+        evidence.warnings.append(t("No input was dumped, so the inputs were not checked. Dump with data_mode `all`."))
     if count := sum(row.estimated for row in evidence.rows):
-        evidence.warnings.append(f"{count} outputs have statistics alone. Dump their tensors to prove them too.")
-    for side, dump, keys in (
-        ("golden", golden, set(evidence.only_in_golden)),
-        ("actual", actual, set(evidence.only_in_actual)),
-    ):
+        evidence.warnings.append(t("{} outputs have statistics alone. Dump their tensors to prove them too.", count))
+    sides = (t("the golden"), golden, evidence.only_in_golden), (t("the actual run"), actual, evidence.only_in_actual)
+    for side, dump, names in sides:
+        keys = set(names)
         if lone := [op.key for op in dump.operators if op.key in keys and not is_kind(op, "casts")]:
-            evidence.warnings.append(
-                f"Only the {side} side calls {lone[0]} ({len(lone)} such in all), though the results agree. "
-                "Check that the difference is meant."
-            )
+            why = t("Only {} calls {} ({} such in all), though the results agree.", side, lone[0], len(lone))
+            evidence.warnings.append(sentences([why, t("Check that the difference is meant.")]))
     last = [row for row in evidence.rows if row.operator == evidence.final and not row.discrete]
     if far := next((row for row in last if row.rel_l2 > rules().drift and row.input_error), None):
-        evidence.warnings.append(
-            f"Error builds up to a relative L2 of {far.rel_l2:.3g} at {far.name}, though no operator adds too much. "
-            "Plot it, and compute in a wider type where it climbs."
-        )
+        why = phrase("Error builds up to a relative L2 of {:.3g} at {}, though no operator adds too much.")
+        way = t("Plot it, and compute in a wider type where it climbs.")
+        evidence.warnings.append(sentences([t(why, far.rel_l2, far.name), way]))

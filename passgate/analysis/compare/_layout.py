@@ -7,11 +7,16 @@ from itertools import permutations
 
 import numpy as np
 
-from passgate.analysis.tensors.tensor import Tensor
+from passgate.analysis.tensors.tensor import Array, Tensor
+from passgate.language import phrase, t
 
 _LARGEST = 1 << 22  # elements; the search needs both tensors in memory
 _MOST_AXES = 5
-_NAMES = {(0, 2, 3, 1): "NCHW against NHWC", (0, 3, 1, 2): "NHWC against NCHW", (1, 0): "transposed"}
+_NAMES = {
+    (0, 2, 3, 1): phrase("NCHW against NHWC"),
+    (0, 3, 1, 2): phrase("NHWC against NCHW"),
+    (1, 0): phrase("transposed"),
+}
 
 
 def _orders(golden: tuple[int, ...], actual: tuple[int, ...]) -> list[tuple[int, ...]]:
@@ -23,7 +28,7 @@ def _orders(golden: tuple[int, ...], actual: tuple[int, ...]) -> list[tuple[int,
 
 
 def _name(order: tuple[int, ...]) -> str:
-    return _NAMES.get(order, f"axes in the order {list(order)}")
+    return t(_NAMES[order]) if order in _NAMES else t("axes in the order {}", list(order))
 
 
 def rearrangement(golden: Tensor, actual: Tensor, rel_l2: float) -> str | None:
@@ -36,11 +41,10 @@ def rearrangement(golden: Tensor, actual: Tensor, rel_l2: float) -> str | None:
         step = max(1, golden.size // 4096) | 1
         sample = a.flat[::step].astype(np.float64)
         allowed = rel_l2 * math.hypot(*sample)
-        for order in orders:
-            if (
-                math.hypot(*(g.transpose(order).flat[::step].astype(np.float64) - sample))
-                <= allowed
-                < math.hypot(*(g.flat[::step].astype(np.float64) - sample))
-            ):
-                return _name(order)
-    return None if tuple(golden.shape) == tuple(actual.shape) else f"{_name(orders[0])}, to judge by the shapes"
+
+        def distance(values: Array) -> float:
+            return math.hypot(*(values.flat[::step].astype(np.float64) - sample))
+
+        if fitting := next((each for each in orders if distance(g.transpose(each)) <= allowed < distance(g)), None):
+            return _name(fitting)
+    return None if tuple(golden.shape) == tuple(actual.shape) else t("{}, to judge by the shapes", _name(orders[0]))

@@ -2,29 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cache
+from types import SimpleNamespace
 
-import yaml
-
-from passgate._util.resources import shipped
 from passgate.analysis.dumps.model import Operator
-
-
-@dataclass(frozen=True)
-class Rules:
-    gain: float
-    drift: float
-    statistics: float
-    tie_gain: float
-    tie_share: float
-    operators: dict[str, list[str]]
-    advice: dict[str, list[str]]
+from passgate.analysis.shipped import shipped_data
 
 
 @cache
-def rules() -> Rules:
-    return Rules(**yaml.safe_load(shipped("config", "tolerances.yaml").read_text(encoding="utf-8")))
+def rules() -> SimpleNamespace:
+    return SimpleNamespace(**shipped_data("tolerances"))
 
 
 def api(operator: Operator) -> str:

@@ -6,11 +6,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from passgate.analysis.tensors.dtypes import largest
-
-Array = NDArray[Any]
+from passgate.analysis.tensors.tensor import Array
 
 WORST = 5
 _EXACT_QUANTILES = 1 << 27

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import astuple, replace
+from functools import cache
 
 from passgate.analysis.compare._rules import rules
 from passgate.analysis.compare._tally import mask_level
@@ -11,6 +12,7 @@ from passgate.analysis.compare.metrics import Metrics, judge, measure
 from passgate.analysis.compare.tolerance import Tolerance, coarser
 from passgate.analysis.dumps.model import Value
 from passgate.analysis.tensors.dtypes import NAMES, epsilon, is_float, largest
+from passgate.language import current, t
 
 
 def rounding(*dtypes: str) -> Tolerance:
@@ -42,16 +44,22 @@ def rejudge(found: Metrics, tolerance: Tolerance) -> Metrics:
         else found.rel_l2 > wide.rel_l2 or found.element > wide.element
     )
     if off and found.max_abs > tolerance.absolute:
-        note = f"its statistics differ by {max(found.rel_l2, found.element):.1%}"
+        note = t("its statistics differ by {:.1%}", max(found.rel_l2, found.element))
         return replace(found, status="mismatch", note=note, tolerance=wide)
-    return replace(found, status="unproven", note="statistics alone cannot prove a match", tolerance=wide)
+    return replace(found, status="unproven", note=_unproven(current()), tolerance=wide)
+
+
+@cache
+def _unproven(language: str) -> str:
+    """Every row of a dump of statistics shares it."""
+    return t("statistics alone cannot prove a match")
 
 
 def _from_statistics(g: Value, a: Value) -> Metrics:
     dtypes = g.dtype or "unknown", a.dtype or "unknown"
     found = Metrics(*dtypes, g.shape or (), a.shape or (), math.prod(g.shape or ()))
     if found.golden_shape != found.actual_shape:
-        layout = "by the shapes" if sorted(found.golden_shape) == sorted(found.actual_shape) else None
+        layout = t("by the shapes") if sorted(found.golden_shape) == sorted(found.actual_shape) else None
         return replace(judge(replace(found, layout=layout), Tolerance()), estimated=True)
     if not found.elements:  # msprobe saves no file for an empty tensor
         return judge(found, Tolerance())
@@ -62,11 +70,13 @@ def _from_statistics(g: Value, a: Value) -> Metrics:
     ends = [(x, y) for x, y in ends if not (x <= mask_level(*dtypes) and y <= mask_level(*dtypes[::-1]))]
     limit = largest(dtypes[1]) if is_float(dtypes[1]) else math.nan
     if any(abs(y) == limit and abs(x) > 1.001 * limit for x, y in ends):
-        return replace(found, status="mismatch_saturated", saturated=1, note=f"suspected overflow: pinned at {limit:g}")
+        note = t("suspected overflow: pinned at {:g}", limit)
+        return replace(found, status="mismatch_saturated", saturated=1, note=note)
     if odd := [(x, y) for x, y in ends if not (math.isfinite(x) and math.isfinite(y))]:
         if all(str(x) == str(y) for x, y in odd):
-            return replace(found, status="nonfinite_in_both", note="both sides hold NaN or +Inf, which proves nothing")
-        note = f"its range is {a.min:g} to {a.max:g}, the golden's {g.min:g} to {g.max:g}"
+            note = t("both sides hold NaN or +Inf, which proves nothing")
+            return replace(found, status="nonfinite_in_both", note=note)
+        note = t("its range is {:g} to {:g}, the golden's {:g} to {:g}", a.min, a.max, g.min, g.max)
         return replace(found, status="mismatch", nonfinite_differ=1, note=note)
     return _lower_bounds(found, g, a, ends)
 

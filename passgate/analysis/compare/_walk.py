@@ -12,9 +12,10 @@ from passgate.analysis.compare._allowance import Level, are_near_ties, handed, l
 from passgate.analysis.compare._rules import api, is_kind
 from passgate.analysis.compare._values import measure_values, rejudge, rounding
 from passgate.analysis.compare.metrics import Metrics
-from passgate.analysis.compare.model import Divergence, Evidence, Row, kind_of
+from passgate.analysis.compare.model import Divergence, Evidence, Row, kind_of, other_inputs
 from passgate.analysis.compare.tolerance import Tolerance, Tolerances, coarser, default_tolerance
 from passgate.analysis.dumps.model import Operator, Value
+from passgate.language import clauses, listed, phrase, sentences, t
 
 _PLUMBING = ("torch/nn/modules/module.py", "/msprobe/pytorch/", "/msprobe/core/")
 _Role = Literal["output", "input", "parameter"]
@@ -49,20 +50,19 @@ def _pairs(golden: list[Value], actual: list[Value]) -> list[tuple[Value, Value]
     return [(g[name], value) for name, value in a.items() if name in g]
 
 
-def _arguments(golden: Operator, actual: Operator) -> str:
+def _arguments(golden: Operator, actual: Operator) -> list[str]:
     given = {value.name: value.scalar for value in golden.inputs if not value.is_tensor}
     changed = [
         v for v in actual.inputs if isinstance(v.scalar, int | float) and given.get(v.name, v.scalar) != v.scalar
     ]
-    notes = [f"; {v.name} is {v.scalar}, the golden's {given[v.name]}" for v in changed[:3]]
-    if golden.is_module and api(golden) != api(actual):
-        notes.append(f"; the golden's class is {golden.api}")
-    return "".join(notes)
+    notes = [t("{} is {}, the golden's {}", v.name, v.scalar, given[v.name]) for v in changed[:3]]
+    other_class = golden.is_module and api(golden) != api(actual)
+    return [*notes, t("the golden's class is {}", golden.api)] if other_class else notes
 
 
-def _lone(call: _Call) -> str:
-    sides = (("golden", call.lone_golden), ("actual run", call.lone_actual))
-    return "".join(f"; only the {side} calls {', '.join(op.key for op in ops[:3])}" for side, ops in sides if ops)
+def _lone(call: _Call) -> list[str]:
+    sides = ((t("the golden"), call.lone_golden), (t("the actual run"), call.lone_actual))
+    return [t("only {} calls {}", side, listed(op.key for op in ops[:3])) for side, ops in sides if ops]
 
 
 def _suspect(call: _Call) -> list[str]:
@@ -113,9 +113,8 @@ class Walk:
         parent.swapped |= len(g) == len(a) == 1
         if g and a and not parent.chain and (last or len(g) == len(a) == 1):
             # No module's output will tell whether the two ways lead to the same result.
-            self._finish(
-                g[-1], a[-1], replace(parent, chain=[a[-1].key], inputs=[], inner=[], spoiled=self._faulted), parent
-            )
+            call = replace(parent, chain=[a[-1].key], inputs=[], inner=[], spoiled=self._faulted)
+            self._finish(g[-1], a[-1], call, parent)
             parent.swapped = False
 
     def _visit(self, golden: Node, actual: Node, parent: _Call) -> None:
@@ -126,16 +125,16 @@ class Walk:
         self.checked_inputs |= bool(call.inputs)
         weights = [self._input(a, pair, "parameter", parent) for pair in _pairs(g.parameters, a.parameters)]
         if wrong := next((row for row in weights if row.wrong), None):
-            self._refuse(wrong, "weights")
+            why = phrase("The two sides' weights differ by more than rounding, at {}: {}. Give both the same weights.")
+            self._refuse(wrong, t(why, wrong.name, wrong.note))
             call.spoiled = True
         elif wrong := next((row for row in call.inputs if row.wrong), None):
             self._explain(wrong, parent)
             call.spoiled = True
         # Gradients depend on more than the dump shows as their inputs.
         call.spoiled |= self._faulted and (not call.inputs or a.direction != "forward")
-        call.dtype = coarser(
-            "bool", *(d for row in call.inputs + weights for d in (row.golden_dtype, row.actual_dtype))
-        )
+        dtypes = (dtype for row in call.inputs + weights for dtype in (row.golden_dtype, row.actual_dtype))
+        call.dtype = coarser("bool", *dtypes)
         self._children(golden.children, actual.children, call)
         self._finish(g, a, call, parent)
 
@@ -169,28 +168,23 @@ class Walk:
             return
         if self._tie:
             self._faulted = True
-            self.evidence.refusals.append(
-                f"The two sides part after a near-tie in {self._tie}, so what follows from {row.operator} on cannot "
-                "be judged. Feed both sides the same choices, or use an input without the tie."
-            )
+            why = phrase("The two sides differ after a near-tie in {}, so what follows from {} on cannot be judged.")
+            way = t("Feed both sides the same choices, or use an input without the tie.")
+            self.evidence.refusals.append(sentences([t(why, self._tie, row.operator), way]))
         elif parent.chain:
             parent.stray = parent.stray or row
         elif lone := parent.lone_actual or parent.lone_golden:
-            self._blame(
-                lone[-1], [lone[-1].key], f"{row.name} is wrong after it: {row.note}{_lone(parent)}", "swapped", row
-            )
+            note = clauses([t("{} is wrong after it: {}", row.name, row.note), *_lone(parent)])
+            self._blame(lone[-1], [lone[-1].key], note, "swapped", row)
         else:
-            self._refuse(row, "inputs")
+            way = t("Give both the same inputs, or dump the call that makes it.") if self.evidence.rows else ""
+            self._refuse(row, other_inputs(row, way))
 
-    def _refuse(self, row: Row, what: str) -> None:
+    def _refuse(self, row: Row, refusal: str) -> None:
         self.evidence.rows.append(row)
         if not self._refused:
             self.evidence.advice.append("inputs")
-            undumped = ", or dump the call that makes it" if what == "inputs" and len(self.evidence.rows) > 1 else ""
-            self.evidence.refusals.append(
-                f"The two sides' {what} differ by more than rounding, at {row.name}: {row.note}. "
-                f"Give both the same {what}{undumped}."
-            )
+            self.evidence.refusals.append(refusal)
         self._faulted = self._refused = True
 
     def _blame(self, operator: Operator, chain: list[str], note: str, kind: str, row: Row | None) -> None:
@@ -207,19 +201,20 @@ class Walk:
         if self._follow_overflow(a, call, rows):
             rows = [replace(row, inherited=row.wrong and bool(self._carried[1:])) for row in rows]
         elif call.spoiled or (parent.stray and not call.inputs):
-            rows = [replace(row, inherited=row.wrong) for row in rows]
+            # These may be most of a dump, and no report quotes their notes: a slice keeps only today's language.
+            rows = [replace(row, inherited=row.wrong, note=row.note[:]) for row in rows]
         elif fault := self._fault(g, a, call, rows, wrong):
             lone = [key for key in _suspect(call) if key != a.key]
-            self._blame(a, call.chain + lone, fault[0] + _arguments(g, a) + _lone(call), fault[1], wrong or call.stray)
-        elif call.stray:
-            self.evidence.warnings.append(
-                f"{call.stray.name} differs ({call.stray.note}), though the output of {a.key} around it agrees. "
-                "Check that the two sides are meant to compute it differently."
-            )
+            note = clauses([fault[0], *_arguments(g, a), *_lone(call)])
+            self._blame(a, call.chain + lone, note, fault[1], wrong or call.stray)
+        elif stray := call.stray:
+            why = t("{} differs ({}), though the output of {} around it agrees.", stray.name, stray.note, a.key)
+            self.evidence.warnings.append(sentences([why, t("Check that the difference is meant.")]))
         else:
             self._accept(rows, parent)
         if missing := [name for name in _tensors(g.outputs) if pairs and name not in {v.name for v, _ in pairs}]:
-            self.evidence.refusals.append(f"{a.key}.{missing[0]} is in the golden only. Have both sides return it.")
+            name = f"{a.key}.{missing[0]}"
+            self.evidence.refusals.append(t("{} is in the golden only. Have both sides return it.", name))
         self.evidence.rows += rows
         parent.spoiled |= bool(parent.chain) and self._faulted and (call.spoiled or wrong is not None)
         parent.dtype = coarser(parent.dtype, call.dtype, *(row.actual_dtype for row in rows))
@@ -240,7 +235,7 @@ class Walk:
         elif wrong and (handed_on or (not call.spoiled and all(map(leaves_range, wrong.values())))):
             if not (handed_on or self._carried):
                 place, row = next(iter(wrong.items()))
-                note = f"{row.name.removeprefix(operator.key + '.')}: {row.note}"
+                note = t("{}: {}", row.name.removeprefix(f"{operator.key}."), row.note)
                 self._overflow = place, self._finding(operator, call.chain, note, "nonfinite", row)
             self._carried += wrong
             self._ambient = self._ambient.including(*rows)
@@ -264,11 +259,11 @@ class Walk:
         lone = call.lone_golden or call.lone_actual
         if wrong:
             kind = "swapped" if lone and kind_of(wrong) != "nonfinite" else kind_of(wrong)
-            return f"{wrong.name.removeprefix(a.key + '.')}: {wrong.note}", kind
+            return t("{}: {}", wrong.name.removeprefix(f"{a.key}."), wrong.note), kind
         if call.stray and not any(row.matches for row in rows):
-            return f"inside it, {call.stray.name}: {call.stray.note}", "swapped" if lone else "module"
+            return t("inside it, {}: {}", call.stray.name, call.stray.note), "swapped" if lone else "module"
         if (call.swapped or api(g) != api(a)) and rows and all(row.estimated for row in rows):
-            return "an operator is swapped, and statistics cannot show that the result is the same", "swapped"
+            return t("an operator is swapped, and statistics cannot show that the result is the same"), "swapped"
         return None
 
     def _accept(self, rows: list[Row], parent: _Call) -> None:

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from passgate._util.charts import BLUE, GREY, RED, canvas
 from passgate._util.templating import writable
 from passgate.analysis.compare.model import Comparison, Row
+from passgate.language import phrase, t
 
 _MOST_POINTS = 1500
 _LONGEST_LABEL = 90
@@ -43,34 +44,35 @@ def draw(result: Comparison, path: Path) -> None:
         return high if _has_no_figure(row) else min(max(row.rel_l2, low), high)
 
     out = io.StringIO()
-    where = f" ({points[0][1].where})" if points and points[0][1].where else ""
-    with canvas(out, 3.8, f"Error along the network{where}") as axes:
+    title, where = t("Error along the network"), points[0][1].where if points else ""
+    with canvas(out, 3.8, t("{} ({})", title, where) if where else title) as axes:
         axes.plot([x for x, _ in points], [height(row) for _, row in points], color=GREY, linewidth=0.5)
-        axes.plot([x for x, _ in limits], [y for _, y in limits], "_", color=GREY, markersize=5, label="limit")
+        if limits:
+            axes.plot(*zip(*limits, strict=True), "_", color=GREY, markersize=5, label=t("allowed error"))
         groups: dict[tuple[str, str, str], list[tuple[int, float]]] = {}
         for x, row in points:
             groups.setdefault(_look(row), []).append((x, height(row)))
         for (label, colour, marker), group in groups.items():
-            axes.plot(*zip(*group, strict=True), marker, color=colour, markersize=4, label=label)
+            axes.plot(*zip(*group, strict=True), marker, color=colour, markersize=4, label=t(label))
+        caption = t("outputs, in order of completion")
         for x, row in [point for point in points if _is_lead(result, point[1])][:1]:
             axes.axvline(x, color=RED, linestyle="--", linewidth=1)
-            name = writable(row.operator or row.name)[-_LONGEST_LABEL:]
-            axes.set_xlabel(f"outputs, in order of completion\ndashed: {name}")
-        axes.set(yscale="log", ylim=(low / 1.5, high * 1.5), ylabel="relative L2 error (0 at the bottom)")
-        axes.set_xlabel(axes.get_xlabel() or "outputs, in order of completion", fontsize=8)
+            caption += "\n" + t("dashed: {}", writable(row.operator or row.name)[-_LONGEST_LABEL:])
+        axes.set(yscale="log", ylim=(low / 1.5, high * 1.5), ylabel=t("relative L2 error (0 at the bottom)"))
+        axes.set_xlabel(caption, fontsize=8)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
         axes.grid(axis="y")
-        axes.legend(frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
+        axes.legend(frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))  # not a message
     Path(path).write_text(out.getvalue(), encoding="utf-8")
 
 
 def _look(row: Row) -> tuple[str, str, str]:
     if row.absorbed:
-        return "harmless overflow", GREY, "x"
+        return phrase("harmless overflow"), GREY, "x"
     if _has_no_figure(row):
-        return "NaN, Inf or shape", RED, "x"
+        return phrase("NaN, Inf or shape"), RED, "x"
     if row.wrong:
-        return ("wrong, passed on", "#bf8700", "o") if row.inherited else ("wrong", RED, "D")
-    return ("statistics only", GREY, "o") if row.estimated else ("match", BLUE, "o")
+        return (phrase("wrong, passed on"), "#bf8700", "o") if row.inherited else (phrase("mismatch"), RED, "D")
+    return (phrase("statistics only"), GREY, "o") if row.estimated else (phrase("match"), BLUE, "o")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from passgate.analysis.compare._dumps import compare_dumps
@@ -12,8 +13,10 @@ from passgate.analysis.compare._rules import rules
 from passgate.analysis.compare.model import Comparison, Divergence, Evidence
 from passgate.analysis.compare.tolerance import Tolerances
 from passgate.analysis.dumps.read import is_dump
+from passgate.analysis.tensors.read import read_tensors
 from passgate.analysis.verdicts import Verdict
 from passgate.errors import InputError
+from passgate.language import clauses, sentences, some, t, translated
 
 _MOST_NAMES, _MOST_FINDINGS, _MOST_SHOWN = 100, 25, 8
 
@@ -30,17 +33,18 @@ def compare(
     golden, actual, limits = Path(golden), Path(actual), Tolerances(tolerances)
     for path in (golden, actual):
         if not path.exists():
-            raise InputError(f"{path} does not exist. Give an msprobe dump, a tensor file or a folder of them.")
+            raise InputError(t("{} does not exist. Give an msprobe dump, a tensor file or a folder of them.", path))
     if _holds_dump(golden) or _holds_dump(actual):
         evidence = compare_dumps(golden, actual, limits, final)
     else:
-        evidence = compare_files(golden, actual, limits, final, dtype, shape)
+        evidence = compare_files(golden, actual, limits, final, partial(read_tensors, dtype=dtype, shape=shape))
     _add_cautions(evidence, limits)
     result = _conclude(evidence)
-    if result.verdict in ("pass", "warning") and (given := limits.used()):
-        patterns = ", ".join(f"'{pattern}'" for pattern in given[:_MOST_SHOWN]) + ", ..." * (len(given) > _MOST_SHOWN)
-        result = replace(result, summary=f"{result.summary} Tolerances were given for {patterns}.")
-    return replace(result, summary=f"{result.summary} Both sides are one path.") if golden.samefile(actual) else result
+    summary = [result.summary]
+    if result.verdict in ("pass", "warning") and (given := [f"'{pattern}'" for pattern in limits.used]):
+        summary.append(t("Tolerances were given for {}.", some(given, _MOST_SHOWN)))
+    summary += [t("Both sides are one path.")] if golden.samefile(actual) else []
+    return replace(result, summary=sentences(summary))
 
 
 def _holds_dump(path: Path) -> bool:
@@ -50,48 +54,40 @@ def _holds_dump(path: Path) -> bool:
 def _add_cautions(evidence: Evidence, limits: Tolerances) -> None:
     outputs = [row for row in evidence.rows if row.role == "output"]
     if not evidence.refusals and not any(row.compared for row in outputs):
-        evidence.refusals.append(
-            "There is no evidence: no output has a finite element on both sides. Check what was saved."
-        )
+        why = t("There is no evidence: no output has a finite element on both sides. Check what was saved.")
+        evidence.refusals.append(why)
     if row := next((row for row in evidence.rows if row.status == "nonfinite_in_both"), None):
         evidence.advice.append("nonfinite")
-        evidence.refusals.append(f"{row.name}: {row.note}. Fix the golden first.")
+        evidence.refusals.append(t("{}: {}. Fix the golden first.", row.name, row.note))
     if row := next((row for row in outputs if row.pinned and row.matches), None):
-        evidence.warnings.append(
-            f"Suspected overflow: {row.pinned} values of {row.name} stand at the limit of {row.actual_dtype}. "
-            "Compare against a golden in a wider type."
-        )
-    if (
-        not evidence.findings
-        and (row := next((row for row in outputs if row.wrong and not row.absorbed), None))
-        and not evidence.refusals
-    ):
-        evidence.warnings.append(f"{row.name} differs ({row.note}). Check that the difference is meant.")
-    evidence.warnings += [
-        f"The tolerance for '{name}' fits no tensor. Give a dtype's full name, such as float16, "
-        "or a glob on a whole name, such as '*softmax*'."
-        for name in limits.unused()
-    ]
+        why = t("Suspected overflow: {} values of {} stand at the limit of {}.", row.pinned, row.name, row.actual_dtype)
+        evidence.warnings.append(sentences([why, t("Compare against a golden in a wider type.")]))
+    row = next((row for row in outputs if row.wrong and not row.absorbed), None)
+    if row and not evidence.findings and not evidence.refusals:
+        evidence.warnings.append(t("{} differs ({}). Check that the difference is meant.", row.name, row.note))
+    way = t("Give a dtype's full name, such as float16, or a glob on a whole name, such as '*softmax*'.")
+    evidence.warnings += [sentences([t("The tolerance for '{}' fits no tensor.", name), way]) for name in limits.unused]
 
 
 def _say(finding: Divergence) -> str:
-    return f"{finding.name}{f' ({finding.where})' if finding.where else ''}: {finding.note}"
+    return t("{}: {}", t("{} ({})", finding.name, finding.where) if finding.where else finding.name, finding.note)
 
 
 def _verdict(evidence: Evidence) -> tuple[Verdict, str]:
     if evidence.findings:
-        return "fail", f"First wrong: {_say(evidence.findings[0])}."
+        return "fail", t("First wrong: {}.", _say(evidence.findings[0]))
     if evidence.refusals:
         return "inconclusive", evidence.refusals[0]
     if evidence.warnings:
         return "warning", evidence.warnings[0]
     furthest = max((row.rel_l2 for row in evidence.rows if not row.discrete), default=0.0)
-    count = "The tensor matches" if len(evidence.rows) == 1 else f"All {len(evidence.rows):,} tensors match"
-    ties = sum(row.unequal for row in evidence.rows if row.discrete)
-    allowed = "; some integers or booleans differ, as near-ties or the tolerance allow" if ties else ""
-    if absorbed := [row for row in evidence.rows if row.absorbed]:
-        count = f"All tensors match but {len(absorbed)}, whose overflow from {absorbed[0].operator} on does no harm"
-    return "pass", f"{count}; the largest relative L2 error is {furthest:.3g}{allowed}."
+    count = t("The tensor matches") if len(evidence.rows) == 1 else t("All {:,} tensors match", len(evidence.rows))
+    if over := [row.operator for row in evidence.rows if row.absorbed]:
+        count = t("All tensors match but {}, whose overflow from {} on does no harm", len(over), over[0])
+    parts = [count, t("the largest relative L2 error is {:.3g}", furthest)]
+    if any(row.unequal for row in evidence.rows if row.discrete):
+        parts.append(t("some integers or booleans differ, as near-ties or the tolerance allow"))
+    return "pass", t("{}.", clauses(parts))
 
 
 def _conclude(evidence: Evidence) -> Comparison:
@@ -105,13 +101,13 @@ def _conclude(evidence: Evidence) -> Comparison:
         narrow = ["module"] if modules and modules[-1] == chain[-1] and lead.kind in ("mismatch", "element") else []
         kinds = [lead.kind, *narrow, *kinds]
     unsound = [row for row in rows if (row.wrong and not row.absorbed) or row.status == "nonfinite_in_both"]
-    reasons = [f"{_say(finding)}. Fix it, or give it a tolerance, and compare again." for finding in findings[:1]]
+    reasons = [t("{}. Fix it, or give it a tolerance with --tolerance, and compare again.", _say(lead))] if lead else []
     reasons += [*evidence.refusals[:_MOST_SHOWN], *list(dict.fromkeys(evidence.warnings))[:_MOST_SHOWN]]
     return Comparison(
         verdict=verdict,
         summary=summary,
         reasons=reasons,
-        advice=[line for kind in dict.fromkeys(kinds) for line in rules().advice[kind]],
+        advice=[translated(line["say"]) for kind in dict.fromkeys(kinds) for line in rules().advice[kind]],
         first=lead.name if lead else None,
         first_module=modules[-1] if modules else None,
         chain=chain,

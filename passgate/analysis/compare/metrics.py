@@ -10,15 +10,19 @@ from typing import Literal
 import numpy as np
 
 from passgate.analysis.compare._layout import rearrangement
-from passgate.analysis.compare._tally import Array, Tally
+from passgate.analysis.compare._tally import Tally
 from passgate.analysis.compare.tolerance import Tolerance, default_tolerance
-from passgate.analysis.tensors.tensor import Tensor
+from passgate.analysis.tensors.tensor import Array, Tensor
+from passgate.language import clauses, phrase, t
 
 Status = Literal["match", "mismatch", "mismatch_saturated", "shape_mismatch", "nonfinite_in_both", "unproven"]
+# As they are shown, with a space for each underscore.
+_SHOWN = phrase("mismatch saturated"), phrase("shape mismatch"), phrase("nonfinite in both"), phrase("unproven")
 
 _BLOCK = 1 << 15  # elements: the float64 copies stay in the processor's cache
 _CHUNK = 1 << 20
-_BANDS = ((0.999, "normal"), (0.99, "borderline"), (0.9, "suspect"), (-math.inf, "logic error"))
+_COUNTS = ("compared", "unequal", "masked", "golden_bad", "nonfinite_differ", "nonfinite_both", "saturated", "pinned")
+_BANDS = {0.999: phrase("normal"), 0.99: phrase("borderline"), 0.9: phrase("suspect"), -1: phrase("logic error")}
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,6 @@ class Metrics:
         return "mismatch" in self.status
 
     @property
-    def identical(self) -> bool:
-        return self.golden_shape == self.actual_shape and not (self.unequal or self.nonfinite_differ)
-
-    @property
     def discrete(self) -> bool:
         return all(name.startswith(("int", "uint", "bool")) for name in (self.golden_dtype, self.actual_dtype))
 
@@ -122,11 +122,9 @@ def _measured(found: Metrics, golden: Tensor, actual: Tensor) -> Metrics:
     p99, p999 = tally.tail.quantiles(0.99, 0.999)
     return replace(
         found,
-        compared=tally.compared,
-        unequal=tally.unequal,
-        masked=tally.masked,
+        **{name: getattr(tally, name) for name in _COUNTS},
         cosine=cosine,
-        band=None if cosine is None else next(name for least, name in _BANDS if cosine >= least),
+        band=None if cosine is None else next(name for least, name in _BANDS.items() if cosine >= least),
         rel_l2=float(np.sqrt(tally.dd / tally.gg)) if tally.dd else 0.0,
         element=tally.element,
         max_abs=tally.max_abs,
@@ -136,11 +134,6 @@ def _measured(found: Metrics, golden: Tensor, actual: Tensor) -> Metrics:
         actual_norm=float(np.sqrt(tally.aa)),
         nan=tally.nan[1],
         inf=tally.inf[1],
-        golden_bad=tally.golden_bad,
-        nonfinite_differ=tally.nonfinite_differ,
-        nonfinite_both=tally.nonfinite_both,
-        saturated=tally.saturated,
-        pinned=tally.pinned,
         worst=tuple(Position(tuple(map(int, np.unravel_index(at, shape))), g, a, e) for e, at, g, a in tally.worst),
     )
 
@@ -154,37 +147,37 @@ def _cosine(tally: Tally) -> float | None:
 
 
 def _status(m: Metrics, tolerance: Tolerance) -> tuple[Status, str]:
-    layout = f"layout mismatch ({m.layout}): " if m.layout else ""
     if m.golden_shape != m.actual_shape:
-        return "shape_mismatch", f"{layout}the shape is {list(m.actual_shape)}, the golden's {list(m.golden_shape)}"
+        shapes = t("the shape is {}, the golden's {}", list(m.actual_shape), list(m.golden_shape))
+        return "shape_mismatch", _with_layout(m, shapes)
     if m.saturated:
-        return (
-            "mismatch_saturated",
-            f"suspected overflow: {m.saturated} of {m.elements} values are pinned at the limit of {m.actual_dtype}, "
-            "and the golden lies beyond it",
-        )
+        note = phrase("suspected overflow: {} of {} values are pinned at the limit of {}, and the golden is beyond it")
+        return "mismatch_saturated", t(note, m.saturated, m.elements, m.actual_dtype)
     if m.nonfinite_differ:
-        reference = f"; the golden itself holds {m.golden_bad} NaN or +Inf" if m.golden_bad else ""
-        return "mismatch", f"NaN or Inf differs in {m.nonfinite_differ} of {m.elements} places{reference}"
+        own = t("the golden itself holds {} NaN or +Inf", m.golden_bad) if m.golden_bad else ""
+        return "mismatch", clauses([t("NaN or Inf differs in {} of {} places", m.nonfinite_differ, m.elements), own])
     if excess := _excess(m, tolerance):
-        return "mismatch", layout + excess
+        return "mismatch", _with_layout(m, excess)
     if m.nonfinite_both:
-        return (
-            "nonfinite_in_both",
-            f"both sides hold NaN or +Inf in {m.nonfinite_both} of {m.elements} places, which proves nothing",
-        )
+        note = t("both sides hold NaN or +Inf in {} of {} places, which proves nothing", m.nonfinite_both, m.elements)
+        return "nonfinite_in_both", note
     return "match", ""
+
+
+def _with_layout(m: Metrics, note: str) -> str:
+    return t("layout mismatch ({}): {}", m.layout, note) if m.layout else note
 
 
 def _excess(m: Metrics, tolerance: Tolerance) -> str:
     if not m.unequal or m.max_abs <= tolerance.absolute:
         return ""
     if m.discrete:
-        return f"{m.unequal} of {m.compared} values differ" if m.unequal > tolerance.unequal * m.compared else ""
+        return t("{} of {} values differ", m.unequal, m.compared) if m.unequal > tolerance.unequal * m.compared else ""
     if not (m.golden_norm and m.actual_norm):
-        return f"the {'actual' if m.golden_norm else 'golden'} tensor is all zeros, and the other is not"
+        zeros = t("the actual tensor") if m.golden_norm else t("the golden tensor")
+        return t("{} is all zeros, and the other is not", zeros)
     if not m.rel_l2 <= tolerance.rel_l2:
-        return f"relative L2 error {m.rel_l2:.3g} is over {tolerance.rel_l2:.3g}"
+        return t("relative L2 error {:.3g} is over {:.3g}", m.rel_l2, tolerance.rel_l2)
     if not m.element <= tolerance.element:
-        return f"an element is off by {m.element:.3g} of its scale, over {tolerance.element:.3g}"
+        return t("an element is off by {:.3g} of its scale, over {:.3g}", m.element, tolerance.element)
     return ""

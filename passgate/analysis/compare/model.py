@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from passgate.analysis.compare.metrics import Metrics
-from passgate.analysis.verdicts import Verdict
+from passgate.analysis.verdicts import Judgement
+from passgate.language import sentences, t
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,13 +51,9 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Judgement):
     """Every list is bounded but `tensors`."""
 
-    verdict: Verdict
-    summary: str
-    reasons: list[str]
-    advice: list[str]
     first: str | None
     first_module: str | None  # the innermost module of the chain
     chain: list[str]
@@ -80,3 +77,9 @@ def kind_of(row: Row) -> str:
     if row.estimated:
         return "statistics"
     return "element" if row.compared and row.max_abs > 10 * row.p99 else "mismatch"
+
+
+def other_inputs(row: Row, way: str = "") -> str:
+    """The refusal for an input that is not the same on both sides."""
+    why = t("The two sides' inputs differ by more than rounding, at {}: {}.", row.name, row.note)
+    return sentences([why, way or t("Give both the same inputs.")])

@@ -10,6 +10,7 @@ from typing import Any
 from passgate.analysis.dumps.model import Direction, Operator, Value
 from passgate.analysis.tensors.dtypes import canonical
 from passgate.errors import InputError
+from passgate.language import t
 
 # An API's counter comes before the direction, and a module's after it.
 _KEY = re.compile(r"([^.]*)(?:\.\d+)?\.(forward|backward|parameters_grad)(?:\.\d+)?$")
@@ -18,7 +19,7 @@ _DIRECTIONS: dict[str, Direction] = {"backward": "backward", "parameters_grad": 
 
 def operator(key: str, entry: Any, tensors: Path, parent: str | None, frames: list[str]) -> Operator:
     if not isinstance(entry, dict):
-        raise ValueError("it is not an object")
+        raise ValueError(t("it is not an object"))
     match = _KEY.search(key)
     api, direction = (match[1], _DIRECTIONS.get(match[2], "forward")) if match else (key, "forward")
 
@@ -72,5 +73,5 @@ def _file(name: Any, tensors: Path) -> Path | None:
     if name in (None, "", "-1", -1):
         return None
     if not isinstance(name, str) or name in (".", "..") or re.search(r"[/\\\0]", name):
-        raise ValueError(f"data_name {name!r} must be the name of a file in {tensors.name}")
+        raise ValueError(t("data_name {!r} must be the name of a file in {}", name, tensors.name))
     return tensors / name

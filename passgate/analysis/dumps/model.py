@@ -9,6 +9,7 @@ from typing import Any, Literal
 from passgate.analysis.tensors.read import read_tensors
 from passgate.analysis.tensors.tensor import Tensor
 from passgate.errors import InputError
+from passgate.language import sentences, t
 
 Direction = Literal["forward", "backward", "parameters_grad"]
 
@@ -33,15 +34,13 @@ class Value:
         if self.file is None:
             return None
         if not self.file.resolve().is_relative_to(self.file.parent.parent.resolve()):
-            raise InputError(f"{self.file} is a link that leads outside the dump. Put the file itself there.")
+            raise InputError(t("{} is a link that leads outside the dump. Put the file itself there.", self.file))
         tensor, *others = read_tensors(self.file, self.dtype, self.shape).values()
         widened = (self.dtype, tensor.dtype) == ("bfloat16", "float32")  # how MindSpore saves bf16 through numpy
         if others or self.shape not in (None, tensor.shape) or not (widened or self.dtype in (None, tensor.dtype)):
-            held = f"{len(others) + 1} tensors" if others else f"{tensor.dtype} {list(tensor.shape)}"
-            raise InputError(
-                f"{self.file} holds {held}, but dump.json says {self.dtype} {list(self.shape or ())}. "
-                "They may be from different runs: dump again into an empty folder."
-            )
+            held = t("{} tensors", len(others) + 1) if others else f"{tensor.dtype} {list(tensor.shape)}"
+            why = t("{} holds {}, but dump.json says {} {}.", self.file, held, self.dtype, list(self.shape or ()))
+            raise InputError(sentences([why, t("They may be from different runs: dump again into an empty folder.")]))
         return tensor
 
 
@@ -71,5 +70,9 @@ class Dump:
 
     @property
     def label(self) -> str:
-        places = [f"{word} {n}" for word, n in (("step", self.step), ("rank", self.rank)) if n is not None]
-        return ", ".join(places) or self.folder.name
+        return ", ".join(places(self.step, self.rank)) or self.folder.name
+
+
+def places(step: int | None, rank: int | None) -> list[str]:
+    """In msprobe's own words, which no language changes."""
+    return [f"{word} {n}" for word, n in (("step", step), ("rank", rank)) if n is not None]

@@ -11,6 +11,7 @@ from passgate.analysis.dumps._entries import operator
 from passgate.analysis.dumps.model import Dump
 from passgate.analysis.tensors.read import SUFFIXES
 from passgate.errors import InputError
+from passgate.language import t
 
 _STEP = re.compile(r"step(\d+)", re.IGNORECASE)
 _RANK = re.compile(r"rank(\d+)", re.IGNORECASE)
@@ -38,7 +39,7 @@ def find_dumps(path: Path | str) -> list[Path]:
     if path.is_file():
         return [path]
     if not path.is_dir():
-        raise InputError(f"{path} does not exist. Give msprobe's dump_path, a folder in it, or a dump.json.")
+        raise InputError(t("{} does not exist. Give msprobe's dump_path, a folder in it, or a dump.json.", path))
     files = _search(path.parent if path.name == _TENSORS else path)
     if not files and not any(path.iterdir()):
         return [path / "dump.json"]
@@ -49,8 +50,8 @@ def find_dumps(path: Path | str) -> list[Path]:
     if len(runs) == 1:
         return find_dumps(runs[0])
     if runs:
-        raise InputError(f"{path} holds {len(runs)} dumps. Give one of them, such as {runs[0]}.")
-    raise InputError(f"{path} holds no dump.json. Give msprobe's dump_path, or a step or rank folder in it.")
+        raise InputError(t("{} holds {} dumps. Give one of them, such as {}.", path, len(runs), runs[0]))
+    raise InputError(t("{} holds no dump.json. Give msprobe's dump_path, or a step or rank folder in it.", path))
 
 
 def _search(folder: Path) -> list[Path]:
@@ -59,7 +60,7 @@ def _search(folder: Path) -> list[Path]:
     try:
         inner = [child for child in folder.iterdir() if _is_level(child.name) and child.is_dir()]
     except OSError as error:
-        raise InputError(f"{folder} cannot be read: {error.strerror}. Check its permissions.") from error
+        raise InputError(t("{} cannot be read: {}. Check its permissions.", folder, error.strerror)) from error
     found = [file for child in inner for file in _search(child)]
     return found or ([folder / "dump.json"] if _is_level(folder.name) else [])
 
@@ -80,11 +81,11 @@ def _object(file: Path) -> dict[str, Any]:
         text = file.read_text(encoding="utf-8-sig", errors="replace") if file.exists() else ""
         loaded = json.loads(text.strip() or "{}")
     except OSError as error:
-        raise InputError(f"{file} cannot be read: {error.strerror}. Check its permissions.") from error
+        raise InputError(t("{} cannot be read: {}. Check its permissions.", file, error.strerror)) from error
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{file} is truncated or is not JSON ({error}). Dump again, and let stop() run.") from error
+        raise InputError(t("{} is truncated or not JSON ({}). Dump again, and let stop() run.", file, error)) from error
     if not isinstance(loaded, dict):
-        raise InputError(f"{file} is not msprobe's: it should hold a JSON object. Give the folder of a dump.")
+        raise InputError(t("{} is not msprobe's: it should hold a JSON object. Give the folder of a dump.", file))
     return loaded
 
 
@@ -110,7 +111,7 @@ def read_dump(file: Path) -> Dump:
     folder, top = file.parent, _object(file)
     data = top.get("data") or {}
     if not isinstance(data, dict) or (top and not top.keys() & {"data", "task"}):
-        raise InputError(f"{file} is not msprobe's dump.json: it has no `data` object. Give the folder of a dump.")
+        raise InputError(t("{} is not msprobe's dump.json: it has no `data` object. Give a dump's folder.", file))
     parents, stacks = read_construct(folder), _frames(folder / "stack.json")
     operators = []
     for key, entry in data.items():
@@ -121,5 +122,5 @@ def read_dump(file: Path) -> Dump:
             known = parent if isinstance(parent, str) else None
             operators.append(operator(key, entry, folder / _TENSORS, known, stacks.get(key, [])))
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
-            raise InputError(f"{file}: the entry {key} is malformed: {error}. Dump again.") from error
+            raise InputError(t("{}: the entry {} is malformed: {}. Dump again.", file, key, error)) from error
     return Dump(*_place(folder), folder, str(top.get("level") or ""), str(top.get("task") or ""), operators)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from passgate.analysis.environment.variables import settings
+from passgate.analysis.shipped import shipped_data
 
 
 def _fields(path: Path) -> dict[str, str]:
@@ -52,14 +52,14 @@ def _operators(opp: Path | None, custom: str) -> Iterator[tuple[str, str | None]
 
 def ascend_versions(env: Mapping[str, str], root: Path) -> dict[str, str]:
     """Where two files give one key, the later and more exact wins. `root` stands for /."""
-    default = root / "usr/local/Ascend"
+    default, known = root / "usr/local/Ascend", shipped_data("environment")
     chosen = _fields(root / "etc/ascend_install.info")
     found: list[tuple[str, str | None]] = []
     for part in ("driver", "firmware"):
         folder = root / chosen.get(f"{part}_install_path_param", "usr/local/Ascend").lstrip("/")
         found.append((f"{part}.version", _version(folder / part)))
-    named = [Path(env[name]) for name in settings()["cann_variables"] if env.get(name)]
-    home = next(filter(Path.is_dir, named or [default / folder for folder in settings()["cann_folders"]]), None)
+    named = [Path(env[name]) for name in known["cann_variables"] if env.get(name)]
+    home = next(filter(Path.is_dir, named or [default / folder for folder in known["cann_folders"]]), None)
     if home:
         found += _cann(home)
     opp = Path(env["ASCEND_OPP_PATH"]) if env.get("ASCEND_OPP_PATH") else home and home / "opp"

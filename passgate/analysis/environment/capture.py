@@ -13,9 +13,10 @@ from pathlib import Path
 from passgate.analysis.environment._ascend import ascend_versions
 from passgate.analysis.environment.variables import recorded_variables
 from passgate.errors import InputError
+from passgate.language import sentences, t
 
 # Runs in the user's Python. It reads metadata only: importing torch_npu takes long, and claims a device.
-_LIST_PACKAGES = """
+_LIST_PACKAGES = """  # not a message
 import sys
 sys.path[:] = filter(None, sys.path)
 import json, platform
@@ -54,17 +55,19 @@ def _system() -> dict[str, str]:
 def _packages(python: str, env: Mapping[str, str]) -> dict[str, str]:
     # A preloaded sanitizer would fail the interpreter for its own leaks.
     quiet = {name: value for name, value in env.items() if name != "LD_PRELOAD"}
-    way_on = "Name the Python that runs your model."
+
+    def refusal(why: str) -> InputError:
+        return InputError(sentences([why, t("Name the Python that runs your model.")]))
+
     try:
-        done = subprocess.run(
-            [python, "-c", _LIST_PACKAGES], env=quiet, stdin=subprocess.DEVNULL, capture_output=True, timeout=120
-        )
+        argv = [python, "-c", _LIST_PACKAGES]
+        done = subprocess.run(argv, env=quiet, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
     except OSError as error:
-        raise InputError(f"{python} cannot be run: {error.strerror}. {way_on}") from None
+        raise refusal(t("{} cannot be run: {}.", python, error.strerror)) from None
     except subprocess.TimeoutExpired:
-        raise InputError(f"{python} did not list its packages in 120 s. {way_on}") from None
+        raise refusal(t("{} did not list its packages in 120 s.", python)) from None
     if not (answer := re.search(rb"^packages:(.+)", done.stdout, re.M)):
-        raise InputError(f"{python} did not list its packages (exit code {done.returncode}). {way_on}")
+        raise refusal(t("{} did not list its packages (exit code {}).", python, done.returncode))
     version, packages = json.loads(answer[1])
     # Of two copies, the first on the path is the one that gets imported.
     named = {re.sub(r"[-_.]+", "-", name).lower(): str(number) for name, number in reversed(packages) if name}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passgate.errors import InputError
+from passgate.language import t
 
 _LIKELIEST_FIRST = ("cann", "driver", "firmware", "operators", "env", "python", "package", "system")
 
@@ -32,17 +33,17 @@ def variables(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def read_environment(path: Path) -> dict[str, str]:
-    way_on = 'Give a recorded environment: one JSON object such as {"cann.version": "8.1.RC1"}.'
+    way_on = t('Give a recorded environment: one JSON object such as {{"cann.version": "8.1.RC1"}}.')
     try:
         # Numbers stay as they were written: version 8.10 is not 8.1.
         data = json.loads(Path(path).read_text(encoding="utf-8-sig", errors="replace"), parse_float=str, parse_int=str)
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. {way_on}") from None
+        raise InputError(t("{} cannot be read: {}. {}", path, error.strerror, way_on)) from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not JSON in UTF-8: {error}. {way_on}") from None
+        raise InputError(t("{} is not JSON in UTF-8: {}. {}", path, error, way_on)) from None
     if not isinstance(data, dict) or not data:
-        raise InputError(f"{path} holds no names with values. {way_on}")
+        raise InputError(t("{} holds no names with values. {}", path, way_on))
     for key, value in data.items():
         if not isinstance(value, str):
-            raise InputError(f"{path}: the value of '{key}' is not text. {way_on}")
+            raise InputError(t("{}: the value of '{}' is not text. {}", path, key, way_on))
     return data

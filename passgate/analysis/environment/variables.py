@@ -5,15 +5,11 @@ Nothing is computed from these values, so it hides more than the masking of evid
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Any
 
-import yaml
-
-from passgate._util.resources import shipped
+from passgate.analysis.shipped import shipped_data
 from passgate.masking.finding import HIDDEN, swap_in_text
 
 _LONGEST = 8000
@@ -24,13 +20,8 @@ _TOKEN = re.compile(
 )
 
 
-@functools.cache
-def settings() -> dict[str, Any]:
-    return dict(yaml.safe_load(shipped("config", "environment.yaml").read_text(encoding="utf-8")))
-
-
 def is_secret(name: str) -> bool:
-    return bool(re.search(settings()["secret_names"], name, re.I))
+    return bool(re.search(shipped_data("environment")["secret_names"], name, re.I))
 
 
 def scrub(value: str, secrets: list[str]) -> str:
@@ -48,5 +39,6 @@ def recorded_variables(env: Mapping[str, str]) -> dict[str, str]:
     return {
         name: scrub(value, sorted(secrets, key=len, reverse=True))
         for name, value in env.items()
-        if not is_secret(name) and any(fnmatchcase(name, pattern) for pattern in settings()["variables"])
+        if not is_secret(name)
+        and any(fnmatchcase(name, pattern) for pattern in shipped_data("environment")["variables"])
     }

@@ -26,10 +26,10 @@ def fold(
     try:
         with numpy.errstate(all="ignore", divide="raise", invalid="raise"):
             result = _FOLDS[op](attributes, shape, *(value.known if value else None for value in inputs))
-            content = numpy.asarray(result).astype(dtype)
+            content = None if result is None else numpy.asarray(result).astype(dtype)
     except (ArithmeticError, LookupError, TypeError, ValueError):
         return None
-    return content if content.shape == shape else None
+    return content if content is not None and content.shape == shape else None
 
 
 def _each(function: Callable[..., Any]) -> _Fold:
@@ -74,7 +74,7 @@ def _clip(attributes: dict[str, Any], _shape: Any, data: Any, low: Any = None, h
 
 def _scatter(attributes: dict[str, Any], _shape: Any, data: Any, indices: Any, updates: Any) -> Any:
     if attributes.get("reduction", "none") != "none":
-        raise ValueError("only replacement is folded")
+        return None  # only replacement is folded
     result = data.copy()
     result[tuple(numpy.moveaxis(indices, -1, 0))] = updates
     return result
@@ -82,32 +82,19 @@ def _scatter(attributes: dict[str, Any], _shape: Any, data: Any, indices: Any, u
 
 _PLAIN = {"bool", "float16", "float32", "float64"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
 
+_SAME_NAME = ("Abs", "Add", "Ceil", "Equal", "Floor", "Greater", "Less", "Reciprocal", "Sign", "Sqrt", "Tile", "Where")
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    "Abs": numpy.abs,
-    "Add": numpy.add,
-    "And": numpy.logical_and,
-    "Ceil": numpy.ceil,
+    **{op: getattr(numpy, op.lower()) for op in _SAME_NAME},
+    **{op: getattr(numpy, f"logical_{op.lower()}") for op in ("And", "Not", "Or", "Xor")},
     "Div": _divide,
-    "Equal": numpy.equal,
-    "Floor": numpy.floor,
-    "Greater": numpy.greater,
     "GreaterOrEqual": numpy.greater_equal,
-    "Less": numpy.less,
     "LessOrEqual": numpy.less_equal,
     "Mul": numpy.multiply,
     "Neg": numpy.negative,
-    "Not": numpy.logical_not,
-    "Or": numpy.logical_or,
     "Pow": numpy.power,
-    "Reciprocal": numpy.reciprocal,
     "Relu": lambda data: numpy.maximum(data, 0),
     "Round": numpy.rint,
-    "Sign": numpy.sign,
-    "Sqrt": numpy.sqrt,
     "Sub": numpy.subtract,
-    "Tile": numpy.tile,
-    "Where": numpy.where,
-    "Xor": numpy.logical_xor,
 }
 
 _FOLDS: dict[str, _Fold] = {

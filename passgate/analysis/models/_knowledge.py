@@ -5,14 +5,12 @@ from __future__ import annotations
 import functools
 from types import SimpleNamespace
 
-import yaml
-
-from passgate._util.resources import shipped
+from passgate.analysis.shipped import shipped_data
 
 
 @functools.cache
 def knowledge() -> SimpleNamespace:
-    data = yaml.load(shipped("config", "onnx_operators.yaml").read_bytes(), Loader=yaml.CSafeLoader)
-    for group, key in (("parsers", "opsets"), ("remedies", "remedy")):
-        data[group] = {op: entry[key] for entry in data[group] for op in entry["operators"]}
-    return SimpleNamespace(**data.pop("roofline"), **data)
+    data = shipped_data("onnx_operators")
+    parsers = {op: entry["opsets"] for entry in data["parsers"] for op in entry["operators"]}
+    remedies = {op: entry["remedy"] for entry in data["remedies"] for op in entry["operators"]}
+    return SimpleNamespace(**data | data["roofline"] | {"parsers": parsers, "remedies": remedies})

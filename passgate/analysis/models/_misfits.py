@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from passgate.analysis.models.graph import Node, Value
+from passgate.language import t
 
 
 def check_fit(op: str, call: Node, outputs: list[Value]) -> None:
@@ -15,19 +16,18 @@ def check_fit(op: str, call: Node, outputs: list[Value]) -> None:
 
 
 def _sizes(call: Node, index: int) -> tuple[int, ...]:
-    value = call.inputs[index]
-    return (value.sizes if value else None) or ()
+    return (value.sizes or ()) if (value := call.inputs[index]) else ()
 
 
 def _reshape(call: Node, after: Value) -> None:
     before = call.inputs[0]
     if before and None not in (before.elements, after.elements) and before.elements != after.elements:
-        raise ValueError(f"{list(before.shape or ())} cannot be reshaped to {list(after.shape or ())}")
+        raise ValueError(t("{} cannot be reshaped to {}", list(before.shape or ()), list(after.shape or ())))
 
 
 def _channels(given: int, wanted: int) -> None:
     if given != wanted:
-        raise ValueError(f"its input has {given} channels on axis 1, and its weights take {wanted}")
+        raise ValueError(t("its input has {} channels on axis 1, and its weights take {}", given, wanted))
 
 
 def _conv(call: Node, _: Value, weight: int = 1) -> None:
@@ -42,7 +42,7 @@ def _conv(call: Node, _: Value, weight: int = 1) -> None:
     padded = [size + pads[axis] + pads[axes + axis] for axis, size in enumerate(data[2:])]
     reach = [(side - 1) * dilation + 1 for side, dilation in zip(kernel[2:], dilations, strict=True)]
     if any(size < needed for size, needed in zip(padded, reach, strict=True)):
-        raise ValueError(f"its input is too small: {padded} with its padding, where the kernel spans {reach}")
+        raise ValueError(t("its input is too small: {} with its padding, where the kernel spans {}", padded, reach))
 
 
 def _conv_transpose(call: Node, _: Value) -> None:
@@ -57,7 +57,7 @@ def _gemm(call: Node, _: Value) -> None:
     if len(a) == len(b) == 2:
         left, right = a[not call.attributes.get("transA")], b[bool(call.attributes.get("transB"))]
         if left != right:
-            raise ValueError(f"its inner sizes differ: {left} and {right}")
+            raise ValueError(t("its inner sizes differ: {} and {}", left, right))
 
 
 def _gather(call: Node, _: Value) -> None:
@@ -66,7 +66,7 @@ def _gather(call: Node, _: Value) -> None:
         length = table[call.attributes.get("axis", 0)]
         for index in (indices.known.max(), indices.known.min()):
             if not -length <= int(index) < length:
-                raise ValueError(f"the index {index} is outside an axis of size {length}")
+                raise ValueError(t("the index {} is outside an axis of size {}", index, length))
 
 
 _CHECKS: dict[str, Callable[[Node, Value], None]] = {

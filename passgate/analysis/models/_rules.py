@@ -25,7 +25,7 @@ def evident(domain: str, op: str, inputs: list[TypeProto], attributes: dict[str,
 def _sizes(kind: TypeProto) -> list[Any]:
     shape = shape_of(kind)
     if shape is None:
-        raise ValueError("unknown rank")
+        raise ValueError  # of unknown rank
     return list(shape)
 
 

@@ -16,6 +16,7 @@ from onnx.checker import ValidationError
 from passgate.analysis.models._types import element
 from passgate.analysis.models.graph import Value
 from passgate.errors import InputError
+from passgate.language import phrase, sentences, t
 
 SMALL = 1024
 """The most elements of a constant whose content is kept."""
@@ -50,7 +51,7 @@ class Store:
         return Value(name, dtype, bits, shape, True, known, chunks)
 
     def _damaged(self, name: str) -> InputError:
-        return InputError(f"{self._label}: the stored tensor '{name}' is damaged. Export the model again.")
+        return InputError(t("{}: the stored tensor '{}' is damaged. Export the model again.", self._label, name))
 
     def _decoded(self, name: str, tensor: TensorProto) -> NDArray[Any]:
         try:
@@ -74,9 +75,8 @@ class Store:
             return None
         end = int(offset) + (math.prod(tensor.dims) * element(tensor.data_type)[1] + 7) // 8
         if (size := file.stat().st_size) < end:
-            raise InputError(
-                f"{file} is truncated: it has {size:,} bytes, and '{name}' ends at byte {end:,}. Copy it again."
-            )
+            why = t("{} is truncated: it has {:,} bytes, and '{}' ends at byte {:,}.", file, size, name, end)
+            raise InputError(sentences([why, t("Copy it again.")]))
         return functools.partial(self._pieces, name, tensor, file, int(offset))
 
     def _inside(self, name: str, location: str) -> Path | None:
@@ -84,10 +84,9 @@ class Store:
             return None
         file = Path(os.path.realpath(self._folder / location))
         if Path(location).is_absolute() or not file.is_relative_to(self._folder):
-            raise InputError(
-                f"{self._label}: the external data of '{name}' is at '{location}', which is absolute or leads outside "
-                "the model's folder. Put the file itself, not a link, beside the model, under a relative name."
-            )
+            why = phrase("{}: the external data of '{}' is at '{}', which is absolute or outside the model's folder.")
+            way = t("Put the file itself, not a link, beside the model, under a relative name.")
+            raise InputError(sentences([t(why, self._label, name, location), way]))
         return file
 
     def _pieces(self, name: str, tensor: TensorProto, file: Path, offset: int) -> Iterator[NDArray[Any]]:
@@ -100,4 +99,4 @@ class Store:
                     raw = stream.read((count * bits + 7) // 8)
                     yield self._decoded(name, TensorProto(data_type=tensor.data_type, dims=[count], raw_data=raw))
         except OSError as error:
-            raise InputError(f"{file} cannot be read: {error.strerror}. Check its permissions.") from error
+            raise InputError(t("{} cannot be read: {}. Check its permissions.", file, error.strerror)) from error

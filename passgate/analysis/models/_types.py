@@ -48,6 +48,10 @@ def tensor(code: int, shape: Sequence[Dimension] | None) -> TypeProto:
     return onnx.helper.make_tensor_type_proto(code, shape)
 
 
+def with_sizes(shape: Shape, symbols: dict[str, int]) -> Shape:
+    return shape and tuple(symbols.get(size, size) if isinstance(size, str) else size for size in shape)
+
+
 def is_known(kind: TypeProto) -> bool:
     which = kind.WhichOneof("value")
     return bool(code_of(kind)) if which == "tensor_type" else which is not None

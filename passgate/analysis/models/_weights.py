@@ -6,8 +6,8 @@ however often it is shared, transposed, cast or dequantised.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from passgate.analysis.models.graph import Graph, Node, Value
@@ -50,14 +50,8 @@ _SCALES = {
 }
 
 
-@dataclass(frozen=True)
-class Weights:
-    elements_by_type: dict[str, int]
-    nbytes: int
-    """As stored, with their scales and zero points."""
-
-
-def weights(graph: Graph) -> Weights:
+def weights(graph: Graph) -> tuple[dict[str, int], int]:
+    """Their elements by type, and their bytes as stored, with scales and zero points."""
     # By identity, because sibling subgraphs may use one name for different tensors.
     makers = {id(value): node for node in graph.walk() for value in node.outputs if value}
     packed = _packed(graph)
@@ -69,10 +63,10 @@ def weights(graph: Graph) -> Weights:
         stored[value.identity] = value.nbytes or 0
         if role != "scale":
             counted[value.identity] = packed.get(id(value), (value.dtype or "unknown", value.elements or 0))
-    by_type: dict[str, int] = {}
+    by_type = Counter[str]()
     for dtype, elements in counted.values():
-        by_type[dtype] = by_type.get(dtype, 0) + elements
-    return Weights(by_type, sum(stored.values()))
+        by_type[dtype] += elements
+    return dict(by_type), sum(stored.values())
 
 
 def _sources(graph: Graph, makers: dict[int, Node]) -> Iterator[tuple[Value, _Role]]:

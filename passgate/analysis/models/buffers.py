@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from passgate.analysis.models._knowledge import knowledge
 from passgate.analysis.models.chips import Chip
 from passgate.analysis.models.graph import Node, Value
-from passgate.analysis.models.result import AuditFinding, Need, Operator
-from passgate.analysis.models.sizes import size
+from passgate.analysis.models.result import OVER_LIMIT, AuditFinding, Need, Operator
+from passgate.analysis.models.sizes import size, working
+from passgate.language import phrase, sentences, t
 
 _BLOCK = 32  # bytes of one position's channels
 _SIDE = 16  # of the Cube's square
@@ -50,8 +52,8 @@ def _tiles(node: Node) -> _Tiles | None:
     rows, columns = min(height, tall), min(width, (_SIDE - 1) * across + wide)
     band, window = band_rows * width * _BLOCK, rows * columns * _BLOCK
     arithmetic = [
-        f"row band: {band_rows} rows x {width} columns x {_BLOCK} B = {band:,} B",
-        f"window: {rows} rows x {columns} columns x {_BLOCK} B = {window:,} B",
+        working(phrase("row band: {} rows x {} columns x {} B = {:,} B"), band_rows, width, _BLOCK, band),
+        working(phrase("window: {} rows x {} columns x {} B = {:,} B"), rows, columns, _BLOCK, window),
     ]
     volume = len(data) == 5
     band_only = volume and (node.attributes.get("group", 1) != 1 or set(weight[2:]) == {1})
@@ -83,12 +85,11 @@ def fit(node: Node, operator: Operator, chip: Chip) -> list[AuditFinding]:
         # An operator with many operands can take them in turn.
         least = min(least, 3 * knowledge().vector_bytes, whole := operator.dram_bytes // operator.runs)
         operator.needs = [Need("UB", least, whole, chip.ub)]
+    line = phrase("{}: needs {} for the smallest tile and {} untiled, of {}")
     operator.arithmetic += [
-        f"{need.buffer}: needs {size(need.least)} for the smallest tile and {size(need.whole)} untiled, "
-        f"of {size(need.available)}"
-        for need in operator.needs
+        working(line, n.buffer, *map(size, (n.least, n.whole, n.available))) for n in operator.needs
     ]
-    return _overflows(operator, chip, tiles)
+    return list(_overflows(operator, chip, tiles))
 
 
 def _cube_needs(node: Node, chip: Chip, tiles: _Tiles | None) -> list[Need]:
@@ -104,22 +105,17 @@ def _cube_needs(node: Node, chip: Chip, tiles: _Tiles | None) -> list[Need]:
     return [Need(name, least, max(least, whole), available) for name, least, whole, available in rows]
 
 
-def _overflows(operator: Operator, chip: Chip, tiles: _Tiles | None) -> list[AuditFinding]:
-    label, findings = "Memory Limit Exceeded", []
-    smaller = "Lower the kernel's size or dilation, or cut the input into narrower strips."
+def _overflows(operator: Operator, chip: Chip, tiles: _Tiles | None) -> Iterator[AuditFinding]:
+    smaller = phrase("Lower the kernel's size or dilation, or cut the input into narrower strips.")
     flat = tiles is not None and not tiles.volume
     if tiles and flat and tiles.band > chip.l1:
-        message = (
-            f"a band of whole input rows needs {size(tiles.band)} of L1, and {chip.name} has {size(chip.l1)}. "
-            "Older kernels refuse that; newer ones take a slower path if the shapes are static."
-        )
-        findings.append(AuditFinding("warning", label, operator.node, message, f"Keep the shapes static. {smaller}"))
+        why = t("a band of whole input rows needs {} of L1, and {} has {}.", size(tiles.band), chip.name, size(chip.l1))
+        message = sentences([why, t("Older kernels refuse that; newer ones take a slower path for static shapes.")])
+        remedy = sentences([t("Keep the shapes static."), t(smaller)])
+        yield AuditFinding("warning", OVER_LIMIT, operator.node, message, remedy)
     for need in operator.needs:
         if need.least > need.available and not (flat and need.buffer == "L1"):
-            message = (
-                f"the smallest tile of this {operator.op} needs {size(need.least)} of {need.buffer}, "
-                f"and {chip.name} has {size(need.available)}, so no tiling fits."
-            )
-            remedy = smaller if tiles and need.buffer == "L1" else "Check this buffer's size in the chips file."
-            findings.append(AuditFinding("fail", label, operator.node, message, remedy))
-    return findings
+            why = t("the smallest tile of this {} needs {} of {}", operator.op, size(need.least), need.buffer)
+            message = t("{}, and {} has {}, so no tiling fits.", why, chip.name, size(need.available))
+            remedy = t(smaller) if tiles and need.buffer == "L1" else t("Check this buffer's size in the chips file.")
+            yield AuditFinding("fail", OVER_LIMIT, operator.node, message, remedy)

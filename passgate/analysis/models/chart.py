@@ -11,6 +11,7 @@ from passgate._util.charts import BLUE, GREY, RED, canvas
 from passgate._util.templating import writable
 from passgate.analysis.models.result import Audit
 from passgate.analysis.models.sizes import size
+from passgate.language import t
 
 _MOST_POINTS = 1500
 _LONGEST_LABEL = 70
@@ -24,23 +25,22 @@ def draw(result: Audit, path: Path) -> None:
     power = min(max((peak or 0).bit_length() - 1, 0) // 10, 4)
     scale, unit = 1024**power, ("B", "KiB", "MiB", "GiB", "TiB")[power]
     out = io.StringIO()
-    with canvas(out, 3.4, "Memory over time") as axes:
-        axes.set(ylabel=f"live activations ({unit})", xlabel="nodes, in file order")
+    with canvas(out, 3.4, t("Memory over time")) as axes:
+        axes.set(ylabel=t("live activations ({})", unit), xlabel=t("nodes, in file order"))
         if live and peak:
             starts = range(0, len(live), step)
             heights = [max(live[start : start + step]) / scale for start in starts]
             axes.stairs(heights, [start + 0.5 for start in (*starts, len(live))], fill=True, color=BLUE)
-            label = f"peak {size(peak)} at {writable(result.peak_node)[-_LONGEST_LABEL:]}"
+            label = t("peak {} at {}", size(peak), writable(result.peak_node)[-_LONGEST_LABEL:])
             axes.plot([live.index(max(live)) + 1], [peak / scale], "o", color=RED, label=label)
             room = (result.memory_limit_bytes or 0) - result.weight_bytes
             if 0 < room <= 1.2 * peak:  # a limit far above would flatten the curve
-                axes.axhline(room / scale, color=GREY, linestyle="--", label="the limit, less the weights")
+                axes.axhline(room / scale, color=GREY, linestyle="--", label=t("the limit, less the weights"))
             axes.set_ylim(0, 1.5 * peak / scale)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-            axes.legend(loc="upper right", fontsize=8, frameon=False)
+            axes.legend(loc="upper right", fontsize=8, frameon=False)  # not a message
         else:
-            why = "shapes are unknown" if peak is None else "no activations"
+            why = t("shapes are unknown") if peak is None else t("no activations")
             axes.text(0.5, 0.5, why, ha="center", transform=axes.transAxes)
             axes.set(xticks=[], yticks=[])
-    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(out.getvalue(), encoding="utf-8")

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import shlex
 from collections import defaultdict
+from collections.abc import Iterator
 
 from passgate.analysis.models.chips import Chip
 from passgate.analysis.models.costs import Costs
 from passgate.analysis.models.fp16 import scan_constants
 from passgate.analysis.models.graph import Model, Node, Value
-from passgate.analysis.models.result import AuditFinding, Level
+from passgate.analysis.models.result import OVER_LIMIT, AuditFinding, Level
 from passgate.analysis.models.sizes import size
+from passgate.language import listed, phrase, sentences, t
 
 _DATA_DEPENDENT = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
+_UNKNOWN_SHAPE = phrase("Unknown Shape")
 
 
-def structure_findings(model: Model) -> list[AuditFinding]:
-    remedy = "Check the input shapes. If they are right, fix the node or export the model again."
-    findings = [AuditFinding("fail", "Invalid Model", node, problem, remedy) for node, problem in model.problems]
+def structure_findings(model: Model) -> Iterator[AuditFinding]:
+    remedy = t("Check the input shapes. If they are right, fix the node or export the model again.")
+    for name, problem in model.problems:
+        yield AuditFinding("fail", phrase("Invalid Model"), name, problem, remedy)
     if model.missing_files:
         nodes = [node.name for node in model.graph.walk() if any(map(_is_unread, node.inputs))]
-        message = f"the model's external data is missing: {', '.join(model.missing_files)}."
-        findings.append(AuditFinding.of("inconclusive", "Missing Data", nodes, message, "Put it beside the model."))
-    return findings
+        message = t("the model's external data is missing: {}.", listed(model.missing_files))
+        yield AuditFinding.of("inconclusive", phrase("Missing Data"), nodes, message, t("Put it beside the model."))
 
 
 def _is_unread(value: Value | None) -> bool:
@@ -38,15 +41,15 @@ def shape_findings(model: Model, cost: Costs) -> list[AuditFinding]:
     unknown = [node for node in nodes if any(_is_unsized(value) and id(value) in used for value in node.outputs)]
     if unknown:
         message, remedy = _why_unknown(unknown[0], model)
-        return [AuditFinding.of("inconclusive", "Unknown Shape", [node.name for node in unknown], message, remedy)]
+        return [AuditFinding.of("inconclusive", _UNKNOWN_SHAPE, [node.name for node in unknown], message, remedy)]
     if cost.peak_activation_bytes is None or any(map(_is_unsized, model.graph.inputs)):
         names = [node.name for node in nodes if any(map(_is_unsized, (*node.inputs, *node.outputs)))]
-        message, remedy = "the size of a tensor is unknown, and so is the peak.", "Export with tensors of fixed shape."
-        return [AuditFinding.of("inconclusive", "Unknown Shape", names, message, remedy)]
+        message, remedy = t("the size of a tensor is unknown, and so is the peak."), t("Export with fixed shapes.")
+        return [AuditFinding.of("inconclusive", _UNKNOWN_SHAPE, names, message, remedy)]
     if cost.uncounted:
-        message = "its MACs or its number of rounds cannot be told from the file, so the totals are incomplete."
-        remedy = "Export with standard operators and a constant trip count, or measure it."
-        return [AuditFinding.of("warning", "Unknown Cost", cost.uncounted, message, remedy)]
+        message = t("its MACs or its number of rounds cannot be told from the file, so the totals are incomplete.")
+        remedy = t("Export with standard operators and a constant trip count, or measure it.")
+        return [AuditFinding.of("warning", phrase("Unknown Cost"), cost.uncounted, message, remedy)]
     return []
 
 
@@ -69,66 +72,56 @@ def _unbound(model: Model) -> AuditFinding:
     ids = {id(value) for value in model.graph.inputs if value.sizes is None}
     nodes = [node.name for node in model.graph.walk() if any(id(value) in ids for value in node.inputs)]
     flags = " ".join(f"--input-shape {shlex.quote(word)}" for word in missing_bindings(model))
-    message = f"the inputs have no size for {', '.join(model.unbound)}, so memory cannot be checked."
-    return AuditFinding.of(
-        "inconclusive", "Unknown Shape", nodes[:1], message, f"Bind the largest you will use: {flags}"
-    )
+    message = t("the inputs have no size for {}, so memory cannot be checked.", listed(model.unbound))
+    remedy = t("Bind the largest you will use: {}", flags)
+    return AuditFinding.of("inconclusive", _UNKNOWN_SHAPE, nodes[:1], message, remedy)
 
 
 def _why_unknown(node: Node, model: Model) -> tuple[str, str]:
     if node.op in _DATA_DEPENDENT:
-        data, bound = next(iter(node.inputs), None), ""
+        data, bound = node.operand(0), ""
         if node.op == "NonZero" and data and data.sizes and data.elements:
-            bound = f" It takes at most {size(8 * len(data.sizes) * data.elements)}."
-        message = f"the shape that {node.op} makes is data dependent.{bound}"
-        return message, "Use a mask or TopK of fixed size, or cut the model before this node."
-    message = f"the shape that this {node.op} makes cannot be worked out."
+            bound = t("It takes at most {}.", size(8 * len(data.sizes) * data.elements))
+        message = sentences([t("the shape that {} makes is data dependent.", node.op), bound])
+        return message, t("Use a mask or TopK of fixed size, or cut the model before this node.")
+    message = t("the shape that this {} makes cannot be worked out.", node.op)
     if model.problems or model.missing_files:
-        return message, "Put the model's other faults right first."
-    return message, "Make the inputs that decide its shape constant, or record the shape in the model's value_info."
+        return message, t("Fix the model's other faults first.")
+    return message, t("Make the inputs that decide its shape constant, or record the shape in value_info.")
 
 
 def memory_limit(chip: Chip | None, budget: int | None) -> int | None:
     return min((limit for limit in (budget, chip.memory if chip else None) if limit is not None), default=None)
 
 
-def memory_findings(cost: Costs, chip: Chip | None, budget: int | None, peak_node: str) -> list[AuditFinding]:
+def memory_findings(cost: Costs, chip: Chip | None, budget: int | None, peak_node: str) -> Iterator[AuditFinding]:
     limit, peak, weights = memory_limit(chip, budget), cost.peak_activation_bytes, cost.weight_bytes
-    findings = []
     if limit is not None and (total := weights + (peak or 0)) > limit:
-        owner = f"{chip.name} has" if chip and limit != budget else "the budget is"
-        message = (
-            f"weights of {size(weights)} and a peak activation of {size(peak)} need {size(total)}, "
-            f"and {owner} {size(limit)}: {size(total - limit)} too much."
-        )
-        remedy = "Lower the batch or input size." if weights < limit else "Quantize the weights, or split the model."
-        findings.append(AuditFinding("fail", "Memory Limit Exceeded", peak_node, message, remedy))
+        need = t("weights of {} and a peak activation of {} need {}", size(weights), size(peak), size(total))
+        has = t("{} has {}", chip.name, size(limit)) if chip and limit != budget else t("the budget is {}", size(limit))
+        message = t("{}, and {}: {} too much.", need, has, size(total - limit))
+        way = t("Lower the batch or input size.") if weights < limit else t("Quantize the weights, or split the model.")
+        yield AuditFinding("fail", OVER_LIMIT, peak_node, message, way)
     if chip and limit is None:
-        message = f"no figure was found for the memory of {chip.name}, so the model's total is not checked."
-        remedy = "Give your card's with --budget, or in a flow with budget_mib."
-        findings.append(AuditFinding("info", "Memory Unchecked", peak_node, message, remedy))
+        message = t("no figure was found for the memory of {}, so the model's total is not checked.", chip.name)
+        way = t("Give your card's with --budget, or in a flow with budget_mib.")
+        yield AuditFinding("info", phrase("Memory Unchecked"), peak_node, message, way)
     if chip and chip.l2 and peak and peak > chip.l2:
-        message = f"the peak activation of {size(peak)} is more than the {size(chip.l2)} of L2, so it goes to DRAM."
-        findings.append(
-            AuditFinding("info", "Cache Spill", peak_node, message, "A smaller batch may be faster per sample.")
-        )
-    return findings
+        message = t("the peak activation of {} is over the {} of L2, so it goes to DRAM.", size(peak), size(chip.l2))
+        way = t("A smaller batch may be faster per sample.")
+        yield AuditFinding("info", phrase("Cache Spill"), peak_node, message, way)
 
 
-def constant_findings(model: Model, ascend: bool) -> list[AuditFinding]:
+def constant_findings(model: Model, ascend: bool) -> Iterator[AuditFinding]:
     """ATC casts to fp16 unless it is told not to. Elsewhere the trap waits for a conversion."""
     level: Level = "warning" if ascend else "info"
-    when = "which ATC uses by default" if ascend else "should you convert the model"
+    when = t("which ATC uses by default") if ascend else t("if you convert the model")
     groups = defaultdict(list)
     for trap in scan_constants(model):
         groups[trap.kind, f"{trap.value:.5g}"].append(trap)
-    findings = []
     for (kind, value), traps in groups.items():
-        fate, remedy = (
-            ("infinite", "Clamp it to +-65504, or keep this node in float32.")
-            if kind == "overflow"
-            else ("0", "If it guards a division, a root or a logarithm, raise it to 1e-7 or more.")
-        )
-        message = f"{traps[0].name} holds {value}, which becomes {fate} in fp16, {when}."
-        findings.append(AuditFinding.of(level, "FP16 Range", [trap.node for trap in traps], message, remedy))
-    return findings
+        fate, remedy = "0", t("If it guards a division, a root or a logarithm, raise it to 1e-7 or more.")
+        if kind == "overflow":
+            fate, remedy = t("infinite"), t("Clamp it to +-65504, or keep this node in float32.")
+        message = t("{} holds {}, which becomes {} in fp16, {}.", traps[0].name, value, fate, when)
+        yield AuditFinding.of(level, phrase("FP16 Range"), [trap.node for trap in traps], message, remedy)

@@ -12,6 +12,7 @@ from passgate._util.resources import shipped
 from passgate.analysis.models._knowledge import knowledge
 from passgate.analysis.models.sizes import parse_size
 from passgate.errors import InputError, near_miss
+from passgate.language import listed, phrase, sentences, t
 
 DEFAULT_SOC = "910B4"
 
@@ -67,19 +68,16 @@ def _key(name: str) -> str:
 
 def _not_a_chip(name: str, chips: dict[str, Chip]) -> str:
     if _key(name) == "910b":
-        return (
-            f"to CANN, plain '{name}' is a first-generation chip of 30 cores, and no Atlas A2. For an A2, name "
-            "910B1, 910B2, 910B3 or 910B4, as `npu-smi info` shows it. The nearest to the older chip is 910A."
-        )
+        why = t("to CANN, plain '{}' is a first-generation chip of 30 cores, and no Atlas A2.", name)
+        way = t("For an A2, name 910B1, 910B2, 910B3 or 910B4, as `npu-smi info` shows it.")
+        return sentences([why, way, t("The nearest to the older chip is 910A.")])
     names = [chip.name for chip in chips.values()]
-    return (
-        f"'{name}' is not a known chip.{near_miss(_key(name), names)} "
-        f"The chips are: {', '.join(names)}. Add another with --chips FILE, or in a flow with `chips`."
-    )
+    way = t("The chips are: {}. Add another with --chips FILE, or in a flow with `chips`.", listed(names))
+    return sentences([t("'{}' is not a known chip.", name) + near_miss(_key(name), names), way])
 
 
 def _chip(name: str, node: yamlfile.Node, chips: dict[str, Chip], path: Path) -> Chip:
-    entry = yamlfile.mapping(node, f"the chip {name}", [*_FIGURES, "like", "source", "sources"])
+    entry = yamlfile.mapping(node, t("the chip {}", name), [*_FIGURES, "like", "source", "sources"])
     values: dict[str, Any] = {**dict.fromkeys(_OPTIONAL), "simt": False, "sources": {}}
     if "like" in entry:
         if _key(like := yamlfile.text(entry["like"], "like")) not in chips:
@@ -91,9 +89,9 @@ def _chip(name: str, node: yamlfile.Node, chips: dict[str, Chip], path: Path) ->
             values[figure], values["sources"][figure] = _figure(figure, entry[figure]), source
     if "sources" in entry:
         for figure, text in yamlfile.mapping(entry["sources"], "sources", _FIGURES).items():
-            values["sources"][str(figure)] = yamlfile.text(text, "a source")
+            values["sources"][str(figure)] = yamlfile.text(text, "source")
     if missing := [figure for figure in _FIGURES if figure not in values]:
-        yamlfile.fail(entry, f"{name} lacks {', '.join(missing)}. Add them, or start from `like: {DEFAULT_SOC}`.")
+        yamlfile.fail(entry, t("{} lacks {}. Add them, or start from `like: {}`.", name, listed(missing), DEFAULT_SOC))
     return Chip(**{**values, "name": name})
 
 
@@ -103,17 +101,16 @@ def _figure(figure: str, node: yamlfile.Node) -> object:
     if figure == "cube_types":
         types, known = [yamlfile.text(item, figure).lower() for item in yamlfile.items(node)], knowledge().cube_macs
         if "float16" not in types or not set(types) <= set(known):
-            yamlfile.fail(node, f"cube_types must hold float16, and none but these: {', '.join(known)}.")
+            yamlfile.fail(node, t("cube_types must hold float16, and none but these: {}.", listed(known)))
         return types
     text = " ".join(yamlfile.text(node, figure).lower().split())
     if figure == "simt":
         if text not in ("true", "false", "yes", "no"):
-            yamlfile.fail(node, f"simt must be true or false, not '{text}'.")
+            yamlfile.fail(node, t("simt must be true or false, not '{}'.", text))
         return text in ("true", "yes")
     if figure in ("cube_cores", "vector_cores", "mhz"):
         if not re.fullmatch("[1-9][0-9]{0,8}", text):
-            yamlfile.fail(node, f"{figure} must be a whole number above 0, not '{text}'.")
+            yamlfile.fail(node, t("{} must be a whole number above 0, not '{}'.", figure, text))
         return int(text)
-    return parse_size(text.removesuffix("/s")) or yamlfile.fail(
-        node, f"{figure} must be a size above 0, such as 512 KiB or 24 GB, not '{text}'."
-    )
+    why = phrase("{} must be a size above 0, such as 512 KiB or 24 GB, not '{}'.")
+    return parse_size(text.removesuffix("/s")) or yamlfile.fail(node, t(why, figure, text))

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field, replace
 from passgate.analysis.models._weights import weights
 from passgate.analysis.models.graph import Graph, Model, Node, Value
 from passgate.analysis.models.liveness import liveness
-from passgate.analysis.models.macs import count, multiplies, operand
+from passgate.analysis.models.macs import count, multiplies
+from passgate.analysis.models.result import Totals
+from passgate.language import t
 
 # Exporters write a `while` loop as a Loop whose limit is the largest integer.
 _NO_LIMIT = 2**31 - 1
@@ -28,22 +30,7 @@ class NodeCost:
 
 
 @dataclass(frozen=True)
-class Costs:
-    macs: int | None
-    """The most that a run can take. None if a part of it is unknown."""
-    macs_least: int
-    """With the cheapest branches, the fewest trips and nothing for what is unknown."""
-    macs_by_op: dict[str, int]
-    """What is known of the costliest run; likewise `bias_adds`."""
-    bias_adds: int
-    parameters: int
-    weight_bytes: int
-    weight_types: dict[str, int]
-    """Parameters by their stored type."""
-    peak_activation_bytes: int | None
-    peak_node: str | None
-    live_bytes: list[int]
-    """At each top-level node."""
+class Costs(Totals):
     nodes: list[NodeCost]
     uncounted: list[str]
     """The nodes whose MACs or trip count are unknown. Their `arithmetic` says why."""
@@ -67,19 +54,19 @@ class _Work:
 
 def costs(model: Model) -> Costs:
     graph = model.graph
-    work, held, memory = _graph_work(graph), weights(graph), liveness(graph)
-    peak = max(memory.live_bytes, default=0)
+    work, (types, weight_bytes), (live, complete) = _graph_work(graph), weights(graph), liveness(graph)
+    peak = max(live, default=0)
     return Costs(
         macs=work.by_op.total() if work.known else None,
         macs_least=work.least,
         macs_by_op=dict(work.by_op.most_common()),
         bias_adds=work.bias_adds,
-        parameters=sum(held.elements_by_type.values()),
-        weight_bytes=held.nbytes,
-        weight_types=held.elements_by_type,
-        peak_activation_bytes=peak if memory.complete else None,
-        peak_node=graph.nodes[memory.live_bytes.index(peak)].name if memory.complete and graph.nodes else None,
-        live_bytes=memory.live_bytes,
+        parameters=sum(types.values()),
+        weight_bytes=weight_bytes,
+        weight_types=types,
+        peak_activation_bytes=peak if complete else None,
+        peak_node=graph.nodes[live.index(peak)].name if complete and graph.nodes else None,
+        live_bytes=live,
         nodes=work.nodes,
         uncounted=[cost.node.name for cost in work.nodes if cost.macs is None],
     )
@@ -107,15 +94,15 @@ def _cost(node: Node, macs: int | None, arithmetic: str) -> NodeCost:
     written = sum(value.nbytes or 0 for value in node.outputs if value)
     if read and node.op in ("Gather", "GatherElements", "GatherND", "Slice"):
         read[0] = written  # Only what is picked is read, not the whole table.
-    elif node.op == "NonZero" and not written and (searched := operand(node, 0)) and searched.sizes:
+    elif node.op == "NonZero" and not written and (searched := node.operand(0)) and searched.sizes:
         written = math.prod(searched.sizes) * len(searched.sizes) * 8  # An int64 for each axis of each element.
-        arithmetic = f"its output's size depends on the data, and is at most {written:,} bytes"
+        arithmetic = t("its output's size depends on the data, and is at most {:,} bytes", written)
     return NodeCost(node, macs, arithmetic, sum(read), written)
 
 
 def _branch_work(node: Node) -> _Work:
     branches = [_graph_work(graph) for graph in node.live_graphs] or [_Work()]
-    note = f"its {node.dead_branch} never runs" if node.dead_branch else "one of its branches runs"
+    note = t("its {} never runs", node.dead_branch) if node.dead_branch else t("one of its branches runs")
     return replace(
         max(branches, key=lambda branch: branch.by_op.total()),
         least=min(branch.least for branch in branches),
@@ -132,9 +119,9 @@ def _loop_work(node: Node) -> _Work:
     if most is None:
         # Any number of trips through a body without products still makes none.
         known = body.known and not body.by_op and node.op in ("Loop", "Scan", "SequenceMap")
-        own = _cost(node, None, "its trip count is unknown; the nodes inside are given for one trip")
+        own = _cost(node, None, t("its trip count is unknown; the nodes inside are given for one trip"))
         return _Work(body.least * fewest, known=known, nodes=[own, *body.nodes])
-    trips = f"{most:,} trips" if fewest == most else f"up to {most:,} trips"
+    trips = t("{:,} trips", most) if fewest == most else t("up to {:,} trips", most)
     return _Work(
         least=body.least * fewest,
         by_op=Counter({op: macs * most for op, macs in body.by_op.items()}),
@@ -159,7 +146,7 @@ def _trips(node: Node) -> tuple[int, int | None]:
 
 
 def _loop_trips(node: Node) -> tuple[int, int | None]:
-    limit, condition = _scalar(operand(node, 0)), operand(node, 1)
+    limit, condition = _scalar(node.operand(0)), node.operand(1)
     starts = 1 if condition is None else _scalar(condition)
     if starts == 0 or (limit is not None and limit <= 0):
         return 0, 0
@@ -177,7 +164,7 @@ def _never_breaks(body: Graph) -> bool:
     condition: Value | None = body.outputs[0]
     for node in reversed(body.nodes):
         if node.op in ("Identity", "Cast") and node.outputs[0] is condition:
-            condition = operand(node, 0)
+            condition = node.operand(0)
     return condition is body.inputs[1] or bool(_scalar(condition))
 
 

@@ -26,19 +26,16 @@ from passgate.analysis.models.structure import external_files
 from passgate.analysis.overflow.find import find_overflow
 from passgate.analysis.tensors.read import read_tensors
 from passgate.analysis.tensors.tensor import Tensor
-from passgate.analysis.verdicts import Verdict
+from passgate.analysis.verdicts import Judgement, Verdict
 from passgate.errors import Inconclusive, InputError, near_miss
+from passgate.language import listed, phrase, sentences, t
 
 MAX_BYTES = 1 << 30
 Tensors = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class DryRun:
-    verdict: Verdict
-    summary: str
-    reasons: list[str]
-    advice: list[str] = field(default_factory=list)
+class DryRun(Judgement):
     first: str | None = None
     """The first node whose fp16 result is infinite or NaN where its fp32 result is finite, or an input that is."""
     first_nan: str | None = None
@@ -56,31 +53,30 @@ def dry_run(model: Model, inputs: Path | None = None, seed: int = 0, tolerance: 
         proto = onnx.load(model.path, format="protobuf")
         wide, half = _evaluate(proto, feed, "float32"), _evaluate(proto, feed, "float16")
     except Inconclusive as error:
-        return DryRun("inconclusive", "the model could not be run", [str(error)])
+        return DryRun("inconclusive", t("the model could not be run"), [str(error)], [])
     result = _judge(proto.graph, list(feed), wide, half, tolerance, seeded)
     if result.verdict == "pass" and (zeros := _all_zeros(feed, result)):
-        reason = f"Its {zeros} are all zeros, which any precision gets right. Give real inputs."
-        return replace(result, verdict="inconclusive", summary=f"the {zeros} are all zeros", reasons=[reason])
+        reason = t("Its {} are all zeros, which any precision gets right. Give real inputs.", zeros)
+        return replace(result, verdict="inconclusive", summary=t("the {} are all zeros", zeros), reasons=[reason])
     return result
 
 
 def _all_zeros(feed: Tensors, result: DryRun) -> str | None:
     if feed and not result.seeded and not any(array.any() for array in feed.values()):
-        return "inputs"
+        return t("inputs")
     # An integer 0, such as a class, is a result like any other.
-    return None if any(each.golden_norm or each.discrete for each in result.outputs.values()) else "outputs"
+    return None if any(each.golden_norm or each.discrete for each in result.outputs.values()) else t("outputs")
 
 
 def _check_size(path: Path, model: Model) -> None:
     if model.missing_files:
-        raise Inconclusive(f"The weights in {', '.join(model.missing_files)} are missing. Put them beside the model.")
+        raise Inconclusive(t("The weights in {} are missing. Put them beside the model.", listed(model.missing_files)))
     stored = sum(file.stat().st_size for file in (path, *(path.parent / name for name in external_files(path))))
     made = sum(value.nbytes or 0 for node in model.graph.nodes for value in node.outputs if value)
     if stored + made > MAX_BYTES:
-        raise Inconclusive(
-            f"A dry run keeps every tensor, and this model's take {(stored + made) / 2**30:.1f} GiB, over the limit of "
-            f"{MAX_BYTES >> 30} GiB. Bind smaller shapes, or skip the dry run."
-        )
+        why = phrase("A dry run keeps every tensor, and this model's take {:.1f} GiB, over the limit of {} GiB.")
+        way = t("Bind smaller shapes, or skip the dry run.")
+        raise Inconclusive(sentences([t(why, (stored + made) / 2**30, MAX_BYTES >> 30), way]))
 
 
 def _feed(model: Model, inputs: Path | None, seed: int) -> tuple[dict[str, NDArray[Any]], list[str]]:
@@ -90,25 +86,26 @@ def _feed(model: Model, inputs: Path | None, seed: int) -> tuple[dict[str, NDArr
         given = dict(zip(wanted, given.values(), strict=True))
     for name, array in given.items():
         if name not in wanted:
-            raise InputError(f"{inputs}: the model has no input '{name}'.{near_miss(name, wanted) or ' Remove it.'}")
+            hint = near_miss(name, wanted, t("Remove it."))
+            raise InputError(t("{}: the model has no input '{}'.", inputs, name) + hint)
         if wanted[name].sizes not in (None, array.shape):
-            raise InputError(
-                f"{inputs}: '{name}' is {list(array.shape)}, and the model takes {list(wanted[name].shape or ())}. "
-                "Save it in that shape, or bind its own in input_shapes."
-            )
+            shapes = list(array.shape), list(wanted[name].shape or ())
+            why = t("{}: '{}' is {}, and the model takes {}.", inputs, name, *shapes)
+            raise InputError(sentences([why, t("Save it in that shape, or bind its own in input_shapes.")]))
     chance = numpy.random.default_rng(seed)
     seeded = [name for name in wanted if name not in given]
     with numpy.errstate(all="ignore"):
         feed = {name: array.astype(wanted[name].dtype) for name, array in given.items()}
     for name, array in feed.items():
         if array.dtype.kind in "iu" and (array != given[name]).any():
-            raise InputError(f"{inputs}: '{name}' has values that the model's {array.dtype} cannot hold. Fix them.")
+            raise InputError(t("{}: '{}' has values that {} cannot hold. Fix them.", inputs, name, array.dtype))
     return feed | {name: _made_up(model, wanted[name], chance) for name in seeded}, seeded
 
 
 def _made_up(model: Model, value: Value, chance: numpy.random.Generator) -> NDArray[Any]:
     if value.sizes is None or value.dtype is None:
-        raise Inconclusive(f"The input '{value.name}' has no fixed shape. Bind {', '.join(model.unbound) or 'it'}.")
+        names = listed(model.unbound or [value.name])
+        raise Inconclusive(t("The input '{}' has no fixed shape. Bind {}.", value.name, names))
     if "mask" in value.name.lower():
         return numpy.ones(value.sizes, value.dtype)
     if "float" in value.dtype:
@@ -129,16 +126,13 @@ def _evaluate(proto: onnx.ModelProto, feed: Tensors, dtype: str) -> Tensors:
             results = ReferenceEvaluator(retyped(proto, dtype)).run(None, typed, intermediate=True)
     except Exception as error:  # the evaluator's operators raise whatever numpy does
         cause = " ".join(str(error).split())[:300]
-        raise Inconclusive(
-            f"ONNX's evaluator cannot run it: {cause} Give other inputs, or skip the dry run."
-        ) from error
+        why = t("ONNX's evaluator cannot run it: {} Give other inputs, or skip the dry run.", cause)
+        raise Inconclusive(why) from error
     assert isinstance(results, dict)
-    return {
-        name: numpy.asarray(each) for name, each in results.items() if isinstance(each, numpy.ndarray | numpy.generic)
-    }
+    return {name: numpy.asarray(x) for name, x in results.items() if isinstance(x, numpy.ndarray | numpy.generic)}
 
 
-def _spoilt(name: str, wide: Tensors, half: Tensors) -> NDArray[Any]:
+def _out_of_range(name: str, wide: Tensors, half: Tensors) -> NDArray[Any]:
     """The fp16 values that are infinite or NaN where fp32's are finite."""
     if name not in half or name not in wide or half[name].dtype.kind != "f" or half[name].shape != wide[name].shape:
         return numpy.empty(0)
@@ -151,51 +145,47 @@ def _judge(
     names = [output.name for output in graph.output if output.name in wide and output.name in half]
     outputs = {name: measure(Tensor.of(wide[name]), Tensor.of(half[name]), tolerance) for name in names}
     if not any(each.elements for each in outputs.values()) or any(each.golden_bad for each in outputs.values()):
-        reason = "Even in fp32, its outputs are empty, infinite or NaN on these inputs. Give real ones."
-        return DryRun("inconclusive", "there is no sound fp32 result to compare with", [reason], seeded=seeded)
+        reason = t("Even in fp32, its outputs are empty, infinite or NaN on these inputs. Give real ones.")
+        return DryRun("inconclusive", t("there is no sound fp32 result to compare with"), [reason], [], seeded=seeded)
 
-    too_large = {f"the input '{name}'": values for name in inputs if (values := _spoilt(name, wide, half)).size}
-    spoilt = too_large | {
+    too_large = {f"the input '{n}'": x for n in inputs if (x := _out_of_range(n, wide, half)).size}  # not a message
+    bad = too_large | {
         node.name or f"{node.op_type}_{index}": values
         for index, node in enumerate(graph.node)
-        if (values := numpy.concatenate([_spoilt(name, wide, half) for name in node.output or [""]])).size
+        if (values := numpy.concatenate([_out_of_range(name, wide, half) for name in node.output or [""]])).size
     }
-    first = next(iter(spoilt), None)
-    first_nan = next((node for node, values in spoilt.items() if numpy.isnan(values).any()), None)
+    first = next(iter(bad), None)
+    first_nan = next((node for node, values in bad.items() if numpy.isnan(values).any()), None)
     wrong = {name: each for name, each in outputs.items() if not each.matches}
-    reasons = [f"The output '{name}' is wrong in fp16: {each.note}." for name, each in wrong.items()]
+    reasons = [t("The output '{}' is wrong in fp16: {}.", name, each.note) for name, each in wrong.items()]
     worst = max(each.rel_l2 for each in outputs.values())
-    summary = f"fp16 agrees with fp32: the largest relative L2 error of an output is {worst:.3g}"
+    summary = t("fp16 agrees with fp32: the largest relative L2 error of an output is {:.3g}", worst)
     # Integers such as an argmax may flip on a near-tie, and -inf that does no harm to the outputs is a mask's.
     failed = any(each.golden_dtype.startswith(("float", "bfloat")) for each in wrong.values())
-    suspect = first and (wrong or not all(numpy.isneginf(values).all() for values in spoilt.values()))
+    suspect = first and (wrong or not all(numpy.isneginf(values).all() for values in bad.values()))
     if suspect:
-        nan = f", and the first NaN is made by {first_nan}" if first_nan else ""
-        reasons.insert(0, f"The first value that leaves fp16's range is made by {first}{nan}.")
+        given = [t("the input '{}'", name) for name in inputs if _out_of_range(name, wide, half).size]
+        nan = t("The first NaN is made by {}.", first_nan) if first_nan else ""
+        why = t("The first value that leaves fp16's range is made by {}.", given[0] if given else first)
+        reasons.insert(0, sentences([why, nan]))
     verdict: Verdict = "fail" if failed or (wrong and suspect) else "warning" if reasons else "pass"
     advice = _advice(graph, half) if suspect else []
     if suspect and too_large:
-        advice = ["Scale the input to within ±65,504 before it reaches the model."]
+        advice = [t("Scale the input to within ±65,504 before it reaches the model.")]
     if reasons and not advice:
-        advice = ["Clamp constants to ±65,504, or keep the sensitive nodes in fp32 with ATC's precision modes."]
+        advice = [t("Clamp constants to ±65,504, or keep the sensitive nodes in fp32 with ATC's precision modes.")]
     return DryRun(verdict, reasons[0] if reasons else summary, reasons, advice, first, first_nan, outputs, seeded)
 
 
 def _advice(graph: onnx.GraphProto, half: Tensors) -> list[str]:
     """What the overflow analysis makes of the fp16 run, which is put to it as a dump of statistics."""
 
+    def item(array: NDArray[Any]) -> dict[str, Any]:
+        ends = {"Max": float(array.max()), "Min": float(array.min())}
+        return {"type": "numpy.ndarray", "dtype": str(array.dtype), "shape": array.shape, **ends}
+
     def items(names: Any) -> list[dict[str, Any]]:
-        arrays = (half[name] for name in names if name in half and half[name].size and half[name].dtype.kind == "f")
-        return [
-            {
-                "type": "numpy.ndarray",
-                "dtype": str(a.dtype),
-                "shape": a.shape,
-                "Max": float(a.max()),
-                "Min": float(a.min()),
-            }
-            for a in arrays
-        ]
+        return [item(half[name]) for name in names if name in half and half[name].size and half[name].dtype.kind == "f"]
 
     data = {
         f"Onnx.{node.op_type.lower()}.{index}.forward": {"input_args": items(node.input), "output": items(node.output)}

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from passgate.analysis.models._knowledge import knowledge
 from passgate.analysis.models.graph import Graph, Model, Node
 from passgate.analysis.models.result import AuditFinding, Fusion, Operator
 from passgate.analysis.models.sizes import size
+from passgate.language import listed, phrase, t
 
 _MOST_PATTERNS = 3
 _LONGEST_PATTERN = 8
@@ -47,23 +49,15 @@ def _chains(graph: Graph, readers: Counter[int]) -> list[list[Node]]:
     return [chain for chain in chains if len(chain) > 1]
 
 
-def traffic_findings(found: list[Fusion], operators: list[Operator]) -> list[AuditFinding]:
-    findings = [
-        AuditFinding.of(
-            "info",
-            "Fusion Chance",
-            fusion.nodes,
-            f"fusing {fusion.pattern} would save {size(fusion.saved_bytes)} of traffic.",
-            "The compiler may do so itself. If a profile shows separate kernels, fold or fuse them on export.",
-        )
-        for fusion in found[:_MOST_PATTERNS]
-    ]
-    copies = [operator for operator in operators if operator.op in knowledge().copies and operator.dram_bytes]
-    if copies:
+def traffic_findings(found: list[Fusion], operators: list[Operator]) -> Iterator[AuditFinding]:
+    for fusion in found[:_MOST_PATTERNS]:
+        message = t("fusing {} would save {} of traffic.", fusion.pattern, size(fusion.saved_bytes))
+        remedy = t("The compiler may do so itself. If a profile shows separate kernels, fold or fuse them on export.")
+        yield AuditFinding.of("info", phrase("Fusion Chance"), fusion.nodes, message, remedy)
+    if copies := [operator for operator in operators if operator.op in knowledge().copies and operator.dram_bytes]:
         copies.sort(key=lambda operator: -(operator.dram_bytes or 0))
-        kinds = ", ".join(sorted({operator.op for operator in copies}))
+        kinds = listed(sorted({operator.op for operator in copies}))
         total = size(sum(operator.dram_bytes or 0 for operator in copies))
-        message = f"operators that only move data ({kinds}) break fusion, and cost {total} of traffic."
-        remedy = "Keep one layout from operator to operator, or fold the move into the weights."
-        findings.append(AuditFinding.of("info", "Extra Copy", [operator.node for operator in copies], message, remedy))
-    return findings
+        message = t("operators that only move data ({}) break fusion, and cost {} of traffic.", kinds, total)
+        remedy = t("Keep one layout from operator to operator, or fold the move into the weights.")
+        yield AuditFinding.of("info", phrase("Extra Copy"), [operator.node for operator in copies], message, remedy)

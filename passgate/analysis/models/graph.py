@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 Dimension = int | str | None
 """A size, the name of a symbolic one, or unknown."""
+ORIGINAL = "passgate-original-"
+"""With a number, the doc_string by which the copies of a stored tensor are known after inlining."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,9 @@ class Node:
     """As Python values, with strings decoded. Graphs are in `graphs`."""
     graphs: dict[str, Graph] = field(default_factory=dict)
 
+    def operand(self, index: int) -> Value | None:
+        return self.inputs[index] if index < len(self.inputs) else None
+
     @property
     def constant(self) -> bool:
         """Whether it is worked out before the model runs."""
@@ -72,7 +77,7 @@ class Node:
     @property
     def dead_branch(self) -> str | None:
         """The branch of an If that its constant condition rules out."""
-        condition = self.inputs[0] if self.op == "If" and not self.domain and self.inputs else None
+        condition = self.operand(0) if self.op == "If" and not self.domain else None
         if condition is None or condition.known is None or condition.known.size != 1:
             return None
         return "else_branch" if condition.known.item() else "then_branch"

@@ -4,20 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from passgate.analysis.models.graph import Graph, Node, Value
 
 
-@dataclass(frozen=True)
-class Liveness:
-    live_bytes: list[int]
-    """While each node runs. Tensors of unknown size add nothing."""
-    complete: bool
-    """Whether every tensor's size is known."""
-
-
-def liveness(graph: Graph) -> Liveness:
+def liveness(graph: Graph) -> tuple[list[int], bool]:
+    """The bytes while each node runs, and whether every tensor's size is known. Those of unknown size add nothing."""
     last_reader = {value.name: index for index, node in enumerate(graph.nodes) for value in _reads(node)}
     last_reader |= {value.name: len(graph.nodes) for value in graph.outputs}
     freed: defaultdict[int, int] = defaultdict(int)
@@ -35,12 +27,12 @@ def liveness(graph: Graph) -> Liveness:
     for index, node in enumerate(graph.nodes):
         made = allocate([value for value in node.outputs if value and not value.constant], index)
         bodies = [] if node.constant else [liveness(body) for body in node.live_graphs]
-        complete &= all(body.complete for body in bodies)
-        inside = max((size for body in bodies for size in body.live_bytes), default=0)
+        complete &= all(known for _, known in bodies)
+        inside = max((size for sizes, _ in bodies for size in sizes), default=0)
         # A branch's results are the If's outputs, whereas a loop gathers its outputs while its body runs.
         live_bytes.append(live + (max(made, inside) if node.op == "If" else made + inside))
         live += made - freed.pop(index, 0)
-    return Liveness(live_bytes, complete)
+    return live_bytes, complete
 
 
 def _reads(node: Node) -> Iterator[Value]:

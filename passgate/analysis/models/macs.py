@@ -11,6 +11,10 @@ from functools import partial
 import onnx.defs
 
 from passgate.analysis.models.graph import Node, Value
+from passgate.analysis.models.sizes import working
+from passgate.language import joined, phrase, t
+
+_MATRICES = phrase("{:,} rows x {:,} columns x {:,} terms")
 
 
 @dataclass(frozen=True)
@@ -27,26 +31,22 @@ class _Unknown(Exception):
 
 def count(node: Node) -> Count:
     """One run of the node itself, without its subgraphs."""
-    rule = _RULES.get((node.domain, node.op))
+    rule = _RULES.get(node.domain, {}).get(node.op)
     if rule is None:
         if _has_no_products(node):
             return Count(0, "")
-        return Count(None, f"the arithmetic of {node.domain or 'ai.onnx'}::{node.op} is not known")
+        return Count(None, t("the arithmetic of {}::{} is not known", node.domain or "ai.onnx", node.op))
     try:
         return rule(node)
     except _Unknown as reason:
         return Count(None, str(reason))
     except (IndexError, KeyError, TypeError, ValueError, ZeroDivisionError):
         # Nothing has checked the nodes of other domains against a schema.
-        return Count(None, f"its shapes or attributes do not fit {node.op}")
+        return Count(None, t("its shapes or attributes do not fit {}", node.op))
 
 
 def multiplies(node: Node) -> bool:
-    return (node.domain, node.op) in _RULES
-
-
-def operand(node: Node, index: int) -> Value | None:
-    return node.inputs[index] if index < len(node.inputs) else None
+    return node.op in _RULES.get(node.domain, ())
 
 
 def _has_no_products(node: Node) -> bool:
@@ -56,40 +56,41 @@ def _has_no_products(node: Node) -> bool:
 
 def _sizes(value: Value | None) -> tuple[int, ...]:
     if value is None:
-        raise _Unknown("an operand is missing")
+        raise _Unknown(t("an operand is missing"))
     if value.sizes is None:
-        raise _Unknown(f"the shape of {value.name} is unknown")
+        raise _Unknown(t("the shape of {} is unknown", value.name))
     return value.sizes
 
 
 def _input(node: Node, index: int) -> tuple[int, ...]:
-    return _sizes(operand(node, index))
+    return _sizes(node.operand(index))
 
 
-def _product(*factors: tuple[int, str], bias_adds: int = 0) -> Count:
-    macs = math.prod(size for size, _ in factors)
-    return Count(macs, " x ".join(f"{size:,} {what}" for size, what in factors) + f" = {macs:,}", bias_adds)
+def _product(english: str, *factors: int, bias_adds: int = 0) -> Count:
+    macs = math.prod(factors)
+    return Count(macs, f"{working(english, *factors)} = {macs:,}", bias_adds)
 
 
 def _total(parts: Sequence[Count], bias_adds: int = 0) -> Count:
-    return Count(sum(part.macs or 0 for part in parts), "; plus ".join(part.arithmetic for part in parts), bias_adds)
+    arithmetic = joined((part.arithmetic for part in parts), "; plus ", "；加上 ")
+    return Count(sum(part.macs or 0 for part in parts), arithmetic, bias_adds)
 
 
 def _bias(node: Node, index: int | None, outputs: int) -> int:
-    return outputs if index is not None and operand(node, index) else 0
+    return outputs if index is not None and node.operand(index) else 0
 
 
 def _conv(node: Node, weight: int = 1, bias: int | None = 2) -> Count:
     outputs = math.prod(_sizes(node.outputs[0]))
     kernel = math.prod(_input(node, weight)[1:])
-    return _product((outputs, "outputs"), (kernel, "weights each"), bias_adds=_bias(node, bias, outputs))
+    return _product(phrase("{:,} outputs x {:,} weights each"), outputs, kernel, bias_adds=_bias(node, bias, outputs))
 
 
 def _conv_transpose(node: Node) -> Count:
     # Counting from the output would include the zeros that a stride puts between the inputs.
     inputs, kernel = math.prod(_input(node, 0)), math.prod(_input(node, 1)[1:])
-    adds = math.prod(_sizes(node.outputs[0])) if operand(node, 2) else 0
-    return _product((inputs, "inputs"), (kernel, "weights each"), bias_adds=adds)
+    adds = math.prod(_sizes(node.outputs[0])) if node.operand(2) else 0
+    return _product(phrase("{:,} inputs x {:,} weights each"), inputs, kernel, bias_adds=adds)
 
 
 def _broadcast(shapes: Sequence[Sequence[int]]) -> list[int]:
@@ -98,7 +99,7 @@ def _broadcast(shapes: Sequence[Sequence[int]]) -> list[int]:
     for axis in range(1, max(map(len, shapes)) + 1):
         sizes = {shape[-axis] for shape in shapes if len(shape) >= axis} - {1}
         if len(sizes) > 1:
-            raise _Unknown("its operands do not broadcast")
+            raise _Unknown(t("its operands do not broadcast"))
         common.append(sizes.pop() if sizes else 1)
     return common
 
@@ -119,24 +120,26 @@ def _matmul(node: Node, right: int = 1, bias: int | None = None) -> Count:
     *left_stack, rows, inner = _matrices(node, 0, "A")
     *right_stack, right_inner, columns = _matrices(node, right, "B")
     if inner != right_inner:
-        raise _Unknown(f"its inner sizes differ: {inner} and {right_inner}")
+        raise _Unknown(t("its inner sizes differ: {} and {}", inner, right_inner))
     stack = math.prod(_broadcast([left_stack, right_stack]))
-    factors = [(stack, "matrices")] if stack != 1 else []
-    factors += [(rows, "rows"), (columns, "columns"), (inner, "terms")]
-    return _product(*factors, bias_adds=_bias(node, bias, stack * rows * columns))
+    adds = _bias(node, bias, stack * rows * columns)
+    if stack == 1:
+        return _product(_MATRICES, rows, columns, inner, bias_adds=adds)
+    stacked = phrase("{:,} matrices x {:,} rows x {:,} columns x {:,} terms")
+    return _product(stacked, stack, rows, columns, inner, bias_adds=adds)
 
 
 def _packed_matmul(node: Node) -> Count:
     *rows, inner = _input(node, 0)
     outputs = math.prod(rows) * int(node.attributes["N"])
-    return _product((outputs, "outputs"), (inner, "terms"), bias_adds=_bias(node, 5, outputs))
+    return _product(phrase("{:,} outputs x {:,} terms"), outputs, inner, bias_adds=_bias(node, 5, outputs))
 
 
 def _grouped_matmul(node: Node) -> Count:
     *_, inner, columns = _matrices(node, 1, "B")
     rows = math.prod(_input(node, 2))
-    factors = (rows, "selections"), (columns, "columns"), (inner, "terms")
-    return _product(*factors, bias_adds=_bias(node, 3, rows * columns))
+    english = phrase("{:,} selections x {:,} columns x {:,} terms")
+    return _product(english, rows, columns, inner, bias_adds=_bias(node, 3, rows * columns))
 
 
 def _einsum_axes(term: str, shape: Sequence[int]) -> dict[str, int]:
@@ -156,8 +159,8 @@ def _einsum(node: Node) -> Count:
     steps, left = [], operands[0]
     for position, right in enumerate(operands[1:], start=2):
         both = {axis: _broadcast([[left.get(axis, 1)], [right.get(axis, 1)]])[0] for axis in left | right}
-        factors = [(size, "(...)" if axis.isdigit() else f"({axis})") for axis, size in both.items()]
-        steps.append(_product(*factors or [(1, "product")]))
+        axes = " x ".join("{:,} (...)" if axis.isdigit() else f"{{:,}} ({axis})" for axis in both)
+        steps.append(_product(axes or phrase("1 product"), *both.values()))
         needed = kept.union(*operands[position:])
         left = {axis: size for axis, size in both.items() if axis in needed}
     return _total(steps)
@@ -167,17 +170,19 @@ def _recurrent(node: Node) -> Count:
     """Every sequence is taken at its full length. The weights' shapes hold the gates and directions."""
     steps = math.prod(_input(node, 0)[:2])
     weights = math.prod(_input(node, 1)) + math.prod(_input(node, 2))
-    adds = steps * math.prod(_input(node, 3)) if operand(node, 3) else 0
-    return _product((steps, "steps over the batch"), (weights, "input and recurrent weights"), bias_adds=adds)
+    adds = steps * math.prod(_input(node, 3)) if node.operand(3) else 0
+    english = phrase("{:,} steps over the batch x {:,} input and recurrent weights")
+    return _product(english, steps, weights, bias_adds=adds)
 
 
 def _attend(queries: int, keys: int, query_width: int, value_width: int) -> Count:
     """Both products in full, since a mask is applied to scores that have been computed. Widths span all heads."""
-    return _product((queries, "queries"), (keys, "keys"), (query_width + value_width, "terms in scores and values"))
+    english = phrase("{:,} queries x {:,} keys x {:,} terms in scores and values")
+    return _product(english, queries, keys, query_width + value_width)
 
 
 def _past(node: Node, index: int) -> int:
-    return _input(node, index)[-2] if operand(node, index) else 0
+    return _input(node, index)[-2] if node.operand(index) else 0
 
 
 def _attention(node: Node) -> Count:
@@ -197,13 +202,13 @@ def _linear_attention(node: Node) -> Count:
     passes = states * (2 if "delta" in node.attributes.get("update_rule", "gated_delta") else 1)
     passes += max(query_heads, states)
     elements = (width // query_heads) * (values // states)
-    return _product((batch * length, "tokens"), (passes, "passes over a state"), (elements, "terms"))
+    return _product(phrase("{:,} tokens x {:,} passes over a state x {:,} terms"), batch * length, passes, elements)
 
 
 def _projecting_attention(node: Node, past: int = 4) -> Count:
     (batch, length, width), (_, projected) = _input(node, 0), _input(node, 1)
     query, _, value = node.attributes.get("qkv_hidden_sizes") or [projected // 3] * 3
-    projection = _product((batch * length, "rows"), (projected, "columns"), (width, "terms"))
+    projection = _product(_MATRICES, batch * length, projected, width)
     keys = _past(node, past) + (0 if node.attributes.get("past_present_share_buffer") else length)
     return _total([projection, _attend(batch * length, keys, query, value)], _bias(node, 2, batch * length * projected))
 
@@ -225,57 +230,54 @@ def _multi_head_attention(node: Node) -> Count:
 
 def _group_query_attention(node: Node) -> Count:
     batch, length, width = _input(node, 0)
-    if not operand(node, 1):  # Keys and values follow the queries in one tensor.
+    if not node.operand(1):  # Keys and values follow the queries in one tensor.
         heads = node.attributes["num_heads"]
         width = width // (heads + 2 * node.attributes["kv_num_heads"]) * heads
-    total = operand(node, 6)
+    total = node.operand(6)
     # The cache may be a buffer that is only partly filled, so a stated length is better than its shape.
     keys = int(total.known.item()) if total and total.known is not None else length + _past(node, 3)
     return _attend(batch * length, keys, width, width)
 
 
 def _linear_model(node: Node) -> Count:
-    return _product((math.prod(_input(node, 0)[:-1]), "rows"), (len(node.attributes["coefficients"]), "coefficients"))
+    rows, coefficients = math.prod(_input(node, 0)[:-1]), len(node.attributes["coefficients"])
+    return _product(phrase("{:,} rows x {:,} coefficients"), rows, coefficients)
 
 
 _MICROSOFT = "com.microsoft"
-_RULES: dict[tuple[str, str], Callable[[Node], Count]] = {
-    ("", "Conv"): _conv,
-    ("", "CausalConvWithState"): _conv,
-    ("", "ConvInteger"): partial(_conv, bias=None),
-    ("", "ConvTranspose"): _conv_transpose,
-    ("", "DeformConv"): partial(_conv, bias=3),
-    ("", "QLinearConv"): partial(_conv, weight=3, bias=8),
-    ("", "Gemm"): partial(_matmul, bias=2),
-    ("", "MatMul"): _matmul,
-    ("", "MatMulInteger"): _matmul,
-    ("", "QLinearMatMul"): partial(_matmul, right=3),
-    ("", "GroupedMatMul"): _grouped_matmul,
-    ("", "Einsum"): _einsum,
-    ("", "Attention"): _attention,
-    ("", "LinearAttention"): _linear_attention,
-    ("ai.onnx.preview", "FlexAttention"): _attention,
-    ("", "RNN"): _recurrent,
-    ("", "GRU"): _recurrent,
-    ("", "LSTM"): _recurrent,
-    ("ai.onnx.ml", "LinearClassifier"): _linear_model,
-    ("ai.onnx.ml", "LinearRegressor"): _linear_model,
-    (_MICROSOFT, "FusedConv"): _conv,
-    (_MICROSOFT, "NhwcConv"): _conv,
-    (_MICROSOFT, "QLinearConv"): partial(_conv, weight=3, bias=8),
-    (_MICROSOFT, "FusedGemm"): partial(_matmul, bias=2),
-    (_MICROSOFT, "QGemm"): partial(_matmul, right=3, bias=6),
-    (_MICROSOFT, "FusedMatMul"): _matmul,
-    (_MICROSOFT, "TransposeMatMul"): _matmul,
-    (_MICROSOFT, "MatMulInteger16"): _matmul,
-    (_MICROSOFT, "DynamicQuantizeMatMul"): partial(_matmul, bias=4),
-    (_MICROSOFT, "MatMulIntegerToFloat"): partial(_matmul, bias=6),
-    (_MICROSOFT, "MatMulNBits"): _packed_matmul,
-    (_MICROSOFT, "DynamicQuantizeLSTM"): _recurrent,
-    (_MICROSOFT, "Attention"): _projecting_attention,
-    (_MICROSOFT, "QAttention"): partial(_projecting_attention, past=8),
-    (_MICROSOFT, "MultiHeadAttention"): _multi_head_attention,
-    (_MICROSOFT, "GroupQueryAttention"): _group_query_attention,
+_RULES: dict[str, dict[str, Callable[[Node], Count]]] = {
+    "": {
+        **dict.fromkeys(("Conv", "CausalConvWithState"), _conv),
+        **dict.fromkeys(("MatMul", "MatMulInteger"), _matmul),
+        **dict.fromkeys(("RNN", "GRU", "LSTM"), _recurrent),
+        "ConvInteger": partial(_conv, bias=None),
+        "ConvTranspose": _conv_transpose,
+        "DeformConv": partial(_conv, bias=3),
+        "QLinearConv": partial(_conv, weight=3, bias=8),
+        "Gemm": partial(_matmul, bias=2),
+        "QLinearMatMul": partial(_matmul, right=3),
+        "GroupedMatMul": _grouped_matmul,
+        "Einsum": _einsum,
+        "Attention": _attention,
+        "LinearAttention": _linear_attention,
+    },
+    "ai.onnx.preview": {"FlexAttention": _attention},
+    "ai.onnx.ml": dict.fromkeys(("LinearClassifier", "LinearRegressor"), _linear_model),
+    _MICROSOFT: {
+        **dict.fromkeys(("FusedConv", "NhwcConv"), _conv),
+        **dict.fromkeys(("FusedMatMul", "TransposeMatMul", "MatMulInteger16"), _matmul),
+        "QLinearConv": partial(_conv, weight=3, bias=8),
+        "FusedGemm": partial(_matmul, bias=2),
+        "QGemm": partial(_matmul, right=3, bias=6),
+        "DynamicQuantizeMatMul": partial(_matmul, bias=4),
+        "MatMulIntegerToFloat": partial(_matmul, bias=6),
+        "MatMulNBits": _packed_matmul,
+        "DynamicQuantizeLSTM": _recurrent,
+        "Attention": _projecting_attention,
+        "QAttention": partial(_projecting_attention, past=8),
+        "MultiHeadAttention": _multi_head_attention,
+        "GroupQueryAttention": _group_query_attention,
+    },
 }
 _WITHOUT_PRODUCTS = {
     # ATC and onnxruntime put some operators of their own in the standard domain.

@@ -10,7 +10,8 @@ from passgate.analysis.models.buffers import factors, fit, whole_numbers
 from passgate.analysis.models.chips import Chip
 from passgate.analysis.models.graph import Node
 from passgate.analysis.models.result import AuditFinding, Level, Operator
-from passgate.analysis.models.sizes import size
+from passgate.analysis.models.sizes import size, working
+from passgate.language import listed, phrase, sentences, t
 
 _Note = tuple[Level, str, str, str]
 """A finding without its node, so that like ones can be told together."""
@@ -36,8 +37,8 @@ def _unit(node: Node, operator: Operator, chip: Chip) -> tuple[str | None, _Note
     if node.graphs or node.op in known.views:
         return None, None
     if why := _why_ai_cpu(node):
-        message = f"{node.op} {why[0]} is likely to run on the AI CPU, which is slow and has no time estimate."
-        return "AI CPU", ("warning", "AI CPU", message, why[1])
+        message = t("{} is likely to run on the AI CPU, which is slow and has no time estimate.", why[0])
+        return "AI CPU", ("warning", phrase("AI CPU"), message, why[1])
     if node.op in known.irregular:
         return _irregular(node.op, operator.row_bytes, chip)
     if node.op in known.cube or operator.macs:
@@ -46,26 +47,25 @@ def _unit(node: Node, operator: Operator, chip: Chip) -> tuple[str | None, _Note
 
 
 def _why_ai_cpu(node: Node) -> tuple[str, str] | None:
-    """The circumstance and the remedy."""
-    rules, to_host = knowledge().ai_cpu, "Move it out of the model, or express it with a mask or TopK of fixed size."
-    dtype = next((value.dtype for value in node.inputs if value), None)
-    if node.op in rules["always"]:
-        return "of any type", "Move it out of the model, and run it on the host."
-    if node.op in rules["with_int64_output"]:
-        return "with int64 output", to_host
-    if dtype and dtype not in (types := rules["unless_input"].get(node.op, [dtype])):
-        return f"of {dtype}", f"Cast its input to one of {', '.join(types)}."
-    if node.op in (pools := rules["pools"])["operators"]:
+    """The operator with its circumstance, and the remedy."""
+    rules, op, dtype = knowledge().ai_cpu, node.op, next((value.dtype for value in node.inputs if value), None)
+    if op in rules["always"]:
+        return t("{} of any type", op), t("Move it out of the model, and run it on the host.")
+    if op in rules["with_int64_output"]:
+        return t("{} with int64 output", op), t("Move it out of the model, or use a mask or TopK of fixed size.")
+    if dtype and dtype not in (types := rules["unless_input"].get(op, [dtype])):
+        return t("{} of type {}", op, dtype), t("Cast its input to one of {}.", listed(types))
+    if op in (pools := rules["pools"])["operators"]:
         kernel, strides = whole_numbers(node, "kernel_shape") or [1], whole_numbers(node, "strides") or [1]
         if max(strides) > pools["stride"] or max(kernel) > pools["side"] or math.prod(kernel) > pools["area"]:
-            limits = f"kernel area {pools['area']}, side {pools['side']} and stride {pools['stride']}"
-            return f"with kernel {kernel} and strides {strides}", f"Pool in steps within {limits}, or pool globally."
+            way = t("Pool in steps within kernel area {area}, side {side} and stride {stride}, or globally.", **pools)
+            return t("{} with kernel {} and strides {}", op, kernel, strides), way
     return None
 
 
 def _row_bytes(node: Node) -> int | None:
     """What one index of a Gather fetches."""
-    table, axis = next(iter(node.inputs), None), node.attributes.get("axis", 0)
+    table, axis = node.operand(0), node.attributes.get("axis", 0)
     if node.op != "Gather" or not table or not table.sizes or not isinstance(axis, int):
         return None
     return math.prod(table.sizes[axis % len(table.sizes) + 1 :]) * table.bits // 8
@@ -75,17 +75,14 @@ def _irregular(op: str, row: int | None, chip: Chip) -> tuple[str, _Note | None]
     surely, at_most = knowledge().simt_row_bytes
     if row and row > at_most:
         return "Vector", None  # long rows are plain copies on every chip
-    what = f"{op} fetches scattered rows of {size(row)}" if row else f"{op} has irregular memory access"
-    doubt = " At this row size, its tiler may choose a Vector kernel instead." if row and row > surely else ""
-    remedy = "Nothing must change. If a profile shows it to be slow, move fewer and longer rows."
+    what = t("{} fetches scattered rows of {}.", op, size(row)) if row else t("{} has irregular memory access.", op)
+    doubt = t("At this row size, its tiler may choose a Vector kernel instead.") if row and row > surely else ""
+    remedy = t("Nothing must change. If a profile shows it to be slow, move fewer and longer rows.")
     if chip.simt:
-        message = f"{what}. {chip.name} shares the indices among threads, each with its own addresses.{doubt}"
-        return "SIMT", ("info", "SIMT Mode", message, remedy)
-    message = (
-        f"{what}. {chip.name} has no SIMT, so its Vector unit copies them piece by piece through UB; "
-        f"the 950 would use SIMT Mode.{doubt}"
-    )
-    return "Vector", ("info", "Irregular Access", message, remedy)
+        how = t("{} shares the indices among threads, each with its own addresses.", chip.name)
+        return "SIMT", ("info", phrase("SIMT Mode"), sentences([what, how, doubt]), remedy)
+    how = phrase("{} has no SIMT, so its Vector unit copies them in pieces through UB; the 950 would use SIMT Mode.")
+    return "Vector", ("info", phrase("Irregular Access"), sentences([what, t(how, chip.name), doubt]), remedy)
 
 
 def _cube_type(node: Node) -> str:
@@ -95,13 +92,15 @@ def _cube_type(node: Node) -> str:
 
 
 def _type_note(node: Node, chip: Chip) -> _Note | None:
-    dtype, check = _cube_type(node), "Check the accuracy in fp16, or set ATC's --precision_mode."
+    dtype, label = _cube_type(node), phrase("Weight Type")
     if dtype == "float32":
-        speed = "multiplies float32 at about a quarter of fp16's rate" if dtype in chip.cube_types else "has no float32"
-        return "info", "Weight Type", f"the Cube of {chip.name} {speed}. ATC casts to fp16 by default.", check
+        speed = phrase("the Cube of {} multiplies float32 at about a quarter of fp16's rate.")
+        why = t(speed, chip.name) if dtype in chip.cube_types else t("the Cube of {} has no float32.", chip.name)
+        message = sentences([why, t("ATC casts to fp16 by default.")])
+        return "info", label, message, t("Check the accuracy in fp16, or set ATC's --precision_mode.")
     if dtype not in chip.cube_types:
-        message = f"the Cube of {chip.name} is not known to multiply {dtype}."
-        return "warning", "Weight Type", message, f"Convert the operands to one of {', '.join(chip.cube_types)}."
+        message = t("the Cube of {} is not known to multiply {}.", chip.name, dtype)
+        return "warning", label, message, t("Convert the operands to one of {}.", listed(chip.cube_types))
     return None
 
 
@@ -124,19 +123,18 @@ def _estimate(node: Node, operator: Operator, chip: Chip) -> None:
     if work is None:
         return
     compute = work / (cores * rate * chip.mhz * known.compute_share)
-    lines = [
-        f"compute: {work:,} {name} / ({cores} x {rate} x {chip.mhz} MHz x {known.compute_share}) = {compute:.3g} us"
-    ]
-    memory = 0.0
+    rates = f"{cores} x {rate} x {chip.mhz} MHz x {known.compute_share}"
+    operator.arithmetic.append(working(phrase("compute: {:,} {} / ({}) = {:.3g} us"), work, name, rates, compute))
+    memory, line = 0.0, phrase("estimate: compute (the bandwidth is unknown) + {} us to start = {:.4g} us")
     if chip.bandwidth:
-        memory = 1e6 * operator.dram_bytes / (chip.bandwidth * known.bandwidth_share)
+        memory = 1e6 * (moved := operator.dram_bytes) / (chip.bandwidth * known.bandwidth_share)
         speed = f"{chip.bandwidth / 1e9:g} GB/s x {known.bandwidth_share}"
-        lines.append(f"memory: {operator.dram_bytes:,} B / ({speed}) = {memory:.3g} us")
+        operator.arithmetic.append(working(phrase("memory: {:,} B / ({}) = {:.3g} us"), moved, speed, memory))
         operator.bound = "memory" if memory > compute else "compute"
+        line = phrase("estimate: the longer + {} us to start = {:.4g} us")
     fixed = operator.runs * (known.cube_microseconds if operator.unit == "Cube" else known.other_microseconds)
     operator.estimated_microseconds = total = max(compute, memory) + fixed
-    basis = "the longer" if chip.bandwidth else "compute (the bandwidth is unknown)"
-    operator.arithmetic += [*lines, f"estimate: {basis} + {fixed} us to start = {total:.4g} us"]
+    operator.arithmetic.append(working(line, fixed, total))
 
 
 def _tiled(operators: list[Operator]) -> list[AuditFinding]:
@@ -151,8 +149,6 @@ def _tiled(operators: list[Operator]) -> list[AuditFinding]:
         return []
     over.sort(key=lambda pair: -pair[0].whole)
     need = over[0][0]
-    message = (
-        f"operands of up to {size(need.whole)} pass through {size(need.available)} of {need.buffer}, so they are "
-        "tiled. That costs traffic, and is no overflow."
-    )
-    return [AuditFinding.of("info", "Tiled", [node for _, node in over], message, "Nothing must change.")]
+    why = phrase("operands of up to {} pass through {} of {}, so they are tiled. That costs traffic, but is no fault.")
+    message = t(why, size(need.whole), size(need.available), need.buffer)
+    return [AuditFinding.of("info", phrase("Tiled"), [node for _, node in over], message, t("Nothing must change."))]

@@ -7,16 +7,19 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from passgate.analysis.models.chips import Chip
-from passgate.analysis.verdicts import Verdict
+from passgate.analysis.verdicts import Judgement
+from passgate.language import phrase, some
 
 Level = Literal["info", "warning", "fail", "inconclusive"]
-Support = Literal["supported", "no evidence", "refused"]
+Support = Literal["supported", "no evidence", "refused"]  # not a message
+OVER_LIMIT = phrase("Memory Limit Exceeded")
 
 
 @dataclass(frozen=True)
 class AuditFinding:
     level: Level
     label: str
+    """In English, since scripts look for it. It is translated where it is shown."""
     node: str
     message: str
     remedy: str
@@ -30,7 +33,7 @@ class AuditFinding:
 
     @property
     def where(self) -> str:
-        return f"{self.node} and {len(self.others)} more" if self.others else self.node
+        return some([self.node, *self.others], 1)
 
 
 @dataclass(frozen=True)
@@ -77,27 +80,32 @@ class Fusion:
 
 
 @dataclass(frozen=True)
-class Audit:
-    verdict: Verdict
-    summary: str
-    reasons: list[str]
-    advice: list[str]
+class Totals:
+    macs: int | None
+    """The most that a run can take. None if a part of it is unknown."""
+    macs_least: int
+    """With the cheapest branches, the fewest trips and nothing for what is unknown."""
+    macs_by_op: dict[str, int]
+    """What is known of the costliest run; likewise `bias_adds`."""
+    bias_adds: int
+    parameters: int
+    weight_bytes: int
+    weight_types: dict[str, int]
+    """Parameters by their stored type."""
+    peak_activation_bytes: int | None
+    peak_node: str | None
+    live_bytes: list[int]
+    """At each top-level node."""
+
+
+@dataclass(frozen=True)
+class Audit(Totals, Judgement):
     model: str | None
     target: str
     chip: Chip | None
     opsets: dict[str, int]
     inputs: dict[str, list[int | str | None] | None]
     outputs: dict[str, list[int | str | None] | None]
-    macs: int | None
-    macs_least: int | None
-    macs_by_op: dict[str, int]
-    bias_adds: int | None
-    parameters: int
-    weight_bytes: int
-    weight_types: dict[str, int]
-    peak_activation_bytes: int | None
-    peak_node: str | None
-    live_bytes: list[int]
     memory_limit_bytes: int | None
     dram_bytes: int | None
     estimated_microseconds: float | None

@@ -11,7 +11,7 @@ import math
 import re
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy
@@ -23,9 +23,9 @@ from passgate.analysis.models._folds import fold
 from passgate.analysis.models._misfits import check_fit
 from passgate.analysis.models._rules import STANDARD_TWINS, evident
 from passgate.analysis.models._stored import SMALL, Store
-from passgate.analysis.models._types import code_of, element, is_known, shape_of, tensor
-from passgate.analysis.models.graph import Graph, Node, Value
-from passgate.analysis.models.load import ORIGINAL
+from passgate.analysis.models._types import code_of, element, is_known, shape_of, tensor, with_sizes
+from passgate.analysis.models.graph import ORIGINAL, Graph, Node, Value
+from passgate.language import mapped, t
 
 _Scope = ChainMap[str, tuple[Value, Fact]]
 _Problems = list[tuple[str, str]]
@@ -33,6 +33,15 @@ _REFUSALS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, 
 _RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 _POOLS = {"AveragePool", "LpPool", "MaxPool"}
 _LITERALS = {"value_float": "float32", "value_int": "int64", "value_string": "object"}
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """The graph that is being walked."""
+
+    scope: _Scope
+    declared: dict[str, TypeProto]
+    problems: _Problems
 
 
 class Inference:
@@ -56,10 +65,8 @@ class Inference:
         scope.update({name: self._stored(name, each, getattr(each, "doc_string", "")) for name, each in stored.items()})
         declared = {each.name: each.type for each in (*proto.value_info, *proto.output)}
         problems: _Problems = []
-        nodes = [
-            self._node(node, str(node.name) or f"{prefix}{node.op_type}_{position}", scope, declared, problems)
-            for position, node in enumerate(proto.node)
-        ]
+        frame = _Frame(scope, declared, problems)
+        nodes = [self._node(n, str(n.name) or f"{prefix}{n.op_type}_{at}", frame) for at, n in enumerate(proto.node)]
         outputs = [_find(scope, each.name, str(proto.name) or "graph", problems) for each in proto.output]
         graph = Graph(nodes, real_inputs, [value for value, _ in outputs], [scope[name][0] for name in stored])
         return Body(graph, [fact for _, fact in outputs], problems)
@@ -71,9 +78,8 @@ class Inference:
         code = proto.data_type if isinstance(proto, TensorProto) else proto.values.data_type
         return value, Fact(tensor(code, value.shape), True, value.known)
 
-    def _node(
-        self, proto: NodeProto, name: str, scope: _Scope, declared: dict[str, TypeProto], problems: _Problems
-    ) -> Node:
+    def _node(self, proto: NodeProto, name: str, frame: _Frame) -> Node:
+        scope, problems = frame.scope, frame.problems
         found = [_find(scope, each, name, problems) if each else None for each in proto.input]
         graphs = {each.name: each.g for each in proto.attribute if each.type == AttributeProto.GRAPH}
         attributes = {each.name: self._attribute(name, each) for each in proto.attribute if each.name not in graphs}
@@ -85,14 +91,14 @@ class Inference:
             made = [self._stored(proto.output[0], content, proto.attribute[0].doc_string)]
         else:
             if graphs:
-                facts, bodies = self._nested(proto, call, inputs, graphs, scope, declared, problems)
+                facts, bodies = self._nested(proto, call, inputs, graphs, frame)
             else:
-                facts = _facts(call, inputs, self._types(proto, call, inputs, declared, problems))
+                facts = _facts(call, inputs, self._types(proto, call, inputs, frame))
             facts = facts + [Fact(TypeProto())] * (len(proto.output) - len(facts))
             made = [(named(each, fact), fact) for each, fact in zip(proto.output, facts, strict=False)]
         for value, fact in made:
             if value.name in scope.maps[0]:
-                problems.append((name, f"'{value.name}' is made twice"))
+                problems.append((name, t("'{}' is made twice", value.name)))
             if value.name:
                 scope[value.name] = value, fact
         problems.extend(problem for body in bodies.values() for problem in body.problems)
@@ -110,41 +116,27 @@ class Inference:
         return None if proto.ref_attr_name else plain(helper.get_attribute_value(proto))
 
     def _nested(
-        self,
-        proto: NodeProto,
-        call: Node,
-        inputs: list[Fact | None],
-        graphs: dict[str, GraphProto],
-        scope: _Scope,
-        declared: dict[str, TypeProto],
-        problems: _Problems,
+        self, proto: NodeProto, call: Node, inputs: list[Fact | None], graphs: dict[str, GraphProto], frame: _Frame
     ) -> tuple[list[Fact], dict[str, Body]]:
         def enter(graph: GraphProto, facts: list[Fact]) -> Body:
             role = next(name for name, each in graphs.items() if each is graph)
             given = dict(zip((each.name for each in graph.input), facts, strict=True))
-            return self._walk(graph, given, scope, f"{call.name}/{role}/")
+            return self._walk(graph, given, frame.scope, f"{call.name}/{role}/")
 
         batched_scan = call.op == "Scan" and self._opsets.get("", 0) < 9
         kinds: list[TypeProto] = []
         if call.domain or call.op not in CONTROL or batched_scan:
             # onnx is not shown the values that the body captures, so its complaints would be false.
-            kinds = self._types(proto, call, inputs, declared, [])
+            kinds = self._types(proto, call, inputs, replace(frame, problems=[]))
         else:
             try:
                 return CONTROL[call.op](inputs, call.attributes, graphs, enter)
             except (LookupError, TypeError, ValueError):
-                problems.append((call.name, f"its inputs, attributes and subgraphs do not make a valid {call.op}"))
+                frame.problems.append((call.name, t("its inputs, attributes and subgraphs make no valid {}", call.op)))
         bodies = {role: enter(graph, [Fact(each.type) for each in graph.input]) for role, graph in graphs.items()}
         return [Fact(kind) for kind in kinds], bodies
 
-    def _types(
-        self,
-        proto: NodeProto,
-        call: Node,
-        inputs: list[Fact | None],
-        declared: dict[str, TypeProto],
-        problems: _Problems,
-    ) -> list[TypeProto]:
+    def _types(self, proto: NodeProto, call: Node, inputs: list[Fact | None], frame: _Frame) -> list[TypeProto]:
         version = self._opsets.get(call.domain, 0)
         if call.op in _POOLS and call.attributes.get("ceil_mode"):
             # Runtimes drop a last window that starts in the padding. onnx's inference does so only from opset 22.
@@ -159,14 +151,15 @@ class Inference:
                 check_fit(schema.name, call, [named(name, Fact(kind)) for name, kind in inferred.items()])
                 _check_sizes(inferred)
             except _REFUSALS as error:
-                problems.append((call.name, " ".join(str(error).split())))
+                frame.problems.append((call.name, mapped(str(error), lambda text: " ".join(text.split()))))
                 return []
         ruled = evident(call.domain, call.op, [fact.kind if fact else TypeProto() for fact in inputs], call.attributes)
         kinds = []
         for position, name in enumerate(proto.output):
             options = [inferred.get(name, TypeProto()), *ruled[position : position + 1]]
-            if not (schema and schema.has_type_and_shape_inference_function) and name in declared:
-                options.append(self._bound(declared[name]))
+            if not (schema and schema.has_type_and_shape_inference_function) and name in frame.declared:
+                shape = with_sizes(shape_of(kind := frame.declared[name]), self._symbols)
+                options.append(kind if shape is None else tensor(code_of(kind), shape))
             best = max(options, key=_certainty)
             code = code_of(options[0])
             kinds.append(tensor(code, shape_of(best)) if code else best)
@@ -180,17 +173,11 @@ class Inference:
         kinds = {name: fact.kind for name, fact in facts.items()}
         return onnx.shape_inference.infer_node_outputs(schema, proto, kinds, data, opset_imports=self._imports)
 
-    def _bound(self, kind: TypeProto) -> TypeProto:
-        shape = shape_of(kind)
-        if shape is None:
-            return kind
-        return tensor(code_of(kind), [self._symbols.get(s, s) if isinstance(s, str) else s for s in shape])
-
 
 def _find(scope: _Scope, name: str, reader: str, problems: _Problems) -> tuple[Value, Fact]:
     if name in scope:
         return scope[name]
-    problems.append((reader, f"it needs '{name}', which no input, weight or earlier node provides"))
+    problems.append((reader, t("it needs '{}', which no input, weight or earlier node provides", name)))
     return named(name, Fact(TypeProto())), Fact(TypeProto())
 
 
@@ -222,7 +209,7 @@ def _constant(proto: NodeProto) -> TensorProto | SparseTensorProto | None:
 def _as_run(proto: NodeProto, call: Node) -> NodeProto:
     """Restates a node that onnx's inference would take otherwise than runtimes do."""
     if call.op == "Einsum":  # one tensor may be two operands, each stretched in its own way
-        names = [f"operand {index}" for index in range(len(proto.input))]
+        names = [f"operand_{index}" for index in range(len(proto.input))]
         return NodeProto(op_type=proto.op_type, input=names, output=proto.output, attribute=proto.attribute)
     # With SAME padding, runtimes take output_padding out of the pads. onnx's inference adds it to the output.
     same = call.attributes.get("auto_pad") in ("SAME_UPPER", "SAME_LOWER")
@@ -276,7 +263,7 @@ def _as_broadcast(call: Node, inputs: list[Fact | None]) -> list[Fact | None]:
         if not isinstance(known := sizes.get(letter), int):
             sizes[letter] = size
         elif isinstance(size, int) and size != known:
-            raise ValueError(f"its axis '{letter}' has the sizes {known} and {size}")
+            raise ValueError(t("its axis '{}' has the sizes {} and {}", letter, known, size))
     return [
         Fact(tensor(code_of(fact.kind), [sizes.get(letter, size) for letter, size in axes])) for fact, axes in operands
     ]
@@ -304,7 +291,7 @@ def _certainty(kind: TypeProto) -> tuple[bool, int, bool]:
 def _check_sizes(inferred: dict[str, TypeProto]) -> None:
     for name, kind in inferred.items():
         if any(size.dim_value < 0 for size in kind.tensor_type.shape.dim):
-            raise ValueError(f"its input is too small: '{name}' would have a negative size")
+            raise ValueError(t("its input is too small: '{}' would have a negative size", name))
 
 
 def _facts(call: Node, inputs: list[Fact | None], kinds: list[TypeProto]) -> list[Fact]:

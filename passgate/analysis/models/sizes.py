@@ -1,8 +1,10 @@
-"""Amounts of memory, as people write them."""
+"""Amounts of memory as people write them, and the arithmetic behind a figure."""
 
 from __future__ import annotations
 
 import re
+
+from passgate.language import t, translated
 
 _SIZE = re.compile(r"(\d{1,18}(?:\.\d{1,9})?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
@@ -18,8 +20,13 @@ def parse_size(text: str) -> int | None:
 
 def size(count: int | None) -> str:
     if count is None:
-        return "unknown"
+        return t("unknown")
     for power, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
         if count >> power:
             return f"{count / (1 << power):.4g} {unit}"
     return f"{count} B"
+
+
+def working(english: str, *values: object) -> str:
+    """A line of arithmetic. Each node has several and no report shows them, so they keep only today's language."""
+    return translated(english).format(*values)

@@ -10,8 +10,9 @@ import onnx.defs
 from passgate.analysis.models._knowledge import knowledge
 from passgate.analysis.models.graph import Model, Node
 from passgate.analysis.models.result import AuditFinding, Support
+from passgate.language import listed, phrase, sentences, t, translated
 
-_REPLACE = "Rewrite it with other operators, or give ATC a custom one. `atc --mode=3` is ATC's own check."
+_UNKNOWN: Support = "no evidence"  # not a message
 
 
 class Status(NamedTuple):
@@ -20,9 +21,11 @@ class Status(NamedTuple):
     remedy: str = ""
 
 
-def status(model: Model, node: Node, ascend: bool) -> Status:
-    opset = model.opsets.get(node.domain)
-    return _on_ascend(node, opset) if ascend else _in_standard(node, opset)
+def statuses(model: Model, ascend: bool) -> dict[tuple[str, str], Status]:
+    """By domain and operator."""
+    nodes = {(node.domain, node.op): node for node in model.graph.walk()}
+    status = _on_ascend if ascend else _in_standard
+    return {key: status(node, model.opsets.get(node.domain)) for key, node in nodes.items()}
 
 
 def _in_standard(node: Node, opset: int | None) -> Status:
@@ -30,40 +33,38 @@ def _in_standard(node: Node, opset: int | None) -> Status:
         return Status("supported")
     name = f"{node.domain}::{node.op}" if node.domain else node.op
     if onnx.defs.has(node.op, node.domain):
-        message = f"{name} is not in the ONNX standard at the model's opset, which is {opset or 'not stated'}."
-        return Status("no evidence", message, "Check that your runtime has it, or export at a later opset.")
-    return Status(
-        "no evidence",
-        f"{name} is not in the ONNX standard, as far as onnx {onnx.__version__} knows it.",
-        "Check that your runtime has it, or export with standard operators.",
-    )
+        message = t("{} is not in the ONNX standard at the model's opset, which is {}.", name, opset or t("not stated"))
+        return Status(_UNKNOWN, message, t("Check that your runtime has it, or export at a later opset."))
+    message = t("{} is not in the ONNX standard, as far as onnx {} knows it.", name, onnx.__version__)
+    return Status(_UNKNOWN, message, t("Check that your runtime has it, or export with standard operators."))
 
 
 def _on_ascend(node: Node, opset: int | None) -> Status:
     known = knowledge()
     (first, last), (promised, _) = known.parsed_opsets, known.promised_opsets
-    absent = f"no parser known for {node.domain or 'ai.onnx'}::{opset}::{node.op}"
-    remedy = known.remedies.get(node.op, _REPLACE)
+    absent = t("no parser known for {}::{}::{}", node.domain or "ai.onnx", opset, node.op)
+    rewrite = t("Rewrite it with other operators, or give ATC a custom one. `atc --mode=3` is ATC's own check.")
+    remedy = translated(known.remedies.get(node.op, rewrite))
     if not node.domain:
         if opset is None or not first <= opset <= last:
-            return Status("refused", f"{absent}.", f"Export again at an opset from {promised} to {last}.")
+            return Status("refused", t("{}.", absent), t("Export again at an opset from {} to {}.", promised, last))
         if opset not in (opsets := known.parsers.get(node.op, [opset])):
-            listed = ", ".join(map(str, opsets))
-            return Status("refused", f"{absent}; it has one at {listed}.", f"Export again at opset {opsets[-1]}.")
+            message = t("{}; it has one at {}.", absent, listed(opsets))
+            return Status("refused", message, t("Export again at opset {}.", opsets[-1]))
         if node.op in known.seen_refused:
-            return Status("refused", f"{absent}, and a user has reported that ATC refuses it.", remedy)
+            return Status("refused", t("{}, and a user has reported that ATC refuses it.", absent), remedy)
         if node.op in known.parsers or node.op in known.in_manual or node.op in known.vendor:
             return Status("supported")
-    return Status("no evidence", f"{absent}. Not all parsers are public, so ATC may still take it.", remedy)
+    return Status(_UNKNOWN, t("{}. Not all parsers are public, so ATC may still take it.", absent), remedy)
 
 
-def support_findings(model: Model, ascend: bool) -> list[AuditFinding]:
+def support_findings(model: Model, support: dict[tuple[str, str], Status], ascend: bool) -> list[AuditFinding]:
     """Nodes that fold into constants count too, since ATC parses before it folds."""
     groups: defaultdict[Status, list[str]] = defaultdict(list)
     for node in model.graph.walk():
-        groups[status(model, node, ascend)].append(node.name)
+        groups[support[node.domain, node.op]].append(node.name)
     findings = [
-        AuditFinding.of("fail" if state == "refused" else "warning", "Unsupported Op", nodes, message, remedy)
+        AuditFinding.of("fail" if state == "refused" else "warning", phrase("Unsupported Op"), nodes, message, remedy)
         for (state, message, remedy), nodes in groups.items()
         if state != "supported"
     ]
@@ -76,7 +77,7 @@ def _opset_findings(model: Model) -> list[AuditFinding]:
     if opset is None or low <= opset <= high or not nodes:
         return []
     parsed = lowest <= opset < low
-    message = f"the model has opset {opset}, and ATC's manual promises {low} to {high}."
-    message += f" Most of its parsers do register {opset}." * parsed
-    remedy = f"Export again at an opset from {low} to {high}."
-    return [AuditFinding.of("warning" if parsed else "fail", "Opset Range", nodes[:1], message, remedy)]
+    why = t("the model has opset {}, and ATC's manual promises {} to {}.", opset, low, high)
+    message = sentences([why, t("Most of its parsers do register {}.", opset) if parsed else ""])
+    remedy = t("Export again at an opset from {} to {}.", low, high)
+    return [AuditFinding.of("warning" if parsed else "fail", phrase("Opset Range"), nodes[:1], message, remedy)]

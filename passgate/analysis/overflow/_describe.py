@@ -15,6 +15,7 @@ from passgate.analysis.overflow._marks import Mark, limit, where, widened, words
 from passgate.analysis.overflow._masks import ARITHMETIC, open_places
 from passgate.analysis.overflow._scan import Origin
 from passgate.analysis.overflow.model import Operand, OverflowOrigin
+from passgate.language import phrase, t
 
 _FRAME = re.compile(r"File (.*?), line (\d+), in (.*?),\s*(.*)", re.DOTALL)
 _FRAMEWORK = re.compile(r"(?:^|[/\\])(?:torch|torch_npu|msprobe|mindspore)[/\\]")
@@ -39,13 +40,14 @@ def _description(origin: Origin) -> str:
     if origin.source:
         before, wide = origin.source
         extreme = max(wide.min or 0.0, wide.max or 0.0, key=abs)
-        return f"an undumped cast between {before.key} and {key} turns {extreme:g} into {what} in {value.dtype}"
+        cast = phrase("an undumped cast between {before} and {key} turns {extreme:g} into {what} in {dtype}")
+        return t(cast, before=before.key, key=key, extreme=extreme, what=what, dtype=value.dtype)
     if origin.kind == "arrived":
-        return f"{key} is given {what} in {value.name}, which no dumped operator made"
+        return t("{} is given {} in {}, which no dumped operator made", key, what, value.name)
     if origin.kind == "saturation":
-        return f"{key} has {value.name} pinned at {what}, the limit of {value.dtype}"
-    given = "masked inputs" if origin.masked else "finite inputs"
-    return f"{key} makes {what} in {value.name} from {given}"
+        return t("{} has {} pinned at {}, the limit of {}", key, value.name, what, value.dtype)
+    given = t("masked inputs") if origin.masked else t("finite inputs")
+    return t("{} makes {} in {} from {}", key, what, value.name, given)
 
 
 def describe(origin: Origin) -> OverflowOrigin:
@@ -107,6 +109,5 @@ def advice(origin: Origin, finding: OverflowOrigin) -> list[str]:
         "module": operator.is_module,
         "communication": _knowledge.communicates(operator),
     }
-    return _knowledge.advice(facts | family | {fact for fact, true in holds.items() if true}) or _knowledge.advice(
-        {"unknown"}
-    )
+    facts |= family | {fact for fact, true in holds.items() if true}
+    return _knowledge.advice(facts) or _knowledge.advice({"unknown"})

@@ -3,17 +3,10 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
 
-import yaml
-
-from passgate._util.resources import shipped
 from passgate.analysis.dumps.model import Operator
-
-
-@functools.cache
-def _config() -> Any:
-    return yaml.safe_load(shipped("config", "overflow.yaml").read_text(encoding="utf-8"))
+from passgate.analysis.shipped import shipped_data
+from passgate.language import translated
 
 
 def plain_name(operator: Operator) -> str:
@@ -22,7 +15,7 @@ def plain_name(operator: Operator) -> str:
 
 @functools.cache
 def _families(name: str) -> frozenset[str]:
-    return frozenset(family for family, names in _config()["families"].items() if name in names)
+    return frozenset(family for family, names in shipped_data("overflow")["families"].items() if name in names)
 
 
 def families(operator: Operator) -> frozenset[str]:
@@ -34,4 +27,4 @@ def communicates(operator: Operator) -> bool:
 
 
 def advice(facts: set[str]) -> list[str]:
-    return [entry["say"] for entry in _config()["advice"] if facts.intersection(entry["when"])]
+    return [translated(each["say"]) for each in shipped_data("overflow")["advice"] if facts.intersection(each["when"])]

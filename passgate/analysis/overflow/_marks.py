@@ -12,6 +12,7 @@ import numpy as np
 from passgate.analysis.dumps.model import Value
 from passgate.analysis.tensors.dtypes import is_float, largest
 from passgate.analysis.tensors.tensor import Array, Tensor
+from passgate.language import joined
 
 
 class Mark(Flag):
@@ -76,4 +77,4 @@ def where(values: Array, wanted: Mark, top: float) -> Array:
 def words(found: Mark, value: Value) -> str:
     names = {Mark.NAN: "NaN", Mark.PLUS: "+Inf", Mark.MINUS: "-Inf"}
     names |= {Mark.TOP: f"{limit(value):g}", Mark.BOTTOM: f"{-limit(value):g}"}
-    return " and ".join(name for mark, name in names.items() if found & mark)
+    return joined((name for mark, name in names.items() if found & mark), " and ", " 和 ")

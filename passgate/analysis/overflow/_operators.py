@@ -36,15 +36,11 @@ def _layer_norm(input: Any, normalized_shape: Any, weight: Any = None, bias: Any
     return normal * (1 if weight is None else weight) + (0 if bias is None else bias)
 
 
-def _divide(input: Any, other: Any) -> Any:
-    return np.divide(input, other)
-
-
 def _unary(function: Callable[[Any], Any]) -> Callable[..., Any]:
     return lambda input: function(input)
 
 
-_SPELLINGS: dict[str, Callable[..., Any]] = {
+_SPELLINGS: dict[str, Callable[..., Any]] = {  # not a message
     **{name: _unary(getattr(np, name)) for name in ("exp", "exp2", "expm1", "sinh", "cosh", "tanh", "sqrt", "square")},
     **{name: _unary(getattr(np, name)) for name in ("log", "log2", "log10", "log1p", "reciprocal", "abs")},
     **{name: _reduction(getattr(np, name)) for name in ("sum", "mean", "prod")},
@@ -56,8 +52,8 @@ _SPELLINGS: dict[str, Callable[..., Any]] = {
     "sub isub subtract": lambda input, other, *, alpha=1: input - alpha * other,
     "rsub": lambda input, other: other - input,
     "mul imul rmul multiply": lambda input, other: input * other,
-    "div idiv truediv itruediv divide truedivide": _divide,
-    "rtruediv rdiv": lambda input, other: _divide(other, input),
+    "div idiv truediv itruediv divide truedivide": lambda input, other: np.divide(input, other),
+    "rtruediv rdiv": lambda input, other: np.divide(other, input),
     "pow ipow": lambda input, exponent: np.power(input, exponent),
     "matmul mm bmm mv dot": lambda input, other: input @ other,
     "addmm baddbmm": lambda input, mat1, mat2, *, beta=1, alpha=1: beta * input + alpha * (mat1 @ mat2),

@@ -20,20 +20,28 @@ from passgate.analysis.overflow._knowledge import plain_name
 from passgate.analysis.overflow._marks import Mark, is_real, limit, where
 from passgate.analysis.overflow._operators import BACKWARD, FORWARD
 from passgate.analysis.overflow._scan import Origin
-from passgate.analysis.overflow.model import Replay
+from passgate.analysis.overflow.model import Cause, Replay
 from passgate.analysis.tensors.dtypes import numpy_dtype
 from passgate.analysis.tensors.read import read_tensors
 from passgate.analysis.tensors.tensor import Array
 from passgate.analysis.verdicts import plain
 from passgate.errors import InputError
+from passgate.language import sentences, t
 
 _MOST_ELEMENTS = 1 << 26
 _COMMAND_SECONDS = 600
-_OWN_COMMAND = "Give --replay-command to run it yourself."
 
 
 class _NotReplayed(Exception):
-    pass
+    """Says why, and the way on."""
+
+
+def _beyond_us(why: str) -> _NotReplayed:
+    return _NotReplayed(sentences([why, t("Give --replay-command to run it yourself.")]))
+
+
+def not_replayed(error: Exception) -> Replay:
+    return Replay("not_replayed", t("It was not replayed: {}", error))
 
 
 def replay(origin: Origin, position: list[int] | None, command: Sequence[str] | None) -> Replay:
@@ -47,7 +55,7 @@ def replay(origin: Origin, position: list[int] | None, command: Sequence[str] | 
                     raise
             return _judge(origin, position, "command", partial(_by_command, origin, command))
     except (_NotReplayed, InputError) as error:
-        return Replay("not_replayed", f"It was not replayed: {error}")
+        return not_replayed(error)
 
 
 def _arguments(origin: Origin) -> list[Value]:
@@ -60,11 +68,11 @@ def _arguments(origin: Origin) -> list[Value]:
 
 def _check(origin: Origin) -> None:
     if origin.kind == "arrived":
-        raise _NotReplayed("the operator that made the value is not in the dump.")
+        raise _NotReplayed(t("the operator that made the value is not in the dump."))
     if origin.operator.direction != "forward" and not origin.forward:
-        raise _NotReplayed("the entry has no forward call to take inputs from.")
+        raise _NotReplayed(t("the entry has no forward call to take inputs from."))
     if any(value.is_tensor and not value.file for value in _arguments(origin)):
-        raise _NotReplayed('its inputs were not saved. Dump again with "task": "tensor".')
+        raise _NotReplayed(t('its inputs were not saved. Dump again with "task": "tensor".'))
 
 
 def _load(value: Value, floats: str) -> Any:
@@ -91,17 +99,17 @@ def _built_in(origin: Origin, wide: bool) -> Array:
     # A module's class name says little about its code, and its settings are not dumped.
     opaque = operator.is_module and name != "linear" and not origin.source
     if function is None or opaque or not (origin.source or origin.value.name == "output.0"):
-        raise _NotReplayed(f"passgate has no {'backward ' * backward}{operator.api} of its own. {_OWN_COMMAND}")
+        api = t("backward {}", operator.api) if backward else operator.api
+        raise _beyond_us(t("passgate has no {} of its own.", api))
     if sum(math.prod(value.shape or ()) for value in (*values, origin.value)) > _MOST_ELEMENTS:
-        raise _NotReplayed(f"its tensors are over the limit of {_MOST_ELEMENTS:,} elements. {_OWN_COMMAND}")
+        raise _beyond_us(t("its tensors are over the limit of {:,} elements.", _MOST_ELEMENTS))
     floats = "float64" if wide or any(value.dtype == "float64" for value in values) else "float32"
     gradients = [_load(value, floats) for value in values if value.name.startswith("gradient")]
     given, named = _bind([value for value in values if not value.name.startswith("gradient")], floats)
     try:
-        result = np.asarray(function(*gradients, *given, **named), floats)
+        return np.asarray(function(*gradients, *given, **named), floats)
     except (TypeError, ValueError, IndexError, AttributeError, ArithmeticError) as error:
-        raise _NotReplayed(f"passgate's {operator.api} does not take these arguments. {_OWN_COMMAND}") from error
-    return result
+        raise _beyond_us(t("passgate's {} does not take these arguments.", operator.api)) from error
 
 
 def _by_command(origin: Origin, command: Sequence[str], wide: bool) -> Array:
@@ -119,7 +127,7 @@ def _by_command(origin: Origin, command: Sequence[str], wide: bool) -> Array:
         (folder / "request.json").write_text(json.dumps(plain(request), indent=2), encoding="utf-8")
         _run([*command, str(folder / "request.json")], folder / "log")
         if not (folder / "output.npy").is_file():
-            raise _NotReplayed(f"`{shlex.join(command)}` wrote no result. Save it at the request's `output`.")
+            raise _NotReplayed(t("`{}` wrote no result. Save it at the request's `output`.", shlex.join(command)))
         return read_tensors(folder / "output.npy")["output"].load()
 
 
@@ -139,12 +147,13 @@ def _run(argv: list[str], log: Path) -> None:
                 argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=_COMMAND_SECONDS, check=False
             )
     except OSError as error:
-        raise _NotReplayed(f"`{shown}` cannot be run: {error.strerror}. Fix the command.") from error
+        raise _NotReplayed(t("`{}` cannot be run: {}. Fix the command.", shown, error.strerror)) from error
     except subprocess.TimeoutExpired as error:
-        raise _NotReplayed(f"`{shown}` ran past the limit of {_COMMAND_SECONDS} s. Try a smaller input.") from error
+        raise _NotReplayed(t("`{}` ran past the limit of {} s. Use less input.", shown, _COMMAND_SECONDS)) from error
     if ended.returncode:
         last = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2][-200:]
-        raise _NotReplayed(f"`{shown}` exited with code {ended.returncode} ({last or 'no output'}). Fix the command.")
+        last = last or t("no output")
+        raise _NotReplayed(t("`{}` exited with code {} ({}). Fix the command.", shown, ended.returncode, last))
 
 
 def _judge(
@@ -153,10 +162,8 @@ def _judge(
     value, top = origin.value, limit(origin.value)
     own, wide = run(False), run(True)
     if value.shape != own.shape or value.shape != wide.shape:
-        raise _NotReplayed(
-            f"the {by} replay has shape {list(own.shape)}, and the dump has {list(value.shape or ())}. "
-            + (_OWN_COMMAND if by == "built-in" else "Fix the command.")
-        )
+        why = t("the replay has shape {}, and the dump has {}.", list(own.shape), list(value.shape or ()))
+        raise _beyond_us(why) if by == "built-in" else _NotReplayed(sentences([why, t("Fix the command.")]))
     own = own.astype(numpy_dtype(value.dtype or "")).astype(np.float64)
     bad = _bad_places(origin, own)
     # Any place where the CPU fails too shows that the algorithm is at fault, whatever the device adds.
@@ -165,20 +172,23 @@ def _judge(
     if place is None or (failed.any() and not failed[place]):
         place = tuple(map(int, np.unravel_index(np.argmax(failed if failed.any() else bad), bad.shape)))
     narrow, exact = float(own[place]), float(wide[place])
-    gives = f"On the CPU it gives {narrow:g} in {value.dtype} and {exact:g} in float64"
+    cause: Cause
     if failed.any() and math.isfinite(exact):
-        return Replay("algorithm", f"{gives}: the algorithm outgrows {value.dtype}.", by, narrow, exact)
-    if failed.any():
-        return Replay("algorithm", f"{gives}: the algorithm fails in a wider type too.", by, narrow, exact)
-    if origin.kind == "saturation" and (np.abs(own[bad]) == top).all():
-        return Replay("none", f"{gives}: the value at the limit is right.", by, narrow, exact)
-    return Replay("device", f"{gives}: the fault is in the device's path.", by, narrow, exact)
+        cause, so = "algorithm", t("the algorithm outgrows {}", value.dtype)
+    elif failed.any():
+        cause, so = "algorithm", t("the algorithm fails in a wider type too")
+    elif origin.kind == "saturation" and (np.abs(own[bad]) == top).all():
+        cause, so = "none", t("the value at the limit is right")
+    else:
+        cause, so = "device", t("the fault is in the device's path")
+    detail = t("On the CPU it gives {:g} in {} and {:g} in float64: {}.", narrow, value.dtype, exact, so)
+    return Replay(cause, detail, by, narrow, exact)
 
 
 def _bad_places(origin: Origin, own: Array) -> Array:
     if origin.value.file:
         bad = where(_load(origin.value, "float64"), origin.marks, limit(origin.value))
         if not bad.any():
-            raise _NotReplayed(f"{origin.value.file.name} lacks the value that dump.json reports. Dump again.")
+            raise _NotReplayed(t("{} lacks the value that dump.json reports. Dump again.", origin.value.file.name))
         return bad
     return np.asarray(own != -np.inf) if origin.masked and not origin.marks & Mark.MINUS else np.ones(own.shape, bool)

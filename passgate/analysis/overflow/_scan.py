@@ -66,7 +66,7 @@ class Scan:
         self._index = 0
         self._meant = Mark.NONE  # the marks that masks have had so far
         self._faults = Mark.NONE  # and those that faults have had
-        self._spoilt: dict[tuple[int, str], Origin] = {}
+        self._causes: dict[tuple[int, str], Origin] = {}  # of the bad tensors, by signature
         self._harmless: set[tuple[int, str]] = set()
         self._garbage: set[tuple[int, str]] = set()
         self._large: deque[tuple[Operator, Value]] = deque(maxlen=_CAST_SOURCES)
@@ -88,9 +88,8 @@ class Scan:
 
     def _visit(self, operator: Operator) -> None:
         family = families(operator)
-        unread = (
-            ("input.out", "input.0") if "overwrite" in family and operator.direction == "forward" else ("input.out",)
-        )
+        overwrites = "overwrite" in family and operator.direction == "forward"
+        unread = ("input.out", "input.0") if overwrites else ("input.out",)
         inputs = [v for v in (*operator.inputs, *operator.parameters) if ".".join(v.name.split(".")[:2]) not in unread]
         if "uninitialised" in family or self._moves_garbage(operator, inputs):
             self._garbage.update(_signature(value) for value in operator.outputs if marks(value))
@@ -99,9 +98,7 @@ class Scan:
         if inner := self._explained.get(operator.key):
             causes.append(inner)
         if operator.direction != "forward" and (forward := self._forward(operator)):
-            causes += [
-                self._spoilt[key] for v in forward.outputs if (key := _signature(v)) in self._spoilt and marks(v)
-            ]
+            causes += [cause for v in forward.outputs if (cause := self._causes.get(_signature(v))) and marks(v)]
         if operator.direction == "parameters_grad" and self._faults & Mark.NOT_FINITE:
             causes += [origin for origin in self.origins[-1:] if origin.certain]
         for value in operator.outputs:
@@ -123,13 +120,15 @@ class Scan:
     def _cause(self, operator: Operator, value: Value) -> Origin | None:
         """Where a marked input came from; None if it is harmless."""
         held, signature = marks(value), _signature(value)
-        if signature in self._spoilt:
-            return self._spoilt[signature]
+        if signature in self._causes:
+            return self._causes[signature]
         if signature in self._harmless:
             return None
         if source := next((pair for pair in reversed(self._large) if _casts_to(pair[1], value)), None):
             if held & ~Mark.LOW or not self._holds_mask(source[1]):
-                return self._record(operator, value, held, "undumped_cast", source=source)
+                origin = self._record(operator, value, held, "undumped_cast")
+                origin.source = source
+                return origin
             return self._accept(value)
         gradient = operator.direction != "forward"
         unmeant = held if gradient else held & ~self._meant
@@ -159,7 +158,7 @@ class Scan:
         new = held & ~meant
         # A mere suspect may be a mask, so it must not take the blame for anything worse than itself.
         if cause := next((o for o in causes if o.certain or not new & Mark.NOT_FINITE & ~o.marks), None):
-            self._spoil(value, cause)
+            self._trace(value, cause)
             return []
         if held & meant & Mark.INF:
             new |= _masks.beside_mask(operator, value)
@@ -184,27 +183,16 @@ class Scan:
         self._harmless.add(_signature(value))
         return None
 
-    def _spoil(self, value: Value, cause: Origin) -> None:
+    def _trace(self, value: Value, cause: Origin) -> None:
         self._faults |= marks(value)
-        self._spoilt[_signature(value)] = cause
+        self._causes[_signature(value)] = cause
 
-    def _record(
-        self,
-        operator: Operator,
-        value: Value,
-        held: Mark,
-        kind: Kind,
-        *,
-        certain: bool = True,
-        source: tuple[Operator, Value] | None = None,
-    ) -> Origin:
+    def _record(self, operator: Operator, value: Value, held: Mark, kind: Kind, *, certain: bool = True) -> Origin:
         origin = Origin(self._dump.step, self._dump.rank, self._index, operator, value, held, kind, certain)
-        origin.source, origin.forward = source, self._forward(operator)
+        origin.forward = self._forward(operator)
         self.origins.append(origin)
-        self._spoil(value, origin)
-        self._explained.update(
-            {key: origin for key in self._ancestors(operator) if certain or key not in self._explained}
-        )
+        self._trace(value, origin)
+        self._explained |= {key: origin for key in self._ancestors(operator) if certain or key not in self._explained}
         return origin
 
     def _forward(self, operator: Operator) -> Operator | None:

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from passgate.analysis.dumps.model import places
 from passgate.analysis.dumps.read import find_dumps, read_dump
 from passgate.analysis.overflow._describe import advice, describe, located
 from passgate.analysis.overflow._knowledge import communicates
-from passgate.analysis.overflow._replay import replay
+from passgate.analysis.overflow._replay import not_replayed, replay
 from passgate.analysis.overflow._scan import Origin, Scan
-from passgate.analysis.overflow.model import Overflow, OverflowOrigin, Replay
+from passgate.analysis.overflow.model import Overflow, OverflowOrigin
+from passgate.analysis.verdicts import Verdict
 from passgate.errors import InputError
+from passgate.language import joined, phrase, sentences, some, t
 
 _MOST_FINDINGS = 20
-_DUMP_AGAIN = "Check that `rank`, `step` and `list` in msprobe's config match the job, and dump again."
 
 
 @dataclass
@@ -40,37 +42,31 @@ def find_overflow(
     An overflow in an operator that a glob of `accept` matches is only a warning.
     """
     survey = _survey(Path(path), accept)
+    counts = {"operators": survey.operators, "dumps": survey.dumps}
     if not survey.judged:
-        what = "no tensor statistics" if survey.operators else "no operator"
-        reason = f"{path} records {what}, so there is no evidence. {_DUMP_AGAIN}"
-        summary = f"no evidence: the dump records {what}"
-        return Overflow("inconclusive", summary, [reason], operators=survey.operators, dumps=survey.dumps)
+        what = t("no tensor statistics") if survey.operators else t("no operator")
+        way = t("Check that `rank`, `step` and `list` in msprobe's config match the job, and dump again.")
+        reason = sentences([t("{} records {}, so there is no evidence.", path, what), way])
+        return Overflow("inconclusive", t("no evidence: the dump records {}", what), [reason], [], None, [], **counts)
     _settle_suspects(survey, replay_command)
-    origins, gaps = _in_order(survey.origins), _gaps(survey)
-    summary = f"no overflow in {survey.operators} operators"
+    origins, gaps = _in_order(survey.origins), list(_gaps(survey))
+    summary = t("no overflow in {} operators", survey.operators)
     if accepted := {o.operator.key for o in origins if any(fnmatchcase(o.operator.key, glob) for glob in accept)}:
-        origins = [origin for origin in origins if origin.operator.key not in accepted]
-        summary = f"the overflow in {min(accepted)}{' and others' if accepted - {min(accepted)} else ''} was accepted"
-        gaps = [f"{summary[0].upper()}{summary[1:]}. What it passes on to later operators is not judged.", *gaps]
-    result = Overflow("warning" if gaps else "pass", summary, gaps, operators=survey.operators, dumps=survey.dumps)
-    result = replace(result, masks=survey.masks, origins=len(origins))
+        origins, names = (
+            [origin for origin in origins if origin.operator.key not in accepted],
+            some(sorted(accepted), 1),
+        )
+        summary = t("the overflow in {} was accepted", names)
+        gaps.insert(0, t("The overflow in {} was accepted. What it passes on to later operators is not judged.", names))
+    counts |= {"masks": survey.masks, "origins": len(origins)}
     if not origins:
-        return result
+        return Overflow("warning" if gaps else "pass", summary, gaps, [], None, [], **counts)
     lead = _examine(origins[0], replay_command)
-    gaps += [
-        f"'{glob}' is to be accepted, but fits no operator. Give a glob on a whole name, such as 'Torch.pow.*'."
-        for glob in accept
-        if glob not in survey.fitting
-    ]
-    return replace(
-        result,
-        verdict="fail" if lead.certain else "warning",
-        summary=_summary(lead),
-        reasons=[_reason(lead), *gaps],
-        advice=advice(origins[0], lead),
-        first=lead.operator,
-        findings=[lead, *map(describe, origins[1:_MOST_FINDINGS])],
-    )
+    unfit = phrase("'{}' is to be accepted, but fits no operator. Give a glob on a whole name, such as 'Torch.pow.*'.")
+    reasons = [_reason(lead), *gaps, *(t(unfit, glob) for glob in accept if glob not in survey.fitting)]
+    findings = [lead, *map(describe, origins[1:_MOST_FINDINGS])]
+    verdict: Verdict = "fail" if lead.certain else "warning"
+    return Overflow(verdict, _summary(lead), reasons, advice(origins[0], lead), lead.operator, findings, **counts)
 
 
 def _survey(path: Path, accept: Sequence[str]) -> _Survey:
@@ -92,20 +88,13 @@ def _survey(path: Path, accept: Sequence[str]) -> _Survey:
     return survey
 
 
-def _gaps(survey: _Survey) -> list[str]:
-    gaps = []
+def _gaps(survey: _Survey) -> Iterator[str]:
     if survey.empty:
-        more = f" and {len(survey.empty) - 5} more" * (len(survey.empty) > 5)
-        gaps.append(
-            f"Nothing was recorded in {', '.join(survey.empty[:5])}{more}. If work ran there, dump it again; "
-            "otherwise give only the folders that hold data."
-        )
+        way = t("If work ran there, dump it again; otherwise give only the folders that hold data.")
+        yield sentences([t("Nothing was recorded in {}.", some(survey.empty)), way])
     if survey.unjudged:
-        gaps.append(
-            f"{survey.unjudged} tensors have neither statistics nor a file, and were not checked. "
-            'Dump again with "task": "tensor".'
-        )
-    return gaps
+        why = t("{} tensors have neither statistics nor a file, and were not checked.", survey.unjudged)
+        yield sentences([why, t('Dump again with "task": "tensor".')])
 
 
 def _settle_suspects(survey: _Survey, command: Sequence[str] | None) -> None:
@@ -138,20 +127,18 @@ def _examine(origin: Origin, command: Sequence[str] | None) -> OverflowOrigin:
     try:
         finding = located(origin, finding)
     except InputError as error:  # the statistics still name the operator
-        return replace(finding, replay=Replay("not_replayed", f"It was not replayed: {error}"))
+        return replace(finding, replay=not_replayed(error))
     return replace(finding, replay=origin.replay or replay(origin, finding.position, command))
 
 
 def _summary(lead: OverflowOrigin) -> str:
-    places = [f"{word} {n}" for word, n in (("step", lead.step), ("rank", lead.rank)) if n is not None]
-    if lead.position:
-        places.append(f"first at {lead.position}")
-    suspected = "" if lead.certain else "suspected overflow: "
-    return suspected + lead.description + (f" ({', '.join(places)})" if places else "")
+    where = places(lead.step, lead.rank) + ([t("first at {}", lead.position)] if lead.position else [])
+    what = lead.description if lead.certain else t("suspected overflow: {}", lead.description)
+    return t("{} ({})", what, joined(where, ", ", "，")) if where else what
 
 
 def _reason(lead: OverflowOrigin) -> str:
-    way = "Fix it and dump again." if lead.certain else "Check whether the model means this value."
-    if lead.replay and lead.replay.cause == "not_replayed":
-        return f"{_summary(lead)}. {way} {lead.replay.detail}"
-    return f"{_summary(lead)}. {lead.replay.detail if lead.replay else ''} {way}"
+    assert lead.replay
+    way = t("Fix it and dump again.") if lead.certain else t("Check whether the model means this value.")
+    rest = [way, lead.replay.detail] if lead.replay.cause == "not_replayed" else [lead.replay.detail, way]
+    return sentences([t("{}.", _summary(lead)), *rest])

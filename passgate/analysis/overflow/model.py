@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from passgate.analysis.verdicts import Verdict
+from passgate.analysis.verdicts import Judgement
 
 Kind = Literal["nan", "inf", "saturation", "undumped_cast", "arrived"]
 Cause = Literal["algorithm", "device", "none", "not_replayed"]
@@ -57,11 +57,7 @@ class OverflowOrigin:
 
 
 @dataclass(frozen=True)
-class Overflow:
-    verdict: Verdict
-    summary: str
-    reasons: list[str]
-    advice: list[str] = field(default_factory=list)
+class Overflow(Judgement):
     first: str | None = None
     """The lead's key in the dump. For an undumped cast, that of the first operator to be given its result."""
     findings: list[OverflowOrigin] = field(default_factory=list)

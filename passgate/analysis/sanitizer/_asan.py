@@ -6,6 +6,7 @@ import re
 
 from passgate.analysis.sanitizer._evidence import ASAN, Evidence, Reader, add_frame, related_stack, span
 from passgate.analysis.sanitizer.model import SanitizerFinding, Severity
+from passgate.language import phrase, t
 
 _HEAD = re.compile(r"ERROR: (?:Address|Leak)Sanitizer:? (.+)", re.I)
 _SUMMARY = re.compile(r"SUMMARY: (?:Address|Leak)Sanitizer: (.+)", re.I)
@@ -46,7 +47,7 @@ class AddressSanitizer(Reader):
         elif found := _LEAK.search(text):
             if self._finding and self._finding.size is None and self._finding.kind == "leak":
                 self._finding = None  # the heading of the list
-            kind = "leak" if found[1].lower() == "direct" else "indirect leak"
+            kind = "leak" if found[1].lower() == "direct" else phrase("indirect leak")
             self._open(kind, found[0], line).size = int(found[2])
             self._reporting = True
         elif found := _SUMMARY.search(text):
@@ -65,7 +66,7 @@ class AddressSanitizer(Reader):
         elif _BROKEN.search(text):
             self.evidence.gaps.setdefault("tool-error", text)
         elif "runtime error: " in text and (found := _UNDEFINED.search(text)):
-            self._open("undefined behaviour", found[2], line, "warning").stack.append(found[1])
+            self._open(phrase("undefined behaviour"), found[2], line, "warning").stack.append(found[1])
             self._flush()
         else:
             if self._finding:
@@ -77,7 +78,7 @@ class AddressSanitizer(Reader):
     def close(self) -> None:
         self._flush()
         if (cut := len(self._processes) - self._ended - self._reporting) > 0:
-            self.evidence.gaps.setdefault("asan-unfinished", f"{cut} of {len(self._processes)} in {self.log}")
+            self.evidence.gaps.setdefault("asan-unfinished", t("{} of {} in {}", cut, len(self._processes), self.log))
 
     def _head(self, headline: str, line: int) -> None:
         self._flush()
@@ -85,7 +86,7 @@ class AddressSanitizer(Reader):
         if headline.startswith(("failed to", "out of memory")):
             self.evidence.gaps.setdefault("tool-error", headline)
         elif headline.startswith(_SIGNALS):
-            self.evidence.fail(f"killed by SIG{headline.split()[0]}", killed=True)
+            self.evidence.fail(t("killed by {}", f"SIG{headline.split()[0]}"), killed=True)
         else:
             self.evidence.checks.add("address")
             finding = self._open("leak" if "memory leaks" in headline.lower() else _kind(headline), headline, line)
@@ -106,7 +107,7 @@ class AddressSanitizer(Reader):
         elif found := _LABEL.search(text):
             self._stack = related_stack(finding, found[1].removeprefix("previously "))
         elif " is located in stack of " in text:
-            self._stack = related_stack(finding, "frame")
+            self._stack = related_stack(finding, phrase("frame"))
         elif (found := re.search(r" is located (.+)", text)) and finding.legal_range is None:
             finding.position = re.split(r" \[0x| \(0x", found[1])[0]
             if region := re.search(r"region \[(0x[0-9a-f]+), ?(0x[0-9a-f]+)\)", text):
@@ -116,7 +117,7 @@ class AddressSanitizer(Reader):
         elif (found := _VARIABLE.search(text)) and finding.address and finding.legal_range is None:
             start, end, offset = int(found[1]), int(found[2]), int(found[4])
             finding.legal_range = span(int(finding.address, 16) - offset + start, end - start)
-            finding.position = found[5].replace("this variable", f"the variable {found[3]}")
+            finding.position = found[5].replace("this variable", f"the variable {found[3]}")  # not a message
 
     def _flush(self) -> None:
         if self._finding:

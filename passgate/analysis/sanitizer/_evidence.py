@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-import yaml
-
-from passgate._util.resources import shipped
 from passgate.analysis.sanitizer.model import SanitizerFinding
+from passgate.analysis.shipped import shipped_data
+from passgate.language import phrase
 
 MSSANITIZER, ASAN, VALGRIND = "msSanitizer", "AddressSanitizer", "valgrind"
+MEMCHECK = "valgrind memcheck"  # not a message
+UNSHOWN = phrase("errors that this log does not show")
 _KEPT = 1000  # different findings of each severity
 _FRAMES = 32
 _STACKS = 4
@@ -23,9 +23,8 @@ _RUNTIME = re.compile(
 )
 
 
-@functools.cache
-def wording() -> dict[str, Any]:
-    return dict(yaml.safe_load(shipped("config", "sanitizer.yaml").read_text(encoding="utf-8")))
+def wording() -> Any:
+    return shipped_data("sanitizer")
 
 
 def add_frame(stack: list[str], frame: str) -> None:

@@ -9,6 +9,7 @@ from pathlib import PurePath
 
 from passgate.analysis.sanitizer._evidence import ASAN, MSSANITIZER, VALGRIND, Evidence, wording
 from passgate.errors import InputError
+from passgate.language import t
 
 _PYTHON = re.compile(r"python[\d.]*|pytest|torchrun|.+\.py")
 
@@ -27,7 +28,7 @@ def words_of(command: Sequence[str] | str) -> list[str]:
             if words[at - 1].endswith("sh") and re.fullmatch(r"-[a-z]*c", words[at]):
                 return [*words[: at - 1], *_split(words[at + 1]), *words[at + 2 :]]
     except ValueError as error:
-        raise InputError(f"The command cannot be split into words ({error}). Give it as a shell got it.") from None
+        raise InputError(t("The command cannot be split into words ({}). Give it as a shell got it.", error)) from None
     return words
 
 
@@ -65,7 +66,7 @@ def _mssanitizer(words: list[str], env: Mapping[str, str], env_known: bool, evid
         options, program = _options(rest, valued=True)
         _apply("mssanitizer", options, evidence)
         if "memcheck" in evidence.checks and options.get("--leak-check") != "yes":
-            evidence.gaps.setdefault("leaks", "mssanitizer ran without --leak-check=yes")
+            evidence.gaps.setdefault("leaks", t("mssanitizer ran without --leak-check=yes"))
         if (only := options.get("--kernel-name")) and only not in (evidence.kernel or ""):
             evidence.gaps.setdefault("other-kernels", only)
     if env.get("PYTORCH_NO_NPU_MEMORY_CACHING") != "1":

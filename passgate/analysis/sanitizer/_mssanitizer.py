@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from passgate.analysis.sanitizer._evidence import MSSANITIZER, Evidence, Reader, add_frame, related_stack
+from passgate.analysis.sanitizer._evidence import MSSANITIZER, UNSHOWN, Evidence, Reader, add_frame, related_stack
 from passgate.analysis.sanitizer.model import SanitizerFinding, Severity
+from passgate.language import phrase, t
 
 _STATUS = re.compile(r"\[mssanitizer\] ?(.*)", re.I)
 _REPORT = re.compile(r"(?<!=)====== (.*)")
@@ -25,8 +26,8 @@ _KINDS = [
         (r"Potential (\w+) hazard", r"\1 hazard"),
         (r"Unpaired (\w+)", r"unpaired \1"),
         (r"Redundant (\w+)", r"redundant \1"),
-        (r"Missing DCCI", "missing DCCI"),
-        (r"Register \S+ was not reset", "register not reset"),
+        (r"Missing DCCI", phrase("missing DCCI")),
+        (r"Register \S+ was not reset", phrase("register not reset")),
     )
 ]
 
@@ -68,7 +69,7 @@ class MsSanitizer(Reader):
     def close(self) -> None:
         self._flush()
         if cut := [name for name, left in self._running.items() if left > 0 and self.evidence.wants(name)]:
-            self.evidence.gaps.setdefault("unfinished", f"kernel {cut[0]} in {self.log}")
+            self.evidence.gaps.setdefault("unfinished", t("kernel {} in {}", cut[0], self.log))
 
     def _status(self, text: str, line: int) -> None:
         evidence, lower = self.evidence, text.lower()
@@ -112,12 +113,12 @@ class MsSanitizer(Reader):
     def _finish(self, kernel: str, faulty: bool, line: int) -> None:
         if faulty and not self._reported:
             self._kernel = kernel
-            self._open("Errors that this log does not show", "error", line)
+            self._open(UNSHOWN.capitalize(), "error", line)
         self._flush()
         if self.evidence.wants(kernel):
             self.evidence.finished += 1
             if self._running[kernel] <= 0:
-                self.evidence.gaps.setdefault("no-start", f"kernel {kernel} in {self.log}")
+                self.evidence.gaps.setdefault("no-start", t("kernel {} in {}", kernel, self.log))
         self._running[kernel] -= 1
         if self._running[kernel] <= 0:
             del self._running[kernel]
@@ -139,15 +140,14 @@ class MsSanitizer(Reader):
 
     def _open(self, headline: str, severity: Severity, line: int) -> None:
         self._flush()
-        finding = SanitizerFinding(
-            MSSANITIZER, _kind(headline), severity, headline, self.log, line, kernel=self._kernel
-        )
+        finding = SanitizerFinding(MSSANITIZER, _kind(headline), severity, headline, self.log, line)
+        finding.kernel = self._kernel
         if size := _SIZE.search(headline):
             finding.size = int(size[1])
         if access := re.search(r"\b(read|write)\b", finding.kind):
             finding.access = access[1]
         if race := re.search(r"detected at (\w+) in (.+?)(?: on device \d+)?:$", headline):
-            finding.position, finding.kernel = f"on {race[1]}", race[2].strip('"')
+            finding.position, finding.kernel = t("on {}", race[1]), race[2].strip('"')
         self._finding, self._stack, self._severity = finding, finding.stack, severity
         self._reported = self._reported or self._kernel is not None
 
@@ -161,7 +161,7 @@ class MsSanitizer(Reader):
             else:  # the other access of a race
                 self._stack = related_stack(finding, text)
         if place := _PLACE.search(text):
-            finding.address, finding.position = place[1], f"on {place[2]}"
+            finding.address, finding.position = place[1], t("on {}", place[2])
         elif offset := re.search(r"\(\)\+(0x[0-9a-f]+)", text):
             finding.address = finding.address or offset[1]
         if named := re.match(r"(?:at 0x\w+ on \w+(?: when \w+ data)?|from \w+ to \w+) in (.+)", text):

@@ -5,33 +5,41 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from passgate.analysis.sanitizer._evidence import VALGRIND, Evidence, Reader, add_frame, related_stack, span
+from passgate.analysis.sanitizer._evidence import (
+    MEMCHECK,
+    UNSHOWN,
+    VALGRIND,
+    Evidence,
+    Reader,
+    add_frame,
+    related_stack,
+    span,
+)
 from passgate.analysis.sanitizer.model import SanitizerFinding, Severity
+from passgate.language import phrase, t
 
 _LINE = re.compile(r"(?<!=)==(?:[\d:.]{1,20} )?(\d+)==(?: (.*)|$)")
 _FRAME = re.compile(r"(at|by) 0x[0-9a-f]+: (.+)", re.I)
 _BLOCK = re.compile(r"is ([\d,]{1,26}) bytes (after|before|inside) an? (?:[\w-]+ ){0,3}block of size (\d[\d,]{0,25})")
 _LAUNCHER = re.compile(r"(?:\S*/)?(?:(?:ba|da|z)?sh|env|make|ninja|ctest|timeout|mpirun|torchrun|\S+\.sh)(?: |$)")
-_KINDS = [
-    (re.compile(pattern, re.I), kind)
-    for pattern, kind in (
-        (r"^Invalid read", "invalid read"),
-        (r"^Invalid write", "invalid write"),
-        (r"^Invalid free", "invalid free"),
-        (r"^Mismatched", "mismatched free"),
-        (r"^(?:Conditional jump|Use of uninit|Syscall param .{1,200} uninitialised)", "uninitialised value"),
-        (r"^Syscall param", "unaddressable argument"),
-        (r"^Source and destination overlap", "overlap"),
-        (r"^Jump to the invalid", "invalid jump"),
-        (r"are definitely lost", "leak"),
-        (r"are indirectly lost", "indirect leak"),
-        (r"are possibly lost", "possible leak"),
-    )
-]
+_KINDS = {
+    r"^Invalid read": phrase("invalid read"),
+    r"^Invalid write": phrase("invalid write"),
+    r"^Invalid free": phrase("invalid free"),
+    r"^Mismatched": phrase("mismatched free"),
+    r"^(?:Conditional jump|Use of uninit|Syscall param .{1,200} uninitialised)": phrase("uninitialised value"),
+    r"^Syscall param": phrase("unaddressable argument"),
+    r"^Source and destination overlap": phrase("overlap"),
+    r"^Jump to the invalid": phrase("invalid jump"),
+    r"are definitely lost": phrase("leak"),
+    r"are indirectly lost": phrase("indirect leak"),
+    r"are possibly lost": phrase("possible leak"),
+}
+_PATTERNS = {re.compile(pattern, re.I): kind for pattern, kind in _KINDS.items()}
 
 
 def _kind(headline: str) -> str | None:
-    return next((kind for pattern, kind in _KINDS if pattern.search(headline)), None)
+    return next((kind for pattern, kind in _PATTERNS.items() if pattern.search(headline)), None)
 
 
 def _number(text: str) -> int:
@@ -81,36 +89,36 @@ class Valgrind(Reader):
         for pid, process in self._processes.items():
             self._flush(process)
             if process.started and not process.ended:
-                gaps.setdefault("unfinished", f"process {pid} in {self.log}")
+                gaps.setdefault("unfinished", t("process {} in {}", pid, self.log))
             elif process.started and not process.sought_leaks:
-                gaps.setdefault("leaks", "valgrind ran with --leak-check=no")
+                gaps.setdefault("leaks", t("valgrind ran with --leak-check=no"))
         self.evidence.commands += self._commands
 
     def _status(self, process: _Process, text: str, line: int) -> None:
         evidence, lower = self.evidence, text.lower()
         if lower.startswith("memcheck, a memory error detector"):
             process.started, process.ended = True, False
-            evidence.checks.add("valgrind memcheck")
+            evidence.checks.add(MEMCHECK)
             evidence.tools.add(VALGRIND)
         elif lower.startswith("using valgrind"):
             evidence.tools.add(VALGRIND)
         elif lower.startswith("command: "):
             self._commands.append(text[9:])
         elif found := re.match(r"process terminating with default action of (signal .+)", text, re.I):
-            evidence.fail(f"killed by {found[1]}", killed=True)
+            evidence.fail(t("killed by {}", found[1]), killed=True)
         elif lower.startswith("total heap usage: 0 allocs"):
             evidence.gaps.setdefault("no-heap", self.log)
         elif lower.startswith(("leak summary", "all heap blocks were freed")):
             process.sought_leaks = True
         elif found := re.match(r"(definitely|possibly) lost: ([1-9][\d,]{0,25}) bytes", lower):
             # Without --leak-check=full a leak is only in this total, and the count of errors stays 0.
-            kind = "leak" if found[1] == "definitely" else "possible leak"
+            kind = "leak" if found[1] == "definitely" else phrase("possible leak")
             if kind not in process.kinds:
                 self._open(process, kind, text, line).size = _number(found[2])
                 self._flush(process)
         elif found := re.match(r"error summary: ([\d,]{1,26}) errors(?:.{1,60}suppressed: ([1-9][\d,]*))?", lower):
             if _number(found[1]) and not process.kinds and process.started:
-                self._open(process, "errors that this log does not show", text, line)
+                self._open(process, UNSHOWN, text, line)
             self._flush(process)
             process.ended = True
             if found[2]:
@@ -121,7 +129,7 @@ class Valgrind(Reader):
         label = process.previous
         kind = _kind(label)
         if process.finding and not kind:
-            name = "freed" if "free'd" in label else "allocated" if "alloc'd" in label else label
+            name = phrase("freed") if "free'd" in label else phrase("allocated") if "alloc'd" in label else label
             process.stack = related_stack(process.finding, name)
         elif process.ended or re.search(
             r"^Process terminating|^(?:Access not|Bad permissions|General Protection|Integer divide|Illegal opcode)"
@@ -133,7 +141,7 @@ class Valgrind(Reader):
             finding = self._open(process, kind or re.split(r" of | in |[(:]", label.lower())[0], label, line)
             if size := re.search(r"of size (\d{1,20})|^([\d,]{1,26}) (?:\(.{1,80}\) )?bytes in", label):
                 finding.size = _number(size[1] or size[2])
-            finding.access = {"invalid read": "read", "invalid write": "write"}.get(finding.kind)
+            finding.access = {"invalid read": "read", "invalid write": "write"}.get(finding.kind)  # not a message
 
     def _open(self, process: _Process, kind: str, headline: str, line: int) -> SanitizerFinding:
         self._flush(process)

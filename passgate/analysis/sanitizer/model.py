@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from passgate.analysis.verdicts import Verdict
+from passgate.analysis.verdicts import Judgement, Verdict
+from passgate.language import phrase
 
 Severity = Literal["error", "warning"]
+_SHOWN = phrase("pass"), phrase("error")  # a verdict and a severity are translated where they are shown
 
 
 @dataclass
@@ -33,11 +35,7 @@ class SanitizerFinding:
 
 
 @dataclass(frozen=True)
-class Sanitized:
-    verdict: Verdict
-    summary: str
-    reasons: list[str]
-    advice: list[str]
+class Sanitized(Judgement):
     tools: list[str]
     checks: dict[str, Verdict]
     findings: list[SanitizerFinding]  # earliest first; repeats of one fault are one entry

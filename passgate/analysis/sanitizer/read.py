@@ -11,30 +11,26 @@ from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.sanitizer._asan import AddressSanitizer
 from passgate.analysis.sanitizer._evidence import MSSANITIZER, Evidence, Reader, wording
 from passgate.analysis.sanitizer._invocation import inspect, words_of
-from passgate.analysis.sanitizer._judge import describe, judge
 from passgate.analysis.sanitizer._mssanitizer import MsSanitizer
 from passgate.analysis.sanitizer._valgrind import Valgrind
+from passgate.analysis.sanitizer.judge import judge
 from passgate.analysis.sanitizer.model import Sanitized
 from passgate.errors import InputError, near_miss
-
-__all__ = ["acceptable", "check_acceptable", "describe", "read_sanitizer"]
+from passgate.language import listed, sentences, t
 
 _READERS = (MsSanitizer, Valgrind, AddressSanitizer)
 _LONGEST_LINE = 1 << 14
 # Every line that a reader needs holds one of these, so the program's own output costs little.
-_MARKS = ("==", "0x", "sanitizer", "leak of", "here:", "mindstudio", "valgrind", "runtime error")
-
-
-def acceptable() -> list[str]:
-    """The gaps that a user may choose to live with."""
-    return [name for name, gap in wording()["gaps"].items() if gap.get("acceptable")]
+_MARKS = ("==", "0x", "sanitizer", r"leak of", "here:", "mindstudio", "valgrind", r"runtime error")
 
 
 def check_acceptable(names: Collection[str]) -> None:
-    known = acceptable()
+    """Refuses a name that is not of a gap which a user may choose to go on with."""
+    known = [name for name, gap in wording()["gaps"].items() if gap.get("acceptable")]
     for name in names:
         if name not in known:
-            raise InputError(f"'{name}' cannot be accepted.{near_miss(name, known)} These can: {', '.join(known)}.")
+            why = t("'{}' cannot be accepted.", name) + near_miss(name, known)
+            raise InputError(sentences([why, t("These can: {}.", listed(known))]))
 
 
 def read_sanitizer(
@@ -71,7 +67,7 @@ def _record_exit(evidence: Evidence, code: int | None, words: list[str]) -> None
     the_tools_own = evidence.asan_errors or (reported and f"--error-exitcode={code}" in words)
     if code and not the_tools_own and not evidence.program_failure:
         # Python gives a signal as its negative, a shell as 128 more.
-        evidence.fail(f"exit code {code}", killed=code < 0 or 128 < code <= 128 + 64)
+        evidence.fail(t("exit code {}", code), killed=code < 0 or 128 < code <= 128 + 64)
 
 
 def _files(paths: Sequence[Path]) -> list[Path]:
@@ -95,4 +91,4 @@ def _lines(path: Path) -> Iterator[tuple[int, str, str]]:
                     yield number, stream, " ".join(text.split())
                 number += piece.endswith("\n")
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Give the checker's log.") from None
+        raise InputError(t("{} cannot be read: {}. Give the checker's log.", path, error.strerror)) from None

@@ -13,6 +13,7 @@ from passgate.analysis.tensors._stored import Region, packed
 from passgate.analysis.tensors.dtypes import NAMES, canonical
 from passgate.analysis.tensors.tensor import Tensor
 from passgate.errors import InputError
+from passgate.language import t
 
 _MOST_HEADER_BYTES = 16 << 10
 _E5M2 = b"'descr': '<f1'"  # as ml_dtypes writes it, and numpy refuses to read it
@@ -27,17 +28,17 @@ def read_npy(region: Region, dtype: str | None) -> Tensor:
     try:
         shape, fortran, saved = header(head)
     except (tokenize.TokenError, SyntaxError, TypeError) as error:
-        raise ValueError("its header is damaged") from error
+        raise ValueError(t("its header is damaged")) from error
     body = region.after(head.tell())
     if _E5M2 in start[: head.tell()]:
         dtype = "float8_e5m2"
     # numpy's header has no words for bf16 and the other fp8 types, and records only their width.
     if saved.kind == "V" and not saved.names and saved.itemsize <= 2:
         if dtype is None and saved.itemsize == 1:
-            raise InputError(f"{region.path} does not say which fp8 it holds. State the type, or save it as float32.")
+            raise InputError(t("{} does not say which fp8 it holds. State it, or save as float32.", region.path))
         name = canonical(dtype) if dtype and saved.itemsize == 1 else "bfloat16"
     elif (name := saved.name) not in NAMES:
-        raise InputError(f"{region.path} holds elements of type {name}. Save an array of real numbers or booleans.")
+        raise InputError(t("{} holds elements of type {}. Save real numbers or booleans.", region.path, name))
     return packed(body, name, shape, fortran=fortran, big=saved.byteorder == ">")
 
 

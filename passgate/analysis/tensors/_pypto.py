@@ -19,6 +19,7 @@ from passgate.analysis.tensors._stored import Region, packed, row_major, view
 from passgate.analysis.tensors.dtypes import canonical, numpy_dtype
 from passgate.analysis.tensors.tensor import Tensor
 from passgate.errors import InputError
+from passgate.language import sentences, t
 
 _CODES = {
     1: "int8",
@@ -46,12 +47,10 @@ def _dtype(table: Path, code: str, stated: str | None) -> str:
     if int(code) in _CODES:
         return _CODES[int(code)]
     if int(code) not in _SOME_FP8:
-        raise InputError(f"{table}: passgate cannot read PyPTO's type {code}. Cast to fp32 before saving.")
+        raise InputError(t("{}: passgate cannot read PyPTO's type {}. Cast to fp32 before saving.", table, code))
     if stated is None or not canonical(stated).startswith("float8"):
-        raise InputError(
-            f"{table}: type {code} is e4m3 or e5m2, depending on the PyPTO release. "
-            "State the type, or cast to fp32 before saving."
-        )
+        why = t("{}: type {} is e4m3 or e5m2, depending on the PyPTO release.", table, code)
+        raise InputError(sentences([why, t("State the type, or cast to fp32 before saving.")]))
     return canonical(stated)
 
 
@@ -63,10 +62,10 @@ def read_pypto(path: Path, table: Path, dtype: str | None) -> Tensor:
         code, shape = facts["dtype"], [int(length) for length in facts["shape"].lower().split("x") if length]
         count = int(facts.get("element_count", math.prod(shape)))
     except (KeyError, ValueError) as error:
-        raise InputError(f"{table} needs rows like `dtype,7` and `shape,8x32`. Copy it again as it was.") from error
+        raise InputError(t("{} needs rows like `dtype,7` and `shape,8x32`. Copy it again as it was.", table)) from error
     size = math.prod(shape)
     if count < size or min(shape, default=0) < 0:
-        raise InputError(f"{table}: shape {shape} does not have {count} elements. Save the checkpoint again.")
+        raise InputError(t("{}: shape {} does not have {} elements. Save it again.", table, shape, count))
     region, kind = Region.of_file(path), _dtype(table, code, dtype)
     if count == size:
         return packed(region, kind, shape)
@@ -93,7 +92,7 @@ def _buffer_shape(path: Path, table: Path, width: int, shape: list[int], count: 
     divisors = sorted({*small, *(count // each for each in small)})
     fitting = list(islice(_buffers(shape, count, divisors), _MOST_BUFFERS + 1))
     if not fitting:
-        raise InputError(f"{table}: shape {shape} fits no buffer of {count} elements. Save the checkpoint again.")
+        raise InputError(t("{}: shape {} fits no buffer of {} elements. Save it again.", table, shape, count))
     if len(fitting) == 1:
         return fitting[0]
     if len(fitting) <= _MOST_BUFFERS:
@@ -103,7 +102,6 @@ def _buffer_shape(path: Path, table: Path, width: int, shape: list[int], count: 
         if whole and all(np.array_equal(bits.reshape(raw)[corner], bits.reshape(whole[0])[corner]) for raw in whole):
             return whole[0]
         fitting = whole or fitting
-    raise InputError(
-        f"{table}: the strides are ambiguous. Its {count} elements hold a block of shape {shape}, and may be laid out "
-        f"as {list(fitting[0])} or {list(fitting[-1])}. Save a whole tile, or use sizes that leave no short last block."
-    )
+    why = t("{}: the strides are ambiguous. Its {} elements hold a block of shape {}.", table, count, shape)
+    layouts = t("They may be laid out as {} or {}.", list(fitting[0]), list(fitting[-1]))
+    raise InputError(sentences([why, layouts, t("Save a whole tile, or use sizes that leave no short last block.")]))

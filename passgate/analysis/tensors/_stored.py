@@ -24,6 +24,7 @@ import numpy as np
 from passgate.analysis.tensors.dtypes import numpy_dtype
 from passgate.analysis.tensors.tensor import Array, Tensor
 from passgate.errors import InputError
+from passgate.language import sentences, t
 
 _BAND_BYTES = 32 << 20  # how much of a strided view is put in order at once
 _SPAN_BYTES = 1 << 20  # how much is fetched for it at once, which a cache can hold
@@ -31,7 +32,6 @@ _CHEAP_BYTES = 64 << 10  # reading this much costs no more than skipping it
 _MOST_AXES = 32
 _Read = Callable[[Sequence[int], int], Array]
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, struct.error, NotImplementedError)
-AGAIN = "Save or copy the file again."
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,13 @@ class Region:
     @classmethod
     def of_member(cls, path: Path, info: zipfile.ZipInfo) -> Region:
         if info.flag_bits & 1:
-            raise ValueError("it is encrypted")
+            raise ValueError(t("it is encrypted"))
         if info.compress_type != zipfile.ZIP_STORED:
             return cls(path, 0, info.file_size, info)
         with path.open("rb") as file:
             start = _enter(file, info)
         if start + info.file_size > path.stat().st_size:
-            raise ValueError(f"its member {info.filename} is damaged")
+            raise ValueError(t("its member {} is damaged", info.filename))
         return cls(path, start, info.file_size)
 
     def after(self, count: int) -> Region:
@@ -81,7 +81,7 @@ class Region:
                     shutil.copyfileobj(member, unpacked)
                     yield unpacked
         except (OSError, *DAMAGE) as error:
-            raise InputError(f"{self.path} cannot be read: {error}. {AGAIN}") from error
+            raise InputError(t("{} cannot be read: {}. Save or copy the file again.", self.path, error)) from error
 
 
 def _enter(archive: IO[bytes], member: zipfile.ZipInfo) -> int:
@@ -89,15 +89,15 @@ def _enter(archive: IO[bytes], member: zipfile.ZipInfo) -> int:
     archive.seek(member.header_offset)
     magic, name, extra = struct.unpack("<4s22xHH", archive.read(30))
     if magic != b"PK\3\4":
-        raise zipfile.BadZipFile(f"its member {member.filename} is damaged")
+        raise zipfile.BadZipFile(t("its member {} is damaged", member.filename))
     return archive.seek(name + extra, os.SEEK_CUR)
 
 
 def counts(values: Any, what: str = "shape") -> tuple[int, ...]:
     if not isinstance(values, list | tuple) or len(values) > _MOST_AXES:
-        raise ValueError(f"a {what} is not a list of at most {_MOST_AXES} numbers")
+        raise ValueError(t("`{}` is not a list of at most {} numbers", what, _MOST_AXES))
     if not all(isinstance(value, int) and 0 <= value < 1 << 60 for value in values):
-        raise ValueError(f"a {what} holds something other than counts")
+        raise ValueError(t("`{}` holds something other than counts", what))
     return tuple(values)
 
 
@@ -110,11 +110,10 @@ def packed(region: Region, dtype: str, shape: Sequence[int], *, fortran: bool = 
     shape = counts(shape)
     wanted = math.prod(shape) * numpy_dtype(dtype).itemsize
     if wanted != region.length:
-        raise InputError(
-            f"{region.path} holds {region.length} bytes of elements, but {dtype} of shape {list(shape)} takes "
-            f"{wanted}. {'It is truncated, or the' if region.length < wanted else 'The'} type or shape is wrong. "
-            "Check them, or save the file again."
-        )
+        sizes = region.path, region.length, dtype, list(shape), wanted
+        why = t("{} holds {} bytes of elements, but {} of shape {} takes {}.", *sizes)
+        cause = t("It is truncated, or the type or shape is wrong.") if region.length < wanted else ""
+        raise InputError(sentences([why, cause, t("Check the type and shape, or save the file again.")]))
     return view(region, dtype, shape, row_major(shape[::-1])[::-1] if fortran else row_major(shape), big=big)
 
 
@@ -123,7 +122,7 @@ def view(region: Region, dtype: str, shape: Sequence[int], strides: Sequence[int
     shape, strides = counts(shape), counts(strides, "stride")
     kind = numpy_dtype(dtype)
     if all(shape) and _span(shape, strides) * kind.itemsize > region.length:
-        raise ValueError(f"a tensor of shape {list(shape)} reaches past the end of its storage, which is truncated")
+        raise ValueError(t("a tensor of shape {} reaches past the end of its truncated storage", list(shape)))
 
     def chunks(elements: int) -> Iterator[Array]:
         in_order = all(n == 1 or a == b for n, a, b in zip(shape, strides, row_major(shape), strict=True))
@@ -149,7 +148,7 @@ def _read(file: Any, start: int, kind: np.dtype[Any], big: bool, firsts: Sequenc
         done, end = run * length, (run + 1) * length
         while done < end:  # one system call gives at most 2 GiB
             if not (got := file.readinto(into[done:end])):
-                raise EOFError("it is truncated")
+                raise EOFError(t("it is truncated"))
             done += got
     if big:
         raw.view(f"u{kind.itemsize}").byteswap(inplace=True)

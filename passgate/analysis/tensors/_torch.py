@@ -17,6 +17,7 @@ from passgate.analysis.tensors._stored import Region, counts, view
 from passgate.analysis.tensors.dtypes import canonical, numpy_dtype
 from passgate.analysis.tensors.tensor import Tensor
 from passgate.errors import InputError
+from passgate.language import sentences, t
 
 _MOST_PICKLE_BYTES = 64 << 20
 _MOST_REPEATS = 1_000_000
@@ -44,7 +45,7 @@ def _rebuild(
 ) -> _View:
     # torch_npu keeps the device's layout among the bits, but saves the elements in plain order.
     if bits and bits.get("neg"):
-        raise InputError("It holds a lazily negated view. Save `tensor.resolve_neg()` instead.")
+        raise InputError(t("It holds a lazily negated view. Save `tensor.resolve_neg()` instead."))
     return _View(storage.key, storage.dtype, offset, shape, strides)
 
 
@@ -78,10 +79,8 @@ class _Unpickler(pickle.Unpickler):
             return "uint8"
         if module == "torch":
             return name.removesuffix("Storage")  # an element type: checked when a tensor uses it
-        raise InputError(
-            f"Its pickle asks for {module}.{name}, and passgate runs no code from a file. "
-            "Save plain tensors, or dicts and lists of them."
-        )
+        why = t("Its pickle asks for {}.{}, and passgate runs no code from a file.", module, name)
+        raise InputError(sentences([why, t("Save plain tensors, or dicts and lists of them.")]))
 
     def persistent_load(self, saved: Any) -> _Storage:
         _, dtype, key, *_ = saved
@@ -100,7 +99,7 @@ def _views(root: Any) -> Iterator[tuple[str, _View]]:
             repeats += len(item) if id(item) in seen else 0
             seen.add(id(item))
             if len(names) > 100 or repeats > _MOST_REPEATS:
-                raise ValueError("its containers hold themselves, or nest too deeply")
+                raise ValueError(t("its containers hold themselves, or nest too deeply"))
             members = item.items() if isinstance(item, dict) else enumerate(item)
             pending += reversed([((*names, str(key)), member) for key, member in members])
 
@@ -110,32 +109,31 @@ def _unpickle(path: Path, program: bytes) -> list[tuple[str, _View]]:
         views = _views(_Unpickler(io.BytesIO(program)).load())
         return [(name, found._replace(dtype=canonical(found.dtype))) for name, found in views]
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(t("{}: {}", path, error)) from error
     except Exception as error:  # a damaged pickle can raise anything
-        raise ValueError(f"its pickle is damaged ({error})") from error
+        raise ValueError(t("its pickle is damaged ({})", error)) from error
 
 
 def read_torch(path: Path) -> dict[str, Tensor]:
     with path.open("rb") as file:
         if file.read(1) == pickle.PROTO:
-            raise InputError(
-                f"{path} is a bare pickle, or in the format of torch before 1.6. Save it with a current torch.save."
-            )
+            why = t("{} is a bare pickle, or in the format of torch before 1.6. Use a current torch.save.", path)
+            raise InputError(why)
     with zipfile.ZipFile(path) as archive:
         members = {info.filename.partition("/")[2]: info for info in archive.infolist()}
         if "data.pkl" not in members:
-            raise ValueError("it has no data.pkl, so torch.save did not write it")
+            raise ValueError(t("it has no data.pkl, so torch.save did not write it"))
         if Region.of_member(path, members["data.pkl"]).length > _MOST_PICKLE_BYTES:
-            raise ValueError(f"its pickle is over the limit of {_MOST_PICKLE_BYTES >> 20} MiB")
+            raise ValueError(t("its pickle is over the limit of {} MiB", _MOST_PICKLE_BYTES >> 20))
         program = archive.read(members["data.pkl"])
         big = "byteorder" in members and archive.open(members["byteorder"]).read(3) == b"big"
     tensors = {}
     for name, found in _unpickle(path, program):
         if f"data/{found.key}" not in members:
-            raise ValueError(f"its storage {found.key} is missing")
+            raise ValueError(t("its storage {} is missing", found.key))
         if name in tensors:
-            raise InputError(f"{path} holds two tensors that are both named '{name}'. Rename one.")
-        (offset,) = counts([found.offset], "storage offset")
+            raise InputError(t("{} holds two tensors that are both named '{}'. Rename one.", path, name))
+        (offset,) = counts([found.offset], "storage_offset")
         region = Region.of_member(path, members[f"data/{found.key}"]).after(offset * numpy_dtype(found.dtype).itemsize)
         tensors[name or path.stem] = view(region, found.dtype, found.shape, found.strides, big=big)
     return tensors

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from passgate.errors import InputError, near_miss
+from passgate.language import listed, t
 
 # (epsilon, largest finite value), written out so that asking does not need ml_dtypes.
 _NARROW = {
@@ -42,12 +43,16 @@ _SPELLINGS = {
 _KNOWN = {name: name for name in NAMES} | {word: name for name, words in _SPELLINGS.items() for word in words.split()}
 
 
+class DtypeError(InputError):
+    """Its text names no file, so the reader of one adds that."""
+
+
 def canonical(name: str) -> str:
     """`torch.half`, `Float16` and `fp16` are all `float16`."""
     word = name.strip().lower().rpartition(".")[2]
     if word not in _KNOWN:
-        hint = near_miss(word, NAMES) or f" Use one of {', '.join(NAMES)}."
-        raise InputError(f"'{name}' is not an element type that passgate reads.{hint}")
+        hint = near_miss(word, NAMES, t("Use one of {}.", listed(NAMES)))
+        raise DtypeError(t("'{}' is not an element type that passgate reads.", name) + hint)
     return _KNOWN[word]
 
 
@@ -63,7 +68,7 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     try:
         import ml_dtypes
     except ImportError as error:
-        raise InputError(f"Reading {name} needs ml_dtypes. Run `pip install ml-dtypes`.") from error
+        raise DtypeError(t("Reading {} needs ml_dtypes. Run `pip install ml-dtypes`.", name)) from error
     narrow: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
     return narrow
 

@@ -10,11 +10,12 @@ from pathlib import Path
 from passgate.analysis.tensors._numpy import read_npy, read_npz
 from passgate.analysis.tensors._pypto import read_pypto
 from passgate.analysis.tensors._safetensors import read_safetensors
-from passgate.analysis.tensors._stored import AGAIN, DAMAGE, Region, packed
+from passgate.analysis.tensors._stored import DAMAGE, Region, packed
 from passgate.analysis.tensors._torch import read_torch
-from passgate.analysis.tensors.dtypes import canonical
+from passgate.analysis.tensors.dtypes import DtypeError, canonical
 from passgate.analysis.tensors.tensor import Tensor
 from passgate.errors import InputError
+from passgate.language import listed, sentences, t
 
 SUFFIXES = (".pt", ".pth", ".npy", ".npz", ".safetensors", ".data", ".bin")
 
@@ -28,17 +29,16 @@ def read_tensors(path: Path | str, dtype: str | None = None, shape: Sequence[int
     try:
         tensors = _read(path, dtype, shape)
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+        raise InputError(t("{} cannot be read: {}. Check the path.", path, error.strerror)) from error
     except zipfile.BadZipFile as error:
-        raise InputError(f"{path} is truncated, or is not a {path.suffix} file ({error}). {AGAIN}") from error
+        why = t("{} is truncated, or is not a {} file ({}). Save or copy it again.", path, path.suffix, error)
+        raise InputError(why) from error
     except (ValueError, RecursionError, csv.Error, *DAMAGE) as error:
-        raise InputError(f"{path} is not a sound {path.suffix} file: {error}. {AGAIN}") from error
-    except InputError as error:
-        if str(error).startswith(str(path).removesuffix(path.suffix)):
-            raise
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(t("{} is a damaged {} file: {}. Save or copy it again.", path, path.suffix, error)) from error
+    except DtypeError as error:
+        raise InputError(t("{}: {}", path, error)) from error
     if not tensors:
-        raise InputError(f"{path} holds no tensor. Save a tensor, or a dict or list of them.")
+        raise InputError(t("{} holds no tensor. Save a tensor, or a dict or list of them.", path))
     return tensors
 
 
@@ -46,7 +46,7 @@ def _read(path: Path, dtype: str | None, shape: Sequence[int] | None) -> dict[st
     whole = Region.of_file(path)
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES or not path.is_file():
-        raise InputError(f"{path} is not a tensor file. Give one of {', '.join(SUFFIXES)}.")
+        raise InputError(t("{} is not a tensor file. Give one of {}.", path, listed(SUFFIXES)))
     if suffix == ".npy":
         return {path.stem: read_npy(whole, dtype)}
     if suffix == ".npz":
@@ -59,8 +59,8 @@ def _read(path: Path, dtype: str | None, shape: Sequence[int] | None) -> dict[st
     if suffix == ".data" and table.is_file():
         return {path.stem: read_pypto(path, table, dtype)}
     if dtype is None or shape is None:
-        way = f"Put {table.name} beside it." if suffix == ".data" else "State both."
-        raise InputError(f"{path} holds bare elements, with no type or shape. {way}")
+        way = t("Put {} beside it.", table.name) if suffix == ".data" else t("State both.")
+        raise InputError(sentences([t("{} holds bare elements, with no type or shape.", path), way]))
     return {path.stem: packed(whole, canonical(dtype), [int(length) for length in shape])}
 
 

@@ -12,12 +12,13 @@ from passgate.analysis.environment.capture import capture, write_environment
 from passgate.analysis.environment.diff import differences, read_environment
 from passgate.cli.output import emit, table
 from passgate.errors import Exit
+from passgate.language import t
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--python", default="python3", help="the Python that has the model's dependencies")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="also save them in this new file")
-    parser.add_argument("--diff", type=Path, metavar="FILE", help="show only what differs from a saved file")
+    parser.add_argument("--python", default="python3", help=t("the Python that has the model's dependencies"))
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=t("also save them in this new file"))
+    parser.add_argument("--diff", type=Path, metavar="FILE", help=t("show only what differs from a saved file"))
 
 
 def main(args: argparse.Namespace) -> int:
@@ -30,6 +31,6 @@ def main(args: argparse.Namespace) -> int:
     text = table(list(values.items()))
     if args.diff:
         rows = [(each.key, each.old or "-", each.new or "-") for each in changed]
-        text = table([("", str(args.diff), "here"), *rows]) if rows else f"Nothing differs from {args.diff}."
+        text = table([("", str(args.diff), t("here")), *rows]) if rows else t("Nothing differs from {}.", args.diff)
     emit(args, {"values": values, "differences": list(map(asdict, changed))}, text)
     return Exit.OK

@@ -6,25 +6,25 @@ import argparse
 from pathlib import Path
 
 from passgate.analysis.environment.diff import read_environment, variables
+from passgate.analysis.sanitizer.judge import describe
 from passgate.analysis.sanitizer.model import Sanitized, SanitizerFinding
-from passgate.analysis.sanitizer.read import describe, read_sanitizer
+from passgate.analysis.sanitizer.read import read_sanitizer
+from passgate.cli.output import table
 from passgate.cli.verdicts import add_strict, conclude
+from passgate.language import listed, phrase, t, translated
 
 _SHOWN = 10
 _FRAMES = 6
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("logs", type=Path, nargs="+", metavar="LOG", help="the run's output and log files, or a folder")
-    parser.add_argument("--kernel", metavar="NAME", help="judge only the kernels with this in their name")
-    parser.add_argument(
-        "--command", dest="checked", metavar="TEXT", help="the run's command line, with any NAME=VALUE before it"
-    )
-    parser.add_argument("--environment", type=Path, metavar="FILE", help="the run's environment, as triage records it")
-    parser.add_argument("--exit-code", type=int, metavar="N", help="the run's exit code")
-    parser.add_argument(
-        "--accept", action="append", default=[], metavar="GAP", help="only warn of this gap in the check, such as leaks"
-    )
+    add = parser.add_argument
+    add("logs", type=Path, nargs="+", metavar="LOG", help=t("the run's output and log files, or a folder"))
+    add("--kernel", metavar="NAME", help=t("judge only the kernels with this in their name"))
+    add("--command", dest="checked", metavar="TEXT", help=t("the run's command line, with any NAME=VALUE before it"))
+    add("--environment", type=Path, metavar="FILE", help=t("the run's environment, as triage records it"))
+    add("--exit-code", type=int, metavar="N", help=t("the run's exit code"))
+    add("--accept", action="append", default=[], metavar="GAP", help=t("only warn of this gap, such as leaks"))
     add_strict(parser)
 
 
@@ -35,31 +35,28 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _text(result: Sanitized) -> str:
-    parts = [f"{result.verdict.capitalize()}: {result.summary}"]
+    parts = [t("{}: {}", t(result.verdict).capitalize(), result.summary)]
     parts += [_finding(number, finding) for number, finding in enumerate(result.findings[:_SHOWN], 1)]
     if more := result.reports - sum(finding.count for finding in result.findings[:_SHOWN]):
-        parts.append(f"Later reports, not shown: {more:,}")
-    checks = ", ".join(f"{check} {verdict}" for check, verdict in result.checks.items())
-    remarks = (
-        ("Checks", [checks] if len(result.checks) > 1 else []),
-        ("Why", result.reasons),
-        ("Try", result.advice),
-        ("Not ruled out", result.not_ruled_out),
-    )
-    parts.append("\n".join(f"{label}: {text}" for label, texts in remarks for text in texts))
+        parts.append(t("Later reports, not shown: {:,}", more))
+    checks = listed(f"{check} {t(verdict)}" for check, verdict in result.checks.items())
+    remarks = [t("Checks: {}", checks)] if len(result.checks) > 1 else []
+    remarks += [t("Why: {}", text) for text in result.reasons] + [t("Try: {}", text) for text in result.advice]
+    parts.append("\n".join(remarks + [t("Not ruled out: {}", text) for text in result.not_ruled_out]))
     return "\n\n".join(filter(None, parts))
 
 
 def _finding(number: int, finding: SanitizerFinding) -> str:
-    times = f" ({finding.count:,} times)" if finding.count > 1 else ""
+    head = t("{}: {}", t(finding.severity), describe(finding))
     rows = [
-        ("address", " ".join(filter(None, [finding.address, finding.position]))),
-        ("legal", "[{}, {})".format(*finding.legal_range) if finding.legal_range else ""),
-        ("core", finding.core or ""),
+        (t("address"), " ".join(filter(None, [finding.address, finding.position]))),
+        (t("legal range"), "[{}, {})".format(*finding.legal_range) if finding.legal_range else ""),
+        (t("core"), finding.core or ""),
     ]
-    for label, stack in {"stack": finding.stack, **finding.related}.items():
-        if len(label) > 9:
-            rows.append(("and", label))
-        rows += [("" if at or len(label) > 9 else label, frame) for at, frame in enumerate(stack[:_FRAMES])]
-    lines = [f"   {label:<10}{text}" for label, text in rows if text]
-    return "\n".join([f"{number}. {finding.severity}: {describe(finding)}{times}", *lines])
+    for label, stack in {phrase("stack"): finding.stack, **finding.related}.items():
+        if len(label) > 9:  # the tool's own sentence
+            rows.append((t("also"), label))
+        rows += [("" if at or len(label) > 9 else translated(label), x) for at, x in enumerate(stack[:_FRAMES])]
+    lines = table([(f"   {label}", text) for label, text in rows if text]).splitlines()
+    head = t("{} ({:,} times)", head, finding.count) if finding.count > 1 else head
+    return "\n".join([f"{number}. {head}", *lines])

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from passgate.cli.main import guarded
 from passgate.cli.parser import Parser
+from passgate.language import t, translated
 
-_AUDIT_ONLY = ("Cache Spill", "Extra Copy", "FP16 Range", "Fusion Chance", "Weight Type")
+_AUDIT_ONLY = ("Cache Spill", "Extra Copy", "FP16 Range", "Fusion Chance", "Weight Type")  # not a message
 
 
 def entry() -> int:
@@ -18,15 +19,19 @@ def entry() -> int:
 def _inspect(argv: Sequence[str]) -> int:
     # Imported under the guard, so that Ctrl-C during a slow import is no traceback.
     from passgate.cli.commands import audit
-    from passgate.cli.commands._audit_text import TAGS, text
+    from passgate.cli.commands._audit_text import text
     from passgate.cli.verdicts import conclude
 
-    parser = Parser(prog="htf_inspect", description=__doc__, allow_abbrev=False)
+    parser = Parser(prog="htf_inspect", description=translated(__doc__ or ""), allow_abbrev=False)
     audit.configure(parser)
-    parser.add_argument("--audit", action="store_true", help="add the notes on fusion, copies, cache and weight types")
+    parser.add_argument("--audit", action="store_true", help=t("add notes on fusion, copies, cache and weight types"))
     parser.set_defaults(json=False)
     args = parser.parse_args(argv)
     result = audit.run(args)
-    # Its users' scripts know three verdicts, and one that looks for [FAIL] must stop at a model that is unchecked.
-    tags = {**TAGS, "inconclusive": TAGS["fail"]}
-    return conclude(args, result, text(result, args.verbose, tags, () if args.audit else _AUDIT_ONLY))
+    shown = text(result, args.verbose, _for_scripts, () if args.audit else _AUDIT_ONLY)
+    return conclude(args, result, shown)
+
+
+def _for_scripts(word: str) -> str:
+    """Its users' scripts know English labels and three verdicts. [FAIL] must stop them at an unchecked model."""
+    return "fail" if word == "inconclusive" else word

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from passgate.engine.store import translations
+from passgate._util import translations
 from passgate.engine.store.secrecy import entry_without_secrets
 from passgate.errors import InputError
 from passgate.masking import store

@@ -84,7 +84,7 @@ def test_what_cannot_be_counted_says_why(body, why):
 
 def test_a_golden_that_saves_the_same_names():
     body, golden = "y['1_a'] = x\ny['2_b'] = y['1_a'] * 3", "def golden(x, d): d['2_b'] = x * 2"
-    assert "golden in k.py, kernel in k.py" in span(body, above=golden).unknown
+    assert "golden (k.py), kernel (k.py)" in span(body, above=golden).unknown
     assert "named kernal" in span(body, above=golden, function="kernal").unknown
     assert "precision.function" in span(body, above=golden).unknown
     assert codes(span(body, above=golden, function="kernel")) == ["y['1_a'] * 3"]

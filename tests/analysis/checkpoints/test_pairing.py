@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from passgate import language
 from passgate._util.templating import render
 from passgate.analysis.checkpoints.pairing import compare_checkpoints, is_checkpoints
 from passgate.analysis.tensors.read import read_tensors
@@ -221,9 +222,10 @@ def test_a_raw_golden_is_typed_by_its_dump_and_twins_are_refused(kernel):
 
 @pytest.mark.parametrize("zh", [False, True])
 def test_the_fragment_is_bounded_and_keeps_names_as_text(kernel, zh):
+    language.choose("zh" if zh else "en")
     for index in range(50):
         kernel.both(f"{index}_a|<b>", X, X + (index > 45))
-    text = render("findings/checkpoints.md.j2", result=plain(kernel.compare()), zh=zh)
+    text = render("findings/checkpoints.md.j2", result=plain(kernel.compare()))
     assert f"| `46_a\\|<b>` | **{'不一致' if zh else 'mismatch'}** |" in text
     assert text.count("\n| `") == 40
 

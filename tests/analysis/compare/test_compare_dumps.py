@@ -4,6 +4,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
+from passgate import language
 from passgate._util.templating import render
 from passgate.analysis.compare.compare import compare
 from passgate.analysis.verdicts import plain
@@ -202,9 +203,10 @@ def test_empty_dumps_are_no_evidence(tmp_path, content):
 
 @pytest.mark.parametrize(("zh", "heading"), [(False, "| Worst position |"), (True, "| 误差最大的位置 |")])
 def test_the_fragment_needs_no_unbounded_field(against, zh, heading):
+    language.choose("zh" if zh else "en")
     result = plain(against("element"))
     del result["tensors"]
-    text = render("findings/compare.md.j2", result=result, zh=zh)
+    text = render("findings/compare.md.j2", result=result)
     assert heading in text
     assert "| `[63, 31]` |" in text
 

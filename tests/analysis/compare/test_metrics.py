@@ -135,7 +135,7 @@ def test_a_name_beats_a_dtype():
     limits = Tolerances({"head*": "exact", "FP16": "0.5", "typo": "1"})
     assert limits.chosen(["head.0"], "float32", "float16") == Tolerance()
     assert limits.chosen(["body"], "float32", "float16") == Tolerance.of(0.5)
-    assert limits.unused() == ["typo"]
+    assert limits.unused == ["typo"]
 
 
 @pytest.mark.parametrize("text", ["", "nan", "-1", "inf", "loose", "rtol=1"])

@@ -8,13 +8,18 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from passgate._util.templating import render
-from passgate.analysis.models.audit import audit, audit_model
+from passgate.analysis.models.audit import audit_model
 from passgate.analysis.models.chips import find_chip, load_chips
-from passgate.analysis.models.read import from_proto
+from passgate.analysis.models.read import from_proto, read_model
 from passgate.analysis.verdicts import plain
 from passgate.errors import InputError
+from passgate.language import speaking
 
 node = helper.make_node
+
+
+def audit(path, *target):
+    return audit_model(read_model(path), *target)
 
 
 def build(nodes, inputs, weights=None, opset=17, dtype=TensorProto.FLOAT16, outputs=("y",)):
@@ -154,8 +159,8 @@ def test_a_tensor_that_is_read_elsewhere_ends_a_chain():
 
 def test_memory_limits():
     model = single("Relu", [256])
-    assert audit_model(model, budget_bytes=1024).verdict == "pass"
-    assert found(audit_model(model, budget_bytes=1023), "Memory Limit Exceeded").node == "it"
+    assert audit_model(model, budget=1024).verdict == "pass"
+    assert found(audit_model(model, budget=1023), "Memory Limit Exceeded").node == "it"
     huge = single("Relu", [10 << 30])
     assert [audit_model(huge, "ascend", soc).verdict for soc in ("910B4", "910B3")] == ["fail", "pass"]
 
@@ -171,7 +176,8 @@ def test_unknown_shapes_never_pass(shape, flag):
     result = audit_model(single("Relu", shape), "ascend")
     assert (result.verdict, result.estimated_microseconds) == ("inconclusive", None)
     assert flag in found(result, "Unknown Shape").remedy
-    assert "未经 NPU 验证" in render("findings/audit.md.j2", result=plain(result), zh=True)
+    with speaking("zh"):
+        assert "未经 NPU 验证" in render("findings/audit.md.j2", result=plain(result))
 
 
 def test_shapes_that_do_not_fit_fail():
@@ -184,7 +190,7 @@ def test_a_users_chip(tmp_path):
     path.write_bytes(b"\xef\xbb\xbfSmall:\r\n  like: Ascend910b4\r\n  l1: 1 kib\r\n")
     chip = find_chip("small", path)
     assert (chip.l1, chip.ub, chip.sources["l1"]) == (1024, 196_608, "mine.yaml")
-    assert audit_model(conv([1, 1, 1, 32, 32], [1, 1, 1, 3, 3]), "ascend", "small", chips_file=path).verdict == "fail"
+    assert audit_model(conv([1, 1, 1, 32, 32], [1, 1, 1, 3, 3]), "ascend", "small", chips=path).verdict == "fail"
 
 
 @pytest.mark.parametrize(
@@ -207,6 +213,6 @@ def test_a_wrong_chip(tmp_path, entry, message):
 @pytest.mark.skipif("PASSGATE_TEST_MINILM" not in os.environ, reason="PASSGATE_TEST_MINILM is not set")
 def test_minilms_mask_is_found():
     path = next(Path(os.environ["PASSGATE_TEST_MINILM"]).rglob("model.onnx"))
-    result = audit(path, "ascend", input_shapes=["batch_size=1", "sequence_length=128"])
+    result = audit_model(read_model(path, dims={"batch_size": 1, "sequence_length": 128}), "ascend")
     assert {finding.label for finding in result.findings if finding.level != "info"} == {"FP16 Range"}
     assert "/Constant_1" in [finding.node for finding in result.findings]

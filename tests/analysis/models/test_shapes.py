@@ -204,4 +204,4 @@ def test_a_functions_constant_counts_once_however_often_it_is_called(calls, head
         <domain: "mine", opset_import: ["": 17]>
         scale {head} (a) => (b) {{ c = Constant<{constant}>()  b = Mul(a, c) }}""")
     found = weights(model.graph)
-    assert (found.elements_by_type, found.nbytes) == ({"float32": parameters}, 4 * parameters)
+    assert found == ({"float32": parameters}, 4 * parameters)

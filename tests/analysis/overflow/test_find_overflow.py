@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from passgate import language
 from passgate._util.templating import render
 from passgate.analysis.overflow.find import find_overflow
 from passgate.analysis.verdicts import plain
@@ -228,8 +229,9 @@ def test_the_command_line(tmp_path, project):
 
 @pytest.mark.parametrize("zh", [False, True])
 def test_the_report_fragment(find, zh):
+    language.choose("zh" if zh else "en")
     result = find(EXP, call("Module.b.B.forward.0", [half(1)], half(65504)))
-    page = render("findings/overflow.md.j2", result=plain(result), zh=zh)
+    page = render("findings/overflow.md.j2", result=plain(result))
     assert "| `output.0` | float16 | `[2, 2]` | 1 | inf |\n" in page
     assert "`model.py:7: y = a \\| b`" in page
     assert ("饱和" if zh else "saturation") in page

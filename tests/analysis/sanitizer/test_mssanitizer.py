@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from passgate import language
 from passgate._util.templating import render
 from passgate.analysis.sanitizer.read import read_sanitizer
 from passgate.analysis.verdicts import plain
@@ -178,11 +179,12 @@ def test_no_beginning_of_a_faulty_log_passes(tmp_path_factory, length):
 
 @pytest.mark.parametrize("zh", [False, True])
 def test_the_reports_fragment_keeps_names_as_text(judge, zh):
-    text = render("findings/sanitizer.md.j2", result=plain(judge(launch("<b>|", report("<b>|")))), zh=zh)
+    language.choose("zh" if zh else "en")
+    text = render("findings/sanitizer.md.j2", result=plain(judge(launch("<b>|", report("<b>|")))))
     assert "`<b>\\|` `scale.cpp:20:3` | 1 |" in text
     assert "<b>" not in text.replace("`<b>\\|`", "")
     assert ("合法范围" in text) == zh
-    assert "--block-id" in render("findings/sanitizer.md.j2", result=plain(judge(CLEAN)), zh=zh)
+    assert "--block-id" in render("findings/sanitizer.md.j2", result=plain(judge(CLEAN)))
 
 
 def test_the_command(project):

@@ -5,24 +5,29 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from passgate.analysis.sanitizer._evidence import ASAN, MSSANITIZER, VALGRIND, Evidence, wording
+from passgate.analysis.sanitizer._evidence import ASAN, MEMCHECK, MSSANITIZER, VALGRIND, Evidence, wording
 from passgate.analysis.sanitizer._valgrind import launcher_only
 from passgate.analysis.sanitizer.model import Sanitized, SanitizerFinding
 from passgate.analysis.verdicts import Verdict
+from passgate.language import joined, mapped, phrase, sentences, t, translated
 
 _LISTED = 50
 
 
 def describe(finding: SanitizerFinding) -> str:
     """A finding in one line."""
-    size = f" of {finding.size:,} bytes" if finding.size is not None else ""
-    access = f", {finding.access}" if finding.access and finding.access not in finding.kind else ""
-    parts = [
-        f"{finding.kind}{access}{size}",
-        finding.address and f"at {finding.address}",
-        finding.kernel and f"in kernel {finding.kernel}",
+    text = translated(finding.kind)
+    if finding.access and finding.access not in finding.kind:
+        text = t("{}, read", text) if finding.access == "read" else t("{}, write", text)
+    details = [
+        (phrase("{} of {:,} bytes"), finding.size),
+        (phrase("{} at address {}"), finding.address),
+        (phrase("{} in kernel {}"), finding.kernel),
+        (phrase("{}: {}"), finding.site),
     ]
-    return " ".join(filter(None, parts)) + (f": {finding.site}" if finding.site else "")
+    for pattern, detail in details:
+        text = text if detail in (None, "") else t(pattern, text, detail)
+    return text
 
 
 def _absences(evidence: Evidence) -> dict[str, str]:
@@ -34,7 +39,7 @@ def _absences(evidence: Evidence) -> dict[str, str]:
         gaps["no-such-kernel" if evidence.kernel else "no-kernel"] = evidence.kernel or ""
     if ASAN in tools and "address" not in evidence.checks and "asan-unfinished" not in evidence.gaps:
         gaps["asan-silent"] = ""
-    if VALGRIND in tools and "valgrind memcheck" not in evidence.checks:
+    if VALGRIND in tools and MEMCHECK not in evidence.checks:
         gaps["no-memcheck-banner"] = ""
     if launcher_only(evidence.commands):
         gaps["children"] = evidence.commands[0]
@@ -45,32 +50,28 @@ def _absences(evidence: Evidence) -> dict[str, str]:
     return gaps
 
 
+def _what(name: str, detail: str) -> str:
+    return t(wording()["gaps"][name]["what"], mapped(detail, lambda text: text[:300]))
+
+
 def _gap_text(name: str, detail: str, accepted: bool) -> str:
     gap = wording()["gaps"][name]
-    what = str(gap["what"]).format(detail[:300])
-    if accepted:
-        return f"{what} This was accepted."
-    return f"{what} {gap['do']}" + (f" To go on without it, accept '{name}'." if gap.get("acceptable") else "")
+    way = [t(gap["do"]), t("To go on without it, use: --accept {}", name) if gap.get("acceptable") else ""]
+    return sentences([t("{}.", _what(name, detail)), *([t("This was accepted.")] if accepted else way)])
 
 
 def _advice(lead: SanitizerFinding | None, reports: int) -> list[str]:
     if lead is None:
         return []
     texts = wording()["advice"]
-    advice = [entry["text"] for entry in texts["kinds"] if re.search(entry["kind"], lead.kind, re.I)][:1]
-    for applies, name in (
-        (not lead.stack, "no-stack"),
-        (reports > 1, "cascade"),
-        (lead.kernel is not None, "one-kernel"),
-    ):
-        if applies:
-            advice.append(texts[name])
-    return advice
+    advice = [entry for entry in texts["kinds"] if re.search(entry["kind"], lead.kind, re.I)][:1]
+    applies = {"no-stack": not lead.stack, "cascade": reports > 1, "one-kernel": lead.kernel is not None}
+    return [t(entry["say"]) for entry in advice + [texts[name] for name, true in applies.items() if true]]
 
 
 def _check_of(finding: SanitizerFinding) -> str:
     if finding.tool != MSSANITIZER:
-        return "address" if finding.tool == ASAN else "valgrind memcheck"
+        return "address" if finding.tool == ASAN else MEMCHECK
     for pattern, check in (("hazard|DCCI", "racecheck"), ("uninit", "initcheck"), ("_flag|sync", "synccheck")):
         if re.search(pattern, finding.kind):
             return check
@@ -92,8 +93,10 @@ def _checks(evidence: Evidence, findings: list[SanitizerFinding], open_gaps: set
 
 
 def _clean(evidence: Evidence) -> str:
-    launches = f" in {evidence.finished:,} kernel launch{'es' * (evidence.finished != 1)}" if evidence.finished else ""
-    return f"{' and '.join(sorted(evidence.tools))} found no memory error{launches}"
+    tools = joined(sorted(evidence.tools), " and ", " 和 ")
+    if evidence.finished:
+        return t("{} found no memory error in {:# kernel launch|# kernel launches}", tools, evidence.finished)
+    return t("{} found no memory error", tools)
 
 
 def judge(evidence: Evidence, accept: Collection[str]) -> Sanitized:
@@ -106,18 +109,18 @@ def judge(evidence: Evidence, accept: Collection[str]) -> Sanitized:
 
     reasons = [_gap_text(name, gaps[name], name in accept) for name in sorted(gaps, key=lambda name: name in accept)]
     if evidence.elsewhere:
-        reasons.append(
-            f"Reports outside {evidence.kernel}: {evidence.elsewhere:,}. They may harm it: judge all kernels too."
-        )
+        outside = phrase("Reports outside {}: {:,}. They may harm it: judge all kernels too.")
+        reasons.append(t(outside, evidence.kernel, evidence.elsewhere))
     if lead and verdict != "inconclusive":
         summary = describe(lead)
-        reasons.insert(0, f"{lead.tool} reports {summary} ({lead.log}, line {lead.line}). Fix it, and check again.")
+        why = t("{} reports {} ({}, line {}). Fix it, and check again.", lead.tool, summary, lead.log, lead.line)
+        reasons.insert(0, why)
     elif open_gaps:
-        summary = wording()["gaps"][open_gaps[0]]["what"].format(gaps[open_gaps[0]][:300]).removesuffix(".")
+        summary = _what(open_gaps[0], gaps[open_gaps[0]])
     else:
         summary = _clean(evidence)
     doubts = {} if verdict == "fail" else evidence.doubts
-    listed = findings[:_LISTED]
+    first = findings[:_LISTED]
     return Sanitized(
         verdict=verdict,
         summary=summary,
@@ -125,7 +128,7 @@ def judge(evidence: Evidence, accept: Collection[str]) -> Sanitized:
         advice=_advice(lead, evidence.reports),
         tools=sorted(evidence.tools),
         checks=_checks(evidence, findings, set(open_gaps)),
-        findings=listed if lead is None or lead in listed else [*listed[:-1], lead],
+        findings=first if lead is None or lead in first else [*first[:-1], lead],
         lead=lead,
         reports=evidence.reports,
         kernel=evidence.kernel,
@@ -134,5 +137,5 @@ def judge(evidence: Evidence, accept: Collection[str]) -> Sanitized:
         elsewhere=evidence.elsewhere,
         program_failure=evidence.program_failure,
         gaps=list(gaps),
-        not_ruled_out=[wording()["doubts"][name].format(detail) for name, detail in doubts.items()],
+        not_ruled_out=[t(wording()["doubts"][name]["say"], detail) for name, detail in doubts.items()],
     )
