@@ -163,11 +163,11 @@ steps:
         otherwise: reopen
       - that: not facts.failure
         message: >-
-          Run {{ facts.passed + 1 }} of {{ facts.needed }} {{ 'fails as before' if facts.same else 'fails in another way' }},
-          with {{ facts.how }} (see {{ facts.log }})
+          Run {{ facts.passed + 1 }} of {{ facts.needed }} fails
+          {% if facts.same %}as before{% else %}in another way{% endif %}, with {{ facts.how }} (see {{ facts.log }})
         why: >-
-          {{ 'Nothing was built first. If the source must be compiled, set debug.build.'
-          if facts.same and not params.debug.build else '' }}
+          {% if facts.same and not params.debug.build %}Nothing was built first.
+          If the source must be compiled, set debug.build.{% endif %}
         otherwise: reopen
       - that: not facts.rewritten
         message: >-
@@ -193,13 +193,13 @@ steps:
     await: note
     when:
       that: not steps.twins.skipped and steps.twins.left_alone
-      message: "{{ 'No twins were looked for.' if steps.twins.skipped else 'The fix left no twin alone.' }}"
+      message: "{% if steps.twins.skipped %}No twins were looked for.{% else %}The fix changed every twin.{% endif %}"
     form: debug-twins
     sections: [[Twins, 同类代码]]
     examine: examine_twins
     expect:
       - that: not facts.unanswered
-        message: "There is no word on {{ facts.unanswered | some }}."
+        message: "The note does not mention {{ facts.unanswered | some }}."
 
   - id: job
     title: Run the full job

@@ -44,7 +44,7 @@ steps:
       # A model that has failed already goes on to its report.
       - that: facts.verdict in ['pass', 'warning', 'fail'] or steps.ascend.verdict == 'fail'
         message: "{{ facts.lead }}"
-        fix: put that right, then `passgate run`; or `passgate skip dry-run --reason WHY`
+        fix: fix that, then `passgate run`; or `passgate skip dry-run --reason WHY`
       - that: facts.verdict in ['pass', 'fail', 'inconclusive']
         message: "{{ facts.lead }}"
         otherwise: warn

@@ -26,7 +26,7 @@ steps:
       - that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         why: Only a complete log of this very build says how long the Pass takes.
-        fix: put that right, then `passgate run`
+        fix: fix that, then `passgate run`
       - that: facts.goal.target_us is number
         message: The log gives no op count, so the Pass has no target.
         fix: passgate run --set goal.gain=50%, or --set goal.time=2s
@@ -54,7 +54,7 @@ steps:
         that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         why: Only a complete log of this very build is a point on the curve.
-        fix: put that right, then `passgate run`
+        fix: fix that, then `passgate run`
       - that: not (params.scale.gate and facts.no_verdict)
         message: scale.gate has nothing to judge. {{ facts.no_verdict }}
         fix: set those, or `passgate run --set scale.gate=false`
@@ -70,7 +70,7 @@ steps:
     expect:
       - that: not (facts.met or facts.met is none and steps.baseline.goal.met and not params.scale.gate)
         message: >-
-          The Pass meets its target already{{ ' at the size measured' if facts.obstacle else '' }}.
+          The Pass meets its target already{% if facts.obstacle %} at the size measured{% endif %}.
           {{ facts.result }} The run may end with the first proven gain.
         otherwise: warn
 
@@ -108,7 +108,7 @@ steps:
       - &sound_corpus
         that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
-        fix: put that right, then `passgate run`
+        fix: fix that, then `passgate run`
 
   - id: build-base
     title: Take the Release build of this round's base
@@ -129,7 +129,7 @@ steps:
         message: "{{ facts.problems | join(' ') }}"
         why: Samples that cannot be traced to the Pass say nothing about it.
         fix: >-
-          put that right, then `passgate run`{% if round > 1 %};
+          fix that, then `passgate run`{% if round > 1 %};
           or `passgate skip iterate --reason WHY` ends with the gains so far{% endif %}
 
   - id: build-debug
@@ -290,11 +290,11 @@ steps:
         that: not facts.difference or (facts.difference.excusable and 'Changed output' in steps.edit.sections)
         message: "{{ facts.difference.message }}"
         why: >-
-          {{ "If the output is meant to change, set output.judge, or say why under '## Changed output' in the edit's note."
-          if facts.difference.excusable else '' }}
+          {% if facts.difference.excusable %}If the output is meant to change, set output.judge,
+          or say why under '## Changed output' in the edit's note.{% endif %}
         otherwise: reopen
       - that: facts.verdict in ['same', 'equivalent', 'changed'] or params.output.command
-        message: The compiler's output was not compared. {{ params.output.unchecked or 'The baseline does not agree with itself.' }}
+        message: The compiler's output was not compared. {% if params.output.unchecked %}{{ params.output.unchecked }}{% else %}The baseline does not agree with itself.{% endif %}
         otherwise: warn
       - that: not facts.reason
         message: "The edit's note lets the compiler's output change, on purpose: {{ facts.reason }}"
@@ -401,7 +401,7 @@ steps:
     needs: [remeasure]
     with: {build: build-candidate, timings: baseline, before: profile-release}
     expect:
-      - {<<: *traced, fix: "put that right, then `passgate run`"}
+      - {<<: *traced, fix: "fix that, then `passgate run`"}
 
   - id: logging
     title: Tell the gain from a saving in logging

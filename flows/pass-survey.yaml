@@ -14,7 +14,7 @@ steps:
       - that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         why: Only a complete log says how long the Passes take.
-        fix: put that right, then `passgate run`
+        fix: fix that, then `passgate run`
       - that: not facts.missing_target
         message: "These Passes miss their target: {{ facts.missing_target | some }}."
         otherwise: warn
@@ -36,7 +36,7 @@ steps:
       - that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         why: Only a complete log is a point on the curve.
-        fix: put that right, then `passgate run`
+        fix: fix that, then `passgate run`
       - that: not facts.warning
         message: "{{ facts.warning }}"
         otherwise: warn
@@ -51,7 +51,7 @@ steps:
       - that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
         why: Samples that cannot be traced to the Pass say nothing about it.
-        fix: put that right, then `passgate run`; or `passgate skip profile --reason WHY`
+        fix: fix that, then `passgate run`; or `passgate skip profile --reason WHY`
 
   - id: report
     title: Write the report

@@ -10,7 +10,7 @@ steps:
     expect:
       - that: not facts.zero_inputs
         message: "{{ facts.reasons | join(' ') }}"
-        fix: &again put that right, then `passgate run --restart`
+        fix: &again fix that, then `passgate run --restart`
       - that: not facts.no_dump
         message: "A golden has no dump: {{ facts.no_dump | some }}. pass_verify_save needs enable_pass_verify, and the same names."
         why: The error may begin at a checkpoint that was never saved.
@@ -32,7 +32,7 @@ steps:
     optional: true
     when:
       that: steps.baseline.first and not steps.baseline.single
-      message: "{{ 'One operation is left already.' if steps.baseline.first else 'Every checkpoint matches.' }}"
+      message: "{% if steps.baseline.first %}One operation is left already.{% else %}Every checkpoint matches.{% endif %}"
 
   - id: observe
     title: Compare again, with the added checkpoints
@@ -102,8 +102,8 @@ steps:
         otherwise: reopen
       - that: facts.verdict in ['pass', 'warning']
         message: >-
-          {{ facts.reasons | join(' ') }}{{ ' If that is a second fault, `passgate run --restart` keeps your change
-          and narrows again.' if facts.first else '' }}
+          {{ facts.reasons | join(' ') }}{% if facts.first %} If that is a second fault, `passgate run --restart` keeps your change
+          and narrows again.{% endif %}
         otherwise: reopen
       - that: not facts.reasons
         message: "{{ facts.reasons | join(' ') }}"

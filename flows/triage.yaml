@@ -41,7 +41,7 @@ steps:
     await: files
     when:
       that: params.until != 'sanitize' and ('overflow' in params.imported or not params.overflow.command)
-      message: &not_needed "{{ 'It is run here.' if params.until == 'profile' else 'It is run here, or the run ends with ' ~ params.until ~ '.' }}"
+      message: &not_needed "It is run here{% if params.until != 'profile' %}, or the run ends with {{ params.until }}{% endif %}."
 
   - id: overflow
     title: 2. Find the first Inf or NaN

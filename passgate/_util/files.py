@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from passgate.language import t
+
 _FLOCK = "hhqqi4x"  # struct flock: type, whence, start, length, pid
 
 
@@ -22,31 +24,43 @@ def write_atomically(path: Path, data: bytes) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def _request(descriptor: int, command: int) -> int:
-    """Open-file locks, since they can be looked at without being taken: `status` must never turn a writer away."""
-    answer = fcntl.fcntl(descriptor, command, struct.pack(_FLOCK, fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
-    return int(struct.unpack(_FLOCK, answer)[0])
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    import tempfile  # `status` seldom needs it
+
+    with tempfile.TemporaryDirectory(prefix="passgate-") as folder:
+        yield Path(folder)
+
+
+def lock_range(descriptor: int, command: int, kind: int = fcntl.F_WRLCK, start: int = 0, length: int = 0) -> int | None:
+    """Open-file locks, since they can be looked at without being taken: `status` must never turn a writer away.
+
+    A look returns the start of a lock that is in the way, if one is.
+    """
+    answer = fcntl.fcntl(descriptor, command, struct.pack(_FLOCK, kind, os.SEEK_SET, start, length, 0))
+    kind, _, found, _, _ = struct.unpack(_FLOCK, answer)
+    return None if kind == fcntl.F_UNLCK else int(found)
 
 
 def is_locked(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            return _request(file.fileno(), fcntl.F_OFD_GETLK) != fcntl.F_UNLCK
+            return lock_range(file.fileno(), fcntl.F_OFD_GETLK) is not None
     except FileNotFoundError:
         return False
 
 
 @contextmanager
-def locked(path: Path, holder: str, busy: Callable[[str], None]) -> Iterator[None]:
+def locked(path: Path, holder: str = "", busy: Callable[[str], None] = lambda _: None) -> Iterator[None]:
     """Hold a lock. If somebody has it, `busy` is told who: it raises to give up, or returns to wait."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         try:
-            _request(descriptor, fcntl.F_OFD_SETLK)
+            lock_range(descriptor, fcntl.F_OFD_SETLK)
         except (BlockingIOError, PermissionError):
-            busy(os.pread(descriptor, 512, 0).decode(errors="replace").strip() or "another process")
-            _request(descriptor, fcntl.F_OFD_SETLKW)
+            busy(os.pread(descriptor, 512, 0).decode(errors="replace").strip() or t("another process"))
+            lock_range(descriptor, fcntl.F_OFD_SETLKW)
         with suppress(OSError):  # on a full disk the lock still works, without its holder's name
             os.pwrite(descriptor, os.fsencode(holder)[:511].ljust(511) + b"\n", 0)
         yield

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 from passgate.errors import InputError
+from passgate.language import listed, t
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _TOKEN = re.compile(r"((?:\*\*+/)++|\*+|\?|\[[!^]?[^][/]+\])")
@@ -42,4 +43,4 @@ def matcher(globs: Iterable[str]) -> re.Pattern[str]:
     try:
         return re.compile("|".join(map(_translate, globs)) or "(?!)", re.DOTALL)
     except re.error as error:
-        raise InputError(f"one of the globs {', '.join(globs)} has a {error.msg}. Fix it.") from error
+        raise InputError(t("one of the globs {} has a {}. Fix it.", listed(globs), error.msg)) from error

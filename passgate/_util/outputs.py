@@ -15,29 +15,29 @@ from pathlib import Path
 
 from passgate._util.resources import home
 from passgate.errors import InputError
+from passgate.language import said, sentences, t, translated
 
 
 @dataclass(frozen=True)
 class Output:
     path: Path
     kind: str
-    """Completes "passgate's ...". An output never replaces one of another kind."""
+    """A `phrase` that completes "passgate's ...". An output never replaces one of another kind."""
     is_ours: Callable[[Path], bool] | None = None
     """Knows an earlier output by other means than the record, such as a mark in the file."""
 
     def check(self) -> None:
         path = self.path
         if path.is_dir():
-            raise InputError(f"{path} is a folder. Name the file to write.")
+            raise InputError(t("{} is a folder. Name the file to write.", path))
         if not path.is_file():  # a new name, or a device or pipe
             return
         if _is_evidence(path):
-            raise InputError(f"{path} is a run's evidence, which must stay as it is. Name another file.")
+            raise InputError(t("{} is a run's evidence, which must stay as it is. Name another file.", path))
         if path.stat().st_size and not (self.is_ours or self._is_as_written)(path):
-            raise InputError(
-                f"{path} exists, and is not passgate's own {self.kind}, or not as passgate wrote it. "
-                "Name another file, or delete this one."
-            )
+            kind = translated(self.kind)
+            problem = t("{} exists, and is not passgate's own {}, or not as passgate wrote it.", path, kind)
+            raise InputError(sentences([problem, t("Name another file, or delete this one.")]))
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -49,7 +49,7 @@ class Output:
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise InputError(f"{self.path} cannot be written: {error.strerror}. Name another file.") from error
+            raise InputError(t("{} cannot be written: {}. Name another file.", self.path, error.strerror)) from error
         finally:
             self._remember()  # half a file is ours too
 
@@ -62,7 +62,7 @@ class Output:
 
     def _entry(self, path: Path) -> bytes:
         with path.open("rb") as file:
-            return f"{hashlib.file_digest(file, 'sha256').hexdigest()} {self.kind}\n".encode()
+            return f"{hashlib.file_digest(file, 'sha256').hexdigest()} {said(self.kind, 'en')}\n".encode()
 
     def _is_as_written(self, path: Path) -> bool:
         try:
@@ -88,7 +88,7 @@ def check_all(*outputs: Output | None, inputs: tuple[Path | None, ...] = ()) -> 
     taken = [path for path in inputs if path]
     for output in filter(None, outputs):
         if any(_same(output.path, other) for other in taken):
-            raise InputError(f"{output.path} is an input or another output. Name another file.")
+            raise InputError(t("{} is an input or another output. Name another file.", output.path))
         output.check()
         taken.append(output.path)
 
@@ -97,9 +97,10 @@ def check_new(path: Path, *, folder: bool = False) -> None:
     """For a record that cannot be made again, which not even its own kind replaces. An empty folder will do."""
     if folder and path.is_dir():
         if any(path.iterdir()):
-            raise InputError(f"{path} is not empty. Name a new folder.")
+            raise InputError(t("{} is not empty. Name a new folder.", path))
     elif os.path.lexists(path):
-        raise InputError(f"{path} exists, and is left as it is. Name a new {'folder' if folder else 'file'}.")
+        way_on = t("Name a new folder.") if folder else t("Name a new file.")
+        raise InputError(sentences([t("{} exists, and is left as it is.", path), way_on]))
 
 
 def _same(one: Path, other: Path) -> bool:

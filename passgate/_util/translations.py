@@ -36,9 +36,6 @@ def applied(entry: dict[str, Any]) -> dict[str, Any]:
         holder = entry
         for key in parents:
             holder = holder[key]
-        holder[last] = _either(holder[last], kept["language"], translation)
+        both = dict.fromkeys(language.LANGUAGES, holder[last]) | {kept["language"]: translation}
+        holder[last] = Text(both.__getitem__)
     return entry
-
-
-def _either(written: str, other: str, translation: str) -> Text:
-    return Text(lambda wanted: translation if wanted == other else written)

@@ -20,7 +20,7 @@ from passgate.engine.flow.settings import Settings, from_root
 from passgate.engine.gates import outcomes, rejections
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.process import measurement_lock
-from passgate.engine.process.children import Outcome, one_keeper, run_process
+from passgate.engine.process.children import Outcome, one_watchdog, run_process
 from passgate.engine.reasons import Reason, with_log
 from passgate.engine.source import inputs, worktree
 from passgate.engine.source.writes import WriteWatch
@@ -195,7 +195,7 @@ class Context:
             limit=limit,
             stop_when=stop_when,
             stdout=stdout,
-            own_keeper=not self._runs_many,
+            own_watchdog=not self._runs_many,
             tick=lambda: self.progress.tick(output),
         )
         self.processes.append({"argv": argv, **asdict(outcome)})
@@ -240,7 +240,7 @@ class Context:
     @contextmanager
     def many_commands(self) -> Iterator[None]:
         """Commands start more quickly within this, but their CPU time and memory are not measured."""
-        with one_keeper(self.cwd):
+        with one_watchdog(self.cwd):
             self._runs_many = True
             try:
                 yield

@@ -12,6 +12,8 @@ from passgate.language import LANGUAGES, listed, phrase, t, translated
 Kind = Literal["run", "task", "note", "edit", "probe", "files", "loop"]
 Otherwise = Literal["refuse", "fail", "reopen", "warn"]
 Command = str | list[str]
+UNMET = phrase("`{}` does not hold.")
+"""The message of a condition that was given none."""
 
 
 @dataclass(frozen=True)

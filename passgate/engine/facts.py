@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from passgate.errors import near_miss
+from passgate.language import listed, t
 
 FactType = Literal["text", "int", "float", "bool", "list", "map", "record", "any"]
 
@@ -41,7 +42,7 @@ class Fact:
 
     def __post_init__(self) -> None:
         if self.type not in _PYTHON:
-            raise ValueError(f"'{self.type}' is no type of fact. Use one of: {', '.join(_PYTHON)}.")
+            raise ValueError(t("'{}' is no type of fact. Use one of: {}.", self.type, listed(_PYTHON)))
 
     @classmethod
     def of(cls, annotation: Any, help: str = "", /, **helps: str) -> Fact:
@@ -70,8 +71,8 @@ class Fact:
         return not self.values or value in self.values
 
     def __str__(self) -> str:
-        kind = f"one of {', '.join(map(repr, self.values))}" if self.values else f"of type {self.type}"
-        return kind + " or none" * self.nullable
+        kind = t("one of {}", listed(map(repr, self.values))) if self.values else t("of type {}", self.type)
+        return t("{} or none", kind) if self.nullable else kind
 
 
 def fields_of(record: Any, /, **helps: str) -> dict[str, Fact]:
@@ -87,12 +88,12 @@ def disagreements(declared: Mapping[str, Fact], facts: Mapping[str, Any], within
         if name in declared:
             yield from _disagreements(declared[name], value, f"{within}{name}")
         else:
-            yield f"'{within}{name}' is not declared.{near_miss(str(name), declared)}"
+            yield t("'{}{}' is not declared.", within, name) + near_miss(str(name), declared)
 
 
 def _disagreements(fact: Fact, value: Any, name: str) -> Iterator[str]:
     if not fact.admits(value):
-        yield f"'{name}' must be {fact}, and is {value!r:.80}."
+        yield t("'{}' must be {}, and is {}.", name, str(fact), f"{value!r:.80}")
     elif value and fact.type == "record":
         yield from disagreements(fact.fields, value, f"{name}.")
     elif value and fact.items:

@@ -10,6 +10,7 @@ from pathlib import Path
 from passgate._util.bounded import read_start
 from passgate._util.colours import uncoloured
 from passgate.errors import InputError
+from passgate.language import t
 
 MAX_BYTES = 256 << 10
 
@@ -48,11 +49,11 @@ def _words(line: str) -> str:
 def read_text(path: Path) -> str:
     data = read_start(path, MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 10} KiB for a note. Quote logs in part only.")
+        raise InputError(t("{}: over the limit of {} KiB for a note. Quote less of the logs.", path, MAX_BYTES >> 10))
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8, and submit it again.") from error
+        raise InputError(t("{}: not UTF-8 text. Save it as UTF-8, and submit it again.", path)) from error
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:

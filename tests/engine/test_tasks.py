@@ -89,3 +89,15 @@ def test_collected_bulk_is_made_again_when_a_damaged_step_needs_it(repo):
     assert "`gc` deleted some of its files" in repo("run", code=3).out
     repo("run", code=0)
     repo("verify", code=0)
+
+
+def test_another_language_stales_only_a_report_and_reopens_no_note(repo, monkeypatch):
+    steps = "{id: one, run: 'true'}, {id: report, task: repeat, with: {copies: 1}}"
+    repo.start(f"steps: [{steps}, {{id: cause, await: note}}, {{id: end, await: note}}]", code=4)
+    repo.note("cause", "It is quadratic.")
+    with monkeypatch.context() as patch:
+        patch.setenv("PASSGATE_LANGUAGE", "zh")
+        assert repo.states()["report"] == "done"
+    repo("run", "--set", "language=zh", code=4)
+    assert repo.taken() == ["one", "report", "cause", "report"]
+    assert repo.status()["next"] == "end"

@@ -216,7 +216,7 @@ def test_each_twin_that_the_fix_left_alone_needs_a_word(bug):
     bug("run", code=4)
     form = bug("next", "--json").json["form_text"]
     partial = form.replace("- `sizes.py:6`:", "- `sizes.py:6`: b is never given zero.")
-    assert bug.note("twin-notes", partial, code=3).reason["message"] == "There is no word on sizes.py:9."
+    assert bug.note("twin-notes", partial, code=3).reason["message"] == "The note does not mention sizes.py:9."
     bug.note("twin-notes", "## Twins\n`sizes.py:6`和sizes.py：9: `n` is never zero.\n")
     assert set(facts(bug, "twin-notes")["words"].values()) == {"`n` is never zero."}
 

@@ -107,7 +107,7 @@ def test_a_lost_secret_is_asked_for_and_never_replaced_by_its_reference(repo, ho
     repo.start(flow, "--set", "token=PLANTED-set-4", code=4)
     shutil.rmtree(home)
     repo.note("n", "Go on.")
-    assert "Give its setting again" in repo("run", code=1).text
+    assert "Give it again" in repo("run", code=1).text
     repo("run", "--set", "token=PLANTED-set-4", code=0)
     assert repo.read("../seen") == "PLANTED-set-4\n"
 

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from passgate.language import t
+
 MOST_WORK = 50_000_000
 MAX_GROWTH = 1_000_000
 MAX_TEXT = 4 << 20
@@ -31,7 +33,7 @@ class Allowance:
     def spend(self, units: int) -> None:
         self.left -= units
         if self.left < 0:
-            raise OverflowError("it takes more work than the limit for a template. Do that work in a step's command")
+            raise OverflowError(t("it takes more work than the limit for a template. Do that work in a step's command"))
 
     def read(self, *values: Any) -> None:
         self.spend(OPERATION + sum(map(self.size, values)))
@@ -40,7 +42,7 @@ class Allowance:
         """A list that holds another twice counts it twice, as printing or comparing it would."""
         if isinstance(value, str | bytes):
             if len(value) > MAX_TEXT:
-                raise OverflowError(f"it makes a text of more than the limit of {MAX_TEXT:,} characters")
+                raise OverflowError(t("it makes a text of more than the limit of {:,} characters", MAX_TEXT))
             return len(value)
         if type(value) in _SMALL:
             return 0
@@ -75,7 +77,7 @@ def _check_power(operator: str, left: Any, right: Any) -> None:
         for items, times in ((left, right), (right, left)):
             size += len(items) * times if isinstance(items, Collection) and isinstance(times, int) else 0
     if size > MAX_GROWTH:
-        raise OverflowError(f"`{operator}` would make more than the limit of {MAX_GROWTH:,} bits or items")
+        raise OverflowError(t("`{}` would make more than the limit of {:,} bits or items", operator, MAX_GROWTH))
     current().spend(max(0, size) * (1 if isinstance(left, str) or isinstance(right, str) else ITEM))
 
 
@@ -86,14 +88,6 @@ def _width(allowance: Allowance, values: Collection[Any]) -> int:
 
 def _length(value: Any) -> int:
     return len(value) if isinstance(value, Collection) else 1
-
-
-def _padded(allowance: Allowance, _: Any, others: list[Any]) -> int:
-    return _width(allowance, others)
-
-
-def _filled(allowance: Allowance, _: Any, others: list[Any]) -> int:
-    return _width(allowance, others) * OPERATION
 
 
 def _at_each_item(allowance: Allowance, subject: Any, others: list[Any]) -> int:
@@ -146,8 +140,8 @@ def _by_words(allowance: Allowance, subject: Any, others: list[Any]) -> int:
 
 
 _GROWTH: dict[str, Callable[[Allowance, Any, list[Any]], int]] = {
-    **dict.fromkeys(("center", "ljust", "rjust", "zfill", "to_bytes"), _padded),
-    **dict.fromkeys(("batch", "slice"), _filled),
+    **dict.fromkeys(("center", "ljust", "rjust", "zfill", "to_bytes"), lambda left, _, others: _width(left, others)),
+    **dict.fromkeys(("batch", "slice"), lambda left, _, others: _width(left, others) * OPERATION),
     **dict.fromkeys(("translate", "trim", "strip", "lstrip", "rstrip", "rfind", "rindex"), _at_each_item),
     **dict.fromkeys(("rsplit", "rpartition"), _at_each_item),
     **dict.fromkeys(("%", "format", "format_map"), _formatted),
@@ -162,11 +156,8 @@ _GROWTH: dict[str, Callable[[Allowance, Any, list[Any]], int]] = {
 }
 
 _current: ContextVar[Allowance] = ContextVar("allowance")
-_shared: ContextVar[Allowance | None] = ContextVar("shared allowance", default=None)
-
-
-def current() -> Allowance:
-    return _current.get()
+_shared: ContextVar[Allowance | None] = ContextVar("shared_allowance", default=None)
+current = _current.get
 
 
 def within_limit(compute: Callable[[], Any]) -> Any:

@@ -12,6 +12,7 @@ from passgate.engine.definition import Param, Step
 from passgate.engine.facts import Fact
 from passgate.engine.flow.registry import find_task
 from passgate.errors import InputError, near_miss
+from passgate.language import listed, t
 
 NOTE = Fact("record", fields={"text": Fact("text"), "repeated": Fact("bool")})
 
@@ -49,7 +50,7 @@ def own_facts(kind: str, task: str) -> Fact:
     if kind not in BY_KIND or declared is None:
         return Fact("any")
     if not isinstance(declared, Mapping) or not all(isinstance(fact, Fact) for fact in declared.values()):
-        raise InputError(f"FACTS of the task '{task}' must map each name to a passgate.engine.facts.Fact.")
+        raise InputError(t("FACTS of the task '{}' must map each name to a passgate.engine.facts.Fact.", task))
     return Fact("record", fields={**declared, **BY_KIND[kind]})
 
 
@@ -129,10 +130,10 @@ def _field(found: _Found, key: Any) -> _Found:
         elif fact.type == "map" or (fact.type in ("list", "text") and isinstance(key, int)):
             fields += [(inner, fact.items)] if fact.items else []
         elif fact.type == "record":
-            hint = near_miss(str(key), fact.fields) or f" There are: {', '.join(fact.fields) or 'none'}."
-            raise InputError(f"there is no fact '{inner}'.{hint}")
+            hint = near_miss(str(key), fact.fields, t("There are: {}.", listed(fact.fields) or t("none")))
+            raise InputError(t("there is no fact '{}'.", inner) + hint)
         elif fact.type != "any":
-            raise InputError(f"there is no fact '{inner}', since '{name}' is {fact}.")
+            raise InputError(t("there is no fact '{}', since '{}' is {}.", inner, name, str(fact)))
     return fields
 
 
@@ -178,8 +179,8 @@ def _test(found: _Found, name: str, arguments: list[nodes.Expr]) -> None:
 
 
 def _compare(found: _Found, operator: str, other: nodes.Node) -> None:
-    listed = other.items if operator in ("in", "notin") and isinstance(other, nodes.List | nodes.Tuple) else []
-    for node in [other] if operator in _COMPARING else listed:
+    members = other.items if operator in ("in", "notin") and isinstance(other, nodes.List | nodes.Tuple) else []
+    for node in [other] if operator in _COMPARING else members:
         for value in _literals(node):
             _admit(found, value)
 
@@ -199,4 +200,4 @@ def _admit(found: _Found, value: Any) -> None:
     if found and value is not None and not any(shape.admits(value) for shape in shapes):
         name, fact = found[0]
         hint = near_miss(value, fact.values) if isinstance(value, str) else ""
-        raise InputError(f"'{name}' is {fact}, so it cannot be compared with {value!r}.{hint}")
+        raise InputError(t("'{}' is {}, so it cannot be compared with {}.", name, str(fact), repr(value)) + hint)

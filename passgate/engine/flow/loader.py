@@ -15,6 +15,7 @@ from passgate.engine.definition import Flow, Param, with_language
 from passgate.engine.flow import params as types
 from passgate.engine.flow.step_loader import load_steps, typed
 from passgate.errors import InputError, near_miss
+from passgate.language import listed, t
 
 _PARAM_KEYS = ("type", "default", "help", "choices", "min", "max", "required", "locked", "incidental")
 _RESERVED = {"PASSGATE_OUT", "PASSGATE_ROOT", "PASSGATE_RUN", "PASSGATE_HOME", "PASSGATE_TARGET", "PASSGATE_FLOWS"}
@@ -30,15 +31,15 @@ def find_flow(name: str) -> Path:
     if name in flows:
         return flows[name]
     if not Path(name).is_file():
-        hint = near_miss(name, flows) or f" The built-in flows are: {', '.join(flows)}."
-        raise InputError(f"'{name}' is neither a built-in flow nor a file.{hint}")
+        hint = near_miss(name, flows, t("The built-in flows are: {}.", listed(flows)))
+        raise InputError(t("'{}' is neither a built-in flow nor a file.", name) + hint)
     return Path(name)
 
 
 def load_flow(path: Path) -> Flow:
-    root = yamlfile.mapping(yamlfile.load(path), "a flow", ("name", "description", "uses", "params", "steps"))
+    root = yamlfile.mapping(yamlfile.load(path), t("a flow"), ("name", "description", "uses", "params", "steps"))
     if not yamlfile.items(root.get("steps")):
-        fail(root, "a flow needs 'steps', a list with at least one step.")
+        fail(root, t("a flow needs 'steps', a list with at least one step."))
     name = yamlfile.text(root["name"], "'name'") if "name" in root else path.stem
     description = yamlfile.text(root["description"], "'description'").strip() if "description" in root else ""
     params = _params(root)
@@ -55,9 +56,9 @@ def _params(root: Mapping) -> dict[str, Param]:
     declared: dict[str, Node] = {}
     shared = {path.stem: path for path in shipped("config", "params").glob("*.yaml")}
     for node in yamlfile.items(root.get("uses")):
-        name = yamlfile.text(node, "an item of 'uses'")
+        name = yamlfile.text(node, t("an item of 'uses'"))
         if name not in shared:
-            fail(node, f"there is no parameter set '{name}'.{near_miss(name, shared)}")
+            fail(node, t("there is no parameter set '{}'.", name) + near_miss(name, shared))
         declared |= yamlfile.load(shared[name])
     if not yamlfile.is_null(root.get("params")):
         declared |= yamlfile.mapping(root["params"], "'params'")
@@ -67,13 +68,13 @@ def _params(root: Mapping) -> dict[str, Param]:
     groups: dict[str, str] = {}
     for key, node in declared.items():
         if not re.fullmatch(r"[A-Za-z]\w*(\.[A-Za-z]\w*){0,31}", key, re.ASCII):
-            fail(key, f"'{key}' cannot name a parameter. Use letters, digits and _, with dots between groups.")
+            fail(key, t("'{}' cannot name a parameter. Use letters, digits and _, with dots between groups.", key))
         if types.variable(key) in _RESERVED or types.variable(key).startswith("PASSGATE_STEP_"):
-            fail(key, f"'{key}' is a name that passgate uses itself. Choose another.")
+            fail(key, t("'{}' is a name that passgate uses itself. Choose another.", key))
         its_groups = [key[: dot.start()] for dot in re.finditer(r"\.", key)]
         rivals = [variables.setdefault(types.variable(key), key), groups.get(key), *params.keys() & its_groups]
         if other := next((rival for rival in rivals if rival not in (None, key)), None):
-            fail(key, f"'{key}' clashes with the parameter '{other}'. Rename one.")
+            fail(key, t("'{}' clashes with the parameter '{}'. Rename one.", key, other))
         groups |= dict.fromkeys(its_groups, key)
         params[str(key)] = _param(key, node, params.get(key, Param()))
     return with_language(params)
@@ -84,7 +85,7 @@ def _param(key: str, node: Node, param: Param) -> Param:
         param = replace(param, type="list") if isinstance(node, list) else param
         return param if yamlfile.is_null(node) else replace(param, default=typed(node, key, param))
 
-    yamlfile.mapping(node, f"the parameter '{key}'", _PARAM_KEYS)
+    yamlfile.mapping(node, t("the parameter '{}'", key), _PARAM_KEYS)
     shapes = {
         "type": Param(choices=list(types.TYPES)),
         "help": Param(),
@@ -95,7 +96,7 @@ def _param(key: str, node: Node, param: Param) -> Param:
     fields: dict[str, Any] = {name: typed(node[name], name, shape) for name, shape in shapes.items() if name in node}
     param = replace(param, **fields)
     if (param.min, param.max) != (None, None) and param.type not in ("int", "ints", "float", "duration"):
-        fail(node, f"'min' and 'max' are for numbers, and '{key}' is of type {param.type}.")
+        fail(node, t("'min' and 'max' are for numbers, and '{}' is of type {}.", key, param.type))
     if yamlfile.is_null(node.get("default")):
         empty: dict[str, Any] = {"list": [], "paths": [], "ints": [], "map": {}, "bool": False}
         return replace(param, default=empty.get(param.type))

@@ -13,11 +13,12 @@ from typing import Any
 
 from passgate.engine.definition import Param
 from passgate.errors import near_miss
+from passgate.language import listed, phrase, t
 
 FILE_NAME = "passgate.yaml"
 COMMON = {
-    "generated": Param("list", [], "Globs of files that steps write into the repository; they are not source."),
-    "source": Param("list", [], "Globs that narrow the source; empty means every file."),
+    "generated": Param("list", [], phrase("Globs of files that steps write into the repository; they are not source.")),
+    "source": Param("list", [], phrase("Globs that narrow the source; empty means every file.")),
 }
 """Every flow has these."""
 
@@ -93,17 +94,17 @@ def _map(value: Any) -> dict[str, str]:
 
 
 TYPES: dict[str, tuple[Callable[[Any], Any], str]] = {
-    "text": (_text, "text"),
-    "int": (_integer, "a whole number"),
-    "float": (_number, "a number, with a point for decimals"),
-    "bool": (lambda value: _BOOLEANS[_text(value).strip().lower()], "true or false"),
-    "duration": (_duration, "a time above zero, such as 300, 90s, 5m or 2h"),
-    "path": (_path, "a path"),
-    "paths": (lambda value: [_path(item) for item in _list(value)], "a list of paths"),
-    "list": (_list, "a list"),
-    "ints": (_integers, "a list of whole numbers with no thousands separators, such as '10, 100, 1500'"),
-    "map": (_map, "a mapping of names to text, or A=1 B=2"),
-    "command": (_command, "a shell line or an argv list"),
+    "text": (_text, phrase("text")),
+    "int": (_integer, phrase("a whole number")),
+    "float": (_number, phrase("a number, with a point for decimals")),
+    "bool": (lambda value: _BOOLEANS[_text(value).strip().lower()], phrase("true or false")),
+    "duration": (_duration, phrase("a time above zero, such as 300, 90s, 5m or 2h")),
+    "path": (_path, phrase("a path")),
+    "paths": (lambda value: [_path(item) for item in _list(value)], phrase("a list of paths")),
+    "list": (_list, phrase("a list")),
+    "ints": (_integers, phrase("a list of whole numbers with no thousands separators, such as '10, 100, 1500'")),
+    "map": (_map, phrase("a mapping of names to text, or A=1 B=2")),
+    "command": (_command, phrase("a shell line or an argv list")),
 }
 
 
@@ -113,18 +114,18 @@ def coerce(param: Param, value: Any) -> Any:
     try:
         result = convert(value)
     except (ValueError, KeyError):
-        shown = "a list" if isinstance(value, list) else "a mapping" if isinstance(value, dict) else f"'{value}'"
-        raise ValueError(f"must be {wanted}, not {shown}.") from None
+        shown = t("a list") if isinstance(value, list) else t("a mapping") if isinstance(value, dict) else f"'{value}'"
+        raise ValueError(t("must be {}, not {}.", t(wanted), shown)) from None
     if param.choices:
         by_lower = {choice.lower(): choice for choice in param.choices}
         if str(result).lower() not in by_lower:
-            raise ValueError(f"must be one of {', '.join(param.choices)}.{near_miss(str(result), param.choices)}")
+            raise ValueError(t("must be one of {}.", listed(param.choices)) + near_miss(str(result), param.choices))
         return convert(by_lower[str(result).lower()])
     for number in result if isinstance(result, list) else [result]:
         if param.min is not None and number < param.min:
-            raise ValueError(f"must be at least {param.min:g}, not {number:g}.")
+            raise ValueError(t("must be at least {:g}, not {:g}.", param.min, number))
         if param.max is not None and number > param.max:
-            raise ValueError(f"must be at most {param.max:g}, not {number:g}.")
+            raise ValueError(t("must be at most {:g}, not {:g}.", param.max, number))
     return result
 
 

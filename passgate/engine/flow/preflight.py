@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -17,7 +18,7 @@ from passgate.engine.flow.registry import find_task
 from passgate.engine.flow.settings import FILE_NAME, Settings
 from passgate.engine.source.workspace import Workspace
 from passgate.errors import InputError, near_miss
-from passgate.language import t
+from passgate.language import joined, mapped, t
 
 
 @dataclass(frozen=True)
@@ -67,23 +68,20 @@ class Setup:
             try:
                 for root, *rest in expressions.references(template):
                     if root not in (known := (*names, "params", "root", "out", "steps", "round")):
-                        yield SetupFinding("error", f"'{root}' means nothing in {key}.{near_miss(root, known)}")
+                        yield self.error(t("'{}' means nothing in {}.", root, key) + near_miss(root, known))
                     elif root == "params" and rest:
                         expressions.evaluate(".".join([root, *rest]), {"params": self.params.names()})
             except InputError as error:
-                yield SetupFinding("error", f"{key}: {error}")
+                yield self.error(joined([key, str(error)], ": ", "："))
 
     def command(self, key: str, *names: str, may_be_built: bool = False) -> Iterator[SetupFinding]:
         """Mistakes in a setting that holds a command. Its program is looked for, unless a build may yet make it."""
         command = self.params[key]
         if isinstance(command, str):
             if re.search(rf"\{{\{{\s*({'|'.join([*names, 'params'])})\b", command):
-                yield SetupFinding(
-                    "error", f"{key} is a shell line, which is not templated. Use $PASSGATE_ variables, or a list."
-                )
+                yield self.error(t("{} is a shell line, so it is not templated. Use $PASSGATE_*, or a list.", key))
         elif command:
-            mistakes = list(self.templates(key, *names))
-            yield from mistakes
+            yield from (mistakes := list(self.templates(key, *names)))
             program = None if mistakes else self._program_of(command)
             if program and not (may_be_built and program == command[0]):
                 yield self.program(program)
@@ -99,40 +97,35 @@ class Setup:
 
 
 def preflight(workspace: Workspace, flow: Flow, settings: Settings) -> list[SetupFinding]:
-    findings = list(_settings(workspace, flow, settings))
+    findings = list(map(Setup.error, _errors(workspace, flow, settings)))
     if not settings.missing():
         for step in flow.steps:
             findings += _step(Setup(workspace.root, settings.reader(), step))
     return list(dict.fromkeys(findings))
 
 
-def _settings(workspace: Workspace, flow: Flow, settings: Settings) -> Iterator[SetupFinding]:
+def _errors(workspace: Workspace, flow: Flow, settings: Settings) -> Iterator[str]:
     if flow.edit and not workspace.source:
-        yield SetupFinding(
-            "error", f"{workspace.root} is not in a git repository, which a flow with an edit needs. Run: git init"
-        )
+        yield t("{} is not in a git repository, which a flow with an edit needs. Run: git init", workspace.root)
     if workspace.source and not shutil.which("git"):
-        yield SetupFinding("error", "git is not found. Install it.")
+        yield t("git is not found. Install it.")
     for key in settings.missing():
-        about = f" ({flow.params[key].help.rstrip('.')})" if flow.params[key].help else ""
-        yield SetupFinding("error", f"'{key}' is not set{about}. Give it in {FILE_NAME}, or with --set {key}=VALUE.")
+        about = flow.params[key].shown_help
+        about = about and t(" ({})", mapped(about, lambda text: text.rstrip(".。")))
+        yield t("'{0}' is not set{1}. Give it in {2}, or with --set {0}=VALUE.", key, about, FILE_NAME)
     for key, param in flow.params.items():
         for path in paths_of(param, settings.values[key]):
             if not (workspace.root / Path(path).expanduser()).exists():
-                yield SetupFinding(
-                    "error", f"'{key}' names {path}, which does not exist. Paths start at {workspace.root}."
-                )
+                yield t("'{}' names {}, which does not exist. Paths start at {}.", key, path, workspace.root)
     if not os.access(workspace.state if workspace.state.exists() else workspace.root, os.W_OK):
-        yield SetupFinding("error", f"{workspace.state} cannot be written. Work in a copy that you own.")
+        yield t("{} cannot be written. Work in a copy that you own.", workspace.state)
 
 
 def _step(setup: Setup) -> Iterator[SetupFinding]:
     step = setup.step
-    try:
+    with suppress(expressions.ExpressionError):  # it depends on evidence, so the step may well be taken
         if step.when and not expressions.evaluate(step.when.that, {"params": setup.params.names()}):
             return
-    except expressions.ExpressionError:
-        pass  # it depends on evidence, so the step may well be taken
     findings: list[SetupFinding] = []
     if step.task and (check := getattr(find_task(step.task), "check", None)):
         findings += check(setup)
@@ -140,7 +133,5 @@ def _step(setup: Setup) -> Iterator[SetupFinding]:
     elif isinstance(step.run, list) and "/" not in step.run[0] and not expressions.is_template(step.run[0]):
         findings.append(setup.program(step.run[0]))
     for finding in findings:
-        if finding.level == "error" and step.optional:
-            yield SetupFinding("warning", f"{finding.message} Or skip the optional step '{step.id}'.")
-        else:
-            yield finding
+        avoidable = finding.level == "error" and step.optional
+        yield setup.warning(t("{} Or skip the optional step '{}'.", finding.message, step.id)) if avoidable else finding

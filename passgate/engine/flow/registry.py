@@ -11,7 +11,9 @@ from types import ModuleType
 from typing import Any
 
 from passgate._util.resources import shipped
+from passgate.engine.facts import disagreements
 from passgate.errors import InputError, ToolError, near_miss
+from passgate.language import listed, t
 
 GROUP = "passgate.tasks"
 
@@ -23,8 +25,7 @@ def _built_in() -> list[str]:
 
 def find_task(name: str) -> ModuleType:
     """A module with `run(context)` or `examine(submission)`, and perhaps `ARGUMENTS`, `FACTS` and `check(setup)`."""
-    built_in = _built_in()
-    if name in built_in:
+    if name in (built_in := _built_in()):
         return importlib.import_module(f"passgate.tasks.{name}")
 
     from importlib.metadata import entry_points
@@ -32,18 +33,16 @@ def find_task(name: str) -> ModuleType:
     added = {point.name: point.module for point in entry_points(group=GROUP)}
     if name not in added:
         known = sorted([*built_in, *added])
-        raise InputError(f"there is no task '{name}'.{near_miss(name, known) or ' There are: ' + ', '.join(known)}")
+        raise InputError(t("there is no task '{}'.", name) + near_miss(name, known, t("There are: {}.", listed(known))))
     try:
         return importlib.import_module(added[name])
     except ImportError as error:
-        raise InputError(f"the task '{name}' cannot be imported: {error}. Install its package again.") from error
+        raise InputError(t("the task '{}' cannot be imported: {}. Install its package again.", name, error)) from error
 
 
 def as_declared(name: str, facts: dict[str, Any]) -> dict[str, Any]:
     """What a task has returned. Flows were checked against its `FACTS`, so it must keep to them."""
-    from passgate.engine.facts import disagreements
-
     declared = getattr(find_task(name), "FACTS", None)
     if declared is not None and (found := next(disagreements(declared, facts), None)):
-        raise ToolError(f"The task '{name}' returned a fact that its FACTS do not allow: {found} Fix the task.")
+        raise ToolError(t("The task '{}' returned a fact that its FACTS do not allow: {} Fix the task.", name, found))
     return facts

@@ -15,6 +15,7 @@ from passgate.engine.flow.names import Names
 from passgate.engine.flow.params import FILE_NAME as FILE_NAME
 from passgate.engine.flow.params import coerce, paths_of
 from passgate.errors import InputError, near_miss
+from passgate.language import listed, t
 from passgate.masking import mask, store
 
 
@@ -58,7 +59,7 @@ def _undeclared(key: str) -> Any:
 
     param = built_in_params().get(key)
     if param is None or param.required:
-        raise InputError(f"the flow declares no parameter '{key}'. Add it under 'params', or its set under 'uses'.")
+        raise InputError(t("the flow declares no parameter '{}'. Add it under 'params', or its set under 'uses'.", key))
     return param.default
 
 
@@ -89,18 +90,18 @@ def parse_overrides(assignments: Iterable[str], flow: Flow, root: Path) -> dict[
         key = key.strip()
         mask.learn({key: typed} if equals else key)
         if not equals:
-            raise InputError(f"--set {assignment}: write it as KEY=VALUE.")
+            raise InputError(t("--set {}: write it as KEY=VALUE.", assignment))
         if key == "target":
             overrides[key] = from_root(typed, root) if Path(typed).is_file() else typed
             continue
         if key not in flow.params:
-            hint = near_miss(key, flow.params) or f" Its settings are: {', '.join(flow.params)}."
-            raise InputError(f"--set {key}: the flow '{flow.name}' has no such setting.{hint}")
+            hint = near_miss(key, flow.params, t("Its settings are: {}.", listed(flow.params)))
+            raise InputError(t("--set {}: the flow '{}' has no such setting.", key, flow.name) + hint)
         param = flow.params[key]
         try:
             value = coerce(param, typed) if typed or param.type == "text" else param.default
         except ValueError as error:
-            raise InputError(f"--set {key}: it {error}") from error
+            raise InputError(t("--set {}: it {}", key, error)) from error
         if typed and (paths := [from_root(path, root) for path in paths_of(param, value)]):
             value = paths[0] if param.type == "path" else paths
         overrides[key] = value

@@ -12,7 +12,7 @@ from passgate._util.yamlfile import Node, fail
 from passgate.engine.definition import Flow
 from passgate.engine.flow.params import FILE_NAME, coerce
 from passgate.errors import near_miss
-from passgate.language import t
+from passgate.language import listed, t
 
 _TARGET_ONLY = ("description", "detect", "test_inputs", "needs_env")
 
@@ -58,45 +58,43 @@ def _find_target(root: Path, name: str) -> Path:
     targets = built_in_targets()
     path = targets.get(name.lower(), root / Path(name).expanduser())
     if not path.is_file():
-        hint = near_miss(name, targets) or f" The built-in targets are: {', '.join(targets)}."
-        fail(name, f"the target '{name}' is neither built in nor a file.{hint}")
+        hint = near_miss(name, targets, t("The built-in targets are: {}.", listed(targets)))
+        fail(name, t("the target '{}' is neither built in nor a file.", name) + hint)
     return path
 
 
 def _flatten(nodes: Mapping[str, Node], known: Collection[str], prefix: str = "") -> Iterator[tuple[str, str, Node]]:
     """(dotted key, the key as typed, value) for each setting."""
-    for typed, node in nodes.items():
-        key = prefix + typed
+    for as_typed, node in nodes.items():
+        key = prefix + as_typed
         is_group = not yamlfile.is_null(node) and any(other.startswith(f"{key}.") for other in known)
         if key not in known and (is_group or isinstance(node, dict)):
             yield from _flatten(yamlfile.mapping(node, f"'{key}'"), known, f"{key}.")
         elif key in known or not yamlfile.is_null(node):
-            yield key, typed, node
+            yield key, as_typed, node
 
 
 def _values(nodes: Mapping[str, Node], flow: Flow, *, shared: bool) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    for key, typed, node in _flatten(nodes, flow.params):
+    for key, as_typed, node in _flatten(nodes, flow.params):
         if key not in flow.params:
-            _check_foreign(key, typed, flow, shared)
+            _check_foreign(key, as_typed, flow, shared)
         elif key in values:
-            fail(typed, f"'{key}' is set twice. Remove one.")
-        elif yamlfile.is_null(node):
-            values[key] = flow.params[key].default
+            fail(as_typed, t("'{}' is set twice. Remove one.", key))
         else:
             try:
-                values[key] = coerce(flow.params[key], node)
+                values[key] = flow.params[key].default if yamlfile.is_null(node) else coerce(flow.params[key], node)
             except ValueError as error:
-                fail(node, f"'{key}' {error}")
+                fail(node, t("'{}' {}", key, error))
     return values
 
 
-def _check_foreign(key: str, typed: str, flow: Flow, shared: bool) -> None:
+def _check_foreign(key: str, as_typed: str, flow: Flow, shared: bool) -> None:
     """A file that all flows read may hold another built-in flow's settings, but not a mistyped one."""
     from passgate.engine.flow.loader import built_in_params
 
     others, parts = built_in_params() if shared else {}, key.split(".")
     if not any(".".join(parts[:length]) in others for length in range(1, len(parts) + 1)):
-        hint = near_miss(key, [*flow.params, *others, "target"])
-        way_on = " Remove it or, if another flow of yours takes it, put it under 'flows:' and that flow's name."
-        fail(typed, f"'{key}' is not a setting of the flow '{flow.name}'.{hint or way_on}")
+        way_on = t("Remove it or, if another flow of yours takes it, put it under 'flows:' and that flow's name.")
+        hint = near_miss(key, [*flow.params, *others, "target"], way_on)
+        fail(as_typed, t("'{}' is not a setting of the flow '{}'.", key, flow.name) + hint)

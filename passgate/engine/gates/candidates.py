@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import PurePath
 
-from passgate.engine.source.git import git, list_tree
+from passgate.engine.source.git import ask, list_tree
 from passgate.engine.store.run import Run
 from passgate.errors import ToolError
 
@@ -36,12 +36,7 @@ def same_to_a_check(run: Run, then: str | None, now: str | None, words: str, *, 
 
     def is_named(path: PurePath) -> bool:
         name = path.stem if path.suffix.lower() in _SCRIPTS else path.name
-        try:
-            return name in words or bool(
-                git(run.workspace.root, "grep", "-lwF", "-e", name, str(now), "--", f":!{path}")
-            )
-        except ToolError:  # nothing matches
-            return False
+        return name in words or bool(ask(run.workspace.root, "grep", "-lwF", "-e", name, str(now), "--", f":!{path}"))
 
     def is_unseen(path: PurePath) -> bool:
         suffix = path.suffix.lower()

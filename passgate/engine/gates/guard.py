@@ -22,11 +22,12 @@ from passgate.engine.gates.run_status import WHY_FROZEN, WHY_LOCKED, RunStatus
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.source import ignored, inputs
-from passgate.engine.source.git import git, git_folders, list_tree, store_of
+from passgate.engine.source.git import ask, git_folders, list_tree, store_of
 from passgate.engine.source.scope import MARKDOWN, is_litter
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
-from passgate.errors import InputError, ToolError
+from passgate.errors import InputError
+from passgate.language import t
 
 
 def objections(paths: Sequence[Path], here: Path, only: Run | None = None) -> list[Reason]:
@@ -68,7 +69,7 @@ def current_runs(workspace: Workspace) -> list[Run]:
 
 
 def is_open(run: Run) -> bool:
-    return not (run.history.finished or run.history.aborted)
+    return not run.history.ended
 
 
 def signed(run: Run, reasons: list[Reason]) -> list[Reason]:
@@ -77,9 +78,9 @@ def signed(run: Run, reasons: list[Reason]) -> list[Reason]:
     if not reasons or here.run_folders()[-1:] == [run.folder]:
         return reasons
     first = reasons[0]
-    message = f"Run {run.id} is open. {first.message}"
-    where = "" if here.root == root else f"in {root}: "
-    way_on = f"{where}{first.command}; or, if that run is of no more use, `{run.command('abort')}`"
+    message = t("Run {} is open. {}", run.id, first.message)
+    way_on = t("{}; or, if that run is no longer needed, `{}`", first.command, run.command("abort"))
+    way_on = way_on if here.root == root else t("in {}: {}", root, way_on)
     return [replace(first, message=message, command=way_on), *reasons[1:]]
 
 
@@ -92,7 +93,7 @@ def is_source(run: Run, path: Path) -> bool:
     name = os.fsencode("/".join(parts))
     if path.is_dir():
         prefix = os.fsencode("".join(f"{part}/" for part in parts))
-        return any(each.startswith(prefix) for each in source.paths) or is_source(run, path / "new file")
+        return any(each.startswith(prefix) for each in source.paths) or is_source(run, path / "new-file")
     if name in source.paths:
         return True
     if ".git" in parts or not run.scope.select([name]) or _ignored(root, path):
@@ -105,11 +106,8 @@ def _ignored(root: Path, path: Path) -> bool:
     inner = [folder for folder in reversed(path.parents) if root in folder.parents and (folder / ".git").exists()]
     if any(git_folders(folder)[1] == git_folders(root)[1] for folder in inner):
         return True
-    for repository, below in pairwise([root, *inner, path]):
-        with suppress(ToolError):  # git exits 1 for a path that is not ignored
-            git(repository, "check-ignore", "-z", "--stdin", stdin=b"./%s\0" % bytes(below.relative_to(repository)))
-            return True
-    return False
+    names = ((folder, bytes(below.relative_to(folder))) for folder, below in pairwise([root, *inner, path]))
+    return any(ask(folder, "check-ignore", "-z", "--stdin", stdin=b"./%s\0" % name) for folder, name in names)
 
 
 def may_change(status: RunStatus) -> bool:
@@ -120,19 +118,19 @@ def may_change(status: RunStatus) -> bool:
 def too_early(status: RunStatus, names: list[str]) -> list[Reason]:
     """The refusal of a change to these source files, and then what `status` says."""
     way_on = status.run.command("run" if status.state == "ready" else "next")
-    message = "The edit is not open, so the source may not change:"
+    message = t("The edit is not open, so the source may not change:")
     return [Reason("source", message, None, status.why_edit_is_shut(), way_on, names), *status.reasons]
 
 
 def _records(paths: list[Path]) -> Iterator[Reason]:
     """Ended runs count too: they must go on verifying."""
-    if names := [str(space.shown(path)) for path in paths if (space := _keeper_of(path))]:
-        why = "Only what passgate recorded is evidence, and damaged evidence is never built on."
-        way_on = "`passgate next` names the form to fill in, and `passgate run` makes evidence again"
-        yield Reason("intact", "A run's journal and evidence are only for reading:", None, why, way_on, names)
+    if names := [str(space.shown(path)) for path in paths if (space := _workspace_of(path))]:
+        why = t("Only what passgate recorded is evidence, and damaged evidence is never built on.")
+        way_on = t("`passgate next` names the form to fill in, and `passgate run` makes evidence again")
+        yield Reason("intact", t("A run's journal and evidence are only for reading:"), None, why, way_on, names)
 
 
-def _keeper_of(path: Path) -> Workspace | None:
+def _workspace_of(path: Path) -> Workspace | None:
     """The workspace of the run whose record this is, if it is one."""
     for folder in (path, *path.parents):
         if (workspace := Workspace.of_runs(folder.parent)) and (folder / "journal.jsonl").exists():
@@ -157,8 +155,8 @@ def _of_open_run(run: Run, paths: list[Path]) -> list[Reason]:
         in_a_copy = step_run.step.on_base is not None or step_run.source != status.source
         watched: list[str | Path] = [run.workspace.work, *_inputs(run, step_run)]
         if used := [path for path in paths if (path in source and not in_a_copy) or _within(run, path, watched)]:
-            message, why = "It is running, and uses:", "A change while a step runs voids the attempt."
-            way_on = f"wait until `{run.command('status')}` no longer says running"
+            message, why = t("It is running, and uses:"), t("A change while a step runs voids the attempt.")
+            way_on = t("wait until `{}` no longer says running", run.command("status"))
             reasons.append(Reason("writer", message, step_run.step.id, why, way_on, _names(run, used)))
     return reasons
 
@@ -186,16 +184,16 @@ def _locked(status: RunStatus, paths: list[Path]) -> Iterator[Reason]:
         return
     unchanged = list(opened["files"].keys() - inputs.changed(run.workspace, opened["files"]))
     if named := [path for path in paths if _within(run, path, unchanged)]:
-        message = "Files that the settings name are locked since the edit opened:"
-        way_on = f"leave them; or `{run.command('abort')}`, change them, and `{run.command_to_start()}`"
-        yield Reason("settings", message, None, WHY_LOCKED, way_on, _names(run, named))
+        message = t("Files that the settings name are locked since the edit opened:")
+        way_on = t("leave them; or `{}`, change them, and `{}`", run.command("abort"), run.command_to_start())
+        yield Reason("settings", message, None, t(WHY_LOCKED), way_on, _names(run, named))
     keys = [key for key in opened["settings"] if key not in run.history.overrides]
     holders = [Path(FILE_NAME), *filter(None, [run.settings.target_file])]
     intact = not run.settings.missing() and all(run.settings.values[key] == opened["settings"][key] for key in keys)
     if keys and intact and (named := [path for path in paths if _within(run, path, holders)]):
-        message = f"The settings {expressions.some(keys)} are locked since the edit opened, and are read from:"
-        way_on = f"`{run.command('run', '--set', 'KEY=VALUE')}` changes a setting; for a locked one, add --restart"
-        yield Reason("settings", message, None, WHY_LOCKED, way_on, _names(run, named))
+        message = t("The settings {} are locked since the edit opened, and are read from:", expressions.some(keys))
+        way_on = t("`{}` changes a setting; for a locked one, add --restart", run.command("run", "--set", "KEY=VALUE"))
+        yield Reason("settings", message, None, t(WHY_LOCKED), way_on, _names(run, named))
 
 
 def _flow_file(run: Run, paths: list[Path]) -> Iterator[Reason]:
@@ -203,7 +201,7 @@ def _flow_file(run: Run, paths: list[Path]) -> Iterator[Reason]:
     file = origin and real(workspace.root / origin["path"])
     if file in paths and workspace.digests.file(file) == origin["digest"]:
         way_on = f"`{run.command('abort')}`, change the flow, and begin again with `{run.command_to_start()}`"
-        yield Reason("settings", "The run's flow may not change:", None, WHY_FROZEN, way_on, [origin["path"]])
+        yield Reason("settings", t("The run's flow may not change:"), None, t(WHY_FROZEN), way_on, [origin["path"]])
 
 
 def _within(run: Run, path: Path, names: Sequence[str | Path]) -> bool:

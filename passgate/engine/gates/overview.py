@@ -43,7 +43,7 @@ class _Listed(Run):
         return self._snapshots[scope]
 
     def changed(self, old: str | None, new: str | None) -> list[str]:
-        return ["some files"] if old and new and old != new else []
+        return ["..."] if old and new and old != new else []
 
     def command(self, verb: str, *words: str) -> str:
         return f"passgate {verb}"

@@ -15,7 +15,7 @@ class Probing:
     open: bool = False
     """The run is at the probe or at a step that uses it, so the source may differ from the base."""
     left_over: bool = False
-    """The working tree is a probe that has served, and the next writer sets it aside."""
+    """The working tree is a probe that is no longer needed, and the next writer sets it aside."""
 
 
 def _span(flow: Flow, probe: Step) -> list[Step]:
@@ -29,9 +29,7 @@ def _span(flow: Flow, probe: Step) -> list[Step]:
 
 def overlays(step_runs: list[StepRun]) -> list[str]:
     """The sources of the probes that have been submitted and change something, oldest first."""
-    receipts = (
-        step_run.receipt for step_run in step_runs if step_run.step.kind == "probe" and step_run.state != "skipped"
-    )
+    receipts = (each.receipt for each in step_runs if each.step.kind == "probe" and each.state != "skipped")
     return [receipt.source for receipt in receipts if receipt and receipt.source and receipt.facts["files"]]
 
 

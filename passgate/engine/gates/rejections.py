@@ -10,12 +10,12 @@ A task that can tell for itself has `stands(facts)`: whether that result rejects
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from passgate.engine.definition import Step
-from passgate.engine.flow.names import FactNames
+from passgate.engine.flow.registry import find_task
 from passgate.engine.gates import rules
 from passgate.engine.gates.candidates import same_to_a_check
 from passgate.engine.gates.step_runs import StepRun
@@ -23,6 +23,7 @@ from passgate.engine.reasons import Reason, cause_of
 from passgate.engine.source import inputs
 from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
+from passgate.language import said, sentences, t
 
 _MACHINE = re.compile(
     r"No space left on device|Disk quota exceeded|Cannot allocate memory|Input/output error|Stale file handle|"
@@ -57,21 +58,15 @@ def fault_of_machine(output: str) -> str | None:
 
 
 def judges_a_candidate(run: Run, step_run: StepRun) -> bool:
-    edit = run.flow.edit
-    if (
-        not edit
-        or edit.id not in step_run.upstream
-        or step_run.step.kind not in ("run", "task")
-        or step_run.step.on_base is not None
-    ):
-        return False
-    return step_run.upstream[edit.id].state != "skipped"
+    is_check = step_run.step.kind in ("run", "task") and step_run.step.on_base is None
+    edit = run.flow.edit and step_run.upstream.get(run.flow.edit.id)
+    return bool(edit and edit.state != "skipped" and is_check)
 
 
-def earlier(run: Run, step_run: StepRun, others: Iterable[Run] = ()) -> Earlier | None:
+def earlier(run: Run, step_run: StepRun, *, in_any_run: bool = True) -> Earlier | None:
     if step_run.closed or not judges_a_candidate(run, step_run):
         return None
-    for owner in (run, *(other for other in others if other.folder != run.folder)):
+    for owner in run.and_others() if in_any_run else [run]:
         for receipt in reversed(owner.history.receipts):
             step = owner.flow.by_id[receipt.step]
             if receipt.repeats or (step.run, step.task, step.on_base) != (step_run.step.run, step_run.step.task, None):
@@ -89,8 +84,6 @@ def earlier(run: Run, step_run: StepRun, others: Iterable[Run] = ()) -> Earlier 
 
 
 def _task(step: Step) -> Any:
-    from passgate.engine.flow.registry import find_task
-
     return find_task(step.task) if step.task else None
 
 
@@ -103,9 +96,7 @@ def why_rejected(run: Run, step_run: StepRun, receipt: Receipt) -> str | None:
             return None
         checks = step_run.step.run is not None or step_run.step.reopen_on_failure
         return receipt.message if checks and (receipt.processes or receipt.repeats) else None
-    for condition, reason in rules.unmet_conditions(
-        run, step_run, step_run.step.expect, facts=FactNames(receipt.facts)
-    ):
+    for condition, reason in rules.unmet_expectations(run, step_run, receipt.facts):
         if condition.otherwise != "warn":
             return reason.message if condition.otherwise in ("reopen", "fail") else None
     return None
@@ -118,22 +109,16 @@ def _before(run: Run, step: str, receipt: Receipt) -> Receipt | None:
 def _same_builds(run: Run, step_run: StepRun, owner: Run, receipt: Receipt) -> bool:
     """Whether the task must be given the same builds as then, and under the same locked settings."""
     shapes = getattr(_task(step_run.step), "ARGUMENTS", {})
-    then_args = owner.flow.by_id[receipt.step].args
-    builds = {
-        key: (need, _before(owner, str(then_args.get(key)), receipt))
-        for key, name in step_run.step.args.items()
-        if key in shapes
-        and shapes[key].required
-        and (need := step_run.upstream.get(str(name)))
-        and "digest" in need.facts
-    }
+    then_args, same = owner.flow.by_id[receipt.step].args, []
+    for key, name in step_run.step.args.items():
+        now = step_run.upstream.get(str(name))
+        if key in shapes and shapes[key].required and now and "digest" in now.facts:
+            then = _before(owner, str(then_args.get(key)), receipt)
+            same.append(then and (then.facts.get("digest") == now.facts["digest"] or then.source == now.source))
     locked = {key for key, param in run.flow.params.items() if param.locked} & receipt.settings.keys()
     return (
-        bool(builds)
-        and all(
-            then and (then.facts.get("digest") == now.facts["digest"] or then.source == now.source)
-            for now, then in builds.values()
-        )
+        bool(same)
+        and all(same)
         and all(run.settings.values[key] == receipt.settings[key] for key in locked)
         and not inputs.changed(run.workspace, receipt.inputs)
     )
@@ -157,7 +142,8 @@ def _same_case(run: Run, step_run: StepRun, owner: Run, receipt: Receipt, cause:
         elif inputs.changed(run.workspace, then.inputs):
             return False
     same_build = bool(same_builds) and all(same_builds)
-    return same_to_a_check(run, receipt.source, step_run.source, f"{step_run.step.run} {cause}", same_build=same_build)
+    words = f"{step_run.step.run} {said(cause, 'en')}"
+    return same_to_a_check(run, receipt.source, step_run.source, words, same_build=same_build)
 
 
 def _built(step: Step, receipt: Receipt) -> object:
@@ -171,23 +157,14 @@ def hold(run: Run, step_run: StepRun) -> None:
     """Keep a rejection in force although its step is now skipped, and say how to go on from one."""
     if step_run.closed or not judges_a_candidate(run, step_run):
         return
-    if (
-        step_run.state == "skipped"
-        and _can_reopen(step_run.step)
-        and all(need.holds for need in step_run.upstream.values())
-    ):
-        own = (
-            each for each in run.history.receipts if each.step == step_run.step.id and why_rejected(run, step_run, each)
-        )
-        if any(own) and (last := earlier(run, step_run)) and last.rejects:
-            message = (
-                f"It has rejected this candidate, so it cannot be left out: {why_rejected(run, step_run, last.receipt)}"
-            )
-            step_run.state, step_run.reopens, step_run.reasons = (
-                "failed",
-                True,
-                [Reason("sufficient", message, step_run.step.id)],
-            )
+    step = step_run.step
+    if step_run.state == "skipped" and _can_reopen(step) and not step_run.unmet_needs:
+        own = (each for each in run.history.receipts if each.step == step.id and why_rejected(run, step_run, each))
+        if any(own) and (last := earlier(run, step_run, in_any_run=False)) and last.rejects:
+            cause = why_rejected(run, step_run, last.receipt)
+            message = t("It has rejected this candidate, so it cannot be left out: {}", cause)
+            step_run.mark("failed", Reason("sufficient", message, step.id))
+            step_run.reopens = True
     receipt = step_run.receipt if step_run.state == "failed" else None
     if receipt and (step_run.step.run is not None or receipt.repeats) and why_rejected(run, step_run, receipt):
         step_run.reasons = [_with_way_on(run, receipt, reason) for reason in step_run.reasons]
@@ -199,13 +176,12 @@ def _can_reopen(step: Step) -> bool:
 
 def _with_way_on(run: Run, receipt: Receipt, reason: Reason) -> Reason:
     assert run.flow.edit
-    why = reason.why
-    if receipt.repeats:
-        why = f"This candidate was rejected in {receipt.repeats['of']}, and that result stands. {why}".strip()
-    if not receipt.repeats.get("final"):
-        why += f" If the machine was at fault, say how: `{run.command('run', '--retry', 'WHY')}`."
-    way_on = f"change the source, then `{run.command('submit', run.flow.edit.id)}`"
-    return replace(reason, why=why.strip(), command=way_on if reason.command == run.command("run") else reason.command)
+    repeats, retry = receipt.repeats, run.command("run", "--retry", "WHY")
+    stands = t("This candidate was rejected in {}, and that result stands.", repeats["of"]) if repeats else ""
+    way_out = "" if repeats.get("final") else t("If the machine was at fault, say how: `{}`.", retry)
+    way_on = t("change the source, then `{}`", run.command("submit", run.flow.edit.id))
+    command = way_on if reason.command == run.command("run") else reason.command
+    return replace(reason, why=sentences([stands, reason.why, way_out]), command=command)
 
 
 def second_tries(run: Run, step_runs: list[StepRun]) -> Iterator[Reason]:
@@ -217,21 +193,15 @@ def second_tries(run: Run, step_runs: list[StepRun]) -> Iterator[Reason]:
         step, receipt = step_run.step, step_run.receipt
         if step_run.state != "done" or not receipt or step.waits or step.loop:
             continue
-        is_command = (
-            step.run is not None and not step.retries and (not run.flow.edit or judges_a_candidate(run, step_run))
-        )
+        judges = not run.flow.edit or judges_a_candidate(run, step_run)
+        is_command = step.run is not None and not step.retries and judges
         tries = attempts[step.id, step_run.round, receipt.source][:-1] if is_command or _can_reopen(step) else []
-        causes = [
-            cause
-            for each in tries
-            if not each.repeats
-            and (cause := why_rejected(run, step_run, each))
-            and _same_case(run, step_run, run, each, cause)
-        ]
+        found = ((each, why_rejected(run, step_run, each)) for each in tries if not each.repeats)
+        causes = [cause for each, cause in found if cause and _same_case(run, step_run, run, each, cause)]
         if causes or receipt.retried_because:
-            times = f"{len(causes)} times" if len(causes) > 1 else "once"
-            subject = f"round {step_run.round}'s candidate" if run.flow.edit else "this source"
-            message = f"It rejected {subject} {times}, then passed it unchanged"
-            message += f": {cause_of(causes[-1])}" if causes else "."
-            message += f" The reason given: {receipt.retried_because}" if receipt.retried_because else ""
-            yield Reason("sufficient", message, step.id, "A check that fails only sometimes proves little.")
+            subject = t("round {}'s candidate", step_run.round) if run.flow.edit else t("this source")
+            passed = t("It rejected {} {:once|# times}, then passed it unchanged", subject, len(causes) or 1)
+            message = t("{}: {}", passed, cause_of(causes[-1])) if causes else t("{}.", passed)
+            given = receipt.retried_because and t("The reason given: {}", receipt.retried_because)
+            why = t("A check that fails only sometimes proves little.")
+            yield Reason("sufficient", sentences([message, given]), step.id, why)

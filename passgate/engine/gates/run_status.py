@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any, Literal
@@ -16,17 +17,18 @@ from passgate.engine.source import inputs
 from passgate.engine.source.scope import MARKDOWN
 from passgate.engine.store.run import Run
 from passgate.errors import Exit, InputError
+from passgate.language import clauses, phrase, sentences, t
 
 RunState = Literal["ready", "running", "waiting", "refused", "failed", "done"]
 
-WHY_LOCKED = "Baseline and candidate must be judged on the same terms."
-WHY_FROZEN = "A run keeps the flow that it began with."
+WHY_LOCKED = phrase("Baseline and candidate must be judged on the same terms.")
+WHY_FROZEN = phrase("A run keeps the flow that it began with.")
 
 _WAITING_FOR = {
-    "note": "Waiting for a note.",
-    "files": "Waiting for files that were made elsewhere.",
-    "edit": "Waiting for your change to the source.",
-    "probe": "Waiting for a probe: a temporary change, which is set aside before the edit.",
+    "note": phrase("Waiting for a note."),
+    "files": phrase("Waiting for files that were made elsewhere."),
+    "edit": phrase("Waiting for your change to the source."),
+    "probe": phrase("Waiting for a probe: a temporary change, which is set aside before the edit."),
 }
 
 
@@ -41,7 +43,7 @@ class RunStatus:
         self.current = {step_run.step.id: step_run for step_run in self.step_runs}
         """Each step's step run in its latest round."""
         self.edit = self.current[run.flow.edit.id] if run.flow.edit else None
-        self.last_source = self._judge_slots()
+        self.last_source = self._judge_steps()
         """The source that the run has got to: the candidate if there is one, else the base."""
         self._reopen_edit()
         self._reopen_probe()
@@ -67,22 +69,16 @@ class RunStatus:
         """The note that can be written already, while the run takes the steps that were put off until then."""
         if self.state not in ("ready", "running") or not self.next or not self.next.step.while_waiting:
             return None
-        step_run = next(
-            (step_run for step_run in self.step_runs if not step_run.holds and not step_run.step.while_waiting), None
-        )
+        step_run = next((each for each in self.step_runs if not each.holds and not each.step.while_waiting), None)
         return step_run if step_run and step_run.step.kind == "note" and not self.shut(step_run) else None
 
-    def _judge_slots(self) -> str | None:
+    def _judge_steps(self) -> str | None:
         finished = self.run.history.finished
         source = self.run.history.base if self.edit else finished["source"] if finished else self.source
         for step_run in self.step_runs:
             # A closed step is a record of its own source, whatever the steps round it have moved on to.
-            recorded = (
-                step_run.receipt.source
-                if step_run.closed and step_run.receipt and not step_run.step.changes_source
-                else None
-            )
-            step_run.source = recorded or self._overlay(step_run) or source
+            recorded = step_run.receipt if step_run.closed and not step_run.step.changes_source else None
+            step_run.source = (recorded and recorded.source) or self._overlay(step_run) or source
             rules.judge(self.run, step_run)
             if step_run.step.require and step_run.state != "skipped":
                 self._check_requirements(step_run)
@@ -90,16 +86,19 @@ class RunStatus:
             if step_run.step.kind == "edit" and step_run.receipt and step_run.state != "skipped":
                 source = step_run.receipt.source
                 if not step_run.closed and source != self.source and not self.stopped:
-                    message = "The source has changed since the edit was submitted, so the edit is open again:"
-                    command = self.run.command("submit", step_run.step.id)
-                    changed = self.run.changed(source, self.source)
-                    if self.source == step_run.source:
-                        message, changed = "The source is back at the round's base, so the edit is open again.", []
-                    step_run.state, step_run.reasons = (
-                        "stale",
-                        [Reason("source", message, step_run.step.id, "", command, changed)],
-                    )
+                    self._edit_changed(step_run, source)
         return source
+
+    def _edit_changed(self, edit: StepRun, submitted: str | None) -> None:
+        if self.source == edit.source:
+            self._submit_again(edit, t("The source is back at the round's base, so the edit is open again."), [])
+        else:
+            message = t("The source has changed since the edit was submitted, so the edit is open again:")
+            self._submit_again(edit, message, self.run.changed(submitted, self.source))
+
+    def _submit_again(self, step_run: StepRun, message: str, changed: list[str]) -> None:
+        step = step_run.step
+        step_run.mark("stale", Reason("source", message, step.id, "", self.run.command_to_submit(step), changed))
 
     def _overlay(self, step_run: StepRun) -> str | None:
         probe = self.run.flow.probe
@@ -113,17 +112,13 @@ class RunStatus:
             return
         users = [step_run for step_run in self.current.values() if step_run.step.with_probe]
         if probe.receipt.source != self.source and not all(step_run.holds for step_run in users):
-            message = "The source has changed since the probe was submitted:"
             changed = self.run.changed(probe.receipt.source, self.source)
-            probe.state = "stale"
-            probe.reasons = [
-                Reason("source", message, probe.step.id, "", self.run.command("submit", probe.step.id), changed)
-            ]
+            self._submit_again(probe, t("The source has changed since the probe was submitted:"), changed)
 
     def _check_requirements(self, step_run: StepRun) -> None:
         """A step that is done stays done only while its own gate would still open."""
-        if all(need.holds for need in step_run.upstream.values()) and (shut := rules.gate(self.run, step_run)):
-            step_run.state, step_run.reasons = "stale" if step_run.state == "done" else step_run.state, shut
+        if not step_run.unmet_needs and (shut := rules.gate(self.run, step_run)):
+            step_run.mark("stale" if step_run.state == "done" else step_run.state, *shut)
 
     @property
     def stopped(self) -> bool:
@@ -135,21 +130,17 @@ class RunStatus:
                 step_run.reopens = False
         against = [reason for step_run in self.step_runs if step_run.reopens for reason in step_run.reasons]
         if self.edit and self.edit.state == "done" and against:
-            way_on = (
-                f"change the source, then `{self.run.command('submit', self.edit.step.id)}`; "
-                f"or `{self.run.command('revert')}` to go back to the base"
-            )
-            self.edit.state = "stale"
-            self.edit.reasons = [replace(reason, command=way_on) for reason in against]
+            submit, revert = self.run.command_to_submit(self.edit.step), self.run.command("revert")
+            way_on = t("change the source, then `{}`; or `{}` to go back to the base", submit, revert)
+            self.edit.mark("stale", *(replace(reason, command=way_on) for reason in against))
 
     def _recall_collected(self) -> None:
         """A step that could not be made again may have missed what `gc` deleted, so that is made again first."""
         for step_run in self.step_runs if self.run.history.collected else ():
             for need in step_run.upstream.values() if step_run.state == "failed" else ():
                 if need.state == "done" and need.receipt and need.receipt.seq in self.run.history.collected:
-                    message = f"`gc` deleted some of its files, which '{step_run.step.id}' may need."
-                    need.state = "stale"
-                    need.reasons = [Reason("intact", message, need.step.id, command=self.run.command("run"))]
+                    message = t("`gc` deleted some of its files, which '{}' may need.", step_run.step.id)
+                    need.mark("stale", Reason("intact", message, need.step.id, command=self.run.command("run")))
 
     @property
     def edit_is_open(self) -> bool:
@@ -163,35 +154,33 @@ class RunStatus:
 
     def _put_off_before(self, edit: StepRun) -> list[StepRun]:
         """These may be running as the last note is accepted, and a change to the source would void them."""
-        return [
-            step_run
-            for step_run in self.step_runs[: self.step_runs.index(edit)]
-            if step_run.step.while_waiting and not step_run.holds
-        ]
+        earlier = self.step_runs[: self.step_runs.index(edit)]
+        return [each for each in earlier if each.step.while_waiting and not each.holds]
 
     def _damage(self) -> Iterator[Reason]:
         run = self.run
         if line := run.journal.damaged_line:
-            message = f"Line {line} of {run.journal.path} is not as it was written."
-            why = "Nothing from that line on can be trusted. A restart keeps a copy, and makes the evidence again."
+            message = t("Line {} of {} is not as it was written.", line, run.journal.path)
+            why = t("Nothing from that line on can be trusted. A restart keeps a copy, and makes the evidence again.")
             yield Reason("intact", message, why=why, command=run.command("run", "--restart"))
         if run.frozen_flow_changed():
-            message = f"The frozen flow, {run.folder / 'flow.json'}, has been changed."
-            way_on = f"delete it; `{run.command('run')}` writes it again from the journal"
-            yield Reason("intact", message, why=WHY_FROZEN, command=way_on)
+            message = t("The frozen flow, {}, has been changed.", run.folder / "flow.json")
+            way_on = t("delete it; `{}` writes it again from the journal", run.command("run"))
+            yield Reason("intact", message, why=t(WHY_FROZEN), command=way_on)
 
     def _changes(self) -> Iterator[Reason]:
         run = self.run
-        if run.history.finished or run.history.aborted:
+        if run.history.ended:
             return
         if run.history.base and not run.workspace.source:
-            message = f"The run began in a git repository, and {run.workspace.root} is none."
-            yield Reason("source", message, command="copy the run's folder into .passgate/runs/ of its repository")
+            message = t("The run began in a git repository, and {} is none.", run.workspace.root)
+            yield Reason("source", message, command=t("copy the run's folder into .passgate/runs/ of its repository"))
             return
         if changed_flow := self._changed_flow():
             yield changed_flow
         for key in run.settings.missing():
-            yield Reason("settings", f"'{key}' is no longer set.", command=run.command("run", "--set", f"{key}=VALUE"))
+            command = run.command("run", "--set", f"{key}=VALUE")
+            yield Reason("settings", t("'{}' is no longer set.", key), command=command)
         yield from self._broken_locks()
         may_change = self.edit_is_open or self.probing.open or self.probing.left_over
         if self.edit and not may_change and self.source != self.edit.source:
@@ -199,22 +188,23 @@ class RunStatus:
 
     def why_edit_is_shut(self) -> str:
         if self.stopped:
-            return "The loop was stopped, so no step would check this change."
-        why, edit = "The earlier steps must speak for the code as it was before your change.", self.edit
+            return t("The loop was stopped, so no step would check this change.")
+        why, edit = t("The earlier steps must speak for the code as it was before your change."), self.edit
         if not edit or not edit.needs:
             return why
         last = edit.needs[0] if not edit.needs[0].holds else [edit.needs[0], *self._put_off_before(edit)][-1]
-        return f"{why} The edit opens after '{last.step.id}'."
+        return sentences([why, t("The edit opens after '{}'.", last.step.id)])
 
     def _untimely_change(self, changed: list[str]) -> Reason:
         run, why = self.run, self.why_edit_is_shut()
-        put_aside = f"`{run.command('shelve')}` parks the change until the edit opens"
+        ways = [t("`{}` parks the change until the edit opens", run.command("shelve"))]
         if self.stopped:
-            put_aside = f"`{run.command('revert')}` keeps the change under a git ref"
-        way_on = f"{put_aside}; `{run.command('run', '--restart')}` takes it as a new base"
+            ways = [t("`{}` keeps the change under a git ref", run.command("revert"))]
+        ways.append(t("`{}` takes it as a new base", run.command("run", "--restart")))
         if any(name.lower().endswith(MARKDOWN) for name in changed):
-            way_on += f"; a note is no change if you write it in the form that `{run.command('next')}` names"
-        return Reason("source", "The source has changed, but the edit is not open:", None, why, way_on, changed)
+            ways.append(t("a note is no change if you write it in the form that `{}` names", run.command("next")))
+        message = t("The source has changed, but the edit is not open:")
+        return Reason("source", message, None, why, clauses(ways), changed)
 
     def _changed_flow(self) -> Reason | None:
         origin = self.run.history.start["origin"]
@@ -223,14 +213,12 @@ class RunStatus:
             return None
         from passgate.engine.flow.loader import load_flow
 
-        try:
+        with suppress(InputError):
             if load_flow(path) == self.run.flow:
                 return None
-        except InputError:
-            pass
-        why = WHY_FROZEN
-        way_on = f"undo that change, or begin again with `{self.run.command_to_start()}`"
-        return Reason("settings", f"The flow {origin['path']} has changed since this run began.", None, why, way_on)
+        why = t(WHY_FROZEN)
+        way_on = t("undo that change, or begin again with `{}`", self.run.command_to_start())
+        return Reason("settings", t("The flow {} has changed since this run began.", origin["path"]), None, why, way_on)
 
     def locks(self) -> dict[str, Any]:
         """The settings, and the files that they name, which must stay as they are once the edit has opened."""
@@ -243,32 +231,25 @@ class RunStatus:
         run, opened = self.run, self.run.history.opened
         if not opened:
             return
-        why = WHY_LOCKED
-        restart = f"or `{run.command('run', '--restart')}` measures a new baseline on today's source"
-        way_on = f"put it back; {restart}"
+        why, back = t(WHY_LOCKED), t("put it back")
+        restart = t("or `{}` measures a new baseline on today's source", run.command("run", "--restart"))
         for key, then in opened["settings"].items():
             if (now := run.settings.values[key]) != then:
-                message = (
-                    f"The setting {key} was {rules.show(then)} when the edit opened, and is now {rules.show(now)}."
-                )
-                back = "put it back"
-                if key in run.history.overrides and not isinstance(then, list | dict):  # no file has it to put back
-                    back += f" with `{run.command('run', '--set', shlex.quote(f'{key}={as_variable(then)}'))}`"
-                yield Reason("settings", message, None, why, f"{back}; {restart}")
+                shown = rules.show(then), rules.show(now)
+                message = t("The setting {} was {} when the edit opened, and is now {}.", key, *shown)
+                has_no_file = key in run.history.overrides and not isinstance(then, list | dict)
+                command = run.command("run", "--set", shlex.quote(f"{key}={as_variable(then)}"))
+                way_on = t("put it back with `{}`", command) if has_no_file else back
+                yield Reason("settings", message, None, why, clauses([way_on, restart]))
         if changed := inputs.changed(run.workspace, opened["files"]):
-            yield Reason(
-                "settings",
-                "Files that the settings name have changed since the edit opened:",
-                None,
-                why,
-                way_on,
-                changed,
-            )
+            message = t("Files that the settings name have changed since the edit opened:")
+            yield Reason("settings", message, None, why, clauses([back, restart]), changed)
 
     def _decide(self) -> tuple[RunState, list[Reason]]:
         run, step_run = self.run, self.next
         if aborted := run.history.aborted:
-            message = f"The run was aborted: {aborted['reason']}" if aborted["reason"] else "The run was aborted."
+            why = aborted["reason"]
+            message = t("The run was aborted: {}", why) if why else t("The run was aborted.")
             self.blockers, self.next = [Reason("failed", message, command=run.command_to_start())], None
             return "failed", self.blockers
         if run.is_busy():
@@ -285,12 +266,10 @@ class RunStatus:
         if shut := rules.gate(run, step_run):
             return "refused" if step_run.inconclusive else "failed", shut
         if step_run.step.waits:
-            step_run.state = "waiting"
+            step, step_run.state = step_run.step, "waiting"
             if step_run.receipt is None:
-                message = _WAITING_FOR[step_run.step.kind]
-                step_run.reasons = [
-                    Reason("waiting", message, step_run.step.id, step_run.step.why, run.command("next"))
-                ]
+                message = t(_WAITING_FOR[step.kind])
+                step_run.reasons = [Reason("waiting", message, step.id, step.shown_why, run.command("next"))]
             return "waiting", step_run.reasons
         if shut := environment.changes(run):
             return "refused", shut

@@ -19,12 +19,12 @@ from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.source.git import fields, git, list_tree
 from passgate.engine.store.run import Run
 from passgate.errors import InputError, ToolError
+from passgate.language import phrase, t
 
 Staged = dict[str, bytes | None]
 """Path from a workspace's root -> blob id; None for a deletion."""
 
-_PROBE_WHY = "A probe is a temporary change, and must not ship."
-_UNSTAGE = "unstage them with `git restore --staged`"
+_UNSTAGE = phrase("unstage them with `git restore --staged`")
 
 
 def objections(here: Path) -> list[Reason]:
@@ -47,7 +47,7 @@ def _staged(here: Path) -> dict[Path, bytes | None]:
     try:
         top = Path(os.fsdecode(git(here, "rev-parse", "--show-toplevel").removesuffix(b"\n")))
     except ToolError as error:
-        raise InputError(f"--staged needs a git repository, and {here} is in none.") from error
+        raise InputError(t("--staged needs a git repository, and {} is in none.", here)) from error
     index = os.environ.get("GIT_INDEX_FILE")  # `git commit -a` stages into an index of its own
     options = ("--cached", "--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=all")
     words = fields(git(top, "diff", *options, index=index and str(here / index)))
@@ -81,8 +81,11 @@ def _earlier_probes(run: Run, staged: Staged) -> list[Reason]:
     for receipt in run.history.receipts:
         if found and receipt.source and run.flow.by_id[receipt.step].kind == "edit":
             found -= _as_in(run, receipt.source, staged)  # such as a test, which the fix has kept
-    message = f"A probe of run {run.id} is staged:"
-    return [Reason("source", message, None, _PROBE_WHY, _UNSTAGE, sorted(found))] if found else []
+    return [_probe(t("A probe of run {} is staged:", run.id), sorted(found))] if found else []
+
+
+def _probe(message: str, files: list[str]) -> Reason:
+    return Reason("source", message, None, t("A probe is a temporary change, and must not ship."), t(_UNSTAGE), files)
 
 
 def _of_open_run(status: RunStatus, staged: Staged) -> list[Reason]:
@@ -94,7 +97,6 @@ def _of_open_run(status: RunStatus, staged: Staged) -> list[Reason]:
     if not (changed := sorted(source - _as_in(run, edit.source, staged))):
         return locks
     if status.probing.open:
-        message = "The run is at its probe, so these staged changes are one:"
-        return [Reason("source", message, None, _PROBE_WHY, _UNSTAGE, changed)]
+        return [_probe(t("The run is at its probe, so these staged changes are one:"), changed)]
     early, *others = guard.too_early(status, changed)
-    return [replace(early, command=f"{_UNSTAGE}, and see `{early.command}`"), *others]
+    return [replace(early, command=t("{}, and see `{}`", t(_UNSTAGE), early.command)), *others]

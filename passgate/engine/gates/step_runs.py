@@ -52,6 +52,13 @@ class StepRun:
         return self.state in ("done", "skipped")
 
     @property
+    def unmet_needs(self) -> list[StepRun]:
+        return [need for need in self.upstream.values() if not need.holds]
+
+    def mark(self, state: StepState, *reasons: Reason) -> None:
+        self.state, self.reasons = state, list(reasons)
+
+    @property
     def facts(self) -> dict[str, Any]:
         return self.receipt.facts if self.receipt and (self.state != "skipped" or self.step.loop) else {}
 
@@ -68,6 +75,10 @@ class StepRun:
     @cached_property
     def _by_alias(self) -> dict[str, StepRun]:
         return {key.replace("-", "_"): step_run for key, step_run in self.upstream.items()}
+
+    def place(self, run: Run, out: Path | None = None) -> dict[str, Any]:
+        """The fields by which a journal entry names it, and the folder of an attempt."""
+        return {"step": self.step.id, "round": self.round} | ({"dir": str(out.relative_to(run.folder))} if out else {})
 
     def built_on(self) -> dict[str, str]:
         return {need.step.id: need.inputs_digest if self.step.waits else need.attempt_id for need in self.needs}

@@ -13,13 +13,14 @@ from passgate.engine.source.git import commit_of
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
 from passgate.errors import InputError
+from passgate.language import t
 
 
 def verify(run: Run, commit: str | None = None) -> list[Reason]:
     """Why the run does not vouch for the working tree, or for that commit; nothing if it does."""
     workspace = run.workspace
     if commit and not workspace.source:
-        raise InputError(f"--commit needs a git repository, and {workspace.root} is in none.")
+        raise InputError(t("--commit needs a git repository, and {} is in none.", workspace.root))
     workspace.digests = Digests()
     status = RunStatus(run)
     if status.state != "done":
@@ -28,7 +29,7 @@ def verify(run: Run, commit: str | None = None) -> list[Reason]:
     reasons = []
     source = workspace.source.of_commit(commit, run.scope) if commit and workspace.source else _reread(run)
     if source != status.last_source:
-        message = f"{commit or 'The working tree'} is not the source that run {run.id} ended on."
+        message = t("{} is not the source that run {} ended on.", commit or t("The working tree"), run.id)
         changed = run.changed(status.last_source, source)
         reasons.append(Reason("fresh", message, command=run.command_to_start(), files=changed))
     return reasons + changed_inputs(status, workspace, commit) + moved_submodules(run, workspace, commit)
@@ -38,25 +39,21 @@ def unfinished(status: RunStatus, verb: str) -> list[Reason]:
     """Why a run that is not done holds up this command."""
     run = status.run
     if status.state == "running":
-        return [Reason("writer", f"Run {run.id} is being written. Wait for that to end.", command=run.command(verb))]
-    reason = Reason("recorded", f"Run {run.id} has not finished.", command=run.command("next"))
-    ended = run.history.finished or run.history.aborted
-    return status.reasons if ended and status.reasons else [reason, *status.reasons]
+        message = t("Run {} is being written. Wait for that to end.", run.id)
+        return [Reason("writer", message, command=run.command(verb))]
+    reason = Reason("recorded", t("Run {} has not finished.", run.id), command=run.command("next"))
+    return status.reasons if run.history.ended and status.reasons else [reason, *status.reasons]
 
 
 def changed_inputs(status: RunStatus, workspace: Workspace, commit: str | None) -> list[Reason]:
     """Whether the files that the steps named outside the source are, in this workspace, as they were."""
     run = status.run
-    named = {
-        path: digest
-        for step_run in status.step_runs
-        if step_run.receipt and step_run.state == "done"
-        for path, digest in step_run.receipt.inputs.items()
-    }
+    receipts = (each.receipt for each in status.step_runs if each.receipt and each.state == "done")
+    named = {path: digest for receipt in receipts for path, digest in receipt.inputs.items()}
     if run.history.base:  # on a reviewer's machine, files from outside the repository are simply not there
         named = {path: digest for path, digest in named.items() if not commit and (workspace.root / path).exists()}
     if changed := inputs.changed(workspace, named):
-        message = f"Inputs have changed since run {run.id}:"
+        message = t("Inputs have changed since run {}:", run.id)
         return [Reason("fresh", message, command=run.command_to_start(), files=changed)]
     return []
 
@@ -64,8 +61,9 @@ def changed_inputs(status: RunStatus, workspace: Workspace, commit: str | None) 
 def moved_submodules(run: Run, workspace: Workspace, commit: str | None) -> list[Reason]:
     """Whether the submodules that are not checked out, and so are in no snapshot, point where they did."""
     if moved := _moved(run, workspace, commit):
-        message = f"Submodules that are not checked out have been moved, added or removed since run {run.id} began:"
-        return [Reason("fresh", message, None, "No step has seen what they hold now.", run.command_to_start(), moved)]
+        message = t("Submodules that are not checked out have been moved, added or removed since run {} began:", run.id)
+        why = t("No step has seen what they hold now.")
+        return [Reason("fresh", message, None, why, run.command_to_start(), moved)]
     return []
 
 
@@ -82,13 +80,9 @@ def _moved(run: Run, workspace: Workspace, commit: str | None) -> list[str]:
         except InputError:  # a shallow submodule lacks its commit of that time
             return []
     now = source.submodules(commit)
-    return sorted(
-        name
-        for name in then.keys() | now.keys()
-        if then.get(name, "") not in (None, now.get(name))
-        and not os.path.lexists(source.root / name / ".git")
-        and _may_hold_source(run, name)
-    )
+    moved = (name for name in then.keys() | now.keys() if then.get(name, "") not in (None, now.get(name)))
+    absent = (name for name in moved if not os.path.lexists(source.root / name / ".git"))
+    return sorted(name for name in absent if _may_hold_source(run, name))
 
 
 def _may_hold_source(run: Run, folder: str) -> bool:

@@ -1,8 +1,8 @@
 """Runs one command for passgate, and kills all that it started if passgate dies first.
 
-    python -I -S _keeper.py LIFELINE_FD REPORT_FD MARK COMMAND...
+    python -I -S _watchdog.py LIFELINE_FD REPORT_FD MARK COMMAND...
 
-The command's environment comes down the lifeline, since variables such as LD_PRELOAD must not act on the keeper.
+The command's environment comes down the lifeline, since variables such as LD_PRELOAD must not act on the watchdog.
 
 It is a process of its own because nothing can act on its own SIGKILL. It is a small one because Linux counts a
 parent's memory in its child's peak. It starts once per command, so it imports only built-in modules.

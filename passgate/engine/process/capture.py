@@ -43,7 +43,7 @@ class Capture:
         return bool(new)
 
     def copy_rest(self) -> None:
-        size = self.size()  # a process that escaped its keeper may write for ever
+        size = self.size()  # a process that escaped its watchdog may write for ever
         while self.copy_some() and self._copied < size:
             pass
         self._log.write(self._stream.end())

@@ -13,12 +13,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Literal
+from subprocess import DEVNULL
+from typing import IO, Any, Literal
 
 from passgate.engine.process import _watchdog, measurement_lock
 from passgate.engine.process.capture import captured
 from passgate.engine.process.owners import mark, owner
 from passgate.errors import ToolError
+from passgate.language import listed, t
 from passgate.masking import mask
 
 GRACE_SECONDS = {signal.SIGINT: 10.0, signal.SIGTERM: 5.0, signal.SIGKILL: 5.0}
@@ -49,13 +51,14 @@ class Outcome:
         return self.ending == "finished" and self.exit_code == 0
 
     def describe(self) -> str:
+        if self.ending == "killed":
+            killed = t("was killed by {}, which passgate did not send", self.signal)
+            return t("{} (out of memory?)", killed) if self.signal == "SIGKILL" else killed
         return {
-            "finished": f"exited with code {self.exit_code}",
-            "timeout": f"reached its time limit of {self.limit or 0:g} s and was sent {', '.join(self.sent)}",
-            "stopped": "was stopped once its work was done",
-            "killed": f"was killed by {self.signal}, which passgate did not send"
-            + (" (out of memory?)" if self.signal == "SIGKILL" else ""),
-            "crashed": f"crashed with {self.signal}",
+            "finished": t("exited with code {}", self.exit_code),
+            "timeout": t("reached its time limit of {:g} s and was sent {}", self.limit or 0, listed(self.sent)),
+            "stopped": t("was stopped once its work was done"),
+            "crashed": t("crashed with {}", self.signal),
         }[self.ending]
 
 
@@ -70,25 +73,26 @@ def run_process(
     tick: Callable[[], None] | None = None,
     masked: bool = True,
     stdout: Path | None = None,
-    own_keeper: bool = True,
+    own_watchdog: bool = True,
 ) -> Outcome:
     """Run a command and append its masked output to `log`, or its standard output to `stdout` if that is given.
 
-    When this returns or raises, all that it started is gone. Without its own keeper, which is for use within
-    `one_keeper`, that holds for its process group, and its peak memory is not known.
+    When this returns or raises, all that it started is gone. Without its own watchdog, which is for use within
+    `one_watchdog`, that holds for its process group, and its peak memory is not known.
     """
     if any("\0" in word for word in argv):
-        raise ToolError("a word of the command holds a NUL, which no program can be given. Fix the value it came from.")
+        raise ToolError(t("the command holds a NUL, which no program can be given. Fix the value it came from."))
     mask.learn([list(argv), dict(env)])
     secrets = mask.current() if masked else mask.Mask((), shapes=False)
     with captured(log, secrets) as output, captured(stdout, secrets) if stdout else nullcontext(output) as printed:
-        child = (_Child if own_keeper else _DirectChild)(argv, cwd, env, printed.raw, output.raw)
+        child = (_Child if own_watchdog else _DirectChild)(argv, cwd, env, printed.raw, output.raw)
         try:
             deadline = time.monotonic() + limit if limit else float("inf")
             cause: Ending | None = None
             while not cause and not child.wait(min(_POLL_SECONDS, max(0.0, deadline - time.monotonic()))):
                 if max(output.size(), printed.size()) > MAX_OUTPUT_BYTES:
-                    raise ToolError(f"{argv[0]} printed over the limit of {MAX_OUTPUT_BYTES >> 30} GiB. Quieten it.")
+                    most = MAX_OUTPUT_BYTES >> 30
+                    raise ToolError(t("{} printed over the limit of {} GiB. Reduce its output.", argv[0], most))
                 output.copy_some()
                 with suppress(FileNotFoundError):
                     if tick:
@@ -104,13 +108,13 @@ def run_process(
         log.parent.mkdir(parents=True, exist_ok=True)
         log.touch()
     if not child.report:
-        raise ToolError(f"{argv[0]} does not end, even after SIGKILL. See what process {child.pid} is waiting for.")
+        raise ToolError(t("{} does not end, even after SIGKILL. See what process {} waits for.", argv[0], child.pid))
     return _outcome(child.report, cause, sent, limit)
 
 
 @contextmanager
-def one_keeper(cwd: Path) -> Iterator[None]:
-    """One keeper for many short commands, since starting one takes longer than they do. It ends all that they leave."""
+def one_watchdog(cwd: Path) -> Iterator[None]:
+    """One watchdog for many short commands, since starting one takes longer than they do. It ends what they leave."""
     with Path(os.devnull).open("wb") as nowhere:
         idle = _Child(["sleep", "100000000"], cwd, {"PATH": os.defpath}, nowhere, nowhere)
     try:
@@ -124,18 +128,22 @@ def _outcome(report: list[str], cause: Ending | None, sent: list[str], limit: fl
     code = int(report[0])
     # A shell reports its child's death by a signal as 128 plus the number.
     number = -code if code < 0 else code - 128 if code - 128 in _FROM_OUTSIDE else 0
-    name = next((known.name for known in signal.Signals if known == number), f"signal {number}") if number else None
+    name = next((known.name for known in signal.Signals if known == number), f"SIG{number}") if number else None
     ending = cause or ("finished" if not name else "crashed" if name in _OWN_FAULTS else "killed")
     wall, cpu = (round(float(figure), 6) for figure in report[1:3])
     return Outcome(ending, code if code >= 0 else None, name, sent, limit, wall, cpu, int(report[3]))
 
 
 def _cannot_run(name: str, number: int) -> ToolError:
-    return ToolError(f"cannot run '{name}': {os.strerror(number)}. Install it, or fix its name.")
+    return ToolError(t("cannot run '{}': {}. Install it, or fix its name.", name, os.strerror(number)))
+
+
+def _spawn(argv: Sequence[str], cwd: Path, out: IO[bytes], err: IO[bytes], **more: Any) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(argv, cwd=cwd, stdin=DEVNULL, stdout=out, stderr=err, start_new_session=True, **more)
 
 
 class _Child:
-    """A command under its keeper."""
+    """A command under its watchdog."""
 
     def __init__(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdout: IO[bytes], stderr: IO[bytes]
@@ -148,15 +156,8 @@ class _Child:
         self._reports = os.fdopen(reports, "rb", buffering=0)
         command = [sys.executable, "-I", "-S", _watchdog.__file__, str(lifeline), str(report), mark(owner())]
         try:
-            self._keeper = subprocess.Popen(
-                [*command, *argv],
-                cwd=cwd,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                pass_fds=(lifeline, report, *measurement_lock.held()),  # the machine is not free until they are gone
-                start_new_session=True,
-            )
+            held = measurement_lock.held()  # the machine is not free until they are gone
+            self._process = _spawn([*command, *argv], cwd, stdout, stderr, pass_fds=(lifeline, report, *held))
         finally:
             os.close(lifeline)
             os.close(report)
@@ -210,27 +211,18 @@ class _Child:
         os.close(self._lifeline)
         with suppress(subprocess.TimeoutExpired):
             self._reports.close()
-            if self._keeper.wait(None if self.report else 10):  # the keeper was killed before it could tidy up
+            if self._process.wait(None if self.report else 10):  # the watchdog was killed before it could tidy up
                 self._signal(signal.SIGKILL)
                 _watchdog.sweep(mark(owner()))
 
 
 class _DirectChild(_Child):
-    """A command that passgate waits for itself. Its mark lets any keeper find it."""
+    """A command that passgate waits for itself. Its mark lets any watchdog find it."""
 
     def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdout: IO[bytes], stderr: IO[bytes]):
         self.report, self._began = [], time.monotonic()
-        marked = {**env, mark(owner()): "1"}
         try:
-            self._process = subprocess.Popen(
-                argv,
-                cwd=cwd,
-                env=marked,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
-            )
+            self._process = _spawn(argv, cwd, stdout, stderr, env={**env, mark(owner()): "1"})
         except OSError as error:
             raise _cannot_run(argv[0], error.errno or 0) from error
         self.pid = self._process.pid

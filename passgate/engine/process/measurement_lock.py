@@ -12,7 +12,6 @@ import json
 import os
 import pwd
 import re
-import struct
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -20,14 +19,15 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
 
-from passgate._util.files import write_atomically
+from passgate._util.files import lock_range, write_atomically
 from passgate.engine.process.owners import end_orphans, mark, owner
 from passgate.errors import InputError
+from passgate.language import sentences, t
 
 # Not $TMPDIR, which often differs between users.
 _LOCK = "/tmp/passgate-measurement.lock"
 _SIGNED = b"run "
-_RANGE = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid
+
 _POLL_SECONDS = 0.1
 _PATIENCE_SECONDS = 3.0
 """How long the machine is left free for each waiter ahead, who may have been suspended with Ctrl-Z."""
@@ -45,9 +45,10 @@ class Holder:
     since: float
 
     def __str__(self) -> str:
-        step = f" at '{self.step}'" if self.step else ""
-        where = f" in {self.repository}" if self.repository else ""
-        return f"run {self.run}{step}{where}, by {self.user} (process {self.pid}), since {_when(self.since)}"
+        step = self.step and t(" at '{}'", self.step)
+        where = self.repository and t(" in {}", self.repository)
+        who = t("by {} (process {}), since {}", self.user, self.pid, _when(self.since))
+        return t("run {run}{step}{where}, {who}", run=self.run, step=step, where=where, who=who)
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,9 @@ class Wait:
     since: float
 
     def __str__(self) -> str:
-        ahead = f" {self.ahead} more {'is' if self.ahead == 1 else 'are'} ahead in the queue." if self.ahead else ""
-        return f"Waiting for another measurement on this machine: {self.holder or 'it has left no name'}.{ahead}"
+        ahead = t("{0:# more is|# more are} ahead in the queue.", self.ahead) if self.ahead else ""
+        holder = str(self.holder or t("it has left no name"))
+        return sentences([t("Waiting for another measurement on this machine: {}.", holder), ahead])
 
 
 def _when(seconds: float) -> str:
@@ -71,7 +73,7 @@ def _user() -> str:
     try:
         return pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:  # a container's user often has no name
-        return f"user {os.geteuid()}"
+        return f"uid {os.geteuid()}"
 
 
 @dataclass(frozen=True)
@@ -86,22 +88,15 @@ class _LockFile:
         try:
             self.descriptor = _open(path)
         except OSError as error:
-            raise InputError(
-                f"The measurement lock {path} cannot be opened: {error.strerror}. "
-                "Name another file in PASSGATE_MEASUREMENT_LOCK."
-            ) from error
+            problem = t("The measurement lock {} cannot be opened: {}.", path, error.strerror)
+            raise InputError(sentences([problem, t("Name another file in PASSGATE_MEASUREMENT_LOCK.")])) from error
         self.ticket = time.time_ns()
         with suppress(OSError):  # the lock works without its queue
-            self._range(fcntl.F_OFD_SETLK, fcntl.F_RDLCK, self.ticket, 1)
-
-    def _range(self, command: int, kind: int, start: int, length: int) -> int | None:
-        answer = fcntl.fcntl(self.descriptor, command, _RANGE.pack(kind, os.SEEK_SET, start, length, 0))
-        kind, _, found, _, _ = _RANGE.unpack(answer)
-        return None if kind == fcntl.F_UNLCK else int(found)
+            lock_range(self.descriptor, fcntl.F_OFD_SETLK, fcntl.F_RDLCK, self.ticket, 1)
 
     def tickets(self, start: int, end: int) -> list[int]:
         """Other processes' tickets in that range. The kernel names one at a time, in no order."""
-        found = self._range(fcntl.F_OFD_GETLK, fcntl.F_WRLCK, start, end - start) if start < end else None
+        found = lock_range(self.descriptor, fcntl.F_OFD_GETLK, start=start, length=end - start) if start < end else None
         if found is None or found < start:
             return []
         return [*self.tickets(start, found), found, *self.tickets(found + 1, end)]
@@ -136,7 +131,7 @@ class _LockFile:
     def close(self) -> None:
         """Closing alone would leave it with any daemon that a workload has started."""
         with suppress(OSError):
-            self._range(fcntl.F_OFD_SETLK, fcntl.F_UNLCK, self.ticket, 1)
+            lock_range(self.descriptor, fcntl.F_OFD_SETLK, fcntl.F_UNLCK, self.ticket, 1)
         fcntl.flock(self.descriptor, fcntl.LOCK_UN)
         os.close(self.descriptor)
 

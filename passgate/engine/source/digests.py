@@ -22,24 +22,21 @@ Signature = tuple[int, int, int, int]
 
 ABSENT = 0
 _UNKNOWN = -1  # which no hash is
-_TICK_NS = 20_000_000
+TICK_NS = 20_000_000
+"""File times are no finer than this."""
 _WORTH_WAITING_BYTES = 8 << 20
-_signature: Callable[[os.stat_result], Signature] = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
-
-
-def signature(status: os.stat_result) -> Signature:
-    return _signature(status)
+signature: Callable[[os.stat_result], Signature] = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 
 
 def settled(status: os.stat_result, now_ns: int) -> bool:
     """Whether another write would be sure to change the ctime. File clocks tick coarsely, some in whole seconds."""
     whole_seconds = status.st_ctime_ns % 1_000_000_000 == 0
-    return now_ns - status.st_ctime_ns > (2_000_000_000 if whole_seconds else _TICK_NS)
+    return now_ns - status.st_ctime_ns > (2_000_000_000 if whole_seconds else TICK_NS)
 
 
 def stamp(status: os.stat_result) -> int:
     """The signature as one number, since tens of thousands of those load and compare quickly."""
-    return hash(_signature(status))
+    return hash(signature(status))
 
 
 def stamps(folder: str | Path, names: Iterable[str | bytes], *, follow: bool = False) -> list[int]:
@@ -49,7 +46,7 @@ def stamps(folder: str | Path, names: Iterable[str | bytes], *, follow: bool = F
     try:
         for name in names:
             try:
-                found.append(hash(_signature(look(name, dir_fd=descriptor))))
+                found.append(hash(signature(look(name, dir_fd=descriptor))))
             except (FileNotFoundError, NotADirectoryError):
                 found.append(ABSENT)
             except OSError:
@@ -63,7 +60,7 @@ def of_value(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def checksum(data: bytes | memoryview) -> bytes:
+def _checksum(data: bytes | memoryview) -> bytes:
     return zlib.crc32(data).to_bytes(4)
 
 
@@ -71,17 +68,22 @@ def load_cache(path: Path) -> dict[Any, Any]:
     """Empty if the file is missing or damaged."""
     try:
         data = memoryview(path.read_bytes())
-        cache = marshal.loads(data[4:]) if data[:4] == checksum(data[4:]) else None
+        cache = marshal.loads(data[4:]) if data[:4] == _checksum(data[4:]) else None
     except (OSError, EOFError, ValueError, TypeError):
         return {}
     return cache if isinstance(cache, dict) else {}
 
 
+def write_record(path: Path, record: dict[Any, Any]) -> None:
+    """For `load_cache` to read."""
+    data = marshal.dumps(record, 2)  # later versions spend most of their time on finding repeats
+    write_atomically(path, _checksum(data) + data)
+
+
 def save_cache(path: Path, cache: dict[Any, Any]) -> None:
     with suppress(OSError):  # a full or read-only disk costs only speed
         if path.parent.is_dir():  # merely looking at a copied run must leave nothing in the reader's repository
-            data = marshal.dumps(cache, 2)  # later versions spend most of their time on finding repeats
-            write_atomically(path, checksum(data) + data)
+            write_record(path, cache)
 
 
 def walk(
@@ -135,7 +137,7 @@ class Digests:
                 if cached and cached[0] == stamp(status):
                     return cached
             if status.st_size > _WORTH_WAITING_BYTES and not settled(status, time.time_ns()):
-                time.sleep(_TICK_NS / 1e9)
+                time.sleep(TICK_NS / 1e9)
             now = time.time_ns()
             with Path(path).open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()

@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from passgate._util.files import scratch_folder
 from passgate.errors import ToolError
+from passgate.language import t
 
 File = tuple[bytes, bytes]
 """(mode, blob id)."""
@@ -37,7 +39,7 @@ def _environment(index: str | None = None, objects: str | None = None) -> dict[s
 
 
 def _failure(folder: Path, command: str, stderr: bytes) -> ToolError:
-    return ToolError(f"git {command} failed in {folder}: {stderr.decode(errors='replace').strip()}")
+    return ToolError(t("git {} failed in {}: {}", command, folder, stderr.decode(errors="replace").strip()))
 
 
 def git(folder: Path, *args: str, stdin: bytes = b"", index: str | None = None, objects: str | None = None) -> bytes:
@@ -48,12 +50,17 @@ def git(folder: Path, *args: str, stdin: bytes = b"", index: str | None = None, 
     return done.stdout
 
 
+def ask(folder: Path, *args: str, stdin: bytes = b"", objects: str | None = None) -> bytes:
+    """For a question that git answers with "none" by failing."""
+    try:
+        return git(folder, *args, stdin=stdin, objects=objects)
+    except (ToolError, ValueError):  # no argument can hold a NUL
+        return b""
+
+
 def commit_of(folder: Path, revision: str) -> str | None:
     """The full id of the commit that a user has named, if it is one."""
-    try:
-        return git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").decode().strip()
-    except (ToolError, ValueError):  # no argument can hold a NUL
-        return None
+    return ask(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").decode().strip() or None
 
 
 def start(folder: Path, *args: str) -> Callable[[], bytes]:
@@ -107,9 +114,7 @@ def list_tree(folder: Path, tree: str) -> Files:
 
 @contextmanager
 def scratch_index(folder: Path, files: Mapping[bytes, File]) -> Iterator[str]:
-    import tempfile  # a look at an unchanged source needs no index
-
-    with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
+    with scratch_folder() as scratch:
         index = f"{scratch}/index"
         lines = b"".join(b"%s %s\t%s\0" % (mode, blob, path) for path, (mode, blob) in sorted(files.items()))
         git(folder, "update-index", "-z", "--index-info", stdin=lines, index=index)

@@ -8,14 +8,12 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from passgate._util.files import write_atomically
-from passgate.engine.source.git import fields, git
+from passgate.engine.source.git import ask, fields, git
 from passgate.engine.source.listing import Listing
 from passgate.engine.source.scope import is_litter
-from passgate.errors import ToolError
 
 
 def record(listing: Listing, store: Path, earlier: str = "") -> str:
@@ -43,12 +41,10 @@ def load(store: Path, digest: str) -> set[bytes]:
 
 def among(repository: Path, paths: Iterable[bytes], rules_in: Path | None = None) -> set[bytes]:
     """Those that git's rules match; with `rules_in`, by the .gitignore files under that folder."""
-    if names := b"".join(b"./%s\0" % path for path in paths):
-        where = [f"--work-tree={rules_in}"] if rules_in else []
-        with suppress(ToolError):  # git exits 1 if there is none
-            matched = git(repository, *where, "check-ignore", "--no-index", "-z", "--stdin", stdin=names)
-            return {name.removeprefix(b"./") for name in fields(matched)}
-    return set()
+    names = b"".join(b"./%s\0" % path for path in paths)
+    where = [f"--work-tree={rules_in}"] if rules_in else []
+    matched = names and ask(repository, *where, "check-ignore", "--no-index", "-z", "--stdin", stdin=names)
+    return {name.removeprefix(b"./") for name in fields(matched)}
 
 
 def covering(names: set[bytes], path: bytes) -> bytes:

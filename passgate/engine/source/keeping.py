@@ -44,7 +44,7 @@ def adopt(shown: Path, runs: Path) -> None:
 
     A run that is being written, or that git tracks, stays. The folder then stays too, with a link for each other run.
     """
-    with files.locked(runs.with_name("lock"), "", lambda _: None):
+    with files.locked(runs.with_name("lock")):
         if shown.is_symlink():  # another process was first
             return
         tracked = {os.fsdecode(name).partition("/")[0] for name in fields(git(shown, "ls-files", "-z"))}

@@ -6,7 +6,6 @@ They are kept in a private folder and not under a ref, since a filter may strip 
 from __future__ import annotations
 
 import hashlib
-import marshal
 import os
 import stat
 import zlib
@@ -61,8 +60,7 @@ def save(source: Source, name: str, originals: Originals) -> None:
     """Unlike a cache, this must not fail in silence."""
     if load(source, name) != originals:
         source.make_private()
-        data = marshal.dumps(originals._asdict(), 2)
-        write_atomically(_record(source, name), digests.checksum(data) + data)
+        digests.write_record(_record(source, name), originals._asdict())
 
 
 def inherit(source: Source, old: str, new: str) -> None:

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 
 from passgate._util.globs import matcher
 
-__all__ = ["MARKDOWN", "Scope", "is_litter", "matcher"]
-
 MARKDOWN = (".md", ".markdown")
 
 _BACKUPS = r"(?:~|/\.[^/]*\.sw[a-p]|/#[^/]*#|/\.#[^/]*|\.orig|\.bak|\.kate-swp|___jb_\w+___|/\.DS_Store)$"

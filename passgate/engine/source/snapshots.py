@@ -18,24 +18,13 @@ from operator import ne
 from pathlib import Path
 from typing import NamedTuple
 
-from passgate.engine.source import digests, ignored
-from passgate.engine.source.git import (
-    SUBMODULE,
-    File,
-    Files,
-    commit_of,
-    fields,
-    git,
-    git_folders,
-    list_tree,
-    patch_tree,
-    store_of,
-    write_tree,
-)
+from passgate.engine.source import digests, git, ignored
+from passgate.engine.source.git import SUBMODULE, File, Files, commit_of, fields, git_folders, store_of
 from passgate.engine.source.listing import Listing
 from passgate.engine.source.scope import Scope
 from passgate.engine.source.storing import copy_blobs, file_of, folders_of, laid_over, linked_folders, read
 from passgate.errors import InputError, ToolError
+from passgate.language import listed, t
 
 MAX_FILE_BYTES = 512 << 20
 _MOST_FOLDERS_TO_PATCH = 40
@@ -151,7 +140,7 @@ class Source:
             return None
         listing = Listing(self.root, tracked)
         try:
-            differing = fields(git(self.root, "diff-files", "-z", "--name-only", "--ignore-submodules"))
+            differing = fields(git.git(self.root, "diff-files", "-z", "--name-only", "--ignore-submodules"))
         finally:
             listing.wait()
         if then.index_stamp != _old_index(self.root):
@@ -203,10 +192,8 @@ class Source:
         paths = [path for path in chosen if path in staged]
         paths += (new := scope.select([path for path in staged if path not in chosen]))
         if scope.source and not paths:
-            raise InputError(
-                f"the setting 'source' ({', '.join(scope.source)}) matches no file in {self.root}, so no change "
-                "would be seen. Fix its globs, or leave it empty."
-            )
+            problem = t("the setting 'source' ({}) matches no file in {}", listed(scope.source), self.root)
+            raise InputError(t("{}, so no change would be seen. Fix its globs, or leave it empty.", problem))
         rows, sums = list(map(row_of.get, paths)), list(map(zlib.crc32, map(staged.__getitem__, paths)))
         return then._replace(
             folders=list({*then.folders, *folders_of(new)}),
@@ -230,9 +217,9 @@ class Source:
         if then.tree and not changes:
             tree = then.tree
         elif then.tree and len(now.paths) > _FEW_FILES and _can_patch(now, changes):
-            tree = patch_tree(self.root, then.tree, changes, self._objects)
+            tree = git.patch_tree(self.root, then.tree, changes, self._objects)
         else:
-            tree = write_tree(self.root, _files(now), objects=self._objects)
+            tree = git.write_tree(self.root, _files(now), objects=self._objects)
         self.latest = now._replace(tree=tree)
         if not self._objects:
             digests.save_cache(self._cache_file, self.latest._asdict())
@@ -264,16 +251,16 @@ class Source:
         """Shield the latest snapshot from `git gc`."""
         arguments = ("update-ref", f"refs/passgate/{run_id}/trees/{tree}", tree)
         try:
-            git(self.root, *arguments)
+            git.git(self.root, *arguments)
         except ToolError:  # pruned since it was cached
             self.forget()
             self._snapshot(self._scope)
-            git(self.root, *arguments)
+            git.git(self.root, *arguments)
 
     def commit(self, revision: str) -> str:
         """The full id of the commit that a user has named."""
         if not (commit := commit_of(self.root, revision)):
-            raise InputError(f"'{revision}' is not a commit of {self.root}. Fetch it, or check its name.")
+            raise InputError(t("'{}' is not a commit of {}. Fetch it, or check its name.", revision, self.root))
         return commit
 
     def head(self) -> str | None:
@@ -284,15 +271,15 @@ class Source:
         """The id that a snapshot of this commit's checkout would have."""
         files = self._flatten(b"", self.commit(revision))
         chosen = {path: files[path] for path in scope.select(files) if files[path][0] != SUBMODULE}
-        return write_tree(self.root, chosen, "--missing-ok", objects=self._objects)
+        return git.write_tree(self.root, chosen, "--missing-ok", objects=self._objects)
 
     def _flatten(self, prefix: bytes, commit: str) -> Files:
         files: Files = {}
         folder = self.root / os.fsdecode(prefix)
         try:
-            entries = list_tree(folder, commit)
+            entries = git.list_tree(folder, commit)
         except ToolError as error:
-            raise InputError(f"{folder} lacks the commit {commit}, or part of it. Fetch it there.") from error
+            raise InputError(t("{} lacks the commit {}, or part of it. Fetch it there.", folder, commit)) from error
         for name, (mode, blob) in entries.items():
             if mode == SUBMODULE and (self.root / os.fsdecode(prefix + name) / ".git").exists():
                 files |= self._flatten(prefix + name + b"/", blob.decode())
@@ -305,18 +292,14 @@ class Source:
         if not old or not new or old == new:
             return []
         if (old, new) not in self._changes:  # every stale step asks the same
-            try:
-                names = git(
-                    self.root, "diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new, objects=self._objects
-                )
-            except ToolError:
-                names = b""
+            options = ("-r", "-z", "--name-only", "--no-renames")
+            names = git.ask(self.root, "diff-tree", *options, old, new, objects=self._objects)
             self._changes[old, new] = [os.fsdecode(name) for name in fields(names)]
         return list(self._changes[old, new])
 
     def diff(self, old: str, new: str) -> bytes:
         """A patch that `git apply` takes."""
-        return git(self.root, "diff-tree", "-r", "-p", "--binary", "--no-renames", old, new, objects=self._objects)
+        return git.git(self.root, "diff-tree", "-r", "-p", "--binary", "--no-renames", old, new, objects=self._objects)
 
 
 def _files(snapshot: Snapshot) -> Files:

@@ -10,10 +10,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from passgate._util.files import scratch_folder
 from passgate.engine.source import digests
 from passgate.engine.source.git import SUBMODULE, File, Files, git, git_folders, store_files
 from passgate.engine.source.listing import Listing
 from passgate.errors import InputError
+from passgate.language import sentences, t
 
 _SPARSE = (b"S", b"s")
 
@@ -23,11 +25,8 @@ def read(listing: Listing, paths: list[bytes], objects: str | None, most_bytes: 
     files: Files = {}
     trusted, staged = {}, listing.staged_among(paths)
     by_repository, sparse = defaultdict(list), defaultdict(list)
-    root, now, linked = (
-        os.fsencode(listing.root) + b"/",
-        time.time_ns(),
-        linked_folders(listing.root, folders_of(paths)),
-    )
+    root, now = os.fsencode(listing.root) + b"/", time.time_ns()
+    linked = linked_folders(listing.root, folders_of(paths))
     for path in paths:
         status = None
         with suppress(FileNotFoundError, NotADirectoryError):
@@ -42,17 +41,15 @@ def read(listing: Listing, paths: list[bytes], objects: str | None, most_bytes: 
         if digests.settled(status, now):
             trusted[path] = digests.stamp(status)
         if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-            _check_size(root + path, status.st_size, most_bytes)
+            _check_size(os.fsdecode(root + path), status.st_size, most_bytes)
             by_repository[listing.repository_of(path)].append(path)
     for prefix, members in by_repository.items():
         lines = {path.removeprefix(prefix): staged.get(path) for path in members}
         indexed = {name: file_of(line[2:]) for name, line in lines.items() if line}
-        stored = (
-            _store_nested(listing.root, prefix, lines, indexed, objects)
-            if prefix
-            else store_files(listing.root, lines, indexed, objects)
-        )
-        files |= {prefix + name: file for name, file in stored.items()}
+        if prefix:
+            files |= _store_nested(listing.root, prefix, lines, indexed, objects)
+        else:
+            files |= store_files(listing.root, lines, indexed, objects)
     for prefix in filter(None, sparse):
         copy_blobs(listing.root, prefix, sparse[prefix], None, objects)
     return files, trusted
@@ -60,13 +57,11 @@ def read(listing: Listing, paths: list[bytes], objects: str | None, most_bytes: 
 
 def _store_nested(root: Path, prefix: bytes, names: Iterable[bytes], indexed: Files, objects: str | None) -> Files:
     """A nested repository's files are read by its own rules, and their blobs then copied into the root's store."""
-    import tempfile
-
     folder = root / os.fsdecode(prefix)
-    with tempfile.TemporaryDirectory(prefix="passgate-") as scratch:
-        stored = store_files(folder, names, indexed, laid_over(folder, scratch))
-        copy_blobs(root, prefix, stored.values(), scratch, objects)
-    return stored
+    with scratch_folder() as scratch:
+        stored = store_files(folder, names, indexed, laid_over(folder, str(scratch)))
+        copy_blobs(root, prefix, stored.values(), str(scratch), objects)
+    return {prefix + name: file for name, file in stored.items()}
 
 
 def copy_blobs(root: Path, prefix: bytes, files: Iterable[File], theirs: str | None, objects: str | None) -> None:
@@ -105,9 +100,7 @@ def linked_folders(root: Path, folders: Iterable[bytes]) -> tuple[bytes, ...]:
     return tuple(folder + b"/" for folder in folders if os.path.islink(prefix + folder))  # noqa: PTH114
 
 
-def _check_size(path: bytes, size: int, most_bytes: int) -> None:
+def _check_size(path: str, size: int, most_bytes: int) -> None:
     if size > most_bytes:
-        raise InputError(
-            f"{os.fsdecode(path)}: too large to keep as source (the limit is {most_bytes >> 20} MiB a file). "
-            "Ignore it in git, or list it under 'generated' in passgate.yaml."
-        )
+        problem = t("{}: too large to keep as source (the limit is {} MiB a file).", path, most_bytes >> 20)
+        raise InputError(sentences([problem, t("Ignore it in git, or list it under 'generated' in passgate.yaml.")]))

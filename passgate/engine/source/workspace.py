@@ -13,13 +13,14 @@ from passgate.engine.source.digests import Digests
 from passgate.engine.source.git import git_folders, store_of
 from passgate.engine.source.snapshots import Source
 from passgate.errors import ToolError
+from passgate.language import phrase, t
 
-_README = b"""This folder belongs to passgate.
+_README = phrase("""This folder belongs to passgate.
 runs/   journals and evidence; read them, but a changed file is damaged evidence
         In a repository this is a link into git's own folder, which `git clean` leaves alone.
 work/   incremental build folders; safe to delete when nothing runs
 cache/  safe to delete
-"""
+""")
 _WAY_BACK = "checkout-path"
 """This file of the store holds the path from there to the checkout."""
 
@@ -115,7 +116,7 @@ class Workspace:
                 self.prepare()
 
     def prepare(self) -> None:
-        for name, content in ((".gitignore", b"*\n"), ("README", _README)):
+        for name, content in ((".gitignore", b"*\n"), ("README", t(_README).encode())):
             if not (self.state / name).exists():
                 write_atomically(self.state / name, content)
         (self.state / "cache").mkdir(exist_ok=True)

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import os
+import shutil
 import stat
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from passgate._util.files import scratch_folder
+from passgate._util.globs import matcher
 from passgate.engine.source import ignored, originals
 from passgate.engine.source.git import File, Files, git, git_folders, list_tree, scratch_index, store_of, write_tree
 from passgate.engine.source.listing import Listing
 from passgate.engine.source.originals import Originals
-from passgate.engine.source.scope import matcher
 from passgate.engine.source.snapshots import Source
 from passgate.engine.source.storing import folders_of, linked_folders
 from passgate.errors import InputError, ToolError
+from passgate.language import t
 
 _DRAFT = ".passgate~"  # a backup's name, so that it is never source
+_BASE_SUBJECT = "The round's base"  # not a message
 _NOT = False, False
 
 
@@ -29,14 +33,6 @@ def differing(old: Files, new: Files) -> list[bytes]:
 
 def _among(files: Files, paths: list[bytes]) -> Files:
     return {path: files[path] for path in paths if path in files}
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    import tempfile
-
-    with tempfile.TemporaryDirectory(prefix="passgate-") as folder:
-        yield Path(folder)
 
 
 def _make_room(folder: Path, wanted: list[bytes], gone: list[bytes]) -> None:
@@ -53,13 +49,11 @@ def _make_room(folder: Path, wanted: list[bytes], gone: list[bytes]) -> None:
     for path in wanted:
         # Git would delete such a folder, with any ignored files that are left in it.
         if (file := folder / os.fsdecode(path)).is_dir() and not file.is_symlink() and any(file.iterdir()):
-            raise InputError(f"{file}: a folder stands where a file must be put back. Move it away, and try again.")
+            raise InputError(t("{}: a folder stands where a file must be put back. Move it away, and try again.", file))
 
 
 def _lay_out(source: Source, files: Files, kept: Originals | None, folder: Path) -> None:
     """Write files into a folder of ours, with the bytes and modes that they had in the working tree."""
-    import shutil
-
     _check_out(source, files, folder)
     for path, file in files.items():
         if (copy := folder / os.fsdecode(path)).is_symlink():
@@ -92,7 +86,7 @@ def _swap_in(source: Source, paths: list[bytes], kept: Originals | None, scratch
     for name in sorted(folders_of(paths)):
         folder = source.root / os.fsdecode(name)
         if folder.is_symlink() or folder.is_file():
-            raise InputError(f"{folder}: a folder must be put back in its place. Move it away, and try again.")
+            raise InputError(t("{}: a folder must be put back in its place. Move it away, and try again.", folder))
         if not folder.exists():
             folder.mkdir(0o700 if kept else 0o777)
             if kept:
@@ -102,8 +96,6 @@ def _swap_in(source: Source, paths: list[bytes], kept: Originals | None, scratch
 
 
 def _replace(file: Path, new: Path) -> None:
-    import shutil
-
     draft = file.with_name(_DRAFT)
     draft.unlink(missing_ok=True)
     if not new.is_symlink():
@@ -121,7 +113,7 @@ def were_ignored(source: Source, base: str, now: str, digest: str) -> list[bytes
     if digest:
         names = ignored.load(store_of(source.root), digest)
         return [path for path in added if ignored.covering(names, path)]
-    with _scratch() as scratch:
+    with scratch_folder() as scratch:
         _check_out(source, {path: old[path] for path in old if path.rpartition(b"/")[2] == b".gitignore"}, scratch)
         return sorted(ignored.among(source.root, added, scratch))
 
@@ -135,7 +127,7 @@ def save(source: Source, base: str, now: str, ref: str, message: str, leave: Col
     originals.save(source, ref, originals.of_files(source, _among(new, differing(old, new))))
     if before := originals.load(source, base):  # that record follows the working tree, and this one must not
         originals.save(source, f"{ref}^", before)
-    parent = git(source.root, "commit-tree", "--no-gpg-sign", "-m", "The round's base", base).decode().strip()
+    parent = git(source.root, "commit-tree", "--no-gpg-sign", "-m", _BASE_SUBJECT, base).decode().strip()
     commit = git(source.root, "commit-tree", "--no-gpg-sign", "-m", message, "-p", parent, tree).decode().strip()
     git(source.root, "update-ref", ref, commit)
     return tree
@@ -150,7 +142,7 @@ def move(source: Source, old: str, new: str, folder: Path | None = None) -> None
         _make_room(folder, list(files), gone)
         _lay_out(source, files, kept, folder)
         return
-    with _scratch() as scratch:
+    with scratch_folder() as scratch:
         _lay_out(source, files, kept, scratch)
         _make_room(source.root, list(files), gone)
         _swap_in(source, list(files), kept, scratch)
@@ -185,7 +177,7 @@ def reapply(source: Source, old: str, new: str, ref: str, *, mark_conflicts: boo
     gone: list[bytes] = []
     beside: list[bytes] = []
     conflicts = []
-    with _scratch() as bases, _scratch() as saved:
+    with scratch_folder() as bases, scratch_folder() as saved:
         kept_base = originals.load(source, f"{ref}^")
         _lay_out(source, _among(before, paths), kept_base, bases)
         _lay_out(source, _among(after, paths), kept, saved)
@@ -246,7 +238,7 @@ def merge_blobs(source: Source, ours: File | None, base: File | None, theirs: Fi
     """None if they conflict."""
     if not ours or not base or not theirs or any(not mode.startswith(b"100") for mode, _ in (ours, base, theirs)):
         return None
-    with _scratch() as scratch:
+    with scratch_folder() as scratch:
         copies = [scratch / name for name in ("ours", "base", "theirs")]
         try:
             for copy, (_, blob) in zip(copies, (ours, base, theirs), strict=True):
@@ -260,8 +252,6 @@ def merge_blobs(source: Source, ours: File | None, base: File | None, theirs: Fi
 
 def export(source: Source, tree: str, folder: Path) -> None:
     """Fill a folder of ours with a snapshot, and nothing else."""
-    import shutil
-
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     _lay_out(source, list_tree(source.root, tree), originals.load(source, tree), folder)

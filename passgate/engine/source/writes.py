@@ -13,10 +13,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from passgate.engine.source import digests
+from passgate.engine.source.digests import TICK_NS
 from passgate.engine.source.workspace import Workspace
 
-TICK_NS = 20_000_000
-"""File times are no finer than this."""
 _MANY = 20
 """If only the ctime of more files than this has moved, that was no edit, but hard links, chmod or a backup."""
 

@@ -22,7 +22,7 @@ from passgate.engine.source import inputs, worktree
 from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
 from passgate.errors import PassgateError, ToolError
-from passgate.language import LANGUAGES
+from passgate.language import LANGUAGES, sentences, t
 from passgate.masking.files import mask_folder
 
 FACTS = "facts.json"
@@ -30,28 +30,25 @@ MAX_FACTS_BYTES = 1 << 20
 _NEARLY_FULL_BYTES = 64 << 10
 
 
-def attempt(
-    status: RunStatus, step_run: StepRun, env: Mapping[str, str], progress: Progress, retry: bool = False
-) -> str:
+def attempt(status: RunStatus, step_run: StepRun, env: Mapping[str, str], progress: Progress, retry: bool) -> str:
     """Take a step whose gate is open. Returns the outcome on its receipt. `retry` is for the step's own `retries`."""
     run = status.run
     run.keep(status.source)
-    last = None if retry else rejections.earlier(run, step_run, Run.readable(run.workspace))
+    last = None if retry else rejections.earlier(run, step_run)
     if last and last.rejects:
         return _repeat(run, step_run, last)
     while True:
         receipt = _attempt(status, step_run, env, progress, last.receipt.retried_because if last else "")
         if receipt.outcome != "void" or not receipt.rewritten:
             return receipt.outcome
-        progress.say(f"{receipt.message} It is taken again.")
+        progress.say(t("{} It is taken again.", receipt.message))
 
 
 def _attempt(status: RunStatus, step_run: StepRun, env: Mapping[str, str], progress: Progress, because: str) -> Receipt:
     run = status.run
     variables = environment.values(run, env)
     out = run.new_attempt_folder(step_run.step.id)
-    where = {"step": step_run.step.id, "round": step_run.round, "dir": str(out.relative_to(run.folder))}
-    run.record("begin", **where, source=step_run.source, owner=owner())
+    run.record("begin", **step_run.place(run, out), source=step_run.source, owner=owner())
     began = time.monotonic()
     context = Context(run, step_run, status.step_runs, out=out, cwd=run.workspace.root, env=env, progress=progress)
     with _in_its_source(status, context):
@@ -60,7 +57,7 @@ def _attempt(status: RunStatus, step_run: StepRun, env: Mapping[str, str], progr
     rare = {"rewritten": rewritten, "retried_because": because, "language": language in LANGUAGES and language}
     run.record(
         "receipt",
-        **where,
+        **step_run.place(run, out),
         outcome=outcome,
         message=message,
         source=step_run.source,
@@ -87,9 +84,7 @@ def _repeat(run: Run, step_run: StepRun, last: rejections.Earlier) -> str:
         shutil.copyfile(log, out / LOG)
     run.record(
         "receipt",
-        step=step_run.step.id,
-        round=step_run.round,
-        dir=str(out.relative_to(run.folder)),
+        **step_run.place(run, out),
         outcome=then.outcome,
         message=then.message,
         source=step_run.source,
@@ -107,16 +102,13 @@ def _repeat(run: Run, step_run: StepRun, last: rejections.Earlier) -> str:
 def _in_its_source(status: RunStatus, context: Context) -> Iterator[None]:
     """Move the attempt into a copy, unless the working tree is the source that it needs."""
     workspace, step_run = status.run.workspace, context.step_run
-    if (
-        not step_run.source
-        or not workspace.source
-        or (step_run.source == status.source and step_run.step.on_base is None)
-    ):
+    is_here = step_run.source == status.source and step_run.step.on_base is None
+    if is_here or not step_run.source or not workspace.source:
         yield
         return
     tree = step_run.source
     if step_run.step.on_base is None:
-        context.progress.say("This step speaks for an earlier source, so it runs in a copy of that.")
+        context.progress.say(t("This step speaks for an earlier source, so it runs in a copy of that."))
     else:
         assert status.run.flow.edit
         edit = step_run.upstream[status.run.flow.edit.id]
@@ -142,7 +134,7 @@ def _work(run: Run, context: Context) -> tuple[str, dict[str, Any], str, list[st
     attempts = context.own_receipts()
     in_a_row = len(list(takewhile(lambda each: each.outcome == "void" and each.rewritten, reversed(attempts))))
     if (unexplained := sorted({*rewritten} - {*(attempts[-1].rewritten if attempts else ())})) and in_a_row < 2:
-        message = f"Files were written and put back while it ran, so it may have read others: {some(unexplained)}."
+        message = t("Files were written and put back while it ran, so it may have read others: {}.", some(unexplained))
         return "void", {}, message, rewritten
     return outcome, facts, message, rewritten
 
@@ -160,19 +152,20 @@ def _perform(context: Context) -> dict[str, Any]:
     step = context.step_run.step
     if step.run is not None:
         context.prepare({})
-        context.shell(step.run, "The command", step.reads)
+        context.shell(step.run, t("The command"), step.reads)
         facts = _read_facts(context.out / FACTS)
     else:
         task = find_task(step.task)
         context.prepare(getattr(task, "ARGUMENTS", {}))
         facts = task.run(context) or {}
         if not isinstance(facts, dict):  # once in the journal, it would break every later look at the run
-            raise ToolError(f"The task '{step.task}' must return a dict of facts, not {type(facts).__name__}.")
+            raise ToolError(t("The task '{}' must return a dict of facts, not {}.", step.task, type(facts).__name__))
         facts = as_declared(step.task, facts)
     for name in step.outputs:
         path = context.out / name
         if not any(file.is_file() and file.stat().st_size for file in (path, *path.rglob("*"))):
-            raise ToolError(f"Its output '{name}' is {'empty' if path.exists() else 'missing'} in {context.out}.")
+            problem = t("is empty") if path.exists() else t("is missing")
+            raise ToolError(t("Its output '{}' {} in {}.", name, problem, context.out))
     return facts
 
 
@@ -180,27 +173,26 @@ def _read_facts(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
     if path.stat().st_size > MAX_FACTS_BYTES:
-        raise ToolError(f"{path} is larger than the limit of {MAX_FACTS_BYTES >> 20} MiB. Keep bulk in other files.")
+        raise ToolError(t("{} is over the limit of {} MiB. Keep bulk in other files.", path, MAX_FACTS_BYTES >> 20))
     try:
         facts = json.loads(path.read_bytes())
         json.dumps(facts, allow_nan=False)
     except (ValueError, RecursionError) as error:
-        raise ToolError(f"{path} is not strict JSON: {error}. Have the step write one JSON object.") from error
+        raise ToolError(t("{} is not strict JSON: {}. Have the step write one JSON object.", path, error)) from error
     if not isinstance(facts, dict):
-        raise ToolError(f'{path} must hold one JSON object, such as {{"tests": 12}}.')
+        raise ToolError(t('{} must hold one JSON object, such as {{"tests": 12}}.', path))
     return facts
 
 
 def _check_nothing_moved(run: Run, context: Context) -> None:
     # Many programs exit 0 after a write has failed, so what they left on a full disk cannot be trusted.
     if shutil.disk_usage(context.out).free < _NEARLY_FULL_BYTES:
-        raise SourceMoved("The disk is full, so its outputs may be cut short. Free some space; `passgate gc` may help.")
+        raise SourceMoved(t("The disk is full, so its outputs may be cut short. Free some space: `passgate gc`."))
     context.check_source()
     if changed := inputs.changed(run.workspace, context.inputs):
-        raise SourceMoved(f"Its inputs changed while it ran, so the attempt is void: {some(changed)}.")
+        raise SourceMoved(t("Its inputs changed while it ran, so the attempt is void: {}.", some(changed)))
     for need in context.step_run.upstream.values():
         if need.receipt and need.state == "done" and (damaged := rules.damage(run, need.receipt)):
-            raise SourceMoved(
-                f"The evidence of '{need.step.id}' changed while it ran, so the attempt is void: {some(damaged)}. "
-                "A step may write only under its own $PASSGATE_OUT."
-            )
+            names = need.step.id, some(damaged)
+            void = t("The evidence of '{}' changed while it ran, so the attempt is void: {}.", *names)
+            raise SourceMoved(sentences([void, t("A step may write only under its own $PASSGATE_OUT.")]))

@@ -12,6 +12,7 @@ from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.reasons import Reason
 from passgate.engine.steps import forms, inbox, rounds
+from passgate.language import sentences, t
 
 
 @dataclass(frozen=True)
@@ -25,20 +26,12 @@ class _Attentive:
     """A Progress that also does something at each tick, which is when the writer has nothing else to do."""
 
     def __init__(self, progress: Progress, attend: Callable[[], None]) -> None:
-        self._progress, self._attend = progress, attend
-
-    def began(self, step: str, title: str) -> None:
-        self._progress.began(step, title)
+        self._tick, self._attend = progress.tick, attend
+        self.began, self.say, self.ended = progress.began, progress.say, progress.ended
 
     def tick(self, log: Path) -> None:
         self._attend()
-        self._progress.tick(log)
-
-    def say(self, text: str) -> None:
-        self._progress.say(text)
-
-    def ended(self, state: str, summary: str) -> None:
-        self._progress.ended(state, summary)
+        self._tick(log)
 
 
 class RunDriver:
@@ -64,22 +57,12 @@ class RunDriver:
     def attach(self, flow_run_id: str) -> None:
         self._run.record("prefect", flow_run=flow_run_id)
 
-    def _slot(self) -> StepRun | None:
-        step_run = self.now.step_run(self._only) if self._only else self.now.next
-        # A step that fails, or goes stale as soon as it is done, waits for the next `run`.
-        if (
-            self._halted
-            or not step_run
-            or step_run.holds
-            or step_run.step.waits
-            or (step_run.step.id, step_run.round) in self._taken
-        ):
-            return None
-        return step_run
-
     def next_step(self) -> str | None:
-        step_run = self._slot()
-        return step_run.step.id if step_run else None
+        step_run = self.now.step_run(self._only) if self._only else self.now.next
+        if self._halted or not step_run or step_run.holds or step_run.step.waits:
+            return None
+        # A step that fails, or goes stale as soon as it is done, waits for the next `run`.
+        return None if (step_run.step.id, step_run.round) in self._taken else step_run.step.id
 
     def gate(self, step: str) -> Sequence[str]:
         if not self._taken:  # starting the server may have taken a while
@@ -92,7 +75,7 @@ class RunDriver:
         step_run = self.now.step_run(step)
         self._taken.add((step, step_run.round))
         progress = self._attend_to_notes(step_run)
-        self._progress.began(step, step_run.step.title)
+        self._progress.began(step, step_run.step.shown_title)
         if step_run.step.loop:
             rounds.turn(self.now, step_run)
         else:
@@ -100,7 +83,7 @@ class RunDriver:
                 retry = retries_left < step_run.step.retries
                 if attempt(self.now, step_run, self._env, progress, retry) != "failed" or not retries_left:
                     break
-                self._progress.say(f"It failed; trying again ({retries_left} left).")
+                self._progress.say(t("It failed; trying again ({} left).", retries_left))
         self.now = rounds.settle(self._run, self._progress.say)
 
         after = next(each for each in self.now.step_runs if (each.step.id, each.round) == (step, step_run.round))
@@ -108,9 +91,8 @@ class RunDriver:
         self._halted = not after.holds or bool(self._only)
         summary = after.receipt.message if after.holds else "\n".join(reason.message for reason in after.reasons)
         self.setback = [] if after.holds else after.reasons
-        self._progress.ended(
-            "refused" if after.inconclusive and not after.holds else after.state, summary if after.holds else ""
-        )
+        state = "refused" if after.inconclusive and not after.holds else after.state
+        self._progress.ended(state, summary if after.holds else "")
         report = after.dir / after.receipt.report if after.holds and after.dir and after.receipt.report else None
         return Performed(after.holds, summary, report)
 
@@ -129,11 +111,11 @@ class RunDriver:
         run, note = self._run, status and status.open_note
         if note and note.step.id != self._offered:
             self._offered = note.step.id
-            self._progress.say(f"You can write the note '{note.step.id}' now: {forms.hand_out(run, note)}")
-            self._progress.say(
-                f"In another terminal, `{run.command('next')}` shows it and `{run.command_to_submit(note.step)}` "
-                "hands it in. Steps that need no note go on here, so do not change the source yet."
-            )
+            self._progress.say(t("You can write the note '{}' now: {}", note.step.id, forms.hand_out(run, note)))
+            commands = run.command("next"), run.command_to_submit(note.step)
+            elsewhere = t("In another terminal, `{}` shows it and `{}` hands it in.", *commands)
+            meanwhile = t("Steps that need no note go on here, so do not change the source yet.")
+            self._progress.say(sentences([elsewhere, meanwhile]))
 
     def close(self) -> None:
         if self._inbox:

@@ -2,24 +2,39 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
 from passgate._util.files import write_atomically
-from passgate.engine.flow.settings import Settings
+from passgate.engine.definition import Step
 from passgate.engine.gates.step_runs import StepRun
+from passgate.engine.notes import heading_key
+from passgate.engine.source.digests import of_value
 from passgate.engine.store.run import Run
+from passgate.language import LANGUAGES, Text, said, speaking, t
 from passgate.masking import mask
 
 
-def blank(run: Run, step_run: StepRun, settings: Settings) -> str:
+def heading(step: Step, wanted: str) -> str:
+    """A section's heading in today's language, as far as the step accepts it in that."""
+    keys = {heading_key(said(wanted, language)) for language in LANGUAGES}
+    names = next((names for names in step.sections if keys.intersection(map(heading_key, names))), None)
+    if not names:
+        return wanted
+    chinese = next((name for name in names if not name.isascii()), names[0])
+    return Text({"en": names[0], "zh": chinese}.__getitem__)
+
+
+def blank(run: Run, step_run: StepRun) -> str:
     """The form, filled in as far as the evidence goes."""
     step = step_run.step
     if step.form:
         from passgate._util.templating import render
 
-        return mask.current().text(render(f"forms/{step.form}.md.j2", **step_run.names(run, settings)))
-    sections = (f"## {names[0]}\n\n<!-- In your own words. -->\n" for names in step.sections)
-    return "\n".join([f"# {step.title or step.id}\n", *sections])
+        names = step_run.names(run, run.settings.reader(), heading=partial(heading, step))
+        return mask.current().text(render(f"forms/{step.form}.md.j2", **names))
+    sections = (f"## {heading(step, names[0])}\n\n<!-- {t('In your own words.')} -->\n" for names in step.sections)
+    return "\n".join([f"# {step.shown_title or step.id}\n", *sections])
 
 
 def path(run: Run, step_run: StepRun) -> Path:
@@ -35,9 +50,7 @@ def hand_out(run: Run, step_run: StepRun) -> Path | None:
     """Put the form where it can be filled in. What somebody has written there is left alone."""
     if not step_run.step.form and not step_run.step.sections and step_run.step.kind != "note":
         return None
-    from passgate.engine.source.digests import of_value
-
-    form, file = blank(run, step_run, run.settings.reader()), path(run, step_run)
+    form, file = blank(run, step_run), path(run, step_run)
     earlier = [copy.read_bytes() for copy in _handed_out(run, step_run)]
     if not file.exists() or (file.read_bytes() in earlier and file.read_bytes() != form.encode()):
         write_atomically(file.with_name(f".{step_run.step.id}.{of_value(form)[:12]}.blank"), form.encode())
@@ -51,6 +64,9 @@ def is_blank(run: Run, step_run: StepRun) -> bool:
 
 
 def supplied(run: Run, step_run: StepRun) -> list[str]:
-    """Every form that this step has handed out, so that an old one's text does not pass for the writer's."""
-    current = blank(run, step_run, run.settings.reader())
-    return [current, *(copy.read_text("utf-8", "replace") for copy in _handed_out(run, step_run))]
+    """Every form that this step has handed out or would, in either language: none may pass for the writer's text."""
+    found = [copy.read_text("utf-8", "replace") for copy in _handed_out(run, step_run)]
+    for language in LANGUAGES:
+        with speaking(language):
+            found.append(blank(run, step_run))
+    return found

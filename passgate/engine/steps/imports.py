@@ -17,6 +17,7 @@ from passgate.engine.steps.intake import hand_in
 from passgate.engine.steps.submissions import Accepted
 from passgate.engine.store.run import Run
 from passgate.errors import InputError
+from passgate.language import t
 
 FOLDER = "files"
 
@@ -38,7 +39,7 @@ def _copy_in(run: Run, step_run: StepRun, paths: Sequence[Path], reason: str) ->
         shutil.rmtree(out, ignore_errors=True)  # only copies
         raise
     return out, {
-        "message": f"{len(files):,} imported file{'s' * (len(files) > 1)}",
+        "message": t("{:# imported file|# imported files}", len(files)),
         "source": step_run.source,
         "files": files,
         "bulk": [FOLDER],
@@ -48,31 +49,31 @@ def _copy_in(run: Run, step_run: StepRun, paths: Sequence[Path], reason: str) ->
 
 def _check_paths(run: Run, step_id: str, paths: Sequence[Path]) -> None:
     if not paths:
-        raise InputError(f"the step '{step_id}' takes files. Name them: {run.command('submit', step_id, 'PATH')}")
+        raise InputError(t("the step '{}' takes files. Name them: {}", step_id, run.command("submit", step_id, "PATH")))
     for path in paths:
         if not path.is_file() and not path.is_dir():
-            raise InputError(f"{path}: no such file or folder.")
+            raise InputError(t("{}: no such file or folder.", path))
         if any(own.is_relative_to(path.resolve()) for own in (run.folder.resolve(), run.workspace.shown(run.folder))):
-            raise InputError(f"{path} holds the run itself. Name the captured files, or a folder with only them.")
+            raise InputError(t("{} holds the run itself. Name the captured files, or a folder with only them.", path))
     if len({path.resolve().name for path in paths}) < len(paths):
-        raise InputError("two of those have the same name. Name the folder that holds them both.")
+        raise InputError(t("two of those have the same name. Name the folder that holds them both."))
 
 
 def _copy(path: Path, to: Path) -> None:
     try:
         shutil.copytree(path, to, copy_function=shutil.copyfile) if path.is_dir() else shutil.copyfile(path, to)
     except shutil.Error as error:
-        raise InputError(f"{path} cannot be copied whole: {error}. Fix or remove those files.") from error
+        raise InputError(t("{} cannot be copied whole: {}. Fix or remove those files.", path, error)) from error
 
 
 def _check_content(run: Run, step_run: StepRun, files: dict[str, str], reason: str) -> None:
     step = step_run.step.id
     if not files:
-        raise Refusal([Reason("sufficient", "There is no file in what was named.", step)])
+        raise Refusal([Reason("sufficient", t("There is no file in what was named."), step)])
     earlier = [receipt for receipt in run.history.receipts if receipt.step == step and receipt.files]
     same = [receipt for receipt in earlier if sorted(receipt.files.values()) == sorted(files.values())]
     if same and not reason and all(receipt.source != step_run.source for receipt in same):
-        message = "These are the very bytes that were handed in before the source changed:"
-        why = "Files that were captured before a change say nothing about it."
-        way_on = "capture them again; or, if the change cannot affect them, say why with --reason"
+        message = t("These are the very bytes that were handed in before the source changed:")
+        why = t("Files that were captured before a change say nothing about it.")
+        way_on = t("capture them again; or, if the change cannot affect them, say why with --reason")
         raise Refusal([Reason("fresh", message, step, why, way_on, run.changed(same[-1].source, step_run.source))])

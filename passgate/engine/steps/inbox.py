@@ -19,8 +19,10 @@ from passgate._util import files
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.steps.intake import submit_text
+from passgate.engine.store import translations
 from passgate.engine.store.run import Run
 from passgate.errors import PassgateError
+from passgate.language import t
 from passgate.masking import mask
 
 _POLL_SECONDS = 0.05
@@ -33,7 +35,7 @@ def _folder(run: Run) -> Path:
 
 def opened(run: Run) -> AbstractContextManager[None]:
     """The writer holds this for as long as it will call `serve`."""
-    return files.locked(_folder(run) / "open", "", lambda _: None)
+    return files.locked(_folder(run) / "open")
 
 
 def serve(run: Run, say: Callable[[str], None]) -> RunStatus | None:
@@ -47,14 +49,14 @@ def serve(run: Run, say: Callable[[str], None]) -> RunStatus | None:
         try:
             asked = json.loads(request.read_bytes())
             status = submit_text(run, asked["step"], asked["file"] and Path(asked["file"]), asked["text"], say)
-            say(f"Accepted '{asked['step']}'.")
+            say(t("Accepted '{}'.", asked["step"]))
         except Refusal as refusal:
             answer = {"reasons": list(map(asdict, refusal.reasons))}
         except (PassgateError, OSError) as error:  # the step that is running must not pay for it
             answer = {"error": str(error), "exit_code": int(getattr(error, "exit_code", PassgateError.exit_code))}
         with suppress(OSError):
             request.unlink()
-            files.write_atomically(request.with_suffix(".answer"), json.dumps(answer).encode())
+            files.write_atomically(request.with_suffix(".answer"), json.dumps(translations.added(answer)).encode())
     return status
 
 
@@ -66,15 +68,15 @@ def send(run: Run, step_id: str, file: Path | None, text: str | None, say: Calla
     run.settings.reader()  # which learns their secrets
     asked = {"step": step_id, "file": file and str(file.absolute()), "text": text and mask.current().text(text)}
     reply, slow = request.with_suffix(".answer"), time.monotonic() + _PATIENCE_SECONDS
-    with files.locked(request.with_suffix(".lock"), "", lambda _: None):
+    with files.locked(request.with_suffix(".lock")):
         try:
             files.write_atomically(request, json.dumps(asked).encode())
             while not reply.exists() and files.is_locked(door):
                 if time.monotonic() > slow:
-                    say("The running step cannot look at the note yet. Waiting until it can.")
+                    say(t("The running step cannot look at the note yet. Waiting until it can."))
                     slow = float("inf")
                 time.sleep(_POLL_SECONDS)
-            answer = json.loads(reply.read_bytes()) if reply.exists() else None
+            answer = translations.applied(json.loads(reply.read_bytes())) if reply.exists() else None
         finally:
             _forget(request)
     if answer is None:

@@ -17,6 +17,7 @@ from passgate.engine.source.scope import MARKDOWN
 from passgate.engine.steps.rounds import settle
 from passgate.engine.steps.submissions import Accepted, write_up
 from passgate.engine.store.run import Run
+from passgate.language import t
 
 
 def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]) -> RunStatus:
@@ -60,8 +61,7 @@ def hand_in(
         run.history.own_files = own
     for name in adopted:
         run.record("own", path=name)
-    where = {"step": step_id, "round": step_run.round, "dir": str(out.relative_to(run.folder))}
-    run.record("receipt", **where, outcome="done", needs=step_run.built_on(), **fields)
+    run.record("receipt", **step_run.place(run, out), outcome="done", needs=step_run.built_on(), **fields)
     return settle(run, say)
 
 
@@ -86,13 +86,11 @@ def _is_among(name: str, files: Iterable[bytes]) -> bool:
 def check_may_submit(status: RunStatus, step_run: StepRun) -> None:
     run, step = status.run, step_run.step
     if not step.waits:
-        message = "passgate runs this step itself, so its result cannot be handed in."
-        raise Refusal(
-            [Reason("recorded", message, step.id, "Only what the engine saw is evidence.", run.command("run"))]
-        )
+        message = t("passgate runs this step itself, so its result cannot be handed in.")
+        why = t("Only what the engine saw is evidence.")
+        raise Refusal([Reason("recorded", message, step.id, why, run.command("run"))])
     status.insist(step_run)
     if step_run.state == "skipped" or (step_run.closed and step_run.holds):
-        message = (
-            f"It was skipped: {step_run.skipped_because}" if step_run.state == "skipped" else "The run has finished."
-        )
+        skipped = step_run.state == "skipped"
+        message = t("It was skipped: {}", step_run.skipped_because) if skipped else t("The run has finished.")
         raise Refusal([Reason("recorded", message, step.id, command=run.command("status"))])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path, PurePath
 
 from passgate._util.files import write_atomically
@@ -15,6 +16,7 @@ from passgate.engine.steps.submissions import write_up
 from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
 from passgate.engine.submit import NOTE
+from passgate.language import t
 
 
 def choose(run: Run, changed: list[str], edited: list[str]) -> dict[str, tuple[int, bool]]:
@@ -42,29 +44,20 @@ def _file(run: Run, receipt: Receipt) -> Path | None:
 def hand_in(status: RunStatus, say: Callable[[str], None]) -> bool:
     """Whether the step that the run waits at has got its earlier note. The step's conditions judge it anew."""
     run, step_run = status.run, status.open_note or status.next
-    if (
-        not step_run
-        or step_run.receipt
-        or step_run.round > 1
-        or step_run.step.id not in run.history.kept_notes
-        or status.shut(step_run)
-    ):
+    kept = step_run and run.history.kept_notes.get(step_run.step.id)
+    if not step_run or not kept or step_run.receipt or step_run.round > 1 or status.shut(step_run):
         return False
-    seq, holds = run.history.kept_notes[step_run.step.id]
+    step, (seq, holds) = step_run.step, kept
     if not (file := _file(run, run.history.receipt(seq))):
         return False
     if holds and step_run.step.kind == "note":
-        try:
+        with suppress(Refusal):
             out, fields = write_up(status, step_run, file, file.read_text("utf-8"))
-        except Refusal:
-            pass
-        else:
-            where = {"step": step_run.step.id, "round": step_run.round, "dir": str(out.relative_to(run.folder))}
-            message = "Kept from before the rebase."
-            run.record("receipt", **where, outcome="done", message=message, needs=step_run.built_on(), **fields)
-            say(f"Your note for '{step_run.step.id}' still holds on the new base, and is kept.")
+            fields |= {"message": t("Kept from before the rebase."), "needs": step_run.built_on()}
+            run.record("receipt", **step_run.place(run, out), outcome="done", **fields)
+            say(t("Your note for '{}' still holds on the new base, and is kept.", step_run.step.id))
             return True
     if (form := forms.hand_out(run, step_run)) and forms.is_blank(run, step_run):
         write_atomically(form, file.read_bytes())
-        say(f"Your earlier note for '{step_run.step.id}' is in {form}. Check it against the new base, and submit it.")
+        say(t("Your earlier note for '{}' is in {}. Check it against the new base, and submit it.", step.id, form))
     return False

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.source import worktree
-from passgate.engine.source.git import File, Files, commit_of, git, git_folders, list_tree, write_tree
+from passgate.engine.source.git import File, Files, ask, commit_of, git, git_folders, list_tree, write_tree
 from passgate.engine.source.snapshots import Source
 from passgate.engine.store.run import Run
-from passgate.errors import ToolError
+from passgate.language import t
 
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge"}
 _ARRIVAL = re.compile(r"(?:rebase|pull)[^:]*(?:\(start\)|: checkout )|(?:pull|merge)\b[^(]*: Fast-forward")
@@ -25,8 +25,8 @@ def insist_on_no_rebase(run: Run) -> None:
     """Half-way through one, the working tree holds neither the edit nor the new base."""
     own = git_folders(run.workspace.root)[0]
     if verb := next((verb for name, verb in _UNFINISHED.items() if (own / name).exists()), None):
-        way_on = f"`git {verb} --continue` or `git {verb} --abort`, then `{run.command('run', '--restart')}`"
-        message = f"A {verb} is not finished, so your edit cannot be told from the new base."
+        way_on = t("`git {0} --continue` or `git {0} --abort`, then `{1}`", verb, run.command("run", "--restart"))
+        message = t("A {} is not finished, so your edit cannot be told from the new base.", verb)
         raise Refusal([Reason("source", message, command=way_on)])
 
 
@@ -96,7 +96,5 @@ def _arrivals(root: Path, since: float, head: str) -> Iterator[tuple[str, str]]:
 
 
 def _fork(root: Path, one: str, other: str) -> str | None:
-    try:
-        return git(root, "merge-base", one, other).decode().strip()
-    except ToolError:  # they share no history, or a shallow clone lacks it
-        return None
+    """None if they share no history, or a shallow clone lacks it."""
+    return ask(root, "merge-base", one, other).decode().strip() or None

@@ -17,6 +17,7 @@ from passgate.engine.source import originals
 from passgate.engine.steps import kept_notes, rebasing, shelf
 from passgate.engine.store.run import Run
 from passgate.errors import InputError
+from passgate.language import clauses, joined, mapped, t, translated
 
 
 def settle(run: Run, say: Callable[[str], None]) -> RunStatus:
@@ -69,26 +70,22 @@ def turn(status: RunStatus, step_run: StepRun) -> None:
     names = step_run.names(run, settings)
     try:
         met = bool(expressions.evaluate(loop.until, names))
-        detail = expressions.render(loop.met, names).strip() if met and loop.met else ""
+        detail = mapped(expressions.message(loop.met, names), str.strip) if met else ""
         most = coerce(Param("int", min=1), expressions.expand(loop.at_most, names))
     except (ValueError, expressions.ExpressionError) as error:
-        way_on = f"Fix its settings, or end it with `{run.command('skip', step_run.step.id, '--reason', 'WHY')}`."
-        raise InputError(f"the loop '{step_run.step.id}' cannot go on: {error} {way_on}") from error
-    unmet = loop.unmet or "the goal is not met"
-    reached = f"the goal is met in round {step_run.round}" + (f". {detail}" if detail else "")
-    again = not met and step_run.round < most
-    ending = (
-        f"round {step_run.round + 1} begins at '{loop.back_to}'" if again else f"the limit of {most} rounds is reached"
-    )
-    skipped = {
-        member.step.id: member.skipped_because for member in _body(status, step_run) if member.state == "skipped"
-    }
+        way_on = t("Fix its settings, or end it with `{}`.", run.command("skip", step_run.step.id, "--reason", "WHY"))
+        raise InputError(t("the loop '{}' cannot go on: {} {}", step_run.step.id, error, way_on)) from error
+    again, number = not met and step_run.round < most, step_run.round
+    reached = joined(filter(None, [t("the goal is met in round {}", number), detail]), ". ", "。")
+    onward = t("round {} begins at '{}'", number + 1, loop.back_to)
+    unmet = translated(loop.unmet) or t("the goal is not met")
+    missed = clauses([unmet, onward if again else t("the limit of {} rounds is reached", most)])
+    skipped = {each.step.id: each.skipped_because for each in _body(status, step_run) if each.state == "skipped"}
     run.record(
         "receipt",
-        step=step_run.step.id,
-        round=step_run.round,
+        **step_run.place(run),
         outcome="done",
-        message=reached if met else f"{unmet}; {ending}",
+        message=reached if met else missed,
         source=step_run.source,
         facts={"met": met, "again": again, "rounds": step_run.round},
         settings=settings.read,
@@ -104,10 +101,10 @@ def skip(status: RunStatus, step_run: StepRun, reason: str) -> None:
     if status.blockers:
         raise Refusal(status.blockers)
     if not step.optional and not step.loop:
-        message = "It is not optional, so it cannot be skipped."
-        raise Refusal([Reason("recorded", message, step.id, step.why, run.command("next"))])
+        message = t("It is not optional, so it cannot be skipped.")
+        raise Refusal([Reason("recorded", message, step.id, step.shown_why, run.command("next"))])
     if (step_run.holds and not (step.kind == "probe" and status.probing.open)) or step_run.closed:
-        raise InputError(f"the step '{step.id}' is already behind this run, so there is nothing to skip.")
+        raise InputError(t("the step '{}' is already behind this run, so there is nothing to skip.", step.id))
     if step_run.reopens and status.edit:
         raise Refusal(status.edit.reasons)
     fields: dict[str, Any] = {}
@@ -126,22 +123,15 @@ def retry(status: RunStatus, reason: str) -> None:
     if status.blockers:
         raise Refusal(status.blockers)
     if not reason.strip():
-        raise InputError("--retry needs a reason: say what was wrong with the machine.")
+        raise InputError(t("--retry needs a reason: say what was wrong with the machine."))
     step_run = next((each for each in status.step_runs if each.state == "failed"), None)
-    last = step_run and rejections.earlier(run, step_run, Run.readable(run.workspace))
+    last = step_run and rejections.earlier(run, step_run)
     if not step_run or not last or not last.rejects:
-        raise InputError(f"no rejection needs a reason to be taken again. See what to do: {run.command('next')}")
+        raise InputError(t("no rejection needs a reason to be taken again. See what to do: {}", run.command("next")))
     if last.final:
         raise Refusal(status.reasons)
-    run.record(
-        "receipt",
-        step=step_run.step.id,
-        round=step_run.round,
-        outcome="void",
-        message=f"It is to be taken again: {reason}",
-        source=step_run.source,
-        retried_because=reason,
-    )
+    fields = {"message": t("It is to be taken again: {}", reason), "source": step_run.source, "retried_because": reason}
+    run.record("receipt", **step_run.place(run), outcome="void", **fields)
 
 
 def _stop(status: RunStatus, loop: StepRun) -> dict[str, str]:
@@ -150,28 +140,28 @@ def _stop(status: RunStatus, loop: StepRun) -> dict[str, str]:
     first = next((step_run for step_run in body if not step_run.holds), loop)
     edit = status.edit if status.edit in body else None
     if loop.round == 1 and first is not loop and not (edit and status.edit_is_open):
-        message = "The first round's mandatory steps come before stopping. To give the run up, abort it."
+        message = t("The first round's mandatory steps come before stopping. To end the run now, abort it.")
         raise Refusal([Reason("recorded", message, loop.step.id, command=run.command("next"))])
     if first is loop:
         return {}
     if edit and status.source != edit.source:
-        message = "The working tree holds a change that has not been accepted:"
-        why = "The run must end on a source that it has evidence for. Reverting keeps the change under a git ref."
+        message = t("The working tree holds a change that has not been accepted:")
+        why = t("The run must end on a source that it has evidence for. Reverting keeps the change under a git ref.")
         changed = run.changed(edit.source, status.source)
         raise Refusal([Reason("source", message, loop.step.id, why, run.command("revert"), changed)])
     if not edit and (before := run.history.latest[loop.step.id, loop.round - 1].source) != loop.source:
-        message = "The source has changed since the last whole round:"
-        why = "The run must end on a source that it has evidence for, so this round must be finished."
+        message = t("The source has changed since the last whole round:")
+        why = t("The run must end on a source that it has evidence for, so this round must be finished.")
         changed = run.changed(before, loop.source)
         raise Refusal([Reason("source", message, loop.step.id, why, run.command("next"), changed)])
     start = min(body.index(first), body.index(edit) if edit else len(body))
-    return {step_run.step.id: "The loop was stopped." for step_run in body[start:]}
+    return {step_run.step.id: t("The loop was stopped.") for step_run in body[start:]}
 
 
 def restart(run: Run, overrides: Mapping[str, Any], say: Callable[[str], None]) -> None:
     """Begin again from today's source and settings, on the record. After a rebase, the edit stays out of the base."""
-    if (run.history.finished or run.history.aborted) and not run.journal.damaged_line:
-        raise InputError(f"run {run.id} has ended, and stays a record of its own source. Use: {run.command_to_start()}")
+    if run.history.ended and not run.journal.damaged_line:
+        raise InputError(t("run {} has ended, and stays as it is. Use: {}", run.id, run.command_to_start()))
     if run.history.base and not run.workspace.source:
         raise Refusal(RunStatus(run).blockers)
     history, source = run.history, run.workspace.source
@@ -207,11 +197,11 @@ def restart(run: Run, overrides: Mapping[str, Any], say: Callable[[str], None]) 
     )
     if change and kind:
         entry = shelf.take_out(run, kind, change)
-        fate = "Your edit is shelved until the edit opens" if kind == "shelve" else "Your probe is set aside"
-        say(f"The new base has the commits that came in. {fate}: {expressions.some(entry['files'])}")
-        say(f"To have it back now: {shelf.command_to_undo(run, entry)}")
+        fate = t("Your edit is shelved until the edit opens") if kind == "shelve" else t("Your probe is set aside")
+        say(t("The new base has the commits that came in. {}: {}", fate, expressions.some(entry["files"])))
+        say(t("To have it back now: {}", shelf.command_to_undo(run, entry)))
     elif kind and changed:
-        say(f"The new base takes in what has changed since the old one: {expressions.some(changed)}")
+        say(t("The new base takes in what has changed since the old one: {}", expressions.some(changed)))
 
 
 def _work_in_hand(run: Run) -> str | None:

@@ -13,6 +13,7 @@ from passgate.engine.source import staging, worktree
 from passgate.engine.store.journal import Entry
 from passgate.engine.store.run import Run
 from passgate.errors import InputError, PassgateError
+from passgate.language import listed, sentences, t
 
 _REF_NAMES = {"shelve": "shelved", "revert": "reverted", "unprobe": "probe"}
 _MOVING = "moving"
@@ -22,7 +23,7 @@ _MOVING = "moving"
 def shelve(status: RunStatus) -> Entry | None:
     """Park an early change until the edit opens. None if there is no change."""
     if status.edit_is_open:
-        message = "The edit is open, so the change may stay. To put it aside all the same, revert."
+        message = t("The edit is open, so the change may stay. To put it aside all the same, revert.")
         raise Refusal([Reason("source", message, command=status.run.command("revert"))])
     return _set_aside(status, "shelve")
 
@@ -34,33 +35,31 @@ def revert(status: RunStatus) -> Entry | None:
 
 def set_probe_aside(status: RunStatus, say: Callable[[str], None]) -> None:
     if entry := _set_aside(status, "unprobe"):
-        say(f"The probe has served, and is set aside. It is kept: git show {entry['ref']}")
+        say(t("The probe is no longer needed, and is set aside. It is kept: git show {}", entry["ref"]))
         if entry["unstaged"]:
-            say(f"It is no longer staged either: {some(entry['unstaged'])}")
+            say(t("It is no longer staged either: {}", some(entry["unstaged"])))
 
 
 def _set_aside(status: RunStatus, kind: str) -> Entry | None:
     run, source = status.run, status.run.workspace.source
-    if run.history.finished or run.history.aborted:
-        raise InputError(f"run {run.id} has ended, so it has no base to go back to. Use git for that.")
+    if run.history.ended:
+        raise InputError(t("run {} has ended, so it has no base to go back to. Use git for that.", run.id))
     if not status.edit or not source or not status.edit.source or not status.source:
-        raise InputError(f"the flow '{run.flow.name}' has no edit step, so it has no base to go back to.")
+        raise InputError(t("the flow '{}' has no edit step, so it has no base to go back to.", run.flow.name))
     if run.journal.damaged_line:
         raise Refusal(status.blockers)
     base, now = status.edit.source, status.source
     if now == base:
         return None
-    change = save(run, kind, base, now)
+    change, restart = save(run, kind, base, now), run.command("run", "--restart")
     if change["source"] == base and not change["left"]:
-        message = "No file differs from the base. What differs is which files count as source:"
-        way_on = (
-            f"undo the change to 'generated', 'source' or git's ignore rules; or `{run.command('run', '--restart')}`"
-        )
+        message = t("No file differs from the base. What differs is which files count as source:")
+        way_on = t("undo the change to 'generated', 'source' or git's ignore rules; or `{}`", restart)
         raise Refusal([Reason("settings", message, command=way_on, files=run.changed(base, now))])
     entry = take_out(run, kind, change)
     if not entry["files"] and not entry["unstaged"]:
-        message = "Git ignored these files when the run began, so they are never moved. They now count as source:"
-        way_on = f"have git ignore them again (`git rm --cached`); or `{run.command('run', '--restart')}`"
+        message = t("Git ignored these files when the run began, so they are never moved. They now count as source:")
+        way_on = t("have git ignore them again (`git rm --cached`); or `{}`", restart)
         raise Refusal([Reason("source", message, command=way_on, files=change["left"])])
     return entry
 
@@ -71,7 +70,7 @@ def save(run: Run, kind: str, base: str, now: str) -> dict[str, Any]:
     assert source
     ref = f"refs/passgate/{run.id}/{_REF_NAMES[kind]}-{os.urandom(3).hex()}"
     left = worktree.were_ignored(source, base, now, run.history.ignored)
-    saved = worktree.save(source, base, now, ref, f"passgate {kind} in run {run.id}", left)
+    saved = worktree.save(source, base, now, ref, f"passgate {kind} in run {run.id}", left)  # not a message
     files = run.changed(base, saved)
     return {"ref": ref, "base": base, "source": saved, "files": files, "left": list(map(os.fsdecode, left))}
 
@@ -107,13 +106,12 @@ def finish_moving(run: Run, say: Callable[[str], None]) -> None:
         mark.unlink()
     elif worktree.is_between(source, entry["source"], entry["base"]):
         _move(run, entry)
-        say(f"An interrupted command was setting a change aside, and that is now done. See it: git show {entry['ref']}")
+        done = t("An interrupted command was setting a change aside, and that is now done.")
+        say(sentences([done, t("See it: git show {}", entry["ref"])]))
     else:
         mark.unlink()
-        say(
-            "An interrupted command was setting a change aside. Its files have been edited since, so they stay as they "
-            f"are. See the change: git show {entry['ref']}"
-        )
+        left = t("An interrupted command was setting a change aside. Its files were edited since, so they stay.")
+        say(sentences([left, t("See it: git show {}", entry["ref"])]))
 
 
 def unshelve(run: Run, say: Callable[[str], None]) -> None:
@@ -123,12 +121,11 @@ def unshelve(run: Run, say: Callable[[str], None]) -> None:
         conflicts = worktree.reapply(source, parked["base"], parked["source"], parked["ref"])
         run.record("unshelve", ref=parked["ref"], applied=not conflicts)
         if conflicts:
-            say(
-                f"The shelved change conflicts with later ones in {some(conflicts)}, so it stays aside. See it: git "
-                f"show {parked['ref']}\nTo merge it by hand: {command_to_undo(run, parked)}"
-            )
+            aside = t("The shelved change conflicts with later ones in {}, so it stays aside.", some(conflicts))
+            say(sentences([aside, t("See it: git show {}", parked["ref"])]))
+            say(t("To merge it by hand: {}", command_to_undo(run, parked)))
         else:
-            say(f"The edit is open, so the shelved change is back: {', '.join(parked['files'][:10])}")
+            say(t("The edit is open, so the shelved change is back: {}", listed(parked["files"][:10])))
 
 
 def command_to_undo(run: Run, entry: Entry) -> str:
@@ -141,10 +138,10 @@ def bring_back(run: Run, name: str) -> tuple[Entry, list[str]]:
     aside = {entry["ref"]: entry for entry in run.journal.entries if entry["kind"] in _REF_NAMES}
     entry = next((aside[ref] for ref in reversed(aside) if name in ("", ref, ref.rpartition("/")[2])), None)
     if not entry or not source:
-        known = f" It has: {some([ref.rpartition('/')[2] for ref in aside])}." if aside else ""
-        raise InputError(f"run {run.id} has set aside no change{f' called {name}' if name else ''}.{known}")
+        known = t("It has: {}.", some([ref.rpartition("/")[2] for ref in aside])) if aside else ""
+        none = t("run {} has set aside no change{}.", run.id, name and t(" called {}", name))
+        raise InputError(sentences([none, known]))
     conflicts = worktree.reapply(source, entry["base"], entry["source"], entry["ref"], mark_conflicts=True)
-    ended = run.history.finished or run.history.aborted or run.journal.damaged_line
-    if entry in run.history.shelf and not ended:
+    if entry in run.history.shelf and not (run.history.ended or run.journal.damaged_line):
         run.record("unshelve", ref=entry["ref"], applied=True)
     return entry, conflicts

@@ -8,7 +8,6 @@ from typing import Any
 
 from passgate.engine import notes
 from passgate.engine.definition import Step
-from passgate.engine.flow.names import FactNames
 from passgate.engine.flow.registry import as_declared, find_task
 from passgate.engine.gates import rules
 from passgate.engine.gates.run_status import RunStatus
@@ -18,6 +17,7 @@ from passgate.engine.steps import forms
 from passgate.engine.store.run import Run
 from passgate.engine.submit import NOTE, PATCH, Submission
 from passgate.engine.views import Repository, RunHistory
+from passgate.language import sentences, t
 from passgate.masking import mask
 
 Accepted = tuple[Path, dict[str, Any]]
@@ -39,16 +39,15 @@ def write_up(status: RunStatus, step_run: StepRun, file: Path | None, text: str 
         assert run.workspace.source and step_run.source and source
         facts |= {"base": step_run.source, "files": run.changed(step_run.source, source)}
         evidence[PATCH] = run.workspace.source.diff(step_run.source, source)
-    way_on = f"fix {file or 'the note'}, then submit it again"
+    way_on = t("fix {}, then submit it again", file or t("the note"))
     if step_run.step.changes_source:  # its note is welcome, but the change is what it hands in
-        way_on = f"put that right, then `{run.command('submit', step_id)}`"
+        way_on = t("fix that, then `{}`", run.command("submit", step_id))
     else:
         _check_sections(step_run.step, note, way_on)
     if step_run.step.examine:
         views = RunHistory(run), Repository(run.workspace), run.settings.reader()
-        submission = Submission(
-            *views, step_run, [*status.step_runs], notes.parse(text), facts, evidence.get(PATCH, b"")
-        )
+        patch = evidence.get(PATCH, b"")
+        submission = Submission(*views, step_run, [*status.step_runs], notes.parse(text), facts, patch)
         facts = as_declared(step_run.step.examine, find_task(step_run.step.examine).examine(submission)) | facts
     warnings = _check_expectations(run, step_run, note, facts, way_on)
 
@@ -63,12 +62,12 @@ def _candidate(status: RunStatus, step_run: StepRun) -> str | None:
     if step_run.closed and step_run.receipt:  # only its files were damaged
         return step_run.receipt.source
     if status.source == step_run.source and not step_run.step.may_be_empty:
-        message = "Nothing has changed since this round's base. Ignored files do not count."
-        way_on = f"change the source, then `{run.command('submit', step_run.step.id)}`"
+        message = t("Nothing has changed since this round's base. Ignored files do not count.")
+        way_on = t("change the source, then `{}`", run.command("submit", step_run.step.id))
         raise Refusal([Reason("source", message, step_run.step.id, command=way_on)])
     probes = (receipt for receipt in run.history.receipts if run.flow.by_id[receipt.step].kind == "probe")
     if step_run.step.kind == "edit" and status.source in {receipt.source for receipt in probes}:
-        message = "The working tree is a probe, which never counts as a fix."
+        message = t("The working tree is a probe, which never counts as a fix.")
         raise Refusal([Reason("source", message, step_run.step.id, command=run.command("revert"))])
     return status.source
 
@@ -82,10 +81,10 @@ def _sections(step_run: StepRun, note: notes.Note) -> dict[str, str]:
 
 
 def _check_sections(step: Step, note: notes.Note, way_on: str) -> None:
-    if problems := [problem for names in step.sections if (problem := _section_problem(note, names))]:
-        raise Refusal([Reason("sufficient", " ".join(problems), step.id, step.why, way_on)])
-    if not any(note.own.values()) and not note.loose:
-        raise Refusal([Reason("sufficient", "The note has no text of your own.", step.id, step.why, way_on)])
+    problem = sentences(_section_problem(step, note, names) for names in step.sections)
+    if problem or not (any(note.own.values()) or note.loose):
+        message = problem or t("The note has no text of your own.")
+        raise Refusal([Reason("sufficient", message, step.id, step.shown_why, way_on)])
 
 
 def _check_expectations(run: Run, step_run: StepRun, note: notes.Note, facts: dict[str, Any], way_on: str) -> list[str]:
@@ -96,15 +95,15 @@ def _check_expectations(run: Run, step_run: StepRun, note: notes.Note, facts: di
         "text": "\n".join(filter(None, ["" if step.sections else note.loose, *facts["sections"].values()])),
         "repeated": bool(earlier and facts["sections"] and earlier.facts.get("sections") == facts["sections"]),
     }
-    unmet = list(rules.unmet_conditions(run, step_run, step.expect, facts=FactNames(facts), note=about))
+    unmet = list(rules.unmet_expectations(run, step_run, facts, note=about))
     if reasons := [reason for condition, reason in unmet if condition.otherwise != "warn"]:
         raise Refusal([replace(reason, command=reason.command or way_on) for reason in reasons])
     return [reason.message for _, reason in unmet]
 
 
-def _section_problem(note: notes.Note, names: list[str]) -> str | None:
-    text = note.section(names)
+def _section_problem(step: Step, note: notes.Note, names: list[str]) -> str:
+    text, heading = note.section(names), forms.heading(step, names[0])
     if text is None:
         misplaced = any(notes.heading_key(name) in note.other_levels for name in names)
-        return f"'{names[0]}' must be a second-level heading." if misplaced else f"'## {names[0]}' is missing."
-    return None if text else f"'## {names[0]}' has no text of your own."
+        return t("'{}' must be a second-level heading.", heading) if misplaced else t("'## {}' is missing.", heading)
+    return "" if text else t("'## {}' has no text of your own.", heading)

@@ -27,8 +27,7 @@ def collect(run: Run, *, dry_run: bool = False) -> dict[Path, int]:
     if run.journal.damaged_line:
         return {}
     steps = (run.folder / "steps").resolve()
-    ended = history.finished or history.aborted
-    needed = set() if ended else {receipt.seq for receipt in history.latest.values()}
+    needed = set() if history.ended else {receipt.seq for receipt in history.latest.values()}
     spare = [receipt for receipt in history.receipts if receipt.bulk and receipt.seq not in needed]
     receipted = {receipt.dir for receipt in history.receipts if receipt.outcome != "void"}
     begun = {entry["dir"] for entry in run.journal.entries if entry["kind"] == "begin"}

@@ -127,6 +127,10 @@ class Replay:
             case "prefect":
                 self.flow_run_id = entry["flow_run"]
 
+    @property
+    def ended(self) -> bool:
+        return bool(self.finished or self.aborted)
+
     def receipt(self, seq: int) -> Receipt:
         return next(each for each in self.receipts if each.seq == seq)
 

@@ -18,6 +18,7 @@ from typing import Any
 from passgate._util import translations
 from passgate.engine.store.secrecy import entry_without_secrets
 from passgate.errors import InputError
+from passgate.language import t
 from passgate.masking import store
 
 FORMAT = 1
@@ -65,10 +66,8 @@ class Journal:
                 break
             self._take(line + b"\n")
         if self.entries and self.entries[0]["format"] > FORMAT:
-            raise InputError(
-                f"{self.path}: written in format {self.entries[0]['format']}, and this passgate reads up to {FORMAT}. "
-                "Upgrade passgate."
-            )
+            problem = t("written in format {}, and this passgate reads up to {}", self.entries[0]["format"], FORMAT)
+            raise InputError(t("{}: {}. Upgrade passgate.", self.path, problem))
 
     def _take(self, line: bytes) -> None:
         entry = json.loads(line)

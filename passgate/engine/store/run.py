@@ -18,7 +18,6 @@ from passgate._util.resources import shipped
 from passgate.engine.definition import Flow, Step
 from passgate.engine.flow.settings import Settings, from_root, resolve
 from passgate.engine.reasons import Reason, Refusal
-from passgate.engine.source.digests import of_value
 from passgate.engine.source.git import list_tree
 from passgate.engine.source.scope import MARKDOWN, Scope
 from passgate.engine.source.snapshots import Source
@@ -27,7 +26,7 @@ from passgate.engine.store.history import Replay
 from passgate.engine.store.journal import FORMAT, Entry, Journal
 from passgate.engine.store.secrecy import flow_without_secrets
 from passgate.errors import InputError, PassgateError, near_miss
-from passgate.language import t
+from passgate.language import sentences, t
 
 
 class Run:
@@ -41,7 +40,7 @@ class Run:
         self._read_in = language.current()
         self.journal = Journal(self.folder / "journal.jsonl")
         if not self.journal.entries:
-            message = f"{self.journal.path}: its first line is damaged, so nothing in this run can be trusted."
+            message = t("{}: its first line is damaged, so nothing in this run can be trusted.", self.journal.path)
             raise Refusal([Reason("intact", message, command="passgate start FLOW")])
         self.history = Replay(self.journal.entries)
         self.flow = self.history.flow
@@ -85,7 +84,7 @@ class Run:
         workspace.prepare()
         ignored = workspace.source.note_ignored() if workspace.source else ""
         tree = workspace.source.snapshot(scope_of(settings, own, root, ignored)) if workspace.source else None
-        with files.locked(workspace.state / "cache" / "new.lock", "", lambda _: None):
+        with files.locked(workspace.state / "cache" / "new.lock"):
             taken = [*workspace.runs.glob("*"), *workspace.run_folders()]
             number = 1 + max((run_number(path.name) for path in taken), default=0)
             # Linked worktrees share their refs, so the number alone would not keep two runs' refs apart.
@@ -176,14 +175,11 @@ class Run:
         return f"passgate start {shlex.quote(flow)}"
 
     def command_to_begin_again(self) -> str:
-        ended = self.history.finished or self.history.aborted
-        return self.command_to_start() if ended else self.command("run", "--restart")
+        return self.command_to_start() if self.history.ended else self.command("run", "--restart")
 
     def frozen_flow_changed(self) -> bool:
         try:
-            return of_value(json.loads((self.folder / "flow.json").read_bytes())) != of_value(
-                self.journal.written[0]["flow"]
-            )
+            return bool(json.loads((self.folder / "flow.json").read_bytes()) != self.journal.written[0]["flow"])
         except FileNotFoundError:
             return False  # the journal has it too
         except ValueError:
@@ -204,10 +200,9 @@ class Run:
     @contextmanager
     def writer(self) -> Iterator[None]:
         if not os.access(self.journal.path, os.W_OK):
-            raise InputError(
-                f"{self.folder} cannot be written: it is another user's, or read-only. You can look at this run and "
-                "verify it. To go on with it, work in a copy of the checkout that you own."
-            )
+            problem = t("{} cannot be written: it is another user's, or read-only.", self.folder)
+            way_on = t("You can look at this run and verify it. To go on with it, work in a copy that you own.")
+            raise InputError(sentences([problem, way_on]))
         with files.locked(self.folder / "lock", f"process {os.getpid()}", self._turn_away):
             self._load()  # it may have grown before the lock was ours
             self.writing = True
@@ -234,10 +229,9 @@ class Run:
                 self.workspace.prepare()
 
     def _turn_away(self, holder: str) -> NoReturn:
-        message = f"Run {self.id} is being written by {holder}. Wait for it, or interrupt it."
-        raise Refusal(
-            [Reason("writer", message, why="A run has one writer at a time.", command=self.command("status"))]
-        )
+        who = t("process {}", pid) if (pid := holder.removeprefix("process ")) != holder else holder
+        message = t("Run {} is being written by {}. Wait for it, or interrupt it.", self.id, who)
+        raise Refusal([Reason("writer", message, None, t("A run has one writer at a time."), self.command("status"))])
 
     def record(self, kind: str, /, **fields: Any) -> Entry:
         assert self.writing

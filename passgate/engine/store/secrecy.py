@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from passgate.errors import InputError
+from passgate.language import t
 from passgate.masking import mask, store
 from passgate.masking.finding import HIDDEN, Swap, swap_in
 
@@ -58,7 +59,5 @@ def blank(_: str) -> str:
 def require_restored(words: Iterable[str | None]) -> None:
     """A command must never be given a reference for the secret itself."""
     if any(word and store.MARK in word for word in words):
-        raise InputError(
-            f"a secret that this run needs is not in {store.folder()}. Give its setting again with "
-            "`passgate run --set KEY=VALUE`; or, if the flow's file holds it, start a new run."
-        )
+        way_on = t("Give it again with `passgate run --set KEY=VALUE`; or, if the flow holds it, start a new run.")
+        raise InputError(t("a secret that this run needs is not in {}. {}", store.folder(), way_on))

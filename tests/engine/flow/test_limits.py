@@ -39,7 +39,7 @@ def test_yaml(tmp_path, make, most, message):
 def test_many_parameters(tmp_path):
     file = tmp_path / "a.yaml"
     file.write_text("steps: [{id: a, run: b}]\nparams:\n" + "".join(f"  a.p{n}: 1\n" for n in range(5000)))
-    assert len(load_flow(file).params) == 5002
+    assert len(load_flow(file).params) == 5003
 
 
 @pytest.mark.parametrize(("kind", "text"), [("duration", "1" * 100_000 + "!"), ("int", "1" * 500)], ids=len)

@@ -76,7 +76,7 @@ def test_a_condition_that_cannot_be_worked_out_is_no_pass(repo, that):
         ("mkdir x", "Its output 'x' is empty"),
         ("echo '[1]' > facts.json", "must hold one JSON object"),
         ("echo NaN > facts.json", "is not strict JSON"),
-        ("head -c 1100000 /dev/zero > facts.json", "larger than the limit of 1 MiB"),
+        ("head -c 1100000 /dev/zero > facts.json", "over the limit of 1 MiB"),
         ('rm -r "$PASSGATE_OUT"; sleep 0.3; exit 7', "exited with code 7"),
     ],
 )

@@ -75,11 +75,11 @@ def test_the_receipt_tells_a_timeout(repo):
     assert repo.receipts("a")[0]["processes"][0]["ending"] == "timeout"
 
 
-@pytest.mark.parametrize(("own_keeper", "sent"), [(True, ["SIGINT"]), (False, ["SIGTERM"])])
-def test_in_a_background_job_the_first_signal_ends_a_command(sh, own_keeper, sent):
+@pytest.mark.parametrize(("own_watchdog", "sent"), [(True, ["SIGINT"]), (False, ["SIGTERM"])])
+def test_in_a_background_job_the_first_signal_ends_a_command(sh, own_watchdog, sent):
     before = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        outcome = sh("exec sleep 60", limit=0.1, own_keeper=own_keeper)
+        outcome = sh("exec sleep 60", limit=0.1, own_watchdog=own_watchdog)
     finally:
         signal.signal(signal.SIGINT, before)
     assert (outcome.ending, outcome.sent) == ("timeout", sent)

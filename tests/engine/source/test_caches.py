@@ -18,7 +18,7 @@ NAMES = ["a", "b", "a/a", "a/b", "a/a/a", "b/中 文", "b/a\tb", ".GIT/a"]
 @pytest.fixture(autouse=True)
 def _every_file_is_cached(monkeypatch):
     """The tests' own writes lie further apart than a tick of the file clock, as git runs between them."""
-    monkeypatch.setattr(digests, "_TICK_NS", -(10**9))
+    monkeypatch.setattr(digests, "TICK_NS", -(10**9))
 
 
 def clear(path):
@@ -62,7 +62,7 @@ def test_a_cached_snapshot_is_the_one_that_reading_everything_gives(repo, tmp_pa
 
 def test_gits_own_check_stands_in_only_where_it_cannot_miss(repo, tmp_path, monkeypatch):
     monkeypatch.setattr(snapshots, "_FEW_FILES", 0)
-    monkeypatch.setattr(digests, "_TICK_NS", 20_000_000)
+    monkeypatch.setattr(digests, "TICK_NS", 20_000_000)
     for name in ("a/a/a", "a/b", "b/中 文", "missed", "assumed", "nested/a"):
         os.utime(repo.write(name, "0"), (1, 1))
     repo.git("init", "-q", "nested")

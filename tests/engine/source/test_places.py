@@ -251,7 +251,7 @@ def test_somebody_who_may_only_read_gets_the_same_answers(repo, monkeypatch):
     with monkeypatch.context() as patch:  # root may write anything, whatever its mode
         patch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
         seen = repo.status()
-        assert "work in a copy of the checkout that you own" in repo("shelve", code=2).err
+        assert "work in a copy that you own" in repo("shelve", code=2).err
     assert sorted((repo.root / ".git/objects").rglob("*")) == objects
     assert seen == repo.status() and seen["reasons"][0]["files"] == ["new.txt"]
 

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from passgate._util.globs import matcher
 from passgate.engine.source import snapshots
-from passgate.engine.source.scope import matcher
 from tests.engine.flows import CAUSE, CHAIN, EDIT, PAUSED_CHAIN, open_edit
 from tests.support.project import Project
 

@@ -3,4 +3,4 @@ steps:
     run: make check
     on_base: [tests/]
 
-# on-base-before-the-edit.yaml:4: 'on_base' lays a candidate's files over the base, so it comes after the edit.
+# on-base-before-the-edit.yaml:4: 'on_base' uses a candidate's files, so it comes after the edit.

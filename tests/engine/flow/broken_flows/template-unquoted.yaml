@@ -3,4 +3,4 @@ steps:
     run: make
     timeout: {{ params.limit }}
 
-# template-unquoted.yaml:4: a key must be text. Put quotes round a value that begins with '{{'.
+# template-unquoted.yaml:4: a key must be text. Put quotes around a value that begins with '{{'.
