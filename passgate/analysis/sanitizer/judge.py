@@ -51,7 +51,7 @@ def _absences(evidence: Evidence) -> dict[str, str]:
 
 
 def _what(name: str, detail: str) -> str:
-    return t(wording()["gaps"][name]["what"], mapped(detail, lambda text: text[:300]))
+    return t(wording()["gaps"][name]["what"], mapped(detail, lambda text: text[:300].removesuffix(".")))
 
 
 def _gap_text(name: str, detail: str, accepted: bool) -> str:
