@@ -113,8 +113,6 @@ def _act(action: str, args: argparse.Namespace) -> Result:
         case "next":
             return reading.next_action(run)
         case "fetch":
-            from passgate.cli.commands.export import _passphrase
-
             return reading.fetch(run, passphrase=_passphrase, **options)
         case "run":
             return asking.resume(run, say, settings=options.pop("set"), **options)
@@ -127,3 +125,9 @@ def _act(action: str, args: argparse.Namespace) -> Result:
         case "revert":
             return asking.revert(run, say, **options)
     return asking.abort(run, say, **options)
+
+
+def _passphrase(key: Path) -> bytes:
+    from passgate.cli.commands import export  # only for a key, since it imports all that writes a bundle
+
+    return export._passphrase(key)
