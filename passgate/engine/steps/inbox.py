@@ -15,11 +15,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from passgate._util import files
+from passgate._util import files, translations
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.steps.intake import submit_text
-from passgate.engine.store import translations
 from passgate.engine.store.run import Run
 from passgate.errors import PassgateError
 from passgate.language import t
