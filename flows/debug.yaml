@@ -276,7 +276,13 @@ steps:
   - id: report
     title: Write the report
     task: debug_report
+    with: {environment: environment, reproduce: reproduce, bisect: bisect, polluter: polluter, probe: probe,
+           observe: observe, findings: findings, loop: narrow, analysis: analysis, fix: fix, recheck: recheck,
+           twins: twins, twin_notes: twin-notes, job: job, test: test, test_without_fix: test-without-fix}
     expect:
       - that: not steps.test_without_fix.skipped
         message: The regression test was never seen to fail.
+        otherwise: warn
+      - that: not facts.warnings
+        message: "{{ facts.warnings | join(' ') }}"
         otherwise: warn

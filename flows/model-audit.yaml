@@ -53,6 +53,7 @@ steps:
   - id: report
     title: Write the report
     task: model_report
+    with: {structure: structure}
 
   - id: cleared
     title: Clear the model for conversion

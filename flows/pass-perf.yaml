@@ -455,6 +455,12 @@ steps:
   - id: report
     title: 23. Write the report
     task: perf_report
+    with: {timings: baseline, environment: environment, first_build: build-release, growth_before: growth-baseline,
+           target_before: target-baseline, tests_before: tests-baseline, profile_before: profile-release,
+           profile_debug: profile, heap: heap, probe: probe, timers: timers, understand: understand, analysis: analysis,
+           edit: edit, tests: tests, same_output: same-output, corpus: corpus, lines: lines, measure: measure,
+           remeasure: remeasure, growth: growth, target: target, profile_after: profile-after, logging: logging,
+           loop: iterate, final_build: build-final, overall: overall}
     expect:
       - that: not facts.missing_sections
         message: "The report lacks sections: {{ facts.missing_sections | some }}."
@@ -466,14 +472,8 @@ steps:
         message: "The report gives shares that no profile holds: {{ facts.unprofiled_functions | some }}."
       - that: facts.contributions_add_up
         message: The optimisations' contributions do not add up to the total gain.
-      - that: not facts.memory_regression
-        message: "{{ facts.memory_regression }}"
-        otherwise: warn
-      - that: not facts.scale_warning
-        message: "{{ facts.scale_warning }}"
-        otherwise: warn
-      - that: not facts.hidden_miss
-        message: "{{ facts.hidden_miss }}"
+      - that: not facts.warnings
+        message: "{{ facts.warnings | join(' ') }}"
         otherwise: warn
 
   # Last, so that the report is written; and a `require`, so that `run` does not measure until noise lets it through.

@@ -56,10 +56,11 @@ steps:
   - id: report
     title: Write the report
     task: survey_report
+    with: {timings: timings, environment: environment, growth: growth, profile: profile}
     needs: [growth, profile]
     expect:
-      - that: not facts.hidden_miss
-        message: "{{ facts.hidden_miss }}"
+      - that: not facts.warnings
+        message: "{{ facts.warnings | join(' ') }}"
         otherwise: warn
 
   # Last, so that the report is written; and a `require`, so that `run` does not measure until noise lets it through.

@@ -112,6 +112,7 @@ steps:
   - id: report
     title: Write the report
     task: precision_report
+    with: {baseline: baseline, probe: probe, observe: observe, fix: fix, confirm: confirm}
     expect:
       - that: facts.single or not facts.first
         message: The fault was not narrowed to one operation.

@@ -97,6 +97,7 @@ steps:
   - id: report
     title: Write the report
     task: triage_report
+    with: {environment: environment}
     expect:
       - that: not facts.left_open
         message: "These stages did not pass, and the run was then cut short of them: {{ facts.left_open | some }}."

@@ -1,1 +1,1 @@
-"""What a report is made of: charts, arithmetic, diffs and quotations; and the checklist that reads one back."""
+"""The reports: one writer, a module for each report, and what they are made of."""

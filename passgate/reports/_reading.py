@@ -35,7 +35,7 @@ class Row:
 
 
 @dataclass
-class Page:
+class Reading:
     sections: list[tuple[str, bool]] = field(default_factory=list)
     """Each second-level heading, and whether anything stands under it."""
     links: list[str] = field(default_factory=list)
@@ -67,9 +67,9 @@ def _rows(node: SyntaxTreeNode) -> list[Row]:
     return [Row(_text(cells[0]), [figure for cell in cells[1:] for figure in _figures(cell)]) for cells in rows]
 
 
-def read(markdown: str) -> Page:
+def read(markdown: str) -> Reading:
     tree = SyntaxTreeNode(MarkdownIt("commonmark", {"maxNesting": 200}).enable("table").parse(markdown))
-    page = Page()
+    page = Reading()
     for node in tree.walk(include_self=False):
         if node.type in ("link", "image"):
             page.links.append(unquote(str(node.attrs.get("href", node.attrs.get("src")))))

@@ -13,11 +13,12 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from passgate._util.charts import BLUE, GREY, RED, canvas, cut_label
-from passgate._util.templating import writable
 from passgate.analysis.timings.units import duration, time_tick
+from passgate.language import t
 
 _SERIES = (BLUE, "#1a7f37", "#8250df", "#bf8700", GREY)
 _LOG_SCALE_FROM = 20
+_OFFSET, _ACROSS = "offset points", "axes fraction"  # not a message
 
 
 @dataclass(frozen=True)
@@ -50,40 +51,39 @@ class Target:
     us: float | None
     proportional: bool
     """Smaller sizes may take less, in proportion."""
-    label: str
 
 
-def trend(stages: Sequence[Stage], title: str, target_us: float, target_label: str, log_label: str) -> str:
-    """A line through the means, a dot for each run, and the target. `log_label` names a logarithmic axis."""
+def trend(name: str, stages: Sequence[Stage], target_us: float) -> str:
+    """A line through the means, a dot for each run, and the target."""
     out = io.StringIO()
     times = [target_us, *(us for stage in stages for us in stage.runs_us)]
-    with canvas(out, 3.4, title) as axes:
+    with canvas(out, 3.4, t("{}: mean time of an execution (a dot for each run)", name)) as axes:
         axes.plot([stage.mean_us for stage in stages], color=BLUE, marker="_", markersize=34, linewidth=1.2)
         for x, stage in enumerate(stages):
             spread = numpy.linspace(-0.02, 0.02, len(stage.runs_us) + 2)[1:-1] * len(stages)
             axes.scatter(x + spread, stage.runs_us, s=14, color=GREY, alpha=0.7, linewidths=0, zorder=3)
             top = (x, max(stage.runs_us))
-            axes.annotate(duration(stage.mean_us), top, (0, 7), textcoords="offset points", color=BLUE, weight="bold")
+            axes.annotate(duration(stage.mean_us), top, (0, 7), textcoords=_OFFSET, color=BLUE, weight="bold")
         axes.axhline(target_us, color=RED, linestyle="--", linewidth=1)
-        where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
-        axes.annotate(writable(target_label), (0, target_us), (5, 4), color=RED, **where)  # type: ignore[arg-type]
+        label = t("Target {}", duration(target_us))
+        axes.annotate(label, (0, target_us), (5, 4), (_ACROSS, "data"), _OFFSET, color=RED)
         if min(times) > 0 and max(times) > _LOG_SCALE_FROM * min(times):
-            axes.set(yscale="log", ylim=(min(times) / 1.8, max(times) * 2.2), ylabel=log_label)
+            axes.set(yscale="log", ylim=(min(times) / 1.8, max(times) * 2.2), ylabel=t("log scale"))
             axes.yaxis.set_minor_locator(NullLocator())
         else:
             axes.set_ylim(0, 1.18 * max(times))
         axes.yaxis.set_major_formatter(time_tick)
-        axes.set_xticks(range(len(stages)), [writable(stage.label) for stage in stages])
+        axes.set_xticks(range(len(stages)), [stage.label for stage in stages])
         axes.set_xlim(-0.6, len(stages) - 0.5)
         axes.grid(axis="y")
     return out.getvalue()
 
 
-def ranking(bars: Sequence[Bar], title: str) -> str:
+def ranking(bars: Sequence[Bar]) -> str:
     """A bar for each Pass, red if it misses its target, which is a black tick."""
     out = io.StringIO()
     longest = max(1, *(bar.mean_us for bar in bars))
-    with canvas(out, 0.9 + 0.28 * len(bars), title) as axes:
+    with canvas(out, 0.9 + 0.28 * len(bars), t("Mean time of an execution")) as axes:
         colours = [RED if bar.misses else BLUE for bar in bars]
         axes.barh(range(len(bars)), [bar.mean_us for bar in bars], height=0.62, color=colours)
         # A target far beyond every bar would flatten them all.
@@ -117,7 +117,7 @@ def growth(curves: Sequence[Curve], title: str, size_label: str, target: Target 
             ends = numpy.array(axes.get_xlim())
             allowed = target.us * (ends / target.size) ** target.proportional
             keys += axes.plot(ends, allowed, color=RED, linewidth=1.4)
-            labels.append(writable(target.label))
+            labels.append(t("Target {}", duration(target.us)))
             times.append(target.us)
         # A band that is nearly unbounded would flatten all the rest.
         axes.set_ylim(min(times) / 2, max(times) * 4)
@@ -126,7 +126,8 @@ def growth(curves: Sequence[Curve], title: str, size_label: str, target: Target 
         axes.yaxis.set_major_formatter(time_tick)
         axes.minorticks_off()
         # To Matplotlib a label that starts with an underscore may mean "leave out".
-        axes.legend(keys, [f" {label}" for label in labels], loc="upper left", fontsize=9, frameon=False)
+        labels = [f" {label}" for label in labels]
+        axes.legend(keys, labels, loc="upper left", fontsize=9, frameon=False)  # not a message
         axes.grid()
     return out.getvalue()
 

@@ -18,13 +18,11 @@ from scipy.special import stdtrit
 
 from passgate.analysis.profile.hotspots import charged
 from passgate.analysis.profile.read import read_profile
-from passgate.reports._reading import Page, Row, read
+from passgate.language import phrase, speaking, t
+from passgate.reports._reading import Reading, Row, read
 
-HEADINGS = {
-    "en": ("Basics", "Overview", "Optimisations", "Summary of figures", "Lessons", "Appendix"),
-    "zh": ("基本信息", "优化概览", "优化详情", "性能数据汇总", "经验总结", "附录"),
-}
-VERDICTS = {"en": {True: "Target met", False: "Target missed"}, "zh": {True: "已达标", False: "未达标"}}
+HEADINGS = phrase("Basics | Overview | Optimisations | Summary of figures | Lessons | Appendix")
+VERDICTS = {True: phrase("Target met"), False: phrase("Target missed")}
 
 Runs = Sequence[Mapping[str, float]]
 """Each has pass_us, count, min_us, max_us, others_us, wall_us, cpu_us and peak_bytes."""
@@ -64,7 +62,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Faults:
     missing_sections: list[str]
     wrong_figures: list[str]
     missing_pictures: list[str]
@@ -77,33 +75,34 @@ class Findings:
         return self.contributions_add_up and not any(faults)
 
 
-def check(report: Path, language: str, evidence: Evidence) -> Findings:
+def check(report: Path, language: str, evidence: Evidence) -> Faults:
     page = read(report.read_text(encoding="utf-8-sig", errors="replace"))
-    return Findings(
-        list(_sections(page, HEADINGS[language])),
-        [*_figures(page, evidence), *_verdict(page, VERDICTS[language], evidence)],
-        _pictures(page, report.parent, evidence.pictures),
-        list(_shares(page, evidence.profiles)),
-        _adds_up(page, evidence),
-    )
+    with speaking(language):
+        return Faults(
+            list(_sections(page, t(HEADINGS).split(" | "))),
+            [*_figures(page, evidence), *_verdict(page, evidence)],
+            _pictures(page, report.parent, evidence.pictures),
+            list(_shares(page, evidence.profiles)),
+            _adds_up(page, evidence),
+        )
 
 
-def _sections(page: Page, wanted: Sequence[str]) -> Iterator[str]:
+def _sections(page: Reading, wanted: Sequence[str]) -> Iterator[str]:
     found = [heading for heading, _ in page.sections]
     yield from (heading for heading in wanted if (heading, True) not in page.sections)
-    yield from (f"{heading} (not one of the six)" for heading in found if heading not in wanted)
+    yield from (t("{} (not one of the six)", heading) for heading in found if heading not in wanted)
     known = [heading for heading in found if heading in wanted]
     if known != [heading for heading in wanted if heading in known]:
-        yield "the headings are repeated or out of order"
+        yield t("the headings are repeated or out of order")
 
 
-def _pictures(page: Page, folder: Path, wanted: Sequence[str]) -> list[str]:
+def _pictures(page: Reading, folder: Path, wanted: Sequence[str]) -> list[str]:
     def travels(link: str) -> bool:
         path = (folder / link).resolve()
         return not Path(link).is_absolute() and path.is_relative_to(folder.resolve()) and path.is_file()
 
     broken = [link for link in dict.fromkeys(page.links) if not travels(link)]
-    return broken + [f"{name} (not shown)" for name in wanted if name not in page.links]
+    return broken + [t("{} (not shown)", name) for name in wanted if name not in page.links]
 
 
 def _each(runs: Runs) -> list[float]:
@@ -178,32 +177,32 @@ def _expected(evidence: Evidence) -> dict[str, _Table]:
     return tables | {f"round {number}": _result(paired) for number, paired in evidence.rounds.items()}
 
 
-def _figures(page: Page, evidence: Evidence) -> Iterator[str]:
+def _figures(page: Reading, evidence: Evidence) -> Iterator[str]:
     expected = _expected(evidence)
-    yield from (f"{name}: not in the report" for name in expected if name not in dict(page.blocks))
+    yield from (t("{}: not in the report", name) for name in expected if name not in dict(page.blocks))
     for name, rows in page.blocks:
         if name.startswith("shares "):
             continue
         if [len(row.figures) for row in rows] != list(map(len, expected.get(name, []))):
-            yield f"{name}: not the figures that were measured"
+            yield t("{}: not the figures that were measured", name)
             continue
         for row, truths in zip(rows, expected[name], strict=True):
             for index, (figure, truth) in enumerate(zip(row.figures, truths, strict=True)):
                 # Rounding a column so that it adds up may move a figure by one in its last digit.
                 slack = 3 * rows[-1].figures[index].rounding if name == "contributions" and index else 0
                 if not figure.shows(truth, slack):
-                    yield f"{name}: {figure.text}, where the runs give {truth:.4g}"
+                    yield t("{}: {}, where the runs give {:.4g}", name, figure.text, truth)
 
 
-def _verdict(page: Page, words: Mapping[bool, str], evidence: Evidence) -> Iterator[str]:
+def _verdict(page: Reading, evidence: Evidence) -> Iterator[str]:
     measured, real = _target(evidence)[1] and not evidence.goal.get("missed_before"), evidence.at_target
-    right = {"headline": words[real[0] <= real[1] if real else measured], "target": words[measured]}
+    right = {"headline": t(VERDICTS[real[0] <= real[1] if real else measured]), "target": t(VERDICTS[measured])}
     for name, rows in page.blocks:
         if name in right and not all(row.label.startswith(right[name]) for row in rows):
-            yield f"{name}: the runs give '{right[name]}'"
+            yield t("{}: the runs give '{}'", name, right[name])
 
 
-def _adds_up(page: Page, evidence: Evidence) -> bool:
+def _adds_up(page: Reading, evidence: Evidence) -> bool:
     rows, headline = dict(page.blocks).get("contributions", []), evidence.headline
     if not headline or not evidence.rounds:
         return not rows
@@ -226,7 +225,7 @@ def _shares_in(stacks: Stacks) -> tuple[dict[str, float], float]:
     return {name: count / profile.samples for name, count in counts.items()}, whole_us
 
 
-def _shares(page: Page, profiles: Mapping[str, Stacks]) -> Iterator[str]:
+def _shares(page: Reading, profiles: Mapping[str, Stacks]) -> Iterator[str]:
     known = {name: _shares_in(stacks) for name, stacks in profiles.items()}
     unshown = {name for name, (shares, _) in known.items() if shares}
     for mark, rows in page.blocks:
@@ -237,7 +236,7 @@ def _shares(page: Page, profiles: Mapping[str, Stacks]) -> Iterator[str]:
         for row in rows:
             if not set(names) <= known.keys() or not _holds(row, [known[name] for name in names]):
                 yield f"{row.label} ({', '.join(names)})"
-    yield from (f"the profile {name} is not shown" for name in sorted(unshown))
+    yield from (t("the profile {} is not shown", name) for name in sorted(unshown))
 
 
 def _holds(row: Row, profiles: list[tuple[dict[str, float], float]]) -> bool:

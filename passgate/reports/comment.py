@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 from markdown_it.common.html_re import open_tag
 from markdown_it.token import Token
 
+from passgate.language import t
 from passgate.reports.quoting import _BREAK_IN_CHINESE, fenced
 
 MOST_CHARACTERS = 65_536
@@ -33,22 +34,6 @@ _INLINE = re.compile(
 )
 _IN_HTML = re.compile(f"{_REFERENCE}|{_LEFT_ALONE}")
 _HIDDEN = re.compile(r"\s*<!--(?:(?!-->).)*-->\s*", re.DOTALL)
-_WORDS = {
-    "en": {
-        "picture": "Picture",
-        "lines": "{} lines",
-        "dropped": "*{} lines are left out here, to fit a comment.*",
-        "cut": "*The report is cut here, to fit a comment. `passgate report` prints the whole.*",
-        "files": "*Pictures and linked files are not part of this comment. `passgate page` shows them.*",
-    },
-    "zh": {
-        "picture": "图",
-        "lines": "共 {} 行",
-        "dropped": "*受评论长度所限，此处省略 {} 行。*",
-        "cut": "*受评论长度所限，报告在此截断。完整内容见 `passgate report`。*",
-        "files": "*本评论不含图片和所链接的文件，可用 `passgate page` 查看。*",
-    },
-}
 
 
 @dataclass
@@ -59,19 +44,18 @@ class _Block:
     """How many more `details` it opens than it closes."""
 
 
-def as_comment(markdown: str, language: str = "en", base_url: str | None = None) -> str:
+def as_comment(markdown: str, base_url: str | None = None) -> str:
     """`base_url` is where the report's folder can be fetched. Without it, links and pictures become their names."""
-    words = _WORDS.get(language, _WORDS["en"])
-    rewriter = _Rewriter(words["picture"], base_url)
-    blocks = _blocks(markdown, rewriter, words["lines"])
-    footer = [words["files"]] if rewriter.unlinked else []
-    return "\n\n".join([*_fitted(blocks, MOST_CHARACTERS - sum(len(each) + 2 for each in footer) - 1, words), *footer])
+    rewriter = _Rewriter(base_url)
+    blocks = _blocks(markdown, rewriter)
+    remark = t("*Pictures and linked files are not part of this comment. `passgate page` shows them.*")
+    footer = [remark] if rewriter.unlinked else []
+    return "\n\n".join([*_fitted(blocks, MOST_CHARACTERS - sum(len(each) + 2 for each in footer) - 1), *footer])
 
 
 class _Rewriter:
-    def __init__(self, picture: str, base_url: str | None) -> None:
-        self.picture, self.base_url = picture, base_url
-        self.unlinked = False
+    def __init__(self, base_url: str | None) -> None:
+        self.base_url, self.unlinked = base_url, False
 
     def inline(self, text: str) -> str:
         return _INLINE.sub(self._replace, text)
@@ -87,12 +71,7 @@ class _Rewriter:
             address = urljoin(self.base_url.rstrip("/") + "/", target)
             return f"{'!' * bool(match['source'])}[{label}]({address})"
         self.unlinked = True
-        return f"\\[{self.picture}: {self.inline(label or target)}\\]" if match["source"] else self.inline(label)
-
-
-def is_web_address(text: str) -> bool:
-    """Whether links can be built on it, and it can stand in Markdown as it is."""
-    return bool(re.fullmatch(r"https?://[^\s()<>\[\]?#]+", text))
+        return t("\\[Picture: {}\\]", self.inline(label or target)) if match["source"] else self.inline(label)
 
 
 def _defused(match: re.Match[str]) -> str:
@@ -100,7 +79,7 @@ def _defused(match: re.Match[str]) -> str:
     return "<code>{}</code>".format(reference.replace("\\", "")) if reference else match[0]
 
 
-def _blocks(markdown: str, rewriter: _Rewriter, fold_label: str) -> list[_Block]:
+def _blocks(markdown: str, rewriter: _Rewriter) -> list[_Block]:
     source = re.split(r"\r\n?|\n", markdown)
     tokens = _PARSER.parse(markdown)
     lines = _rewritten(source, tokens, rewriter)
@@ -114,7 +93,7 @@ def _blocks(markdown: str, rewriter: _Rewriter, fold_label: str) -> list[_Block]
             count, info = token.content.count("\n"), token.info.strip()
             text = fenced(token.content.removesuffix("\n"), info if info.isalnum() else "")
             if count > _FOLD_LINES:
-                label = "diff, " * (info == "diff") + fold_label.format(count)
+                label = "diff, " * (info == "diff") + t("{} lines", count)
                 text = f"<details><summary>{label}</summary>\n\n{text}\n\n</details>"
             blocks.append(_Block(text, count))
         elif token.type != "html_block":
@@ -142,17 +121,17 @@ def _rewritten(source: list[str], tokens: list[Token], rewriter: _Rewriter) -> l
     return lines
 
 
-def _fitted(blocks: list[_Block], room: int, words: dict[str, str]) -> list[str]:
+def _fitted(blocks: list[_Block], room: int) -> list[str]:
     """Long code goes first, the longest first; then the end."""
     size = sum(len(block.text) + 2 for block in blocks)
     for block in sorted(blocks, key=lambda each: -len(each.text)):
-        dropped = words["dropped"].format(block.code_lines)
+        dropped = t("*{} lines are left out here, to fit a comment.*", block.code_lines)
         if size > room and block.code_lines and len(block.text) > 10 * len(dropped):
             size, block.text = size - len(block.text) + len(dropped), dropped
     if size <= room:
         return [block.text for block in blocks]
-    kept, folds, room = [], 0, room - len(words["cut"])
-    closing = "</details>"
+    cut = t("*The report is cut here, to fit a comment. `passgate report` prints the whole.*")
+    kept, folds, room, closing = [], 0, room - len(cut), "</details>"
     for block in blocks:
         spare = room - max(0, folds + max(0, block.folds)) * (len(closing) + 2) - 2
         if len(block.text) > spare:
@@ -161,4 +140,4 @@ def _fitted(blocks: list[_Block], room: int, words: dict[str, str]) -> list[str]
             break
         kept.append(block.text)
         room, folds = room - len(block.text) - 2, folds + block.folds
-    return [*filter(None, kept), *[closing] * folds, words["cut"]]
+    return [*filter(None, kept), *[closing] * folds, cut]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
+
 
 def places(fraction: float) -> int:
     """Decimals for a percentage. A gain of 99.96% must not read as 100.0%."""
@@ -32,6 +34,10 @@ def factor(ratio: float) -> str:
 
 def megabytes(size: float) -> str:
     return f"{size / 1e6:,.1f} MB"
+
+
+def moment(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
 def whole(number: float) -> str:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from passgate._util.templating import code
+from passgate._util.templating import cell, code
 
 _PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable("table").disable("reference")
 # Links and images are left unparsed, so their text is all there to be escaped.
 _PARSER.disable(["link", "image", "autolink"])
+_ONLY_CODE = MarkdownIt("zero").enable("backticks")
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|#(?!\w)")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+=]))")
 _BREAK_IN_CHINESE = re.compile(r"(?<=[\u3000-\u9fff\uff00-\uffef])\n(?=[\u3000-\u9fff\uff00-\uffef])")
@@ -83,3 +85,18 @@ def first_line(markdown: str, most: int = 60) -> str:
     parts = (child.content or " " * child.type.endswith("break") for child in (inline and inline.children) or [])
     text = "".join(parts).strip().rstrip(".。")
     return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def opening(markdown: str, most: int = 500) -> str:
+    """The first paragraph, to keep the top of a report short."""
+    pairs = pairwise(_PARSER.parse(markdown))
+    first = next((text.content for mark, text in pairs if mark.type == "paragraph_open" and not mark.level), markdown)
+    return first if len(first) <= most else cell(first_line(first, most))
+
+
+def inline(text: str, in_table: bool = False) -> str:
+    """A message, or a line of the writer's, as text in which only code spans survive."""
+    return _line(SyntaxTreeNode(_ONLY_CODE.parseInline(text)), in_table)
+
+
+FOR_TEMPLATES = (fenced, first_line, inline, opening, quote, span)

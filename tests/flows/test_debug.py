@@ -246,7 +246,7 @@ def test_a_fix_that_weakens_the_reproduction_or_lacks_its_test_is_not_taken_at_i
     assert "does not match debug.test_files: check.sh" in absent.text
     bug("run", "--set", "debug.test_files=check.sh", code=0)
     report = Path(bug("report", "--json", code=0).json["report"]).read_text()
-    assert "**removes or rewrites checks**" in report.partition("## Reproduction")[0]
+    assert "**Warning:** The fix removes or rewrites checks" in report.partition("## Reproduction")[0]
     assert "Earlier attempts" not in report  # the first fix was only added to
     assert f"`{Path(sys.executable).name} -V`" in report
 

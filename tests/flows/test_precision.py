@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 
@@ -67,10 +68,10 @@ def test_the_demo_narrows_to_one_operation_and_fixes_it(kernel):
     counts = [receipt["facts"]["count"] for step in ("baseline", "observe") for receipt in kernel.receipts(step)]
     assert counts == [8, 6, 1]
     text = report(kernel)
-    assert "**问题已修复。** 误差最早出现在 `squares / WIDTH`" in text
+    assert "**问题已修复**。误差最早出现在 `squares / WIDTH`" in text
     assert "位于 `kernel.py:18`" in text
     assert "Add a checkpoint" not in (kernel.evidence("observe") / "checkpoints.md").read_text()
-    assert "改动了 `2_norm`、`3_output` 的 golden" in text
+    assert "被步骤 `confirm` 拦下" in text and "2_norm、3_output" in text
     assert "1.4_squares" not in kernel.read("kernel.py")
     kernel("verify", "--commit", "HEAD", code=0)
 
@@ -149,4 +150,4 @@ def test_in_memory_with_one_operation_from_the_start(project):
     change(project, "test_kernel.py", "(e * 0.501).astype(np.float16)", "e * 0.5")
     hand_in(project, "fix", 0)
     assert "first showed in `e * 0.51`" in report(project)
-    assert "`2_scale` was still wrong" in report(project)
+    assert re.search("`confirm` stopped it: .*2_scale", report(project))

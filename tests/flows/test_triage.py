@@ -58,7 +58,7 @@ def test_three_faults_are_found_in_order_and_the_report_tells_the_story(model):
     assert any("Several things changed at once" in warning["message"] for warning in status["warnings"])
     report = Path(status["report"])
     text = report.read_text()
-    assert text.count("### Attempt") == 3 and text.count("several things changed at once") == 1
+    assert text.count("### Attempt") == 3 and text.count("Several things changed at once") == 1
     assert "+    for (int token = 0; token < TOKENS; ++token) {" in text
     assert all(f"]({picture.name})" in text for picture in report.parent.glob("*.svg"))
     assert list(report.parent.glob("*timeline.svg")) and list(report.parent.glob("*error.svg"))
@@ -166,7 +166,7 @@ def test_a_finding_that_until_leaves_behind_stays_in_sight(model):
     assert "'exp' is to be accepted, but fits no" in lead(exp(model, "20 f2 0", "", "overflow.accept=exp", code=1))[1]
     status = model("run", "--set", "until=sanitize", "--json", code=0).json
     assert "cut short of them: overflow" in warnings(status)
-    assert "cut short of them: Overflow\n\n" in Path(status["report"]).read_text()
+    assert "then left out: `overflow`.\n\n" in Path(status["report"]).read_text()
     assert "overflow did not pass" in model("verify", code=0).out
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from passgate.tasks._report_copy import copy_report
 
 from passgate.cli.main import guarded
 from passgate.masking import mask
+from passgate.reports.writer import Report
 from tests.bundles.reviewing import begin, clone, export, members_of
 from tests.support.project import wait_for
 
@@ -190,7 +190,7 @@ def test_copies_of_a_report(repo, monkeypatch):
     def run(context):
         (context.out / "report.md").write_text(os.environ["HF_TOKEN"])
         context.report = "report.md"
-        copy_report(context, "copy_to")
+        Report(context).copy("copy_to")
         (context.out / "link.md").symlink_to(repo.write("../private.md", "OUTSIDE"))
 
     monkeypatch.setattr("passgate.engine.steps.attempt._perform", lambda context: run(context) or {})

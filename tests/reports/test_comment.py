@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from passgate._util.templating import cell
+from passgate.language import speaking
 from passgate.reports import comment
 from passgate.reports.comment import MOST_CHARACTERS, as_comment
 from passgate.reports.quoting import quote
@@ -53,7 +54,8 @@ def test_no_reference_in_a_users_text_stays_outside_code(pieces):
 def test_relative_links_become_names_or_addresses():
     text = "![Trend](trend.svg) and [a.log:1](logs/a.log#L1)"
     assert as_comment(text).startswith("\\[Picture: Trend\\] and a.log:1\n\n*Pictures and linked files are not")
-    assert as_comment(text, "zh").startswith("\\[图: Trend")
+    with speaking("zh"):
+        assert as_comment(text).startswith("\\[图：Trend")
     based = "![Trend](https://a.test/r/trend.svg) and [a.log:1](https://a.test/r/logs/a.log#L1)"
     assert as_comment(text, base_url="https://a.test/r") == based
 

@@ -64,7 +64,7 @@ def test_a_cut_log_is_no_point_and_the_runs_before_it_are_kept(paper):
     with mock.patch.object(paper_compiler, "_run_workload", cut_once):
         assert survey(paper, "scale.sizes=[]", code=3).reason["message"] == f"At size {sizes[5]}: It is cut."
         assert "5 of 12 runs are on the record" in paper("run", code=0).text
-    assert "**The machine was noisy:**" in paper.report
+    assert "The machine was noisy: runs of one size" in paper.report
     del sizes[5]
     assert [sorted(sizes[start : start + 4]) for start in (0, 4, 8)] == [[33, 100, 333, 1000]] * 3
     assert len(sizes) == 12
@@ -119,5 +119,5 @@ def test_the_gate_keeps_the_loop_going_until_the_square_is_gone(paper):
     assert warnings(paper) == []
     verdicts = re.findall(r"(?m)^\| (Baseline|Round \d) \|.*\| \**(miss|meets)\** \|$", paper.report)
     assert verdicts == [("Baseline", "miss"), ("Round 1", "miss"), ("Round 2", "meets")]
-    assert "It did not do the same work sooner: At size 3,000" in paper.report
+    assert "`growth` stopped it: At size 3,000" in paper.report
     assert re.search(r"(?s)Baseline<.*Round 2<", (paper.report_file.parent / "growth.svg").read_text())

@@ -11,6 +11,6 @@ def test_a_gain_that_is_only_logging_reopens_the_edit(tmp_path):
     assert "is a saving in logging" in paper.edit(Log=0).text
     assert "is a saving in logging" in paper.hand_in("edit", {}).text
     assert paper.edit(Log=500000, FindUsers=0).code == 0
-    assert "Its gain was only a saving in logging." in paper.report
-    assert "Logging is 56% of the Pass's samples in the final source" in paper.report
+    assert "The step `logging` stopped it" in paper.report
+    assert "Logging is 56% of the Pass's samples." in paper.report
     assert "Logging was 36% of the Pass's samples before, and 56% after" in paper.report

@@ -90,6 +90,11 @@ class Candidate:
         return max(against, key=lambda each: (each.rejects, each.receipt.seq), default=None)
 
     @property
+    def is_rejected(self) -> bool:
+        """It was at fault itself, and not merely held up by the machine or a setting."""
+        return bool(self.objection and self.objection.rejects)
+
+    @property
     def fate(self) -> Literal["kept", "rejected", "restarted", "withdrawn"]:
         if self.edit.fate == "done":
             return "kept"

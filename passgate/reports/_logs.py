@@ -9,13 +9,14 @@ from pathlib import Path
 from urllib.parse import quote
 
 from passgate._util.templating import cell
-from passgate.analysis.debugging.quotes import lines_of
+from passgate.analysis.failures.lines import lines_of
+from passgate.task import LOG, StepRun
 
 WHOLE_BYTES = 1_000_000
 _ENDS, _AROUND, _WIDTH = 100, 10, 500
 
 
-class Attachments:
+class LinkedLogs:
     def __init__(self, logs: Mapping[str, Path]) -> None:
         self.logs = logs
         self.cited: dict[str, set[int]] = {}
@@ -31,6 +32,11 @@ class Attachments:
         self.cited.setdefault(name, set()).update([int(line)] if line else [])
         anchor = f"#L{line}" if line and not self.is_large(name) else ""
         return f"[{cell(place)}]({quote(self._target(name))}{anchor})"
+
+    def link_to(self, step_run: StepRun) -> str:
+        """Markdown for the log that is named after the step, or else for its commands' output."""
+        names = {path.name: name for name, path in self.logs.items() if path.parent == step_run.dir}
+        return self.link(names.get(f"{step_run.step.id}.log") or names.get(LOG, "–"))
 
     def write(self, folder: Path) -> None:
         for name, lines in self.cited.items():

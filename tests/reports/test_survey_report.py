@@ -45,4 +45,4 @@ def test_a_mean_that_hides_a_functions_miss_is_a_warning(paper):
     assert re.match(
         r"The mean hides a function's miss: Slow took 7\d\d ms on big, which may take 10 ms", warning["message"]
     )
-    assert re.search(r"meets, but `big` misses \| `big`, 7\d\d ms against 10 ms \|", paper.report)
+    assert re.search(r"meets, but `big` misses \| `big`, 7\d\d ms against its own target of 10 ms \|", paper.report)

@@ -9,7 +9,8 @@ from urllib.parse import unquote
 import pytest
 import yaml
 from markdown_it import MarkdownIt
-from passgate.tasks._debug.attachments import Attachments
+
+from passgate.reports._logs import LinkedLogs
 
 MEAN = 'mean() {\n    total=0\n    for each in "$@"; do total=$((total + each)); done\n    echo $((total / $#))\n}\n'
 PROBED = MEAN.replace("    total=0\n", '    total=0\n    echo "probe: $PWD/mean.sh was given $# values"\n')
@@ -89,7 +90,7 @@ def test_the_conclusion_comes_first_and_each_figure_is_the_evidences(bug):
     assert "with a chance of 5%" in text  # 1/4 * 2/5 * 3/6
     assert "| `probe: ... was given 0 values` | [observe-1.log:1](logs/observe-1.log#L1) |" in text
     assert "| H2 | the list, `$@`, is empty | **confirmed** |" in text
-    assert "`mean.sh`, `tests/empty.sh` (+1 −1): the reproduction failed as before." in text
+    assert "`mean.sh`, `tests/empty.sh` (+1 −1). The step `recheck` stopped it: Run 1 of 3 fails as before" in text
     assert "export API_TOKEN=***\nsh repro.sh" in text
     assert "Switches: `LOUD=1`" in text
     assert str(bug.root) not in text
@@ -108,7 +109,7 @@ def test_what_was_not_shown_stands_near_the_top_and_paddle_gets_its_copies(bug):
     path, text = report_of(bug)
     assert re.findall("^## (.*)", text, re.M)[:5] == ["结论", "复现方式", "现象描述", "根因分析", "关键证据"]
     top = text.partition("## 复现方式")[0]
-    for words in ("没有任何假设得到证实", "**未运行**", "从未见其失败", "> 没有更大的任务", "> 构建太慢"):
+    for words in ("没有任何假设得到证实", "**未运行**", "从未见其失败", "被跳过：没有更大的任务", "构建太慢"):
         assert words in top
 
     folder = f"passgate-{bug.status()['run']}"
@@ -128,8 +129,8 @@ def test_warnings_and_a_job_that_passed_only_on_a_second_try_are_cautions(bug):
     bug("run", code=4)
     bug("run", "--retry", "The card was reset.", code=0)
     cautions = report_of(bug)[1].partition("### Cautions")[2].partition("## Reproduction")[0]
-    assert "A warning from `fix`: The fix changes what the reproduction runs: repro.sh." in cautions
-    assert "the full job failed in an earlier attempt, with exit code 9" in cautions
+    assert "**Warning:** `fix`: The fix changes what the reproduction runs: repro.sh." in cautions
+    assert re.search("`job` passed only on a second try.*exit code 9", cautions)
 
 
 def test_a_loop_that_was_stopped_shows_its_reason_and_its_last_log(bug):
@@ -146,9 +147,9 @@ def test_a_loop_that_was_stopped_shows_its_reason_and_its_last_log(bug):
     fix(bug)
     bug("run", code=0)
     text = report_of(bug)[1]
-    assert "- The observations were stopped:\n  > It is plain from the source." in text
+    assert "- The observations were stopped: It is plain from the source." in text
     assert "was skipped" not in text
-    assert "**No hypothesis was confirmed** in 1 round of" in text
+    assert "**Warning:** No hypothesis was confirmed in 1 round," in text
     assert "ValueError: none in data" in text.partition("Digest of observe-1.log")[2]
     assert str(bug.root) not in text
 
@@ -156,7 +157,7 @@ def test_a_loop_that_was_stopped_shows_its_reason_and_its_last_log(bug):
 def test_a_large_log_is_attached_as_an_excerpt_with_its_own_line_numbers(tmp_path):
     log = tmp_path / "big.log"
     log.write_text("".join(f"line {number} {'x' * 200}\n" for number in range(1, 10_001)))
-    attached = Attachments({"big.log": log})
+    attached = LinkedLogs({"big.log": log})
     assert attached.link("big.log:5000") == "[big.log:5000](logs/big.log.excerpt.txt)"
     attached.write(tmp_path)
     kept = re.findall(r"^(\d+): line \1 ", (tmp_path / "logs/big.log.excerpt.txt").read_text(), re.M)

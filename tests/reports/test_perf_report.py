@@ -15,6 +15,10 @@ def headings(report):
     return re.findall(r"(?m)^## (.*)", report)
 
 
+def kinds(paper, level):
+    return [each["kind"] for each in paper("report", "--json").json["facts"]["cautions"] if each["level"] == level]
+
+
 @pytest.fixture(scope="module")
 def _opened(tmp_path_factory):
     return Paper.new(tmp_path_factory.mktemp("opened") / "repo").begin()
@@ -43,7 +47,7 @@ def finished(_opened, tmp_path_factory):
 
 def test_the_headline_is_the_overall_measurement(finished):
     facts, overall = finished.facts, finished.receipts("overall")[-1]["facts"]
-    assert headings(finished.report) == list(checklist.HEADINGS["en"])
+    assert headings(finished.report) == checklist.HEADINGS.split(" | ")
     assert (facts["target_met"], facts["accepted_rounds"], facts["gain"]) == (True, [1, 2], overall["gain"])
     assert facts["gain"] == pytest.approx(0.88, abs=0.01)
     assert f"a gain of **{overall['gain']:.1%}**" in finished.report.split("## Basics")[0]
@@ -63,7 +67,7 @@ def test_the_headline_is_the_overall_measurement(finished):
         "### Round 2: Less time on allocating and freeing memory",
         "> **Remedy**, from the analysis: Plan of `Slow::CopyState`.",
         "| `Emit` | no timer |",
-        "**Round 1** (A guess). Tests failed: `SlowTest.Works`.",
+        "**Round 1** (A guess). The step `tests` stopped it: Tests fail: SlowTest.Works.",
         "Reverted, and kept as `refs/passgate/",
         "> **Round 1:** Count once.",
         "**Round 2.** The workload's output (1 file) is the same as the baseline's. 1 other input agreed",
@@ -74,6 +78,22 @@ def test_the_headline_is_the_overall_measurement(finished):
 )
 def test_it_tells_what_happened(finished, words):
     assert words in finished.report
+
+
+def test_notes_are_facts_and_do_not_fail_strict(finished):
+    assert {"caught", "one_workload"} <= set(kinds(finished, "note"))
+    assert kinds(finished, "warning") == []
+    finished("run", "--strict", code=0)
+
+
+def test_a_warning_of_an_earlier_round_fails_strict(paper):
+    unchecked = {"lines": 0, "unreached": [], "unchecked": ["No tracer."]}
+    with mock.patch("passgate.tasks.changed_lines.run", return_value=unchecked):
+        paper.edit(FindUsers=0)
+    paper.analyse("CopyState")
+    paper.edit(CopyState=20000)
+    assert kinds(paper, "warning") == ["earlier_round"]
+    assert "`lines` in round 1: Not every changed line" in paper("run", "--strict", code=1).out
 
 
 def test_it_names_the_commits_and_a_diff_that_git_can_show(finished):
@@ -160,9 +180,9 @@ def test_stopping_with_nothing_accepted(paper):
     report = paper.report
     assert "**Target missed**. There is no gain to report" in report
     assert r"0 accepted, 5 rejected. The user stopped the run in round 1: out of \| ideas |" in report
-    for words in ("It was slower", "The step `build-candidate` failed", "byte for byte its", "No gain was proven"):
+    for words in ("candidate is slower", "The step `build-candidate` failed", "byte for byte the", "No gain is proven"):
         assert words in report
-    assert "repeat 1 of the same candidate" in report
+    assert "measured before" in report
     assert str(paper.root) not in report
     assert (paper.facts["target_met"], paper.facts["gain"]) == (False, None)
 
@@ -184,7 +204,7 @@ def test_the_round_limit_with_more_memory_and_changed_tests(paper):
     report = paper.report
     assert "**Target missed**: it allows 100 ms" in report
     assert "The limit of 1 round was reached" in report
-    assert "**Peak memory rose** from 20.0 MB to 90.0 MB" in report
+    assert "**Warning:** Peak memory rose from 20 MB to 90 MB" in report
     assert "`rounds` was set to `1`" in report
     assert "**This edit changed test files:** `tests/extra.txt`" in report
     assert "> **Changed tests:** One more case." in report
@@ -280,7 +300,7 @@ def test_a_heap_profile_and_hardware_counters_are_reported(tmp_path):
     ):
         paper = Paper.new(tmp_path / "repo").begin("heap.enabled=true")
         assert paper.edit(FindUsers=0, CopyState=0).code == 0
-    assert "heap peaked at 5.0 MB in the part that ran: `Slow::CopyState` 4.0 MB." in paper.report
+    assert "heap peaked at 5.0 MB. That is for the part that ran.\n- `Slow::CopyState` 4.0 MB" in paper.report
     assert "Memory bound, by hardware counters (0.50 instructions a cycle, 20.0 cache misses" in paper.report
 
 
@@ -303,9 +323,11 @@ def test_hollow_gains_lost_tests_and_altered_tests_are_told(paper):
     assert paper.edit(FindUsers=0, CopyState=0).code == 4
     assert paper.edit({"Changed tests": "It takes longer."}).code == 0
     report = paper.report
-    assert re.search(r"It did not do the same work sooner: .*1,?250", report)
-    assert "Tests no longer ran: `SlowTest.Works`." in report
-    assert "Existing tests were altered, with no reason given: `tests/run.sh`." in report
+    assert re.search(r"`measure` stopped it: .*1,?250", report)
+    assert "skipped or filtered out: SlowTest.Works." in report
+    assert "Existing tests were changed, and no reason is given: tests/run.sh." in report
+    assert kinds(paper, "warning") == ["altered_tests"]
+    assert "Round 1 altered existing tests" in paper("run", "--strict", code=1).out
     assert "**Existing tests were altered in** `tests/run.sh`.\n\n> **Changed tests:** It takes longer." in report
 
 
@@ -324,6 +346,7 @@ def test_a_probe_a_coarse_log_and_earlier_runs_are_told(tmp_path):
     report = paper.report
     assert "a gain of **at least 98.0%**, or at least " in report.split("## Basics")[0]
     assert "a gain of at least 98.0%" in paper.receipts("report")[-1]["message"]
-    assert "2 other runs measured this same pair of builds" in report
+    assert "2 other runs measured round 1's builds" in report
+    assert kinds(paper, "warning") == ["measured_before"]
     assert "from a probe: a temporary change to `src/slow.cpp` ([probe.diff](round-1/probe.diff))" in report
     assert re.search(r"\| `Emit` \| \d+ ms \| 50.0% \|", report)
