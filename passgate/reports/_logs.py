@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from passgate._util.templating import cell
-from passgate.analysis.failures.lines import lines_of
+from passgate.analysis.failures.lines import lines
 from passgate.task import LOG, StepRun
 
 WHOLE_BYTES = 1_000_000
@@ -39,11 +39,11 @@ class LinkedLogs:
         return self.link(names.get(f"{step_run.step.id}.log") or names.get(LOG, "–"))
 
     def write(self, folder: Path) -> None:
-        for name, lines in self.cited.items():
+        for name, cited in self.cited.items():
             target = folder / self._target(name)
             target.parent.mkdir(parents=True, exist_ok=True)
             if self.is_large(name):
-                target.write_text(_excerpt(self.logs[name], lines), encoding="utf-8")
+                target.write_text(_excerpt(self.logs[name], cited), encoding="utf-8")
             else:
                 shutil.copyfile(self.logs[name], target)
 
@@ -56,7 +56,7 @@ def _excerpt(log: Path, cited: Iterable[int]) -> str:
     wanted = {near for line in cited for near in range(line - _AROUND, line + _AROUND + 1)}
     kept: dict[int, str] = {}
     last: deque[tuple[int, str]] = deque(maxlen=_ENDS)
-    for number, text in lines_of(log):
+    for number, text in lines(log):
         if last and last[-1][0] == number:  # a later piece of a very long line
             continue
         last.append((number, text[:_WIDTH] + "…" if len(text) > _WIDTH else text))

@@ -46,3 +46,14 @@ def test_a_mean_that_hides_a_functions_miss_is_a_warning(paper):
         r"The mean hides a function's miss: Slow took 7\d\d ms on big, which may take 10 ms", warning["message"]
     )
     assert re.search(r"meets, but `big` misses \| `big`, 7\d\d ms against its own target of 10 ms \|", paper.report)
+
+
+def test_the_variable_chooses_the_language_and_a_comment_keeps_it(paper, monkeypatch):
+    monkeypatch.setenv("PASSGATE_LANGUAGE", "zh")
+    paper("start", "pass-survey", code=0)
+    monkeypatch.delenv("PASSGATE_LANGUAGE")
+    shown = paper("report", "--comment", "--json", code=0).json
+    assert shown["facts"]["language"] == "zh"
+    assert "\\[图：各 Pass 的平均耗时\\]" in shown["text"]
+    assert "以上数据仅针对这一个负载" in shown["text"]
+    assert shown["facts"]["cautions"][-1]["message"] == "The figures are for one workload on one machine."

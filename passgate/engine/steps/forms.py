@@ -25,13 +25,20 @@ def heading(step: Step, wanted: str) -> str:
     return Text({"en": names[0], "zh": chinese}.__getitem__)
 
 
+def _evidence(step_run: StepRun, task: str) -> list[StepRun]:
+    """A form finds steps by their task, since a user's copy of a flow may rename them."""
+    return [each for each in step_run.upstream.values() if each.step.task == task and each.state == "done"]
+
+
 def blank(run: Run, step_run: StepRun) -> str:
     """The form, filled in as far as the evidence goes."""
     step = step_run.step
     if step.form:
         from passgate._util.templating import render
 
-        names = step_run.names(run, run.settings.reader(), heading=partial(heading, step))
+        names = step_run.names(
+            run, run.settings.reader(), heading=partial(heading, step), evidence=partial(_evidence, step_run)
+        )
         return mask.current().text(render(f"forms/{step.form}.md.j2", **names))
     sections = (f"## {heading(step, names[0])}\n\n<!-- {t('In your own words.')} -->\n" for names in step.sections)
     return "\n".join([f"# {step.shown_title or step.id}\n", *sections])
