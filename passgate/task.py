@@ -7,8 +7,7 @@ from passgate.engine.facts import Fact, fields_of
 from passgate.engine.flow.expressions import some
 from passgate.engine.flow.fact_uses import BY_KIND
 from passgate.engine.flow.params import as_variable, paths_of, variable
-from passgate.engine.flow.preflight import Finding as SetupCheck
-from passgate.engine.flow.preflight import Setup
+from passgate.engine.flow.preflight import Setup, SetupCheck
 from passgate.engine.flow.settings import Settings, from_root
 from passgate.engine.gates.outcomes import Attempt, Candidate
 from passgate.engine.gates.rejections import fault_of_machine, machine_failed

@@ -1,4 +1,7 @@
-"""A flow, as checked and frozen. These are plain values: a run reads them back from its journal without YAML."""
+"""A flow, as checked and frozen. These are plain values: a run reads them back from its journal without YAML.
+
+Their words stay as the flow has them. To show a title, description, `why` or `help`, put it through `translated`.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from passgate.errors import InputError, near_miss
-from passgate.language import LANGUAGES, listed, phrase, t, translated
+from passgate.language import LANGUAGES, listed, phrase, t
 
 Kind = Literal["run", "task", "note", "edit", "probe", "files", "loop"]
 Otherwise = Literal["refuse", "fail", "reopen", "warn"]
@@ -31,10 +34,6 @@ class Param:
     """It may not change once the edit has opened, nor may the files that it names."""
     incidental: bool = False
     """It has no bearing on a result (a limit, a job count), so a change stales nothing."""
-
-    @property
-    def shown_help(self) -> str:
-        return translated(self.help)
 
 
 LANGUAGE = Param("text", "en", phrase("The language of messages, forms and reports."), [*LANGUAGES], incidental=True)
@@ -109,15 +108,6 @@ class Step:
     """It is put off until a later step needs it or waits for a person, who may write a note while it runs."""
 
     @property
-    def shown_title(self) -> str:
-        """In today's language, as with every `shown_` property. The fields hold the flow's own text."""
-        return translated(self.title)
-
-    @property
-    def shown_why(self) -> str:
-        return translated(self.why)
-
-    @property
     def waits(self) -> bool:
         return self.kind in ("note", "edit", "probe", "files")
 
@@ -134,10 +124,6 @@ class Flow:
     description: str
     params: dict[str, Param]
     steps: list[Step]
-
-    @property
-    def shown_description(self) -> str:
-        return translated(self.description)
 
     @cached_property
     def by_id(self) -> dict[str, Step]:

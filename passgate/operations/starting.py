@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from passgate._util.columns import table
 from passgate.engine.context import Progress
 from passgate.engine.flow.loader import built_in_flows, find_flow, load_flow
-from passgate.engine.flow.preflight import SetupFinding, preflight
+from passgate.engine.flow.preflight import SetupCheck, preflight
 from passgate.engine.flow.settings import parse_overrides, resolve
 from passgate.engine.gates.rules import show
 from passgate.engine.source.workspace import Workspace
@@ -24,7 +24,7 @@ from passgate.operations.status import Status
 class Checkup(Result):
     flow: str
     verdict: str
-    findings: list[SetupFinding]
+    findings: list[SetupCheck]
 
 
 def flows(name: str | None = None) -> Answer:

@@ -23,7 +23,7 @@ from passgate.engine.reasons import Reason
 from passgate.engine.source.scope import MARKDOWN
 from passgate.engine.store import secrecy
 from passgate.errors import InputError
-from passgate.language import LANGUAGES, current, mapped, said, speaking, t
+from passgate.language import LANGUAGES, current, mapped, phrase, said, speaking, t
 from passgate.masking import mask
 from passgate.page import diagram, limits, words
 from passgate.page.attempts import Attempt, attempts_of, requirements
@@ -55,7 +55,7 @@ def write_page(status: RunStatus, file: Path | None, language: str | None) -> tu
     page = render_page(status, language).encode()
     if not file:
         run.workspace.prepare()
-    with Output(path, "page", _is_page).writing():
+    with Output(path, phrase("page"), _is_page).writing():
         if path.exists() and not path.is_file():  # a rename would put a file in a device's place
             path.write_bytes(page)
         else:

@@ -16,7 +16,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from passgate._util import resources
-from passgate.engine.flow.settings import FILE_NAME
+from passgate.engine.flow.params import FILE_NAME
 from passgate.engine.source.git import commit_of, git, store_of
 from passgate.errors import InputError, PassgateError
 from passgate.language import sentences, t

@@ -17,7 +17,8 @@ from passgate._util.resources import shipped
 from passgate._util.templating import render
 from passgate.agents.setup import AGENTS, Outcome, install
 from passgate.cli.output import emit, say
-from passgate.engine.flow.settings import FILE_NAME, from_root
+from passgate.engine.flow.params import FILE_NAME
+from passgate.engine.flow.settings import from_root
 from passgate.engine.flow.settings_files import built_in_targets
 from passgate.engine.gates import guard
 from passgate.engine.source.git import fields, git

@@ -17,7 +17,13 @@ from passgate.engine.flow.step_loader import load_steps, typed
 from passgate.errors import InputError, near_miss
 from passgate.language import listed, t
 
-_PARAM_KEYS = ("type", "default", "help", "choices", "min", "max", "required", "locked", "incidental")
+_PARAM_FIELDS = {
+    "type": Param(choices=list(types.TYPES)),
+    "help": Param(),
+    "choices": Param("list"),
+    **dict.fromkeys(("min", "max"), Param("float")),
+    **dict.fromkeys(("required", "locked", "incidental"), Param("bool")),
+}
 _RESERVED = {"PASSGATE_OUT", "PASSGATE_ROOT", "PASSGATE_RUN", "PASSGATE_HOME", "PASSGATE_TARGET", "PASSGATE_FLOWS"}
 
 
@@ -85,16 +91,8 @@ def _param(key: str, node: Node, param: Param) -> Param:
         param = replace(param, type="list") if isinstance(node, list) else param
         return param if yamlfile.is_null(node) else replace(param, default=typed(node, key, param))
 
-    yamlfile.mapping(node, t("the parameter '{}'", key), _PARAM_KEYS)
-    shapes = {
-        "type": Param(choices=list(types.TYPES)),
-        "help": Param(),
-        "choices": Param("list"),
-        **dict.fromkeys(("min", "max"), Param("float")),
-        **dict.fromkeys(("required", "locked", "incidental"), Param("bool")),
-    }
-    fields: dict[str, Any] = {name: typed(node[name], name, shape) for name, shape in shapes.items() if name in node}
-    param = replace(param, **fields)
+    yamlfile.mapping(node, t("the parameter '{}'", key), ["default", *_PARAM_FIELDS])
+    param = replace(param, **{name: typed(node[name], name, it) for name, it in _PARAM_FIELDS.items() if name in node})
     if (param.min, param.max) != (None, None) and param.type not in ("int", "ints", "float", "duration"):
         fail(node, t("'min' and 'max' are for numbers, and '{}' is of type {}.", key, param.type))
     if yamlfile.is_null(node.get("default")):

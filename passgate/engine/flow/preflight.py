@@ -1,4 +1,4 @@
-"""SetupFinding a missing tool or a wrong setting before the first long build."""
+"""SetupCheck a missing tool or a wrong setting before the first long build."""
 
 from __future__ import annotations
 
@@ -13,21 +13,18 @@ from typing import Literal
 
 from passgate.engine.definition import Flow, Step
 from passgate.engine.flow import expressions
-from passgate.engine.flow.params import paths_of, variable
+from passgate.engine.flow.params import FILE_NAME, paths_of, variable
 from passgate.engine.flow.registry import find_task
-from passgate.engine.flow.settings import FILE_NAME, Settings
+from passgate.engine.flow.settings import Settings
 from passgate.engine.source.workspace import Workspace
 from passgate.errors import InputError, near_miss
-from passgate.language import joined, mapped, t
+from passgate.language import joined, mapped, t, translated
 
 
 @dataclass(frozen=True)
-class SetupFinding:
+class SetupCheck:
     level: Literal["ok", "warning", "error"]
     message: str
-
-
-Finding = SetupFinding  # until no task imports it
 
 
 @dataclass(frozen=True)
@@ -39,19 +36,19 @@ class Setup:
     step: Step
 
     @staticmethod
-    def ok(message: str) -> SetupFinding:
-        return SetupFinding("ok", message)
+    def ok(message: str) -> SetupCheck:
+        return SetupCheck("ok", message)
 
     @staticmethod
-    def warning(message: str) -> SetupFinding:
-        return SetupFinding("warning", message)
+    def warning(message: str) -> SetupCheck:
+        return SetupCheck("warning", message)
 
     @staticmethod
-    def error(message: str) -> SetupFinding:
+    def error(message: str) -> SetupCheck:
         """The run does not start."""
-        return SetupFinding("error", message)
+        return SetupCheck("error", message)
 
-    def program(self, name: str, way_on: str = "") -> SetupFinding:
+    def program(self, name: str, way_on: str = "") -> SetupCheck:
         if found := shutil.which(self.root / Path(name).expanduser() if "/" in name else name):
             return self.ok(t("{} is {}", name, found))
         return self.error(t("{} is not found. {}", name, way_on or t("Install it, or put it on PATH.")))
@@ -61,7 +58,7 @@ class Setup:
         """Whether a template or shell command in the text uses this variable."""
         return re.search(rf"\{{\{{[^}}]*\b{name}\b|\b{variable(name)}\b", text) is not None
 
-    def templates(self, key: str, *names: str) -> Iterator[SetupFinding]:
+    def templates(self, key: str, *names: str) -> Iterator[SetupCheck]:
         """Mistakes in a setting's templates, which may use these names and `params`."""
         value = self.params[key]
         for template in value.values() if isinstance(value, dict) else value:
@@ -74,7 +71,7 @@ class Setup:
             except InputError as error:
                 yield self.error(joined([key, str(error)], ": ", "："))
 
-    def command(self, key: str, *names: str, may_be_built: bool = False) -> Iterator[SetupFinding]:
+    def command(self, key: str, *names: str, may_be_built: bool = False) -> Iterator[SetupCheck]:
         """Mistakes in a setting that holds a command. Its program is looked for, unless a build may yet make it."""
         command = self.params[key]
         if isinstance(command, str):
@@ -96,7 +93,7 @@ class Setup:
         return None
 
 
-def preflight(workspace: Workspace, flow: Flow, settings: Settings) -> list[SetupFinding]:
+def preflight(workspace: Workspace, flow: Flow, settings: Settings) -> list[SetupCheck]:
     findings = list(map(Setup.error, _errors(workspace, flow, settings)))
     if not settings.missing():
         for step in flow.steps:
@@ -110,7 +107,7 @@ def _errors(workspace: Workspace, flow: Flow, settings: Settings) -> Iterator[st
     if workspace.source and not shutil.which("git"):
         yield t("git is not found. Install it.")
     for key in settings.missing():
-        about = flow.params[key].shown_help
+        about = translated(flow.params[key].help)
         about = about and t(" ({})", mapped(about, lambda text: text.rstrip(".。")))
         yield t("'{0}' is not set{1}. Give it in {2}, or with --set {0}=VALUE.", key, about, FILE_NAME)
     for key, param in flow.params.items():
@@ -121,12 +118,12 @@ def _errors(workspace: Workspace, flow: Flow, settings: Settings) -> Iterator[st
         yield t("{} cannot be written. Work in a copy that you own.", workspace.state)
 
 
-def _step(setup: Setup) -> Iterator[SetupFinding]:
+def _step(setup: Setup) -> Iterator[SetupCheck]:
     step = setup.step
     with suppress(expressions.ExpressionError):  # it depends on evidence, so the step may well be taken
         if step.when and not expressions.evaluate(step.when.that, {"params": setup.params.names()}):
             return
-    findings: list[SetupFinding] = []
+    findings: list[SetupCheck] = []
     if step.task and (check := getattr(find_task(step.task), "check", None)):
         findings += check(setup)
     # A program with a path may be one that an earlier step or the edit makes.

@@ -12,8 +12,7 @@ from typing import Any
 from passgate import language
 from passgate.engine.definition import Flow, Param
 from passgate.engine.flow.names import Names
-from passgate.engine.flow.params import FILE_NAME as FILE_NAME
-from passgate.engine.flow.params import coerce, paths_of
+from passgate.engine.flow.params import FILE_NAME, coerce, paths_of
 from passgate.errors import InputError, near_miss
 from passgate.language import listed, t
 from passgate.masking import mask, store

@@ -18,7 +18,7 @@ from passgate.engine.flow import expressions, fact_uses
 from passgate.engine.flow.params import coerce
 from passgate.engine.flow.registry import find_task
 from passgate.errors import InputError, near_miss
-from passgate.language import joined, listed, sentences, t
+from passgate.language import joined, listed, sentences, t, translated
 
 MAX_STEPS = 500
 
@@ -216,7 +216,7 @@ class _StepReader:
                 arguments[key] = self._templated(given[key], key, shape)
             elif shape.required and not (shape.type == "step" and shape.default in self.upstream):
                 lack = t("the task '{}' needs '{}' under 'with'.", self.task, key)
-                fail(self.node, sentences([lack, shape.shown_help]))
+                fail(self.node, sentences([lack, translated(shape.help)]))
         return arguments
 
     def _templated(self, node: Node, key: str, shape: Param) -> Any:

@@ -15,8 +15,7 @@ from pathlib import Path
 
 from passgate._util import files
 from passgate.engine.flow import expressions
-from passgate.engine.flow.params import paths_of
-from passgate.engine.flow.settings import FILE_NAME
+from passgate.engine.flow.params import FILE_NAME, paths_of
 from passgate.engine.gates import probes
 from passgate.engine.gates.run_status import WHY_FROZEN, WHY_LOCKED, RunStatus
 from passgate.engine.gates.step_runs import StepRun

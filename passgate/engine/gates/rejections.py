@@ -15,7 +15,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from passgate.engine.definition import Step
-from passgate.engine.flow.registry import find_task
 from passgate.engine.gates import rules
 from passgate.engine.gates.candidates import same_to_a_check
 from passgate.engine.gates.step_runs import StepRun
@@ -84,6 +83,8 @@ def earlier(run: Run, step_run: StepRun, *, in_any_run: bool = True) -> Earlier 
 
 
 def _task(step: Step) -> Any:
+    from passgate.engine.flow.registry import find_task  # `status` seldom needs it
+
     return find_task(step.task) if step.task else None
 
 

@@ -49,7 +49,7 @@ def _judge(run: Run, step_run: StepRun) -> None:
         step_run.state, step_run.skipped_because = "skipped", why
     elif receipt is None:
         message = t("It has not been submitted.") if step.waits else t("It has not run.")
-        step_run.reasons = [_reason(run, step_run, "recorded", message, step.shown_why)]
+        step_run.reasons = [_reason(run, step_run, "recorded", message, translated(step.why))]
     elif receipt.outcome == "void":
         step_run.state, step_run.reasons = "failed", [_reason(run, step_run, "fresh", receipt.message)]
         step_run.inconclusive = True

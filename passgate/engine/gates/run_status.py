@@ -17,7 +17,7 @@ from passgate.engine.source import inputs
 from passgate.engine.source.scope import MARKDOWN
 from passgate.engine.store.run import Run
 from passgate.errors import Exit, InputError
-from passgate.language import clauses, phrase, sentences, t
+from passgate.language import clauses, phrase, sentences, t, translated
 
 RunState = Literal["ready", "running", "waiting", "refused", "failed", "done"]
 
@@ -269,7 +269,7 @@ class RunStatus:
             step, step_run.state = step_run.step, "waiting"
             if step_run.receipt is None:
                 message = t(_WAITING_FOR[step.kind])
-                step_run.reasons = [Reason("waiting", message, step.id, step.shown_why, run.command("next"))]
+                step_run.reasons = [Reason("waiting", message, step.id, translated(step.why), run.command("next"))]
             return "waiting", step_run.reasons
         if shut := environment.changes(run):
             return "refused", shut

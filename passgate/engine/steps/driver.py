@@ -12,7 +12,7 @@ from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.reasons import Reason
 from passgate.engine.steps import forms, inbox, rounds
-from passgate.language import sentences, t
+from passgate.language import sentences, t, translated
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class RunDriver:
         step_run = self.now.step_run(step)
         self._taken.add((step, step_run.round))
         progress = self._attend_to_notes(step_run)
-        self._progress.began(step, step_run.step.shown_title)
+        self._progress.began(step, translated(step_run.step.title))
         if step_run.step.loop:
             rounds.turn(self.now, step_run)
         else:

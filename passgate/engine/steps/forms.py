@@ -11,7 +11,7 @@ from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.notes import heading_key
 from passgate.engine.source.digests import of_value
 from passgate.engine.store.run import Run
-from passgate.language import LANGUAGES, Text, said, speaking, t
+from passgate.language import LANGUAGES, Text, said, speaking, t, translated
 from passgate.masking import mask
 
 
@@ -41,7 +41,7 @@ def blank(run: Run, step_run: StepRun) -> str:
         )
         return mask.current().text(render(f"forms/{step.form}.md.j2", **names))
     sections = (f"## {heading(step, names[0])}\n\n<!-- {t('In your own words.')} -->\n" for names in step.sections)
-    return "\n".join([f"# {step.shown_title or step.id}\n", *sections])
+    return "\n".join([f"# {translated(step.title) or step.id}\n", *sections])
 
 
 def path(run: Run, step_run: StepRun) -> Path:

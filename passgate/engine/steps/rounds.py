@@ -102,7 +102,7 @@ def skip(status: RunStatus, step_run: StepRun, reason: str) -> None:
         raise Refusal(status.blockers)
     if not step.optional and not step.loop:
         message = t("It is not optional, so it cannot be skipped.")
-        raise Refusal([Reason("recorded", message, step.id, step.shown_why, run.command("next"))])
+        raise Refusal([Reason("recorded", message, step.id, translated(step.why), run.command("next"))])
     if (step_run.holds and not (step.kind == "probe" and status.probing.open)) or step_run.closed:
         raise InputError(t("the step '{}' is already behind this run, so there is nothing to skip.", step.id))
     if step_run.reopens and status.edit:

@@ -17,7 +17,7 @@ from passgate.engine.steps import forms
 from passgate.engine.store.run import Run
 from passgate.engine.submit import NOTE, PATCH, Submission
 from passgate.engine.views import Repository, RunHistory
-from passgate.language import sentences, t
+from passgate.language import sentences, t, translated
 from passgate.masking import mask
 
 Accepted = tuple[Path, dict[str, Any]]
@@ -84,7 +84,7 @@ def _check_sections(step: Step, note: notes.Note, way_on: str) -> None:
     problem = sentences(_section_problem(step, note, names) for names in step.sections)
     if problem or not (any(note.own.values()) or note.loose):
         message = problem or t("The note has no text of your own.")
-        raise Refusal([Reason("sufficient", message, step.id, step.shown_why, way_on)])
+        raise Refusal([Reason("sufficient", message, step.id, translated(step.why), way_on)])
 
 
 def _check_expectations(run: Run, step_run: StepRun, note: notes.Note, facts: dict[str, Any], way_on: str) -> list[str]:

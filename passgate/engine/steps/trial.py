@@ -16,7 +16,7 @@ from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.steps.attempt import perform
 from passgate.engine.store.history import Receipt
 from passgate.errors import InputError, PassgateError
-from passgate.language import t
+from passgate.language import t, translated
 
 
 def try_out(status: RunStatus, progress: Progress) -> Iterator[StepRun]:
@@ -49,7 +49,7 @@ def try_out(status: RunStatus, progress: Progress) -> Iterator[StepRun]:
     for step_run in step_runs:
         step_run.source, step_run.dir = source, folder / step_run.step.id
         step_run.dir.mkdir(parents=True)
-        progress.began(step_run.step.id, step_run.step.shown_title)
+        progress.began(step_run.step.id, translated(step_run.step.title))
         _take(status, step_run, progress)
         progress.ended(step_run.state, step_run.receipt.message if step_run.holds and step_run.receipt else "")
         yield step_run
