@@ -31,36 +31,62 @@ fusion:
   elementwise: 'Adds?|Sub|Muls?|(Real)?Div|Neg|Abs|Exp|Log|R?sqrt|Square|Pows?|Cast|Relu|(Fast)?Gelu(V\d)?|Swish|Sigmoid|Tanh'
 
 advice:
-  hot: Record the hottest operator alone with `msprof op --kernel-name=NAME`, and work on its busiest pipe.
-  idle: >-
-    The device waits for the host. Look at the code between the operators where gaps gather: remove syncs such as
-    .item() and .cpu(), load data ahead, and launch fewer, larger operators.
-  communication: >-
-    Overlap communication with computing, and compare the ranks: a collective also counts the wait for the slowest.
-  conversion: Keep one layout throughout, and convert weights once, when they are loaded.
-  cast: Keep neighbouring operators in one type and axis order, and cast weights once.
-  ai_cpu: >-
-    Give these operators a type that AI Core supports (often int32 for int64, float32 for float64), or replace them.
-  sync: Sync less often. Keep values on the device and read them once per step.
-  allocation: Use a memory pool, or reuse buffers from step to step.
-  compile: Warm up before recording, and keep shapes fixed or use prebuilt operators.
-  transfer: Copy less and in larger pieces, from pinned memory, on a stream of its own.
-  cube: Check the tiling and shapes of the matrix operators, so that every core gets a whole share.
-  narrow: Split these operators across more cores.
-  imbalance: Tile the work so that every core gets the same amount, the tail included.
-  ranks: Even out the work between the devices. The others wait for the slowest.
-  pipe_memory: Moving data limits the kernel. Move larger aligned blocks, reuse them, and double-buffer.
-  pipe_scalar: Scalar work limits the kernel. Lift index arithmetic and branches out of the inner loop.
-  pipe_compute: Arithmetic limits the kernel. Do less of it, use a narrower type, or use more cores.
-  pipe_waiting: The pipes wait for one another. Double-buffer, and remove barriers that guard nothing.
-  frequency: Record again with a larger `--warm-up`.
-  fusion: Try a fused operator or graph mode for the fusion candidates.
-  second_stream: If the code confirms that a second-stream pair is independent, run its halves on two streams.
-  warm_up: Run a few steps before recording, and record several.
-  level: Record at Level1 (msprof's `--task-time=l1`) for types, cores and shapes.
+  hot:
+    do: Record the hottest operator alone with `msprof op --kernel-name=NAME`, and work on its busiest pipe.
+  idle:
+    do: >-
+      The device waits for the host. Look at the code between the operators where gaps gather: remove syncs such as
+      .item() and .cpu(), load data ahead, and launch fewer, larger operators.
+  communication:
+    do: >-
+      Overlap communication with computing, and compare the ranks: a collective also counts the wait for the slowest.
+  conversion:
+    do: Keep one layout throughout, and convert weights once, when they are loaded.
+  cast:
+    do: Keep neighbouring operators in one type and axis order, and cast weights once.
+  ai_cpu:
+    do: >-
+      Give these operators a type that AI Core supports (often int32 for int64, float32 for float64), or replace them.
+  sync:
+    do: Sync less often. Keep values on the device and read them once per step.
+  allocation:
+    do: Use a memory pool, or reuse buffers from step to step.
+  compile:
+    do: Warm up before recording, and keep shapes fixed or use prebuilt operators.
+  transfer:
+    do: Copy less and in larger pieces, from pinned memory, on a stream of its own.
+  cube:
+    do: Check the tiling and shapes of the matrix operators, so that every core gets a whole share.
+  narrow:
+    do: Split these operators across more cores.
+  imbalance:
+    do: Tile the work so that every core gets the same amount, the tail included.
+  ranks:
+    do: Even out the work between the devices. The others wait for the slowest.
+  pipe_memory:
+    do: Moving data limits the kernel. Move larger aligned blocks, reuse them, and double-buffer.
+  pipe_scalar:
+    do: Scalar work limits the kernel. Lift index arithmetic and branches out of the inner loop.
+  pipe_compute:
+    do: Arithmetic limits the kernel. Do less of it, use a narrower type, or use more cores.
+  pipe_waiting:
+    do: The pipes wait for one another. Double-buffer, and remove barriers that guard nothing.
+  frequency:
+    do: Record again with a larger `--warm-up`.
+  fusion:
+    do: Try a fused operator or graph mode for the fusion candidates.
+  second_stream:
+    do: If the code confirms that a second-stream pair is independent, run its halves on two streams.
+  warm_up:
+    do: Run a few steps before recording, and record several.
+  level:
+    do: Record at Level1 (msprof's `--task-time=l1`) for types, cores and shapes.
 
 # A profile of CPU timings gets only these.
 host_advice:
-  hot: Profile the hottest operator's code with perf, and read the result with `passgate hotspots`.
-  idle: Time passes outside the timed operators. Look at the code between those where gaps gather.
-  warm_up: Run a few steps before recording, and record several.
+  hot:
+    do: Profile the hottest operator's code with perf, and read the result with `passgate hotspots`.
+  idle:
+    do: Time passes outside the timed operators. Look at the code between those where gaps gather.
+  warm_up:
+    do: Run a few steps before recording, and record several.

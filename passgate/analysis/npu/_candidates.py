@@ -5,39 +5,43 @@ from __future__ import annotations
 import functools
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
+
+from pandas import DataFrame
 
 from passgate.analysis.npu._config import config, mark
 from passgate.analysis.npu._shares import ranked, total
-from passgate.analysis.npu._tasks import AI_CPU, CUBE_CORES, Task
+from passgate.analysis.npu._tasks import AI_CPU, CUBE_CORES
 from passgate.analysis.npu.model import Share
+from passgate.language import phrase, t
 
 _LONGEST_CHAIN = 6
 
 
-def fusion(tasks: Sequence[Task]) -> list[Share]:
-    """Each with the time that its tasks take now."""
-    runs = (run for stream in _streams(tasks) for run in _fusable(stream))
-    return _worthwhile(((" + ".join(task.type for task in run), total(run)) for run in runs), tasks)
+class Task(NamedTuple):
+    type: str
+    core: str
+    inputs: str
+    outputs: str
+    ns: int
 
 
-def second_stream(tasks: Sequence[Task]) -> list[Share]:
-    """Each with the most that overlapping could save."""
-    pairs = (pair for stream in _streams(tasks) for pair in _independent(stream))
-    return _worthwhile(((f"{one.type} beside {other.type}", min(one.ns, other.ns)) for one, other in pairs), tasks)
-
-
-def _worthwhile(items: Iterable[tuple[str, int]], tasks: Sequence[Task]) -> list[Share]:
-    return [each for each in ranked(items, total(tasks)) if each.share_pct >= mark("candidate_pct")]
-
-
-def _streams(tasks: Sequence[Task]) -> Iterable[list[Task]]:
-    streams = defaultdict(list)
-    for task in tasks:
-        streams[task.step, task.stream].append(task)
-    return streams.values()
+def candidates(tasks: DataFrame) -> tuple[list[Share], list[Share]]:
+    """For fusion, each with the time that its tasks take now; for a second stream, with the most that it could save."""
+    rows = list(map(Task, *(tasks[column].tolist() for column in Task._fields)))
+    streams = [[rows[at] for at in each] for each in tasks.groupby(["step", "stream"], sort=False).indices.values()]
+    runs = (run for stream in streams for run in _fusable(stream))
+    fused = DataFrame(
+        [(" + ".join(task.type for task in run), sum(task.ns for task in run)) for run in runs], columns=["types", "ns"]
+    )
+    pairs = [(one.type, other.type, min(one.ns, other.ns)) for stream in streams for one, other in _independent(stream)]
+    beside = functools.partial(t, phrase("{} beside {}"))
+    fusion = ranked(fused, total(tasks), "types")
+    parallel = ranked(DataFrame(pairs, columns=["one", "other", "ns"]), total(tasks), "one", "other", name=beside)
+    least = mark("candidate_pct")
+    return [each for each in fusion if each.share_pct >= least], [each for each in parallel if each.share_pct >= least]
 
 
 @functools.lru_cache(4096)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from pathlib import Path
-from statistics import fmean, median
+
+import pandas
 
 from passgate.analysis.npu._config import mark
 from passgate.analysis.npu._locate import originals
 from passgate.analysis.npu._shares import percent
 from passgate.analysis.npu._table import open_table
-from passgate.analysis.npu._tasks import PIPES, RAGGED, left_out
+from passgate.analysis.npu._tasks import PIPES
 from passgate.analysis.npu.model import Kernel, NpuProfile, Operator, Pace
 
 _BASIC = {
@@ -19,7 +19,7 @@ _BASIC = {
     "blocks": ["Block Dim", "Block Num"],
     "device": ["Device Id"],
     "frequency": ["Current Freq"],
-    "rated frequency": ["Rated Freq"],
+    "rated_frequency": ["Rated Freq"],
 }
 _PIPES = {
     "block": ["block_id"],
@@ -33,27 +33,23 @@ _MOST_KERNELS = 20
 
 def measure_kernels(files: list[Path]) -> NpuProfile:
     flaws: list[str] = []
-    launches = defaultdict(list)
-    for file in files:
-        for kernel in _read(file, flaws):
-            launches[kernel.name].append(kernel)
-    times = {name: sum(each.task_duration_us for each in group) for name, group in launches.items()}
-    whole = sum(times.values())
-    if not whole:
+    launches = [kernel for file in files for kernel in _read(file, flaws)]
+    times = pandas.DataFrame([(each.name, each.task_duration_us) for each in launches], columns=["kernel", "us"])
+    if not (whole := float(times.us.sum())):
         return NpuProfile(kind="kernel", flaws=flaws)
+    kernels = times.groupby("kernel", sort=False).us.agg(["count", "sum", "median"])
+    by_time = times.sort_values("us", kind="stable").groupby("kernel").groups
     operators, typical = [], []
-    for name in sorted(times, key=lambda name: -times[name]):
-        group = sorted(launches[name], key=lambda each: each.task_duration_us)
-        middle, share = group[len(group) // 2], percent(times[name], whole)
-        hot = len(times) > 1 and share >= mark("hot_pct")
-        pipe = (middle.busiest_pipe, middle.busiest_ratio)
-        operators.append(Operator(name, len(group), round(times[name], 3), share, hot, "", *pipe))
+    for name, count, us, _ in kernels.sort_values("sum", ascending=False, kind="stable").itertuples():
+        middle, share = launches[by_time[name][count // 2]], percent(us, whole)
+        hot = len(kernels) > 1 and share >= mark("hot_pct")
+        operators.append(Operator(name, count, round(us, 3), share, hot, "", middle.busiest_pipe, middle.busiest_ratio))
         typical.append(middle)
-    each_us = {name: median(each.task_duration_us for each in group) for name, group in launches.items()}
+    each_us = {str(name): us for name, us in kernels["median"].items()}
     once = sum(each_us.values())
     return NpuProfile(
         kind="kernel",
-        tasks=sum(map(len, launches.values())),
+        tasks=len(launches),
         flaws=flaws,
         compute_us=round(whole, 3),
         operators=operators,
@@ -66,42 +62,29 @@ def _read(file: Path, flaws: list[str]) -> list[Kernel]:
     sides, ratios = _read_pipes(file, flaws)
     pipe = max(ratios, key=ratios.__getitem__, default=None)
     # A mixed kernel's cube and vector cores do different work, so each side is held against itself.
-    spreads = [max(side.values()) / min(side.values()) for side in sides.values()]
-    kernels, untimed = [], []
+    spread = max((round(max(side.values()) / min(side.values()), 3) for side in sides if side), default=None)
+    cores = {core: us for side in sides for core, us in side.items()}
     with open_table(file, _BASIC, ("name", "duration")) as table:
-        for row in table:
-            if (duration := row.number("duration")) is None:
-                untimed.append(row.line)
-                continue
-            frequency, rated = row.number("frequency"), row.number("rated frequency")
-            kernel = Kernel(
-                name=row.text("name"),
-                device=row.text("device"),
-                task_duration_us=duration,
-                blocks=int(row.number("blocks") or 0) or None,
-                busiest_pipe=pipe,
-                busiest_ratio=round(ratios[pipe], 3) if pipe else None,
-                slowest_over_fastest_block=round(max(spreads), 3) if spreads else None,
-                core_us={core: us for side in sides.values() for core, us in side.items()},
-                below_rated_frequency=bool(frequency and rated and frequency < rated),
-            )
-            kernels.append(kernel)
-    flaws += left_out(file, table.ragged, RAGGED) + left_out(file, untimed, "no duration")
-    return kernels
+        rows = pandas.concat(table)
+    timed = rows[rows.duration != ""]
+    flaws += table.left_out(rows.index.difference(timed.index).tolist())
+    numbers = (table.numbers(timed[each]).fillna(0) for each in ("duration", "blocks", "frequency", "rated_frequency"))
+    return [
+        Kernel(
+            name, device, us, int(blocks) or None, pipe, ratios[pipe] if pipe else None, spread, cores, 0 < now < rated
+        )
+        for name, device, us, blocks, now, rated in zip(timed["name"], timed.device, *numbers, strict=True)
+    ]
 
 
-def _read_pipes(basic: Path, flaws: list[str]) -> tuple[dict[str, dict[str, float]], dict[str, float]]:
-    """Each core's time by side, and each pipe's mean ratio."""
-    sides: dict[str, dict[str, float]] = defaultdict(dict)
-    ratios = defaultdict(list)
-    for file in originals(basic.parent, "pipeutilization")[:1]:
-        with open_table(file, _PIPES, ("block",)) as table:
-            for row in table:
-                for side in ("aic", "aiv"):
-                    if us := row.number(side):
-                        sides[side][f"{row.text('block')} {row.text('part') or side}"] = us
-                for pipe in PIPES:
-                    if (ratio := row.number(pipe)) is not None:
-                        ratios[pipe].append(ratio)
-        flaws += left_out(file, table.ragged, RAGGED)
-    return sides, {pipe: fmean(values) for pipe, values in ratios.items()}
+def _read_pipes(basic: Path, flaws: list[str]) -> tuple[list[dict[str, float]], dict[str, float]]:
+    """Each core's time on the cube and on the vector side, and each pipe's mean ratio."""
+    if not (files := originals(basic.parent, "pipeutilization")):
+        return [], {}
+    with open_table(files[0], _PIPES, ("block",)) as table:
+        rows = pandas.concat(table)
+    flaws += table.left_out()
+    cores = {side: zip(rows.block, rows.part, table.numbers(rows[side]), strict=True) for side in ("aic", "aiv")}
+    sides = [{f"{block} {part or side}": us for block, part, us in each if us > 0} for side, each in cores.items()]
+    means = pandas.Series({pipe: table.numbers(rows[pipe]).mean() for pipe in PIPES if pipe in table.found}).dropna()
+    return sides, {str(pipe): round(mean, 3) for pipe, mean in means.items()}

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passgate.errors import InputError
+from passgate.language import phrase, t
 
 _STAMP = re.compile(r"_\d{14,}")
 _SLICE = re.compile(r"_slice_(\d+)")
 _DATABASE = (".db", ".sqlite")
-_EXPORT_TEXT = (
+_EXPORT_TEXT = phrase(
     "Export it as text: export_type=ExportType.Text in torch_npu's experimental config, "
     "or `msprof --export=on --type=text --output=PROF_DIR`."
 )
@@ -44,11 +45,11 @@ def originals(folder: Path, stem: str) -> list[Path]:
 def locate(path: Path) -> tuple[list[Recording], list[Path]]:
     """The whole-program recordings, or else msOpProf's OpBasicInfo files."""
     if not path.exists():
-        raise InputError(f"{path} does not exist. Give a profiler's output folder, or a CSV file from it.")
+        raise InputError(t("{} does not exist. Give a profiler's output folder, or a CSV file from it.", path))
     try:
         return _in_folder(path) if path.is_dir() else _from_file(path)
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error}. Check its permissions.") from error
+        raise InputError(t("{} cannot be read: {}. Check its permissions.", path, error)) from error
 
 
 def _is_table(file: Path, stem: str) -> bool:
@@ -70,7 +71,7 @@ def _slice(file: Path) -> int:
 
 def _from_file(path: Path) -> tuple[list[Recording], list[Path]]:
     if path.suffix.lower() in _DATABASE:
-        raise InputError(f"{path} is a database export, which passgate does not read. {_EXPORT_TEXT}")
+        raise InputError(t("{} is a database export, which passgate does not read. {}", path, t(_EXPORT_TEXT)))
     if _is_table(path, "opbasicinfo"):
         return [], [path]
     if _is_table(path, "pipeutilization") and (basics := originals(path.parent, "opbasicinfo")):
@@ -122,9 +123,9 @@ def infos(table: Path) -> list[Path]:
 
 def _nothing_in(path: Path, files: list[Path]) -> InputError:
     if database := next((file for file in files if file.suffix.lower() in _DATABASE), None):
-        return InputError(f"{path} holds only a database export ({database.name}), and no CSV of tasks. {_EXPORT_TEXT}")
+        return InputError(t("{} holds only a database export ({}). {}", path, database.name, t(_EXPORT_TEXT)))
     if any(file.name.startswith("PROF_") for file in (path, *files)):
-        way_on = "If it is raw data, run `msprof --export=on --output=PROF_DIR`; if not, no task ran on the device."
+        way_on = t("If it is raw data, run `msprof --export=on --output=PROF_DIR`; if not, no task ran on the device.")
     else:
-        way_on = "Give the output folder of msprof, torch_npu.profiler or msOpProf, or the CSV file itself."
-    return InputError(f"{path} holds no kernel_details.csv, op_summary CSV or OpBasicInfo.csv. {way_on}")
+        way_on = t("Give the output folder of msprof, torch_npu.profiler or msOpProf, or the CSV file itself.")
+    return InputError(t("{} holds no kernel_details.csv, op_summary CSV or OpBasicInfo.csv. {}", path, way_on))

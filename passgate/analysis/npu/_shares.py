@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
+
+from pandas import DataFrame
 
 from passgate.analysis.npu._config import mark
-from passgate.analysis.npu._tasks import AI_CPU, CUBE_CORES, Task
+from passgate.analysis.npu._tasks import AI_CPU, CUBE_CORES
 from passgate.analysis.npu.model import Cores, Operator, Share
 
 LISTED = 10
@@ -17,56 +18,42 @@ def percent(part: float, whole: float) -> float:
     return round(100 * part / whole, 3) if whole else 0.0
 
 
-def total(tasks: Iterable[Task]) -> int:
-    return sum(task.ns for task in tasks)
+def total(tasks: DataFrame) -> int:
+    return int(tasks.ns.sum())
 
 
-def ranked(items: Iterable[tuple[str, int]], whole: int) -> list[Share]:
-    """Adds up nanoseconds by name, and keeps the largest."""
-    times: Counter[str] = Counter()
-    counts: Counter[str] = Counter()
-    for name, ns in items:
-        times[name] += ns
-        counts[name] += 1
-    return [Share(name, counts[name], ns / 1000, percent(ns, whole)) for name, ns in times.most_common(LISTED)]
+def totals(tasks: DataFrame, *keys: str) -> DataFrame:
+    """The keys, `runs` and `ns` of each group, longest first."""
+    groups = tasks.groupby(list(keys), sort=False).ns.agg(runs="count", ns="sum")
+    return groups.sort_values("ns", ascending=False, kind="stable").reset_index()
 
 
-def of_type(tasks: Sequence[Task], *types: str) -> list[Task]:
-    return [task for task in tasks if task.type.lower() in types]
+def ranked(tasks: DataFrame, whole: int, *keys: str, name: Callable[..., str] = str) -> list[Share]:
+    rows = totals(tasks, *keys).head(LISTED).itertuples(index=False)
+    return [Share(name(*key), runs, ns / 1000, percent(ns, whole)) for *key, runs, ns in rows]
 
 
-def operators(tasks: Sequence[Task]) -> list[Operator]:
-    by_type = defaultdict(list)
-    for task in tasks:
-        by_type[task.type].append(task)
-    whole = total(tasks)
-    found = [_operator(name, group, whole) for name, group in by_type.items()]
-    return sorted(found, key=lambda each: (-each.total_us, each.type))[:MOST_OPERATORS]
+def operators(tasks: DataFrame) -> list[Operator]:
+    whole, found = total(tasks), []
+    core = totals(tasks, "type", "core").drop_duplicates("type").set_index("type").core
+    piped = tasks[["type", "busiest", "ns"]].assign(work=tasks.ratio * tasks.ns)[tasks.busiest != ""]
+    sums = piped.groupby(["type", "busiest"], sort=False).sum().sort_values("ns", ascending=False, kind="stable")
+    pipes = {
+        name: (pipe, round(work / ns, 3) if ns else None)
+        for name, pipe, ns, work in sums.reset_index().drop_duplicates("type").itertuples(index=False)
+    }
+    types = totals(tasks, "type").sort_values(["ns", "type"], ascending=[False, True])
+    for name, runs, ns in types.head(MOST_OPERATORS).itertuples(index=False):
+        share, pipe = percent(ns, whole), pipes.get(name, (None, None))
+        found.append(Operator(name, runs, ns / 1000, share, share >= mark("hot_pct"), core[name], *pipe))
+    return found
 
 
-def _operator(name: str, tasks: list[Task], whole: int) -> Operator:
-    ns = total(tasks)
-    core = ranked(((task.core, task.ns) for task in tasks), ns)[0].name
-    pipes = ranked(((task.pipe, task.ns) for task in tasks if task.pipe), ns)
-    pipe = pipes[0].name if pipes else None
-    ratio = _weighted([(task.pipe_ratio, task.ns) for task in tasks if task.pipe == pipe])
-    share = percent(ns, whole)
-    return Operator(name, len(tasks), ns / 1000, share, share >= mark("hot_pct"), core, pipe, ratio)
-
-
-def _weighted(values: Sequence[tuple[float, int]]) -> float | None:
-    whole = sum(weight for _, weight in values)
-    return round(sum(value * weight for value, weight in values) / whole, 3) if whole else None
-
-
-def cores(tasks: Sequence[Task], busy_pct: float) -> Cores:
+def cores(tasks: DataFrame, busy_pct: float) -> Cores:
     whole = total(tasks)
     # A zero means that the counter was off, or that the task did no matrix work.
-    cube = _weighted([(task.cube_pct, task.ns) for task in tasks if task.cube_pct and task.core in CUBE_CORES])
-    few, long = mark("narrow_blocks"), 1000 * mark("narrow_us")
-    narrow = (
-        (task.type, task.ns)
-        for task in tasks
-        if 0 < task.blocks <= few and task.ns >= long and task.core.startswith(("AI_", "MIX_")) and task.core != AI_CPU
-    )
-    return Cores(ranked(((task.core, task.ns) for task in tasks), whole), busy_pct, cube, ranked(narrow, whole))
+    cube = tasks[(tasks.cube_pct > 0) & tasks.core.isin(CUBE_CORES)]
+    cube_pct = round(float(cube.cube_pct @ cube.ns) / total(cube), 3) if total(cube) else None
+    few = tasks[tasks.blocks.between(1, mark("narrow_blocks")) & (tasks.ns >= 1000 * mark("narrow_us"))]
+    narrow = few[few.core.str.startswith(("AI_", "MIX_")) & (few.core != AI_CPU)]
+    return Cores(ranked(tasks, whole, "core"), busy_pct, cube_pct, ranked(narrow, whole, "type"))

@@ -2,90 +2,77 @@
 
 from __future__ import annotations
 
-import heapq
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from statistics import median
+
+import numpy
+from pandas import DataFrame
 
 from passgate.analysis.npu._config import mark
-from passgate.analysis.npu._shares import LISTED, MOST_OPERATORS, percent, ranked, total
-from passgate.analysis.npu._tasks import COMMUNICATION, Task, Trace
+from passgate.analysis.npu._shares import LISTED, MOST_OPERATORS, percent, ranked, total, totals
+from passgate.analysis.npu._tasks import COMMUNICATION, Trace
 from passgate.analysis.npu.model import Communication, Gap, Gaps, Pace
 
 
-def span(tasks: Sequence[Task]) -> int:
-    return max(task.end for task in tasks) - tasks[0].start if tasks else 0
+def span(tasks: DataFrame) -> int:
+    return int(tasks.end.max() - tasks.start.min()) if len(tasks) else 0
 
 
-def around_gaps(tasks: Sequence[Task]) -> Iterator[tuple[Task, Task]]:
-    """For each gap, the task that ended last before it and the one that starts after it."""
-    latest = None
-    for task in tasks:
-        if latest and task.start > latest.end:
-            yield latest, task
-        if not latest or task.end > latest.end:
-            latest = task
+def around_gaps(tasks: DataFrame) -> DataFrame:
+    """For each gap: its `start`, `end` and `ns`, and the rows of the tasks on its `left` and `right`."""
+    starts, reach = tasks.start.to_numpy(), tasks.end.cummax().to_numpy()
+    right = numpy.flatnonzero(starts[1:] > reach[:-1]) + 1
+    start, end = reach[right - 1], starts[right]
+    return DataFrame({"start": start, "end": end, "ns": end - start, "left": reach.searchsorted(start), "right": right})
 
 
-def busy(tasks: Sequence[Task]) -> int:
-    return span(tasks) - sum(right.start - left.end for left, right in around_gaps(tasks))
+def busy(tasks: DataFrame) -> int:
+    return span(tasks) - total(around_gaps(tasks))
 
 
-def gaps(tasks: Sequence[Task]) -> Gaps:
-    found = [(right.start - left.end, left, right) for left, right in around_gaps(tasks)]
-    origin, whole, idle = tasks[0].start, span(tasks), sum(ns for ns, _, _ in found)
-    tenths = [0] * 10
-    for _, left, right in found:
-        start, end = 10 * (left.end - origin), 10 * (right.start - origin)
-        for tenth in range(start // whole, min(end // whole + 1, 10)):
-            tenths[tenth] += min(end, (tenth + 1) * whole) - max(start, tenth * whole)
+def gaps(tasks: DataFrame) -> Gaps:
+    found, origin = around_gaps(tasks), int(tasks.start.min())
+    for column in ("name", "type", "step"):
+        for side in ("left", "right"):
+            found[f"{side}_{column}"] = tasks[column].to_numpy()[found[side]]
+    idle, start, end = total(found), found.start - origin, found.end - origin
+    tenths = pairwise(numpy.linspace(0, span(tasks), 11))
+    largest = found.sort_values("ns", ascending=False, kind="stable")[["ns", "start", "left_name", "right_name"]]
     return Gaps(
         count=len(found),
-        over_1ms=sum(ns > 1_000_000 for ns, _, _ in found),
-        largest=[
-            Gap(ns / 1000, (left.end - origin) / 1000, left.name, right.name)
-            for ns, left, right in heapq.nlargest(LISTED, found, key=lambda gap: gap[0])
+        over_1ms=int((found.ns > 1_000_000).sum()),
+        largest=[Gap(ns / 1000, (at - origin) / 1000, *names) for _, ns, at, *names in largest[:LISTED].itertuples()],
+        places=ranked(found, idle, "left_type", "right_type", name="{} -> {}".format),
+        tenths_pct=[
+            percent(float((numpy.clip(end, *tenth) - numpy.clip(start, *tenth)).sum()), idle) for tenth in tenths
         ],
-        places=ranked(((f"{left.type} -> {right.type}", ns) for ns, left, right in found), idle),
-        tenths_pct=[percent(each, 10 * idle) for each in tenths],
-        between_steps_us=sum(ns for ns, left, right in found if left.step != right.step) / 1000,
+        between_steps_us=total(found[found.left_step != found.right_step]) / 1000,
     )
 
 
 def communication(trace: Trace) -> Communication:
-    tasks = [task for task in trace.tasks if task.core == COMMUNICATION]
+    tasks = trace.tasks[trace.tasks.core == COMMUNICATION]
     exposed = busy(trace.tasks) - busy(trace.compute)
-    types = ranked(((task.type, task.ns) for task in tasks), total(tasks))
-    share = percent(exposed, span(trace.tasks))
+    share, types = percent(exposed, span(trace.tasks)), ranked(tasks, total(tasks), "type")
     return Communication(len(tasks), total(tasks) / 1000, busy(tasks) / 1000, exposed / 1000, share, types)
 
 
 def pace(trace: Trace) -> Pace:
-    by_step = defaultdict(list)
-    for task in trace.tasks:
-        if task.step:
-            by_step[task.step].append(task)
-    steps = list(by_step.values()) or [trace.tasks]
-    first = None
-    if steps[1:] and span(steps[0]) > mark("cold_step") * median(map(span, steps[1:])):
-        first = span(steps.pop(0)) / 1000
-    computed = [[task for task in step if task.core != COMMUNICATION] for step in steps]
-    times: Counter[str] = Counter()
-    counts = Counter(task.type for step in computed for task in step)
-    for step in computed:
-        for task in step:
-            times[task.type] += task.ns
-    types = times.most_common(MOST_OPERATORS)
-    periods = [after[0].start - before[0].start for before, after in pairwise(steps)]
+    steps = trace.tasks.groupby("step", sort=False).agg({"start": "min", "end": "max"})
+    marked = steps.drop("", errors="ignore")
+    steps, first = marked if len(marked) else steps, None
+    spans = steps.end - steps.start
+    if len(steps) > 1 and spans.iloc[0] > mark("cold_step") * spans.iloc[1:].median():
+        first, steps, spans = int(spans.iloc[0]) / 1000, steps.iloc[1:], spans.iloc[1:]
+    computed = trace.compute.loc[trace.compute.step.isin(steps.index), ["step", "type", "ns"]]
+    types = list(totals(computed, "type").head(MOST_OPERATORS).itertuples(index=False))
     return Pace(
         label=trace.label,
         rank=trace.rank,
-        steps=len(by_step),
-        step_us=median(map(span, steps)) / 1000,
-        period_us=median(periods) / 1000 if periods else None,
-        compute_us=median(map(total, computed)) / 1000,
+        steps=len(marked),
+        step_us=float(spans.median()) / 1000,
+        period_us=float(numpy.median(numpy.diff(steps.start))) / 1000 if len(steps) > 1 else None,
+        compute_us=float(computed.groupby("step").ns.sum().reindex(steps.index, fill_value=0).median()) / 1000,
         first_step_us=first,
-        type_us={name: round(ns / 1000 / len(steps), 3) for name, ns in types},
-        type_count={name: counts[name] / len(steps) for name, _ in types},
+        type_us={name: round(ns / 1000 / len(steps), 3) for name, _, ns in types},
+        type_count={name: runs / len(steps) for name, runs, _ in types},
     )

@@ -13,21 +13,20 @@ from passgate.analysis.npu._findings import find
 from passgate.analysis.npu._host import read_host, steps_before
 from passgate.analysis.npu._kernels import measure_kernels
 from passgate.analysis.npu._locate import Recording, locate
-from passgate.analysis.npu._shares import of_type, percent, ranked, total
+from passgate.analysis.npu._shares import percent, ranked, total
 from passgate.analysis.npu._tasks import AI_CPU, HOST_CPU, UNKNOWN, Trace, read_traces
 from passgate.analysis.npu.model import Device, NpuProfile, Pace
 from passgate.analysis.npu.snapshot import Snapshot, is_snapshot, read_snapshot
 from passgate.analysis.timings.units import duration
 from passgate.analysis.verdicts import Verdict
 from passgate.errors import InputError
-
-__all__ = ["NpuProfile", "analyse"]
+from passgate.language import sentences, t, translated
 
 
 def analyse(path: Path, baseline: Path | None = None, max_slowdown: float = 0.05) -> NpuProfile:
     """`baseline` is a snapshot or a profile, and `max_slowdown` a fraction. Only a comparison can fail."""
     if not 0 <= max_slowdown < math.inf:
-        raise InputError(f"The slowdown allowed must be 0% or more, not {100 * max_slowdown:g}%.")
+        raise InputError(t("The slowdown allowed must be 0% or more, not {:g}%.", 100 * max_slowdown))
     profile, paces = _measure(Path(path))
     if baseline is not None and profile.pace:
         baseline = Path(baseline)
@@ -54,7 +53,7 @@ def _measure_slowest(recordings: list[Recording]) -> tuple[NpuProfile, list[Pace
         flaws += trace.flaws
         devices.append(_device(trace))
         if not total(trace.compute):
-            empty.append(f"{trace.label} holds no timed operator. Record that device again.")
+            empty.append(t("{} holds no timed operator. Record that device again.", trace.label))
             continue
         pace = _time.pace(trace)
         paces.append(pace)
@@ -76,7 +75,8 @@ def _device(trace: Trace) -> Device:
 def _measure_trace(trace: Trace, pace: Pace) -> NpuProfile:
     tasks, whole = trace.compute, total(trace.compute)
     span, busy, computing = _time.span(trace.tasks), _time.busy(trace.tasks), _time.busy(tasks)
-    conversions = [task for task in tasks if task.type.lower().startswith("transdata")]
+    types = tasks.type.str.lower()
+    conversions = tasks[types.str.startswith("transdata")]
     profile = NpuProfile(
         kind="host",
         device=trace.label,
@@ -90,57 +90,57 @@ def _measure_trace(trace: Trace, pace: Pace) -> NpuProfile:
         idle_us=(span - busy) / 1000,
         idle_pct=percent(span - busy, span),
         conversion_pct=percent(total(conversions), whole),
-        cast_pct=percent(total(of_type(tasks, "cast")), whole),
-        transpose_pct=percent(total(of_type(tasks, "transpose", "transposed")), whole),
+        cast_pct=percent(total(tasks[types == "cast"]), whole),
+        transpose_pct=percent(total(tasks[types.isin(["transpose", "transposed"])]), whole),
         operators=_shares.operators(tasks),
         gaps=_time.gaps(trace.tasks),
         pace=pace,
     )
-    if all(task.core == HOST_CPU for task in tasks):
+    if (tasks.core == HOST_CPU).all():
         return profile
-    untyped = all(task.core == UNKNOWN for task in tasks)
-    fallen = [task for task in tasks if task.core == AI_CPU]
+    untyped, fallen = bool((tasks.core == UNKNOWN).all()), tasks[tasks.core == AI_CPU]
+    fusion, second_stream = _candidates.candidates(tasks)
     host, notes = read_host(trace)
     return replace(
         profile,
         kind="npu",
         notes=notes,
         types_from_names=untyped,
-        conversions=ranked(((task.formats, task.ns) for task in conversions if task.formats), whole),
+        conversions=ranked(conversions[conversions.formats != ""], whole, "formats"),
         ai_cpu_pct=None if untyped else percent(total(fallen), whole),
-        ai_cpu=ranked(((task.type, task.ns) for task in fallen), whole),
+        ai_cpu=ranked(fallen, whole, "type"),
         communication=_time.communication(trace),
         host=host,
         cores=_shares.cores(tasks, percent(computing, span)),
-        fusion=_candidates.fusion(tasks),
-        second_stream=_candidates.second_stream(tasks),
+        fusion=fusion,
+        second_stream=second_stream,
     )
 
 
 def _judge(profile: NpuProfile) -> NpuProfile:
     if not profile.pace:
-        summary = "The profile holds no timed operator, so it shows nothing."
-        way_on = "Check that the program computed something while the profiler was on, and record it again."
-        return replace(
-            profile, verdict="inconclusive", summary=summary, reasons=[*profile.flaws, f"{summary} {way_on}"]
-        )
+        summary = t("The profile holds no timed operator, so it shows nothing.")
+        way_on = t("Check that the program computed something while the profiler was on, and record it again.")
+        return replace(profile, summary=summary, reasons=[*profile.flaws, sentences([summary, way_on])])
     comparison = profile.comparison
     reasons = [*(comparison.reasons if comparison else []), *profile.flaws]
     reasons += [each.text for each in profile.findings if each.warns]
     verdict: Verdict = "warning" if reasons else "pass"
     if comparison and comparison.verdict != "pass":
         verdict = comparison.verdict
-    summary = reasons[0] if reasons else f"Nothing stands out in {duration(profile.compute_us or 0)} of compute time."
+    summary = (
+        reasons[0] if reasons else t("Nothing stands out in {} of compute time.", duration(profile.compute_us or 0))
+    )
     if comparison and comparison.verdict == "pass":
-        summary = f"Within {comparison.max_slowdown_pct:g}% of the baseline, or faster. {summary}"
+        summary = t("Within {:g}% of the baseline, or faster. {}", comparison.max_slowdown_pct, summary)
     known = config()["host_advice" if profile.kind == "host" else "advice"]
     kinds = dict.fromkeys(each.kind for each in sorted(profile.findings, key=lambda each: not each.warns))
     return replace(
         profile,
         verdict=verdict,
-        summary=f"Host profile: {summary}" if profile.kind == "host" else summary,
+        summary=t("Host profile: {}", summary) if profile.kind == "host" else summary,
         reasons=reasons,
-        advice=[known[kind] for kind in kinds if kind in known],
+        advice=[translated(known[kind]["do"]) for kind in kinds if kind in known],
         notes=[*_scope(profile), *(each.text for each in profile.findings if not each.warns), *profile.notes],
     )
 
@@ -148,10 +148,9 @@ def _judge(profile: NpuProfile) -> NpuProfile:
 def _scope(profile: NpuProfile) -> list[str]:
     notes = []
     if profile.kind == "host":
-        notes.append("This is a host profile: its times were taken on the CPU, and say nothing about an NPU.")
+        notes.append(t("This is a host profile: its times were taken on the CPU, and say nothing about an NPU."))
     if profile.kind == "kernel":
-        notes.append("msOpProf sees single launches, by default only the first, so idle time is unknown.")
-    if len(profile.devices) > 1:
-        count = len(profile.devices)
-        notes.append(f"{count} timelines were read apart. The figures are for {profile.device}, with the longest step.")
+        notes.append(t("msOpProf sees single launches, by default only the first, so idle time is unknown."))
+    if (count := len(profile.devices)) > 1:
+        notes.append(t("Of {} timelines, the figures are for {}, with the longest step.", count, profile.device))
     return notes

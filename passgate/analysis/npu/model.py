@@ -151,7 +151,7 @@ class NpuFinding:
     kind: str
     """A key of `advice` in config/npu.yaml."""
     text: str
-    warns: bool = True
+    warns: bool
 
 
 @dataclass(frozen=True)

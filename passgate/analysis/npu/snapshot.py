@@ -10,6 +10,7 @@ from passgate._util.outputs import Output
 from passgate.analysis.npu.model import NpuProfile, Pace
 from passgate.analysis.verdicts import plain
 from passgate.errors import Inconclusive, InputError
+from passgate.language import t
 
 _FORMAT = "passgate-profile-1"
 _LARGEST_BYTES = 16 << 20
@@ -34,17 +35,21 @@ def snapshot_output(path: Path) -> Output:
     return Output(path, "snapshot", lambda file: _is_ours(_text(file)))
 
 
-def write_snapshot(result: NpuProfile, path: Path) -> None:
-    """Replaces an earlier snapshot, and no other file."""
+def write_snapshot(result: NpuProfile, path: Path) -> bool:
+    """Replaces an earlier snapshot, and no other file. False if that is kept, as a baseline which was not met."""
     if not result.pace:
-        raise Inconclusive(f"{result.path} holds no timed operator, so no snapshot was written. Record it again.")
+        raise Inconclusive(t("{} holds no timed operator, so no snapshot was written. Record it again.", result.path))
+    is_baseline = result.comparison and path.resolve() == Path(result.comparison.baseline).resolve()
+    if is_baseline and result.verdict in ("fail", "inconclusive"):
+        return False  # or a build that failed would pass when it is run again
     snapshot_output(path).write(json.dumps({"format": _FORMAT, **plain(Snapshot.of(result))}, indent=2) + "\n")
+    return True
 
 
 def _is_ours(text: str) -> bool:
     try:
         data, end = json.JSONDecoder().raw_decode(text.strip())
-    except (ValueError, RecursionError):  # cut short, or spoilt by a merge
+    except (ValueError, RecursionError):  # cut short, or damaged by a merge
         return "".join(text[:100].split()).startswith(f'{{"format":"{_FORMAT}"')
     return end == len(text.strip()) and isinstance(data, dict) and data.get("format") == _FORMAT
 
@@ -59,16 +64,17 @@ def is_snapshot(path: Path) -> bool:
 def read_snapshot(path: Path) -> Snapshot:
     from pydantic import TypeAdapter
 
-    way_on = "Write one with `passgate profile PATH --snapshot OUT`, or give the earlier profile itself."
+    way_on = t("Write one with `passgate profile PATH --snapshot OUT`, or give the earlier profile itself.")
     try:
         data = json.loads(_text(path))
         if not isinstance(data, dict) or data.get("format") != _FORMAT:
-            raise InputError(f"{path} is not a snapshot in the format {_FORMAT}. {way_on}")
+            raise InputError(t("{} is not a snapshot in the format {}. {}", path, _FORMAT, way_on))
         snapshot = TypeAdapter(Snapshot).validate_python(data)
     except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not a whole snapshot: {' '.join(str(error).split()[:12])}. {way_on}") from error
+        cause = " ".join(str(error).split()[:12])
+        raise InputError(t("{} is not a whole snapshot: {}. {}", path, cause, way_on)) from error
     if (pace := snapshot.pace) and not _sound(pace):
-        raise InputError(f"{path} holds a time or count that no profile can have. {way_on}")
+        raise InputError(t("{} holds a time or count that no profile can have. {}", path, way_on))
     return snapshot
 
 

@@ -52,15 +52,25 @@ def test_a_saved_again_table_gives_the_same_figures(tmp_path, saved):
         (text([task("Op", 0, "1,234")]), "'1,234' is ambiguous"),
         (CLEAN.replace("1234.567", "-4"), "line 32: the duration '-4' is not a number"),
         (CLEAN.replace("1234.567", "inf"), "is not a number"),
+        (CLEAN.replace("1234.567", "9e15"), "holds times of centuries"),
         (CLEAN.replace("Duration(us)", "Duration(ms)"), "no column 'Duration(us)'"),
         (CLEAN.replace("aclnnOpC", '"aclnnOpC', 1), "line 4: a quote is never closed"),
         (CLEAN.encode("utf-16-le").decode(), "not CSV text in UTF-8"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_spoilt_table_is_refused_with_its_cause(tmp_path, saved, words):
     with pytest.raises(InputError, match=re.escape(words)):
         analyse(write(tmp_path, saved))
+
+
+@pytest.mark.parametrize("rows", [1, 7, len(ROWS)])
+def test_a_table_that_is_read_in_parts_gives_the_same_result(tmp_path, monkeypatch, rows):
+    path = write(tmp_path, CLEAN.replace("100.5", "N/A", 1))
+    whole = analyse(path)
+    monkeypatch.setattr("passgate.analysis.npu._table._ROWS_AT_ONCE", rows)
+    assert analyse(path) == whole
+    assert "line 2 has no start time or duration" in whole.summary
 
 
 def test_start_times_cut_to_15_digits_are_named(tmp_path):

@@ -8,6 +8,7 @@ from passgate.analysis.npu._tasks import read_traces
 from passgate.analysis.npu.analyse import analyse
 from passgate.analysis.npu.timeline import draw, occupancy
 from passgate.analysis.verdicts import plain
+from passgate.language import speaking
 from tests.analysis.npu.made import healthy, kernel, task, write
 
 MARKUP = "<b>|$x$&"
@@ -16,7 +17,7 @@ MARKUP = "<b>|$x$&"
 def test_occupancy_counts_overlap_once(tmp_path):
     (recording,), _ = locate(write(tmp_path, [task("A", 0, 10), task("A", 5, 10), task("A", 35, 5)]))
     tasks = read_traces(recording)[0].tasks
-    assert occupancy(tasks, tasks[0].start, 40_000, 4).tolist() == [1, 0.5, 0, 0.5]
+    assert occupancy(tasks, tasks.start[0], 40_000, 4).tolist() == [1, 0.5, 0, 0.5]
 
 
 def test_a_big_timeline_is_small_and_names_stay_text(tmp_path):
@@ -36,7 +37,8 @@ def test_devices_and_cores_get_their_own_lanes(tmp_path):
 @pytest.mark.parametrize("zh", [False, True])
 def test_the_fragment_shows_every_kind(tmp_path, zh):
     def shown(path):
-        return render("findings/npu.md.j2", result=plain(analyse(path, path)), zh=zh)
+        with speaking("zh" if zh else "en"):
+            return render("findings/npu.md.j2", result=plain(analyse(path, path)))
 
     npu = shown(write(tmp_path / "npu", [task(MARKUP, 0, 5, Device_id=0), task("Add", 0, 4, Device_id=1)]))
     assert "| `<b>\\|$x$&`" in npu
