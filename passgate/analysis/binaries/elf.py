@@ -1,64 +1,69 @@
-"""What an ELF file says about how it was built."""
+"""The one reader of ELF files, which is pyelftools, and what a file says about how it was built."""
 
 from __future__ import annotations
 
-import mmap
 import os
 import re
-import shutil
 import struct
-import subprocess
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-_EXECUTABLE, _SHARED = 2, 3
-_PT_DYNAMIC, _PT_NOTE = 2, 4
-_BUILD_ID = re.compile(rb"\x04\0{3}([\x08-\x40])\0{3}\x03\0{3}GNU\0", re.DOTALL)
+from elftools.common.exceptions import DWARFError, ELFError
+from elftools.construct import ConstructError
+from elftools.elf.elffile import ELFFile
+from elftools.elf.notes import iter_notes
+
+_DAMAGE = (ELFError, DWARFError, ConstructError, struct.error, zlib.error)
+_WRONG_VALUES = (ArithmeticError, AssertionError, LookupError, MemoryError, OSError, TypeError, ValueError)
 _PRODUCER = re.compile(rb"GNU C\+\+\d* \d[^\0]{0,4096}")
-_ATTRIBUTE = re.compile(r"DW_AT_(producer|name|comp_dir) *: (?:\([^)\n]*\):? )*(.*)")
+
+
+class UnreadableElf(ValueError):
+    """The file is damaged, or no ELF file."""
 
 
 class Unit(NamedTuple):
-    """One source file, if its name is known, and the flags that it was compiled with."""
+    """One source file, and the flags that it was compiled with."""
 
-    file: Path | None
+    file: Path
     flags: str
 
 
-def _header(path: Path) -> bytes:
+@contextmanager
+def open_elf(path: Path) -> Iterator[ELFFile]:
+    """pyelftools reads lazily, so what goes wrong inside the block becomes an UnreadableElf too."""
     with path.open("rb") as file:
-        return file.read(4096)
+        try:
+            yield ELFFile(file)
+        except (*_DAMAGE, *_WRONG_VALUES) as error:
+            raise UnreadableElf(str(error)) from error
 
 
 def is_loadable(path: Path) -> bool:
     """Whether it is a program or a shared library, and not an object file or data."""
-    header = _header(path) if path.is_file() else b""
-    return header.startswith(b"\x7fELF") and len(header) >= 64 and header[16] + header[17] in (_EXECUTABLE, _SHARED)
+    if path.is_file():
+        with suppress(UnreadableElf), open_elf(path) as elf:
+            return elf["e_type"] in ("ET_EXEC", "ET_DYN")
+    return False
 
 
 def is_static(path: Path) -> bool:
     """Whether it runs without the dynamic loader, which then has nothing to say about it."""
-    header = _header(path)
-    if header[4:6] != b"\x02\x01":  # only 64-bit little-endian files are looked into
-        return False
-    (offset,), (size, count) = struct.unpack_from("<Q", header, 32), struct.unpack_from("<HH", header, 54)
-    return all(
-        header[offset + size * n : offset + size * n + 4] != _PT_DYNAMIC.to_bytes(4, "little") for n in range(count)
-    )
+    with suppress(UnreadableElf), open_elf(path) as elf:
+        return not list(elf.iter_segments("PT_DYNAMIC"))
+    return False
 
 
 def build_id(path: Path) -> bytes | None:
     """The linker's hash of what it linked, which outlives `strip` and `patchelf`. None if the file has none."""
-    header = _header(path)
-    if len(header) < 64 or not header.startswith(b"\x7fELF\x02\x01"):
-        return None
-    (table,), (size, count) = struct.unpack_from("<Q", header, 32), struct.unpack_from("<HH", header, 54)
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        for entry in range(table, min(table + size * count, len(data) - 40), size or 1):
-            kind, start, length = struct.unpack_from("<I4xQ16xQ", data, entry)
-            if kind == _PT_NOTE and (note := _BUILD_ID.search(notes := data[start : start + length])):
-                return notes[note.end() : note.end() + note[1][0]]
+    with suppress(UnreadableElf), open_elf(path) as elf:
+        for segment in elf.iter_segments("PT_NOTE"):
+            for note in iter_notes(elf, segment["p_offset"], segment["p_filesz"]):
+                if note["n_type"] == "NT_GNU_BUILD_ID" and 8 <= note["n_descsz"] <= 64:
+                    return bytes.fromhex(note["n_desc"])
     return None
 
 
@@ -68,26 +73,21 @@ def optimises(flags: str) -> bool:
     return bool(levels) and levels[-1] not in ("0", "g")
 
 
-def recorded_flags(paths: Iterable[Path]) -> set[str]:
-    """The g++ command lines in these files' debug information; none if they have none."""
-    found: set[str] = set()
-    for path in paths:
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            found.update(match.decode(errors="replace") for match in _PRODUCER.findall(data) if b" -" in match)
-    return found
-
-
 def compiled_units(paths: Iterable[Path]) -> list[Unit]:
-    """The units that g++ recorded in these files. Without readelf, there is one for each distinct command line."""
-    if not shutil.which("readelf"):
-        return [Unit(None, flags) for flags in sorted(recorded_flags(paths))]
-    env = os.environ | {"DEBUGINFOD_URLS": "", "LC_ALL": "C"}
-    units = []
-    for path in paths:
-        command = ["readelf", "--debug-dump=info", "--dwarf-depth=1", str(path.absolute())]
-        text = subprocess.run(command, env=env, capture_output=True, check=False).stdout
-        for entry in os.fsdecode(text).split("Compilation Unit @"):
-            found = dict(_ATTRIBUTE.findall(entry))
-            if (flags := found.get("producer", "")).startswith("GNU C++") and " -" in flags:
-                units.append(Unit(Path(found.get("comp_dir", ""), found.get("name", "")), flags))
-    return list(dict.fromkeys(units))
+    """The units that g++ recorded in these files' debug information."""
+    units = (unit for path in paths for unit in _units(path))
+    return list(dict.fromkeys(unit for unit in units if unit.flags.startswith("GNU C++") and " -" in unit.flags))
+
+
+def _units(path: Path) -> Iterator[Unit]:
+    with suppress(UnreadableElf), open_elf(path) as elf:
+        if not elf.has_dwarf_info(strict=True):
+            return
+        for unit in elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False).iter_CUs():
+            entries = unit.get_top_DIE().attributes.items()
+            texts = {str(key): os.fsdecode(each.value) for key, each in entries if isinstance(each.value, bytes)}
+            folder, flags = Path(texts.get("DW_AT_comp_dir", "")), texts.get("DW_AT_producer", "")
+            split = texts.get("DW_AT_dwo_name") or texts.get("DW_AT_GNU_dwo_name")  # -gsplit-dwarf puts the flags there
+            if split and (folder / split).is_file() and (producer := _PRODUCER.search((folder / split).read_bytes())):
+                flags = os.fsdecode(producer[0])
+            yield Unit(folder / texts.get("DW_AT_name", split or ""), flags)

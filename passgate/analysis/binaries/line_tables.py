@@ -1,26 +1,31 @@
 """Where the code of given source lines is in a program or library, by its DWARF line tables (versions 2 to 5).
 
-Only `.debug_line` is read, and only the tables that name a wanted file are run. A general reader makes an object for
-each row, and a large C++ library has millions.
+Only `.debug_line` is read, and only the tables that name a wanted file are run. pyelftools finds the sections, but
+its own reader of the tables takes 40 times as long: it makes an object for each row, and a C++ library has millions.
 """
 
 from __future__ import annotations
 
-import mmap
+import functools
 import os
-import struct
-import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from passgate.errors import InputError
+from elftools.common.exceptions import ELFCompressionError
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
 
-_EXECUTABLE, _COMPRESSED, _NO_BITS = 0x4, 0x800, 8
+from passgate.analysis.binaries.elf import UnreadableElf, open_elf
+from passgate.errors import InputError
+from passgate.language import t
+
 _PATH, _DIRECTORY = 1, 2
 _STRING, _NUMBER = 0x08, 0x0F
 _STRING_SECTIONS = {0x0E: ".debug_str", 0x1F: ".debug_line_str"}
 _SIZES = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16}
+
+_Sections = Callable[[str], bytes]
 
 
 @dataclass
@@ -35,50 +40,42 @@ class Found:
 def find_lines(path: Path, wanted: Mapping[str, Collection[int]], source_of: Callable[[str], str | None]) -> Found:
     """`source_of` turns a path as the compiler recorded it into a key of `wanted`."""
     found = Found()
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        try:
-            elf = _Elf(data)
-            for table in _tables(elf):
+    try:
+        with open_elf(path) as elf:
+            shift = functools.partial(_shift, _code(elf))
+            for table in _tables(functools.cache(functools.partial(_section, elf))):
                 found.has_tables = True
                 named = {number: source_of(name) for number, name in table.files.items()}
                 files = {number: name for number, name in named.items() if name and name in wanted}
                 found.files.update(files.values())
                 lines = {number: wanted[name] for number, name in files.items()}
-                for offset, number, line in _rows(table, lines, elf.shift) if lines else ():
+                for offset, number, line in _rows(table, lines, shift) if lines else ():
                     found.places.setdefault(offset, set()).add(f"{files[number]}:{line}")
-        except (ValueError, LookupError, ZeroDivisionError, struct.error, zlib.error) as error:
-            raise InputError(f"The line tables of {path.name} cannot be read: {error}.") from error
+    except UnreadableElf as error:
+        raise InputError(t("The line tables of {} cannot be read: {}.", path.name, error)) from error
     return found
 
 
-class _Elf:
-    def __init__(self, data: mmap.mmap) -> None:
-        if data[:6] != b"\x7fELF\x02\x01":
-            raise ValueError("it is not a 64-bit little-endian file")
-        (table,), (size, count, names) = struct.unpack_from("<Q", data, 40), struct.unpack_from("<3H", data, 58)
-        headers = [struct.unpack_from("<2I4Q", data, table + size * n) for n in range(count)]
-        self.data = data
-        self._sections = {_text(data, headers[names][4] + header[0]): header[1:] for header in headers}
-        self._code = [header[3:] for header in headers if header[2] & _EXECUTABLE and header[1] != _NO_BITS]
-        self._unpacked: dict[str, bytes] = {}
-
-    def section(self, name: str) -> tuple[bytes | mmap.mmap, int, int]:
-        """What holds the section, with its start and end there."""
-        _, flags, _, start, size = self._sections.get(name, (0, 0, 0, 0, 0))
-        if not flags & _COMPRESSED:
-            return self.data, start, start + size
-        if self.data[start] != 1:
-            raise ValueError("they are compressed, and not with zlib. Build Debug with -gz=zlib or -gz=none")
-        if name not in self._unpacked:
-            self._unpacked[name] = zlib.decompress(self.data[start + 24 : start + size])
-        return self._unpacked[name], 0, len(self._unpacked[name])
-
-    def shift(self, address: int) -> int | None:
-        """What turns this address into a file offset. None if no code is there: the linker has discarded it."""
-        return next((offset - start for start, offset, size in self._code if start <= address < start + size), None)
+def _section(elf: ELFFile, name: str) -> bytes:
+    if not elf.little_endian:
+        raise ValueError(t("it is not a little-endian file"))
+    try:
+        return section.data() if (section := elf.get_section_by_name(name)) else b""
+    except ELFCompressionError as error:
+        raise ValueError(t("they are compressed, and not with zlib. Build Debug with -gz=zlib or -gz=none")) from error
 
 
-def _text(data: bytes | mmap.mmap, at: int) -> str:
+def _code(elf: ELFFile) -> list[tuple[int, int, int]]:
+    code = (each for each in elf.iter_sections("SHT_PROGBITS") if each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR)
+    return [(each["sh_addr"], each["sh_offset"], each["sh_size"]) for each in code]
+
+
+def _shift(code: list[tuple[int, int, int]], address: int) -> int | None:
+    """What turns this address into a file offset. None if no code is there: the linker has discarded it."""
+    return next((offset - start for start, offset, size in code if start <= address < start + size), None)
+
+
+def _text(data: bytes, at: int) -> str:
     return os.fsdecode(data[at : data.find(b"\0", at)])
 
 
@@ -119,20 +116,20 @@ class _Table:
     """How many operands each standard opcode takes, by its number."""
 
 
-def _tables(elf: _Elf) -> Iterator[_Table]:
-    data, at, end = elf.section(".debug_line")
-    while at < end:
-        (length,), width, at = struct.unpack_from("<I", data, at), 4, at + 4
+def _tables(sections: _Sections) -> Iterator[_Table]:
+    reader = _Reader(sections(".debug_line"))
+    while reader.at < len(reader.data):
+        length, width = reader.fixed(4), 4
         if length == 0xFFFFFFFF:
-            (length,), width, at = struct.unpack_from("<Q", data, at), 8, at + 8
+            length, width = reader.fixed(8), 8
         if length:
-            yield _table(_Reader(data[at : at + length]), width, elf)
-        at += length
+            yield _table(_Reader(reader.data[reader.at : reader.at + length]), width, sections)
+        reader.at += length
 
 
-def _table(reader: _Reader, width: int, elf: _Elf) -> _Table:
+def _table(reader: _Reader, width: int, sections: _Sections) -> _Table:
     if not 2 <= (version := reader.fixed(2)) <= 5:
-        raise ValueError(f"they are of DWARF version {version}. Build Debug with -gdwarf-5")
+        raise ValueError(t("they are of DWARF version {}. Build Debug with -gdwarf-5", version))
     reader.at += 2 * (version == 5)
     program = reader.fixed(width) + reader.at
     instruction_size = reader.fixed(1)
@@ -141,9 +138,9 @@ def _table(reader: _Reader, width: int, elf: _Elf) -> _Table:
     operands = [0, *(reader.fixed(1) for _ in range(reader.fixed(1) - 1))]
     files = {}
     if version == 5:
-        folders = [name for name, _ in _entries(reader, width, elf)]
+        folders = [name for name, _ in _entries(reader, width, sections)]
         folders[1:] = [os.path.join(folders[0], name) for name in folders[1:]]  # noqa: PTH118 (Path is slow)
-        for number, (name, folder) in enumerate(_entries(reader, width, elf)):
+        for number, (name, folder) in enumerate(_entries(reader, width, sections)):
             files[number] = os.path.join(folders[folder], name)  # noqa: PTH118
     else:
         folders = ["", *iter(reader.text, "")]
@@ -153,15 +150,14 @@ def _table(reader: _Reader, width: int, elf: _Elf) -> _Table:
     return _Table(files, reader.data[program:], instruction_size, line_base, line_range, operands)
 
 
-def _entries(reader: _Reader, width: int, elf: _Elf) -> Iterator[tuple[str, int]]:
+def _entries(reader: _Reader, width: int, sections: _Sections) -> Iterator[tuple[str, int]]:
     """DWARF 5's list of folders or files: each name, with the number of its folder."""
     columns = [(reader.number(), reader.number()) for _ in range(reader.fixed(1))]
     for _ in range(reader.number()):
         texts, numbers = {}, {}
         for content, form in columns:
             if form in _STRING_SECTIONS:
-                data, start, _ = elf.section(_STRING_SECTIONS[form])
-                texts[content] = _text(data, start + reader.fixed(width))
+                texts[content] = _text(sections(_STRING_SECTIONS[form]), reader.fixed(width))
             elif form == _STRING:
                 texts[content] = reader.text()
             else:

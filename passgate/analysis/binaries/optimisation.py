@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from passgate.analysis.binaries.elf import Unit, compiled_units, optimises
+from passgate.language import t
 
 _TEST = re.compile(r"(?<![a-z])(?:unit)?tests?(?![a-z])", re.IGNORECASE)
 
@@ -20,20 +21,18 @@ def optimisation(binaries: Sequence[Path], build_dir: Path, root: Path | None = 
     its own flags whatever the build type.
     """
     commands = build_dir / "compile_commands.json"
-    accounts = {"Its debug information": compiled_units(binaries), str(commands): _commands(commands)}
-    own = {
-        name: [unit for unit in units if root and _is_own(unit, root, build_dir)] for name, units in accounts.items()
-    }
-    for name, units in [*own.items(), *accounts.items()]:
+    accounts = {t("Its debug information"): compiled_units(binaries), str(commands): _commands(commands)}
+    own = [(name, [u for u in units if root and _is_own(u, root, build_dir)]) for name, units in accounts.items()]
+    for name, units in [*own, *accounts.items()]:
         if units:
             plain = [unit for unit in units if not optimises(unit.flags)]
             if 2 * len(plain) <= len(units):
                 return True, ""
-            example = f", such as {plain[0].file.name}" if plain[0].file else ""
-            return False, f"{name} shows {len(plain)} of {len(units)} source files compiled without -O{example}."
+            figures = name, len(plain), len(units), plain[0].file.name
+            return False, t("{} shows {} of {} source files compiled without -O, such as {}.", *figures)
     cache = build_dir / "CMakeCache.txt"
     if cache.is_file() and re.search(r"^CMAKE_BUILD_TYPE:\w+=Debug$", cache.read_text("utf-8", "replace"), re.I | re.M):
-        return False, f"{cache} has the build type Debug."
+        return False, t("{} has the build type Debug.", cache)
     return None, ""
 
 
@@ -49,8 +48,6 @@ def _commands(path: Path) -> list[Unit]:
 
 def _is_own(unit: Unit, root: Path, build_dir: Path) -> bool:
     """Tests are often built without -O to save time, and what lies in the build folder was fetched or generated."""
-    if not unit.file:
-        return False
     file, root, build_dir = (Path(os.path.realpath(path)) for path in (root / unit.file, root, build_dir))
     if not file.is_relative_to(root) or (build_dir != root and file.is_relative_to(build_dir)):
         return False

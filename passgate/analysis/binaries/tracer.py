@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import platform
 import shutil
 import struct
@@ -11,9 +12,11 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import shorten
 
 from passgate.analysis.binaries.elf import build_id
 from passgate.errors import ToolError
+from passgate.language import t
 
 Sites = Mapping[Path, Mapping[int, Collection[str]]]
 """For each program or library: offsets of instructions in the file, each with the names that it stands for."""
@@ -66,52 +69,50 @@ def watching(tracer: Path | None, sites: Sites, folder: Path) -> Iterator[Watch]
 
 def _entry(path: Path, places: Mapping[int, Collection[str]], names: list[Collection[str]]) -> bytes:
     """One file's part of the plan. Its breakpoints are numbered by their place in `names`."""
-    records = []
+    rows = []
     with path.open("rb") as file:
         link = build_id(path) or b""
         at = file.read(1 << 16).find(link)
         for offset in sorted(places):
             file.seek(offset)
             if not (original := file.read(4)).startswith(_TRAPS[platform.machine()]):
-                records.append(_SITE.pack(offset, original, len(names)))
+                rows.append(_SITE.pack(offset, original, len(names)))
                 names.append(places[offset])
     status = path.stat()
     identity = (at, len(link)) if at > 0 else (0, 0)
-    header = _FILE.pack(
-        bytes(Path(path.resolve().name)), link, *identity, status.st_ino, status.st_mtime_ns, len(records)
-    )
-    return header + b"".join(records)
+    header = _FILE.pack(os.fsencode(path.resolve().name), link, *identity, status.st_ino, status.st_mtime_ns, len(rows))
+    return header + b"".join(rows)
 
 
 def prepare(cache: Path) -> Path:
     """The tracer, compiled into that folder once, and seen to work here. Otherwise a ToolError says why not."""
     if platform.machine() not in _TRAPS:
-        raise ToolError(f"Lines can be watched on x86-64 and aarch64 only, and this machine is {platform.machine()}.")
+        raise ToolError(t("Lines can be watched on x86-64 and aarch64 only, not on {}.", platform.machine()))
     source = Path(__file__).with_name("_tracer.c")
     tracer = cache / f"tracer-{platform.machine()}-{hashlib.sha256(source.read_bytes()).hexdigest()[:16]}"
     cache.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=cache) as scratch:
         if not tracer.exists():
-            _compile(source, Path(scratch, "tracer")).replace(tracer)
+            compile_c(source, Path(scratch, "tracer"), "-O1").replace(tracer)
         empty = Path(scratch, "empty")
         empty.touch()
         try:
             done = subprocess.run([tracer, empty, empty, "true"], capture_output=True, errors="replace")
         except OSError as error:
-            raise ToolError(f"{tracer} cannot be run: {error.strerror}. Allow programs in that folder.") from error
+            raise ToolError(t("{} cannot be run: {}. Allow programs there.", tracer, error.strerror)) from error
         if done.returncode or empty.stat().st_size:
-            raise ToolError(
-                f"This machine does not let one process watch another ({done.stderr.strip() or 'no write access'}). "
-                "Allow ptrace: in Docker, with --cap-add=SYS_PTRACE; elsewhere, with kernel.yama.ptrace_scope=1."
-            )
+            detail = done.stderr.strip() or t("no write access")
+            way_on = t("Allow ptrace: in Docker with --cap-add=SYS_PTRACE, elsewhere with kernel.yama.ptrace_scope=1.")
+            raise ToolError(t("This machine does not let one process watch another ({}). {}", detail, way_on))
     return tracer
 
 
-def _compile(source: Path, program: Path) -> Path:
+def compile_c(source: Path, output: Path, *flags: str) -> Path:
+    """Builds one of passgate's own C files."""
     compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
     if not compiler:
-        raise ToolError("Watching lines needs a C compiler. Install one: `apt-get install gcc`.")
-    done = subprocess.run([compiler, "-O1", source, "-o", program], capture_output=True, errors="replace")
+        raise ToolError(t("{} needs a C compiler. Install one: `apt-get install gcc`.", source.name))
+    done = subprocess.run([compiler, source, "-o", output, *flags], capture_output=True, errors="replace")
     if done.returncode:
-        raise ToolError(f"{compiler} cannot compile {source}: {' '.join(done.stderr.split())[:300]} Install libc6-dev.")
-    return program
+        raise ToolError(t("{} cannot compile {}: {} Install libc6-dev.", compiler, source, shorten(done.stderr, 300)))
+    return output

@@ -1,13 +1,14 @@
 import hashlib
 import json
 import os
+import random
 import shutil
 import subprocess
 
 import pytest
 
 from passgate.analysis.binaries import loaded
-from passgate.analysis.binaries.elf import is_loadable, is_static
+from passgate.analysis.binaries.elf import build_id, compiled_units, is_loadable, is_static
 from passgate.analysis.binaries.optimisation import optimisation
 
 pytestmark = pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
@@ -67,10 +68,24 @@ def test_most_of_the_projects_own_units_decide(tmp_path, units, answer):
     assert optimisation([build / "lib.so"], build, tmp_path / "repo")[0] is answer
 
 
-def test_without_readelf_the_flags_are_still_seen(tmp_path, monkeypatch):
-    program = compile_to(tmp_path / "a", "int main() {}", "-g")
-    monkeypatch.setenv("PATH", "")
-    assert optimisation([program], tmp_path, tmp_path)[0] is False
+@pytest.mark.parametrize("flag", ["-gdwarf-4", "-gdwarf-5"])
+def test_flags_are_found_in_split_debug_information(tmp_path, flag):
+    program = compile_to(tmp_path / "a", "int main() {}", "-g", flag, "-gsplit-dwarf")
+    assert optimisation([program], tmp_path)[0] is False
+
+
+def test_a_damaged_file_says_nothing_and_raises_nothing(tmp_path):
+    path = compile_to(tmp_path / "a", "int main() {}", "-g", "-Wl,--build-id=0x0123456789abcdef")
+    assert build_id(path) == bytes.fromhex("0123456789abcdef")
+    whole, coin = path.read_bytes(), random.Random(1)
+    for _ in range(25):
+        data = bytearray(whole)
+        for at in coin.sample([*range(16, 900), *range(len(data) - 3000, len(data))], 30):
+            data[at] = coin.randrange(256)
+        path.write_bytes(data)
+        assert {type(is_static(path)), type(is_loadable(path)), type(compiled_units([path]))} == {bool, list}
+    path.write_bytes(whole[:40])
+    assert (is_loadable(path), build_id(path), compiled_units([path])) == (False, None, [])
 
 
 def test_kinds_of_file(tmp_path):
