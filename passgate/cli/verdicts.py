@@ -16,5 +16,9 @@ def add_strict(parser: argparse.ArgumentParser) -> None:
 
 def conclude(args: argparse.Namespace, result: Judged, text: str) -> Exit:
     emit(args, plain(result), text)
+    return exit_code(args, result.verdict)
+
+
+def exit_code(args: argparse.Namespace, verdict: str) -> Exit:
     warning = Exit.FAILED if args.strict else Exit.OK
-    return {"pass": Exit.OK, "warning": warning, "fail": Exit.FAILED, "inconclusive": Exit.REFUSED}[result.verdict]
+    return {"pass": Exit.OK, "warning": warning, "fail": Exit.FAILED, "inconclusive": Exit.REFUSED}[verdict]

@@ -16,6 +16,7 @@ from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
 from passgate.errors import Inconclusive, InputError, PassgateError
 from passgate.history.commits import Commits, content_id, worktrees
+from passgate.language import t
 
 _OF_THE_WORKLOAD = ("workload.command", "workload.args", "workload.env", "timings.reader", "timings.pattern")
 
@@ -27,6 +28,9 @@ class Records:
     """When a run timed the Pass that it is about, and that Pass."""
     left_out: list[dict[str, str]] = field(default_factory=list)
 
+    def omissions(self) -> list[str]:
+        return [t("Left out: {}: {}", each["dir"], each["why"]) for each in self.left_out]
+
 
 def read_runs(workspace: Workspace, further: Sequence[Path]) -> Records:
     records, commits, seen = Records(), Commits(), set()
@@ -37,10 +41,9 @@ def read_runs(workspace: Workspace, further: Sequence[Path]) -> Records:
                 continue
             reader = _Reader(run, commits)
             found = list(reader.measurements())
-        except (PassgateError, OSError) as error:
-            records.left_out.append({"run": folder.name, "dir": str(folder), "why": str(error).strip()})
-        except (LookupError, TypeError, ValueError):  # a journal can be sealed by anybody
-            records.left_out.append({"run": folder.name, "dir": str(folder), "why": "Its journal is not understood."})
+        except (PassgateError, OSError, LookupError, TypeError, ValueError) as error:  # anybody can seal a journal
+            why = str(error) if isinstance(error, PassgateError | OSError) else t("Its journal is not understood.")
+            records.left_out.append({"run": folder.name, "dir": str(folder), "why": why.strip()})
         else:
             seen.add(run.history.start["hash"])
             records.subjects += reader.subjects
@@ -56,7 +59,7 @@ def _folders(workspace: Workspace, further: Sequence[Path]) -> dict[Path, tuple[
         patterns = ("journal.jsonl", "[!.]*/journal.jsonl", ".passgate/runs/[!.]*/journal.jsonl")
         folders = sorted(path.parent.resolve() for pattern in patterns for path in given.glob(pattern))
         if not folders:
-            raise InputError(f"--runs {given}: there is no run in it. Name a run's folder, or one that holds runs.")
+            raise InputError(t("--runs {}: there is no run in it. Name a run's folder, or one that holds runs.", given))
         found += [(Workspace.of_runs(folder.parent) or workspace, folder) for folder in folders]
     return {folder.resolve(): (home, folder) for home, folder in found}
 
@@ -70,7 +73,7 @@ class _Reader:
 
     def measurements(self) -> Iterator[tuple[str, Measurement]]:
         if line := self.run.journal.damaged_line:
-            raise Inconclusive(f"Line {line} of its journal is not as it was written.")
+            raise Inconclusive(t("Line {} of its journal is not as it was written.", line))
         for receipt in self._done:
             step = self.run.flow.by_id[receipt.step]
             if step.task == "time_passes" and "samples" in receipt.facts and not step.with_probe:
@@ -82,7 +85,7 @@ class _Reader:
         """Damage that the run has fixed since costs only the attempt that it was in."""
         damaged = rules.damage(self.run, receipt)
         if damaged and self.run.history.latest.get((receipt.step, receipt.round)) is receipt:
-            raise Inconclusive(f"The evidence of '{receipt.step}' is not as it was recorded: {some(damaged)}.")
+            raise Inconclusive(t("The evidence of '{}' is not as it was recorded: {}.", receipt.step, some(damaged)))
         return not damaged
 
     def _argument(self, receipt: Receipt, name: str) -> Receipt | None:
@@ -94,7 +97,8 @@ class _Reader:
     def _timed(self, receipt: Receipt) -> Iterator[tuple[str, Measurement]]:
         facts, build = receipt.facts, self._argument(receipt, "build")
         times = [sample["pass_us"] for sample in facts["samples"]]
-        own = self._measurement(receipt, receipt, build, "baseline" if build else "survey", times, facts["average"])
+        role: Role = "baseline" if build else "survey"
+        own = self._measurement(receipt, receipt, build, role, times, facts["average"]["count"])
         self.subjects.append((receipt.time, facts["pass"]))
         yield facts["pass"], own
         for row in facts["passes"]:  # of the other Passes, only the middle run is on record
@@ -108,7 +112,8 @@ class _Reader:
         sides: list[tuple[Role, str]] = [("baseline", "before"), ("candidate", "after")]
         for index, (role, average) in enumerate(sides[: 1 + self._was_accepted(receipt)]):
             build, times = self._argument(receipt, role), [pair[index] for pair in facts["times_us"]]
-            yield timings.facts["pass"], self._measurement(receipt, timings, build, role, times, facts[average])
+            count = facts[average]["count"]
+            yield timings.facts["pass"], self._measurement(receipt, timings, build, role, times, count)
 
     def _was_accepted(self, receipt: Receipt) -> bool:
         """In a loop, a later step may still reject it, until the round has ended."""
@@ -122,13 +127,7 @@ class _Reader:
         return next((each for each in earlier if self.run.flow.by_id[each.step].task == "environment"), None)
 
     def _measurement(
-        self,
-        receipt: Receipt,
-        timings: Receipt,
-        build: Receipt | None,
-        role: Role,
-        times: list[float],
-        average: dict[str, int],
+        self, receipt: Receipt, timings: Receipt, build: Receipt | None, role: Role, times: list[float], count: int
     ) -> Measurement:
         environment = self._environment(receipt)
         began_on, source = environment.facts["commit"] if environment else None, (build or receipt).source
@@ -142,7 +141,7 @@ class _Reader:
             role=role,
             time=receipt.time,
             times_us=[max(1, us) for us in times],
-            executions=average["count"],
+            executions=count,
             code=of_value([source, loaded]),
             source=source,
             commit=found[0] if found else None,
@@ -164,13 +163,14 @@ class _Reader:
         paths = filter(None, [script, *settings.get("workload.inputs", [])])
         contents = [self._content(timings, path, environment) for path in paths]
         words = command.split() if isinstance(command, str) else command
-        host = environment.facts if environment else None
+        host = environment.facts if environment else {}
+        kind = t("{} cores of {}, {:.0f} GB", host["cores"], host["cpu"], host["memory_bytes"] / 1e9) if host else ""
         return Conditions(
             workload=Path(script or words[0]).name,
             workload_digest=of_value([[settings.get(key) for key in _OF_THE_WORKLOAD], contents]),
             size=settings.get("workload.size") or max(settings.get("scale.sizes") or [], default=None),
             build=build.facts["type"] if build else "installed",
-            machine=f"{host['cores']} cores of {host['cpu']}, {host['memory_bytes'] / 1e9:.0f} GB" if host else None,
+            machine=kind or None,
         )
 
     def _content(self, timings: Receipt, path: str, environment: Receipt | None) -> list[str | None]:

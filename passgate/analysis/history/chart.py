@@ -15,9 +15,11 @@ from passgate._util.charts import BLUE, GREY, RED, canvas
 from passgate._util.templating import writable
 from passgate.analysis.history.model import Series
 from passgate.analysis.timings.units import time_tick
+from passgate.language import t
 
 MOST_PANELS = 6
 _MOST_LABELS = 24
+_OFFSET = "offset points"  # not a message
 _LOG_SCALE_FROM = 20
 
 
@@ -27,8 +29,10 @@ def draw(name: str, series: Sequence[Series]) -> str:
     with canvas(out, 0.4 + 3 * len(shown), "") as unused:
         figure = unused.figure
         unused.remove()
-        left_out = f" (the latest {len(shown)} of {len(series)} series)" if len(shown) < len(series) else ""
-        figure.suptitle(writable(f"{name}, in one run of the workload{left_out}"), x=0.01, ha="left", weight="bold")
+        title = t("{}, in one run of the workload", name)
+        if len(shown) < len(series):
+            title = t("{} (the latest {} of {} series)", title, len(shown), len(series))
+        figure.suptitle(writable(title), x=0.01, ha="left", weight="bold")
         for axes, each in zip(figure.subplots(len(shown), squeeze=False).flat, shown, strict=True):
             _panel(axes, each)
     return out.getvalue()
@@ -51,9 +55,9 @@ def _panel(axes: Axes, series: Series) -> None:
         if first.change and first.is_regression:
             axes.plot(x, means[x], "^", color=RED, markersize=9)
             words = f"{first.measurement.label} " * (step > 1) + f"{first.change.change:+.0%}"
-            axes.annotate(words, (x, means[x]), (0, 9), textcoords="offset points", ha="center", color=RED)
+            axes.annotate(words, (x, means[x]), (0, 9), textcoords=_OFFSET, ha="center", color=RED)
     if max(times) > _LOG_SCALE_FROM * min(times):
-        axes.set(yscale="log", ylim=(min(times) / 1.8, max(times) * 3), ylabel="logarithmic scale")
+        axes.set(yscale="log", ylim=(min(times) / 1.8, max(times) * 3), ylabel=t("logarithmic scale"))
         axes.yaxis.set_minor_locator(NullLocator())
     else:
         axes.set_ylim(0, 1.2 * max(times))

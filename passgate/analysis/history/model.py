@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Literal
 
+from passgate.language import t
+
 Role = Literal["survey", "baseline", "candidate"]
 
 
@@ -21,14 +23,15 @@ class Conditions:
     machine: str | None
 
     def __str__(self) -> str:
-        size = f" at size {self.size:,}" if self.size else ""
-        machine = self.machine or "a machine that was not recorded"
-        return f"{self.workload} ({self.workload_digest[:6]}){size}, {self.build} build, on {machine}"
+        workload = f"{self.workload} ({self.workload_digest[:6]})"
+        sized = t("{} at size {:,}", workload, self.size) if self.size else workload
+        build = t("installed build") if self.build == "installed" else t("{} build", self.build)
+        return t("{}, {}, on {}", sized, build, self.machine or t("a machine that was not recorded"))
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """Runs of the workload on one build, in one sitting."""
+    """Runs of the workload on one build, one after another."""
 
     conditions: Conditions
     run: str
@@ -59,7 +62,7 @@ class Measurement:
     def label(self) -> str:
         if self.commit:
             return self.commit[:8]
-        return f"{self.based_on[:8]}+" if self.based_on else "no commit"
+        return f"{self.based_on[:8]}+" if self.based_on else t("no commit")
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,20 @@
 """Marking the sources at which a Pass became slower, from times that were not taken in pairs.
 
-Such times have two kinds of noise. The runs of one sitting scatter, which a t bound covers. And the machine drifts
-between sittings, which shows only where one source was measured again, and may be far larger.
+Such times have two kinds of noise. The runs of one measurement scatter, which a t bound covers. And the machine
+drifts between measurements, which shows only where one source was measured again, and may be far larger.
 """
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
+from dataclasses import dataclass
 from statistics import fmean, median, variance
 
+import pandas
 from scipy.special import stdtrit
 
-from passgate.analysis.history.model import Change, Conditions, Measurement, Point, Series
+from passgate.analysis.history.model import Change, Measurement, Point, Series
 
 LEAST_LOSS = 0.10
 CONFIDENCE = 0.99
@@ -29,18 +29,15 @@ Descends = Callable[[Measurement, Measurement], bool]
 
 def by_conditions(measurements: Iterable[Measurement]) -> list[list[Measurement]]:
     """The group that was measured last comes last."""
-    groups: dict[Conditions, list[Measurement]] = defaultdict(list)
-    for measurement in sorted(measurements, key=lambda each: each.time):
-        groups[measurement.conditions].append(measurement)
-    return sorted(groups.values(), key=lambda group: group[-1].time)
+    ordered = pandas.Series(sorted(measurements, key=lambda each: each.time))
+    groups = (list(group) for _, group in ordered.groupby(ordered.map(lambda each: each.conditions), sort=False))
+    return sorted(groups, key=lambda group: group[-1].time)
 
 
 def judge_series(ordered: Sequence[Measurement], descends: Descends = lambda _, __: True) -> Series:
     """The measurements share their conditions, and each comes after those that it descends from."""
-    by_code: dict[str, list[Measurement]] = defaultdict(list)
-    for measurement in ordered:
-        by_code[measurement.code].append(measurement)
-    gaps = [abs(_log(a) - _log(b)) for same in by_code.values() for a, b in pairwise(same)]
+    logs = pandas.Series(list(map(_log, ordered)), [each.code for each in ordered])
+    gaps = logs.groupby(level=0).diff().dropna().abs().tolist()
     noise = _Noise(_scatter(ordered), DRIFTS * median(gaps) if gaps else 0, len(gaps))
 
     sources, judged = _by_source(ordered), []
@@ -77,24 +74,26 @@ def _log(measurement: Measurement) -> float:
 
 
 def _scatter(measurements: Sequence[Measurement]) -> tuple[float, int]:
-    """The pooled deviation of log time within a sitting, and its degrees of freedom."""
+    """The pooled deviation of log time within a measurement, and its degrees of freedom."""
     logs = [list(map(math.log, each.times_us)) for each in measurements if len(each.times_us) > 1]
     degrees = sum(len(each) - 1 for each in logs)
     return math.sqrt(sum(variance(each) * (len(each) - 1) for each in logs) / max(1, degrees)), degrees
 
 
+@dataclass(frozen=True)
 class _Noise:
-    def __init__(self, scatter: tuple[float, int], drift: float, gaps: int) -> None:
-        self._scatter, self._drift, self._gaps = scatter, drift, gaps
+    scatter: tuple[float, int]
+    drift: float
+    gaps: int
 
     def between(self, before: list[Measurement], now: list[Measurement]) -> float | None:
         """The difference in log time that noise explains."""
         own = _scatter([*before, *now])
-        deviation, degrees = own if own[1] >= _FEWEST_DEGREES else self._scatter
+        deviation, degrees = own if own[1] >= _FEWEST_DEGREES else self.scatter
         if degrees < _FEWEST_DEGREES:
-            return self._drift if self._gaps >= _FEWEST_GAPS else None
+            return self.drift if self.gaps >= _FEWEST_GAPS else None
         weight = sum(fmean(1 / len(each.times_us) for each in side) / len(side) for side in (before, now))
-        return max(self._drift, float(stdtrit(degrees, CONFIDENCE)) * deviation * math.sqrt(weight))
+        return max(self.drift, float(stdtrit(degrees, CONFIDENCE)) * deviation * math.sqrt(weight))
 
 
 def _compare(before: list[Measurement], now: list[Measurement], noise: _Noise) -> Change:

@@ -33,12 +33,10 @@ def candidates(tasks: DataFrame) -> tuple[list[Share], list[Share]]:
     rows = list(map(Task, *(tasks[column].tolist() for column in Task._fields)))
     streams = [[rows[at] for at in each] for each in tasks.groupby(["step", "stream"], sort=False).indices.values()]
     runs = (run for stream in streams for run in _fusable(stream))
-    fused = DataFrame(
-        [(" + ".join(task.type for task in run), sum(task.ns for task in run)) for run in runs], columns=["types", "ns"]
-    )
+    fused = [(" + ".join(task.type for task in run), sum(task.ns for task in run)) for run in runs]
     pairs = [(one.type, other.type, min(one.ns, other.ns)) for stream in streams for one, other in _independent(stream)]
     beside = functools.partial(t, phrase("{} beside {}"))
-    fusion = ranked(fused, total(tasks), "types")
+    fusion = ranked(DataFrame(fused, columns=["types", "ns"]), total(tasks), "types")
     parallel = ranked(DataFrame(pairs, columns=["one", "other", "ns"]), total(tasks), "one", "other", name=beside)
     least = mark("candidate_pct")
     return [each for each in fusion if each.share_pct >= least], [each for each in parallel if each.share_pct >= least]

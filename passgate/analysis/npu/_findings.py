@@ -70,11 +70,8 @@ def _cores(profile: NpuProfile) -> _Found:
             few, names = mark("narrow_blocks"), _names(cores.narrow)
             yield "narrow", t("{:.1f}% of compute time runs on {:g} cores or fewer: {}.", share, few, names), True
     if profile.types_from_names:
-        yield (
-            "level",
-            t("No cores are recorded, as at Level0: types come from names, and AI CPU use is unknown."),
-            False,
-        )
+        text = t("No cores are recorded, as at Level0: types come from names, and AI CPU use is unknown.")
+        yield "level", text, False
     if profile.fusion:
         yield "fusion", t("Fusion candidates: {}.", _names(profile.fusion)), False
     if profile.second_stream:

@@ -21,13 +21,7 @@ _BASIC = {
     "frequency": ["Current Freq"],
     "rated_frequency": ["Rated Freq"],
 }
-_PIPES = {
-    "block": ["block_id"],
-    "part": ["sub_block_id"],
-    "aic": ["aic_time(us)"],
-    "aiv": ["aiv_time(us)"],
-    **{pipe: [pipe] for pipe in PIPES},
-}
+_CORES = {"block": ["block_id"], "part": ["sub_block_id"], "aic": ["aic_time(us)"], "aiv": ["aiv_time(us)"]}
 _MOST_KERNELS = 20
 
 
@@ -60,7 +54,7 @@ def measure_kernels(files: list[Path]) -> NpuProfile:
 
 def _read(file: Path, flaws: list[str]) -> list[Kernel]:
     sides, ratios = _read_pipes(file, flaws)
-    pipe = max(ratios, key=ratios.__getitem__, default=None)
+    pipe, ratio = max(ratios.items(), key=lambda item: item[1], default=(None, None))
     # A mixed kernel's cube and vector cores do different work, so each side is held against itself.
     spread = max((round(max(side.values()) / min(side.values()), 3) for side in sides if side), default=None)
     cores = {core: us for side in sides for core, us in side.items()}
@@ -70,9 +64,7 @@ def _read(file: Path, flaws: list[str]) -> list[Kernel]:
     flaws += table.left_out(rows.index.difference(timed.index).tolist())
     numbers = (table.numbers(timed[each]).fillna(0) for each in ("duration", "blocks", "frequency", "rated_frequency"))
     return [
-        Kernel(
-            name, device, us, int(blocks) or None, pipe, ratios[pipe] if pipe else None, spread, cores, 0 < now < rated
-        )
+        Kernel(name, device, us, int(blocks) or None, pipe, ratio and round(ratio, 3), spread, cores, 0 < now < rated)
         for name, device, us, blocks, now, rated in zip(timed["name"], timed.device, *numbers, strict=True)
     ]
 
@@ -81,10 +73,10 @@ def _read_pipes(basic: Path, flaws: list[str]) -> tuple[list[dict[str, float]], 
     """Each core's time on the cube and on the vector side, and each pipe's mean ratio."""
     if not (files := originals(basic.parent, "pipeutilization")):
         return [], {}
-    with open_table(files[0], _PIPES, ("block",)) as table:
+    with open_table(files[0], _CORES | {pipe: [pipe] for pipe in PIPES}, ("block",)) as table:
         rows = pandas.concat(table)
     flaws += table.left_out()
     cores = {side: zip(rows.block, rows.part, table.numbers(rows[side]), strict=True) for side in ("aic", "aiv")}
     sides = [{f"{block} {part or side}": us for block, part, us in each if us > 0} for side, each in cores.items()]
     means = pandas.Series({pipe: table.numbers(rows[pipe]).mean() for pipe in PIPES if pipe in table.found}).dropna()
-    return sides, {str(pipe): round(mean, 3) for pipe, mean in means.items()}
+    return sides, {str(pipe): mean for pipe, mean in means.items()}

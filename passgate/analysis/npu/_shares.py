@@ -24,7 +24,7 @@ def total(tasks: DataFrame) -> int:
 
 def totals(tasks: DataFrame, *keys: str) -> DataFrame:
     """The keys, `runs` and `ns` of each group, longest first."""
-    groups = tasks.groupby(list(keys), sort=False).ns.agg(runs="count", ns="sum")
+    groups = tasks.groupby(list(keys), sort=False).agg(runs=("ns", "count"), ns=("ns", "sum"))
     return groups.sort_values("ns", ascending=False, kind="stable").reset_index()
 
 

@@ -72,7 +72,7 @@ class Table:
         above, self._delimiter, self._header, self.found = self._find_header(lines, required, way_on)
         self._width = max((at + 1 for at, heading in enumerate(self._header) if heading), default=0)
         self._all = self._rows(lines, above)
-        self._marks: dict[object, str | None] = {}
+        self._marks: dict[str, str | None] = {}
 
     def __iter__(self) -> Iterator[pandas.DataFrame]:
         while True:
@@ -86,23 +86,15 @@ class Table:
         """NaN for an empty cell. `parse` takes plain digits, and may raise a ValueError that says what is wrong."""
         texts, values = list(filter(None, cells.unique())), {"": math.nan}
         # By column, since a spreadsheet leaves the start times, which end in a tab, as text.
-        mark = self._marks[cells.name] = self._marks.get(cells.name) or next(
-            filter(None, map(_decimal_mark, texts)), None
-        )
+        column = str(cells.name)
+        mark = self._marks[column] = self._marks.get(column) or next(filter(None, map(_decimal_mark, texts)), None)
         for text in texts:
             try:
                 values[text] = parse(self._digits(text, mark))
             except ValueError as cause:
-                where = t(
-                    "{}, line {}: the {} {!r}",
-                    self.path,
-                    (cells == text).idxmax(),
-                    translated(str(cells.name)),
-                    text[:40],
-                )
-                raise InputError(
-                    t("{} {}. Use the file as the profiler wrote it, or export it again.", where, cause)
-                ) from None
+                where = t("{}, line {}", self.path, (cells == text).idxmax())
+                fault = t("{}: the {} {!r} {}.", where, translated(column), text[:40], cause)
+                raise InputError(t("{} Use the file as the profiler wrote it, or export it again.", fault)) from None
         return pandas.Series([values[text] for text in cells.tolist()], cells.index, dtype=None if texts else float)
 
     def _digits(self, text: str, mark: str | None) -> str:
@@ -118,33 +110,19 @@ class Table:
                 return text
         raise ValueError(t("is not a number from 0 to 1e20"))
 
-    def left_out(self, untimed: Sequence[int] = ()) -> list[str]:
+    def left_out(self, untimed: Sequence[int] = ()) -> Iterator[str]:
         """A sentence on the ragged rows, and one on those that lack a time."""
         causes = {t("more or fewer cells than the header"): self.ragged, t("no start time or duration"): untimed}
-        flaws = []
         for cause, lines in causes.items():
-            if len(lines):
-                where = (
-                    t("{} lines from line {} on have", len(lines), lines[0])
-                    if len(lines) > 1
-                    else t("line {} has", lines[0])
-                )
-                flaws.append(
-                    t(
-                        "{}: {} {}, so the figures leave that work out. Export the profile again.",
-                        self.path.name,
-                        where,
-                        cause,
-                    )
-                )
-        return flaws
+            if lines:
+                where = t("{} lines from line {} on have", len(lines), lines[0])
+                fault = t("{}: {} {}", self.path.name, where if lines[1:] else t("line {} has", lines[0]), cause)
+                yield t("{}, so the figures leave that work out. Export the profile again.", fault)
 
     def _lines(self, file: TextIO) -> Iterator[str]:
         while line := file.readline(_LONGEST_LINE):
             if len(line) == _LONGEST_LINE or "\0" in line:
-                raise InputError(
-                    t("{} is not CSV text in UTF-8. Use the profiler's CSV, or save it as UTF-8.", self.path)
-                )
+                raise InputError(t("{} is not CSV text in UTF-8. Use the profiler's CSV, or save as UTF-8.", self.path))
             yield line
 
     def _find_header(

@@ -60,7 +60,7 @@ class Trace:
 
 
 def read_traces(recording: Recording) -> list[Trace]:
-    parts, ragged, flaws = [], [], []
+    parts, ragged, flaws = [], [], list[str]()
     for file in recording.files:
         untimed: list[int] = []
         with open_table(file, _COLUMNS, ("name", "start time", "duration")) as table:  # not a message

@@ -35,16 +35,14 @@ def gaps(tasks: DataFrame) -> Gaps:
         for side in ("left", "right"):
             found[f"{side}_{column}"] = tasks[column].to_numpy()[found[side]]
     idle, start, end = total(found), found.start - origin, found.end - origin
-    tenths = pairwise(numpy.linspace(0, span(tasks), 11))
+    idle_until = [float((end.clip(upper=at) - start.clip(upper=at)).sum()) for at in numpy.linspace(0, span(tasks), 11)]
     largest = found.sort_values("ns", ascending=False, kind="stable")[["ns", "start", "left_name", "right_name"]]
     return Gaps(
         count=len(found),
         over_1ms=int((found.ns > 1_000_000).sum()),
         largest=[Gap(ns / 1000, (at - origin) / 1000, *names) for _, ns, at, *names in largest[:LISTED].itertuples()],
         places=ranked(found, idle, "left_type", "right_type", name="{} -> {}".format),
-        tenths_pct=[
-            percent(float((numpy.clip(end, *tenth) - numpy.clip(start, *tenth)).sum()), idle) for tenth in tenths
-        ],
+        tenths_pct=[percent(after - before, idle) for before, after in pairwise(idle_until)],
         between_steps_us=total(found[found.left_step != found.right_step]) / 1000,
     )
 

@@ -128,9 +128,7 @@ def _judge(profile: NpuProfile) -> NpuProfile:
     verdict: Verdict = "warning" if reasons else "pass"
     if comparison and comparison.verdict != "pass":
         verdict = comparison.verdict
-    summary = (
-        reasons[0] if reasons else t("Nothing stands out in {} of compute time.", duration(profile.compute_us or 0))
-    )
+    summary = next(iter(reasons), t("Nothing stands out in {} of compute time.", duration(profile.compute_us or 0)))
     if comparison and comparison.verdict == "pass":
         summary = t("Within {:g}% of the baseline, or faster. {}", comparison.max_slowdown_pct, summary)
     known = config()["host_advice" if profile.kind == "host" else "advice"]

@@ -10,7 +10,7 @@ from passgate._util.outputs import Output
 from passgate.analysis.npu.model import NpuProfile, Pace
 from passgate.analysis.verdicts import plain
 from passgate.errors import Inconclusive, InputError
-from passgate.language import t
+from passgate.language import phrase, t
 
 _FORMAT = "passgate-profile-1"
 _LARGEST_BYTES = 16 << 20
@@ -32,7 +32,7 @@ class Snapshot:
 
 def snapshot_output(path: Path) -> Output:
     """Known by its content, since a snapshot is committed and then renewed on other machines."""
-    return Output(path, "snapshot", lambda file: _is_ours(_text(file)))
+    return Output(path, phrase("snapshot"), lambda file: _is_ours(_text(file)))
 
 
 def write_snapshot(result: NpuProfile, path: Path) -> bool:

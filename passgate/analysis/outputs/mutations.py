@@ -216,10 +216,7 @@ def _multiply(lines: Lines, at: int, coin: Random) -> None:
                 added.append(line)
             results = [value] if sinks else []
         added += [replaced(lines[sinks[-1]], names.operands(sinks[-1])[-1], name) for name in results]
-    lines[at : at + 1] = [
-        *added,
-        *(line if sinks else _use_instead(line, word[0], value, coin) for line in lines[at : at + 1]),
-    ]
+    lines[at : at + 1] = [*added, lines[at] if sinks else _use_instead(lines[at], word[0], value, coin)]
 
 
 def _twin(lines: Lines, at: int, coin: Random) -> None:

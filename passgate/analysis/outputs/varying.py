@@ -9,6 +9,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from passgate.analysis.outputs.written import Varying, Written
+from passgate.language import t
 from passgate.masking import mask
 
 _WORD = rb"[\w.:/+-]+"
@@ -20,7 +21,7 @@ _CONTEXT_PIECES = 40
 def learn(one: Written, other: Written, known: Varying) -> Varying:
     """`known`, and what else is needed to make the two agree."""
     if one.names(known).keys() != other.names(known).keys() and not known.numbers_in_names:
-        numbered = replace(known, numbers_in_names=True, notes=[*known.notes, "the numbers in the files' names"])
+        numbered = replace(known, numbers_in_names=True, notes=[*known.notes, t("the numbers in the files' names")])
         known = numbered if one.names(numbered).keys() == other.names(numbered).keys() else known
     ours, theirs = one.names(known), other.names(known)
     for name in sorted(ours.keys() | theirs.keys()):
@@ -32,14 +33,15 @@ def learn(one: Written, other: Written, known: Varying) -> Varying:
 
 
 def _without(known: Varying, name: str) -> Varying:
-    return replace(known, files=[*known.files, name], notes=[*known.notes, f"all of {name}"])
+    return replace(known, files=[*known.files, name], notes=[*known.notes, t("all of {}", name)])
 
 
 def _reconcile(name: str, one: tuple[Written, Path], other: tuple[Written, Path], known: Varying) -> Varying:
     def agree(varying: Varying) -> bool:
         return one[0].digest(name, one[1], varying) == other[0].digest(name, other[1], varying)
 
-    unordered = replace(known, any_order=[*known.any_order, name], notes=[*known.notes, f"the order of {name}'s lines"])
+    note = t("the order of {}'s lines", name)
+    unordered = replace(known, any_order=[*known.any_order, name], notes=[*known.notes, note])
     if name not in known.any_order and agree(unordered):
         return unordered
     patterns: dict[str, str] = {}
@@ -55,7 +57,7 @@ def _reconcile(name: str, one: tuple[Written, Path], other: tuple[Written, Path]
                 patterns.setdefault(pattern, f"{name}: {example}")
     if numbers and len(numbers) == number:
         return _without(known, name)
-    notes = [*patterns.values(), *(f"line {each} of {name}" for each in numbers)]
+    notes = [*patterns.values(), *(t("line {} of {}", each, name) for each in numbers)]
     masked = replace(
         known,
         words={**known.words, name: [*known.words.get(name, ()), *patterns]},
@@ -96,11 +98,8 @@ def _form(pieces: list[bytes], span: range, differing: list[int] | tuple[()]) ->
 
     def piece(at: int) -> bytes:
         if at % 2:
-            return (
-                _WORD
-                if at in differing or len(pieces[at]) > _LONGEST_NAME or re.search(rb"\d|^_$", pieces[at])
-                else re.escape(pieces[at])
-            )
+            varies = at in differing or len(pieces[at]) > _LONGEST_NAME or re.search(rb"\d|^_$", pieces[at])
+            return _WORD if varies else re.escape(pieces[at])
         return b" *".join(map(re.escape, re.split(rb" +", pieces[at])))
 
     return b"".join(map(piece, span))

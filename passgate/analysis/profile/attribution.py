@@ -15,6 +15,7 @@ from passgate.analysis.profile.model import Profile, Stack
 from passgate.analysis.profile.names import class_and_method, qualified_name, short_name
 from passgate.analysis.profile.origin import origin, user_pattern
 from passgate.errors import near_miss
+from passgate.language import listed, phrase, sentences, t
 
 _Amount = TypeVar("_Amount", int, float)
 
@@ -45,39 +46,33 @@ class Focus:
     total_logging: int = 0
     """Those of `total_samples` that are in logging, if they were counted."""
 
-    @property
-    def counters(self) -> dict[str, float]:
-        return self.profile.counters
-
     def problems(self, min_samples: int = 30, expected_seconds: float | None = None) -> list[str]:
         """Why the profile cannot speak for the Pass, each with the way on. `expected_seconds` is the log's total."""
         if not self.total_samples:
-            return [quality.NO_SAMPLES]
+            return [t(quality.NO_SAMPLES)]
         samples, seconds = self.profile.samples, self.profile.seconds
         found = list(self.flaws)
         if 0 < samples < min_samples:
-            found.append(quality.too_few(samples, min_samples, f"inside {self.name}"))
+            found.append(quality.too_few(samples, min_samples, self.name))
         if samples and seconds and expected_seconds and seconds < _LEAST_COVERAGE * expected_seconds:
-            found.append(
-                f"Samples inside {self.name} add up to {seconds:.3g} s, but the log says that it took "
-                f"{expected_seconds:.3g} s. Either its stacks were lost (record with `--call-graph dwarf`), or it "
-                "spent the time waiting for I/O, other threads or a busy machine."
+            text = phrase(
+                "Samples inside {} add up to {:.3g} s, but the log says that it took {:.3g} s. Either its stacks were "
+                "lost (record with `--call-graph dwarf`), or it was waiting for I/O, other threads or a busy machine."
             )
+            found.append(t(text, self.name, seconds, expected_seconds))
         return found
 
 
 def _absent(whole: Profile, name: str, frame: str | None) -> str:
-    start = f"None of the {whole.samples} samples is inside {name}."
+    start = t("None of the {} samples is inside {}.", whole.samples, name)
     if frame:
-        return f"{start} No function matches '{frame}'; `passgate hotspots` lists their names."
-    passes = samples_by_pass(whole)
+        return t("{} No function matches '{}'; `passgate hotspots` lists their names.", start, frame)
     if any(_is_method_of(name, function) for function in set().union(*whole.stacks)):
-        return f"{start} Its code ran only inside other Passes. To count it there, name its function with --frame."
-    seen = f" Passes seen: {', '.join(list(passes)[:8])}{', ...' if len(passes) > 8 else ''}." if passes else ""
-    return (
-        f"{start}{near_miss(name, passes)}{seen} Use a larger workload if the Pass is quick, "
-        "or name its function with --frame if its class is called something else."
-    )
+        return t("{} Its code ran only inside other Passes. To count it there, name its function with --frame.", start)
+    passes = list(samples_by_pass(whole))
+    seen = t("Passes seen: {}.", listed(passes[:8] + ["..."] * (len(passes) > 8))) if passes else ""
+    way_on = t("Use a larger workload if the Pass is quick, or give --frame its function if the class name differs.")
+    return sentences([start + near_miss(name, passes), seen, way_on])
 
 
 def _key(name: str) -> str:
@@ -201,19 +196,19 @@ def _in_doubt(
 
 
 def _too_deep(doubts: Mapping[str, float], known: float, name: str, entries: Set[str], frame: str | None) -> str | None:
-    if sum(doubts.values()) <= _MOST_IN_DOUBT * (known + sum(doubts.values())):
+    if (doubt := sum(doubts.values())) <= _MOST_IN_DOUBT * (known + doubt):
         return None
     deep = [short_name(each) for each in sorted(doubts, key=lambda each: (-doubts[each], each))[:5]]
     own = frame or "|".join(sorted({re.escape(short_name(entry)) for entry in entries})[:5])
     both = "|".join(filter(None, [own, *map(re.escape, deep)]))
-    return (
-        f"About {sum(doubts.values()):,.0f} samples may be inside {name}, but their stacks were cut at "
-        f"{', '.join(deep)}, deeper than the profiler follows. If they are the Pass's, count them by giving --frame "
-        f"the pattern '{both}'. "
-        + (f"If they are not, give it '{own}'. " if own and not frame else "")
-        + "If other code calls those functions too, use an input that recurses less, or record with "
+    cause = t("About {:,.0f} samples may be inside {}, but their stacks were cut at {}.", doubt, name, listed(deep))
+    if_so = t("If they are the Pass's, count them by giving --frame the pattern '{}'.", both)
+    if_not = t("If they are not, give it '{}'.", own) if own and not frame else ""
+    if_shared = t(
+        "If other code calls those functions too, use an input that recurses less, or record with "
         "`--call-graph dwarf,65528` or a higher kernel.perf_event_max_stack."
     )
+    return sentences([cause, if_so, if_not, if_shared])
 
 
 def focus(profile: Profile, pass_name: str, frame: str | None = None, *, drain: bool = False) -> Focus:
@@ -239,8 +234,8 @@ def focus(profile: Profile, pass_name: str, frame: str | None = None, *, drain: 
         flaws.append(_absent(profile, pass_name, frame))
     doubts = _in_doubt(profile, cuts, pass_name, entries, bool(frame))
     notes = list(profile.notes)
-    if joined := sum(profile.stacks[stack] for stack, cut in cuts.items() if cut.owner == pass_name):
-        notes.append(f"{joined:,} samples with cut stacks are counted, since only {pass_name} leads to their frames.")
+    if added := sum(profile.stacks[stack] for stack, cut in cuts.items() if cut.owner == pass_name):
+        notes.append(t("{:,} samples with cut stacks are counted: only {} leads to their frames.", added, pass_name))
     narrowed = replace(
         profile,
         stacks=_narrowed(profile.stacks, inside, drain),

@@ -13,6 +13,7 @@ from passgate.analysis.profile.model import Profile, percent
 from passgate.analysis.profile.origin import project_functions
 from passgate.analysis.profile.quality import NO_SAMPLES
 from passgate.errors import Inconclusive
+from passgate.language import t
 
 # A clock sees the CPU's part of I/O and not the waiting, so a smaller share is enough.
 _IO_PCT = 30
@@ -49,20 +50,18 @@ def _shares(profile: Profile) -> tuple[float, float, float]:
 def bound(profile: Profile, counters: Mapping[str, float] | None = None) -> Bound:
     """`counters` holds totals of cycles, instructions and cache-misses; the default is the profile's own."""
     if not profile.samples:
-        raise Inconclusive(NO_SAMPLES)
+        raise Inconclusive(t(NO_SAMPLES))
     counters = profile.counters if counters is None else counters
     cycles, instructions, missed = (counters.get(name) for name in ("cycles", "instructions", "cache-misses"))
     ipc = round(instructions / cycles, 3) if instructions and cycles else None
     misses = round(1000 * missed / instructions, 3) if instructions and missed is not None else None
     compute, memory, io = _shares(profile)
     figures = (compute, memory, io, ipc, misses)
-    where = (
-        f"{memory:.0f}% of samples are in allocation, copying and containers, {io:.0f}% in file I/O "
-        f"and {compute:.0f}% in other work."
-    )
+    in_memory = t("{:.0f}% of samples are in allocation, copying and containers", memory)
+    where = t("{}, {:.0f}% in file I/O and {:.0f}% in other work.", in_memory, io, compute)
     if io >= _IO_PCT:
         return Bound("io", True, where, *figures)
     if ipc is None or misses is None:
         return Bound("memory" if memory >= _MEMORY_PCT else "compute", True, where, *figures)
-    reason = f"{ipc:.2f} instructions a cycle, and {misses:.1f} cache misses in 1,000 instructions. {where}"
+    reason = t("{:.2f} instructions a cycle, and {:.1f} cache misses in 1,000 instructions. {}", ipc, misses, where)
     return Bound("memory" if ipc < _STALLED_IPC and misses >= _MANY_MISSES else "compute", False, reason, *figures)

@@ -22,6 +22,7 @@ from passgate.analysis.profile.model import Profile, Stack, percent
 from passgate.analysis.profile.origin import PRELOAD
 from passgate.analysis.profile.symbols import demangle, functions_at
 from passgate.errors import InputError
+from passgate.language import sentences, t
 
 MAGIC = struct.pack("<3Q", 0, 3, 0)
 EVENT = "cpu-timer"
@@ -90,10 +91,8 @@ def _addresses(frames: memoryview) -> list[int]:
 
 
 def _processes(data: bytes, path: Path) -> Iterator[_Process]:
-    damaged = InputError(
-        f"{path} is a gperftools profile that is cut short or damaged, as happens when its process is killed or the "
-        "disk fills. Record it again."
-    )
+    cause = t("{} is a gperftools profile that is cut short or damaged.", path)
+    damaged = InputError(sentences([cause, t("Its process was killed, or the disk was full. Record it again.")]))
     view, at = memoryview(data), 0
     while at < len(data):
         if not data.startswith(MAGIC, at) or at + _HEADER.size > len(data):
@@ -127,10 +126,10 @@ def _names(places: set[_Place], recorded: float) -> tuple[dict[_Place, str], lis
     notes = []
     for file in (file for file in offsets if file.startswith("/") and _module(file) != PRELOAD):
         if (found := functions_at(Path(file), offsets[file])) is None:
-            notes.append(f"{file} is gone or cannot be read, so its functions have no names.")
+            notes.append(t("{} is gone or cannot be read, so its functions have no names.", file))
             continue
         if Path(file).stat().st_mtime > recorded:
-            notes.append(f"{file} is newer than the profile. If it was rebuilt, its names are wrong: record again.")
+            notes.append(t("{} is newer than the profile. If it was rebuilt, its names are wrong: record again.", file))
         mangled |= {(file, offset): name for offset, name in found.items()}
     plain = demangle(set(mangled.values()))
     names = {place: plain.get(mangled.get(place, "")) or _unnamed(place[0]) for place in places}
@@ -143,19 +142,14 @@ def _unnamed(file: str) -> str:
 
 def _caveats(processes: list[_Process]) -> Iterator[str]:
     if lost := sum(_UNFINISHED in process.text for process in processes):
-        yield (
-            f"Processes that left no samples, being killed with SIGKILL, crashing or linked statically: {lost}. "
-            "perf can profile those."
-        )
+        yield t("Processes that left no samples (SIGKILL, crash or static linking): {}. perf can profile those.", lost)
     if deep := sum(count for process in processes for count, frames in process.records if len(frames) >= MAX_DEPTH - 1):
         share = percent(deep, sum(process.samples for process in processes))
-        yield (f"{share:g}% of stacks reach gperftools' limit of {MAX_DEPTH} frames and lack their outer callers.")
+        yield t("{:g}% of stacks reach gperftools' limit of {} frames and lack their outer callers.", share, MAX_DEPTH)
     tick = tick_seconds()
     if asked := [p.period for p in processes if p.records and 0 < p.period < tick and not _CPU_TIME.search(p.text)]:
-        yield (
-            f"{1 / asked[0]:.0f} samples a second were asked for, but this kernel gives at most {1 / tick:.0f}. "
-            "Times assume that rate."
-        )
+        rates = round(1 / asked[0]), round(1 / tick)
+        yield t("{} samples a second were asked for, but this kernel gives at most {}. Times assume that rate.", *rates)
 
 
 def read_cpuprofile(data: bytes, path: Path) -> Profile:

@@ -2,8 +2,8 @@
 
 perf keeps a process's old mappings across exec, and a child's inherited ones. Some versions (6.1 is one) then unwind
 from the lowest address at which a library was ever mapped. When the wrapper's libc lay below the compiler's, which
-address randomisation makes a coin toss, every DWARF stack that passes through libc is lost, and with it all time in
-malloc. So the old mappings are made to name other files.
+address randomisation does half the time, every DWARF stack that passes through libc is lost, and with it all time
+in malloc. So the old mappings are made to name other files.
 """
 
 from __future__ import annotations
@@ -43,12 +43,11 @@ def forget_wrappers(path: Path) -> None:
         (sample_type,) = struct.unpack_from("<Q", data, attributes + 24)
         if not sample_type & _SAMPLE_TIME:
             return
-        from_end = 8 * (1 + sum(bool(sample_type & field) for field in _AFTER_TIME))
+        tail = 8 * (1 + sum(bool(sample_type & field) for field in _AFTER_TIME))
 
-        def pid_and_time(position: int, size: int) -> tuple[int, int]:
-            return struct.unpack_from("<I", data, position + 8)[0], struct.unpack_from(
-                "<Q", data, position + size - from_end
-            )[0]
+        def pid_and_time(at: int, size: int) -> tuple[int, int]:
+            (pid,), (time,) = struct.unpack_from("<I", data, at + 8), struct.unpack_from("<Q", data, at + size - tail)
+            return pid, time
 
         records = [record for record in _records(data) if record[1] in (_MMAP, _MMAP2, _COMM, _FORK)]
         # Each CPU has its own buffer, so the file's order is not time's.

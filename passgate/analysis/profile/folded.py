@@ -19,6 +19,7 @@ from passgate._util.outputs import Output
 from passgate.analysis.profile.model import Profile, Stack
 from passgate.analysis.profile.origin import guess_modules
 from passgate.errors import InputError
+from passgate.language import phrase, t
 
 _FORMAT = "passgate-folded-1"
 _WEIGHT = re.compile(r"\d{1,20}(?:\.0*)?")
@@ -63,7 +64,7 @@ def write_folded(profile: Profile, path: Path) -> None:
 
 
 def folded_outputs(path: Path) -> tuple[Output, Output]:
-    return Output(path, "folded stacks"), Output(sidecar(path), "description of folded stacks")
+    return Output(path, phrase("folded stacks")), Output(sidecar(path), phrase("description of folded stacks"))
 
 
 def save_folded(profile: Profile, path: Path) -> None:
@@ -86,10 +87,8 @@ def _weights(lines: Iterable[str], path: Path) -> dict[Stack, int]:
         if not is_folded_line(line):
             if not weights:
                 continue  # a title above the stacks
-            raise InputError(
-                f"{path}:{number}: expected 'root;...;leaf COUNT' with a whole count, found '{line.strip()[-60:]}'. "
-                "If the file was cut short, fold the profile again."
-            )
+            cause = t("expected 'root;...;leaf COUNT' with a whole count, found '{}'.", line.strip()[-60:])
+            raise InputError(t("{}:{}: {} If the file was cut short, fold the profile again.", path, number, cause))
         frames, weight = line.strip().rsplit(maxsplit=1)
         if count := int(weight.partition(".")[0]):
             weights[tuple(sys.intern(name or "[unknown]") for name in frames.split(";"))] += count
@@ -120,12 +119,12 @@ def _sample_weight(weights: list[int]) -> tuple[int, float | None, list[str]]:
     if (period := math.gcd(*weights)) >= _SHORTEST_PERIOD:
         hertz = round(1e9 / period)
         if hertz and 10**9 // hertz == period:
-            return period, period / 1e9, [f"Weights are read as summed periods of a {hertz} Hz clock."]
-        return period, None, [f"Weights are read as summed periods of {period} events a sample."]
+            return period, period / 1e9, [t("Weights are read as summed periods of a {} Hz clock.", hertz)]
+        return period, None, [t("Weights are read as summed periods of {} events a sample.", period)]
     if weights and weights[len(weights) // 2] >= 100 * _SHORTEST_PERIOD:
         # A hardware counter's period varies from sample to sample, and most stacks are seen only once.
         typical = max(weights[len(weights) // 4], _SHORTEST_PERIOD)
-        return typical, None, [f"Weights are summed periods that vary; counts are estimated at {typical} a sample."]
+        return typical, None, [t("Weights are summed periods that vary; counts are estimated at {} a sample.", typical)]
     return 1, None, []
 
 
@@ -138,6 +137,6 @@ def read_folded(lines: Iterable[str], path: Path) -> Profile:
     if unit > 1:
         stacks = {stack: max(1, round(weight / unit)) for stack, weight in stacks.items()}
     if sidecar(path).exists():
-        notes.append(f"{sidecar(path).name} does not describe this file as it is now, so it is disregarded.")
+        notes.append(t("{} does not describe this file as it is now, so it is disregarded.", sidecar(path).name))
     modules = guess_modules(stacks)
     return Profile(stacks, seconds_per_sample=seconds, modules=modules, notes=tuple(notes), weights=weights)

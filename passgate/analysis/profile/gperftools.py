@@ -6,27 +6,28 @@ import functools
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from passgate.analysis.binaries.tracer import compile_c
 from passgate.analysis.profile import cpuprofile
 from passgate.analysis.profile.origin import PRELOAD
+from passgate.analysis.profile.perf import complaint, run_briefly
 from passgate.errors import PassgateError, ToolError
+from passgate.language import phrase, t
 
 _LIBRARY = "libprofiler.so.0"
-_INSTALL = (
-    "Install it: `apt-get install libgoogle-perftools4`. Without root, unpack that package and libunwind8 "
-    "(`apt-get download`, `dpkg -x`) and put their library folder on LD_LIBRARY_PATH."
+_NOT_FOUND = phrase(
+    "gperftools' {} is not found. Install it: `apt-get install libgoogle-perftools4`. Without root, unpack that "
+    "package and libunwind8 (`apt-get download`, `dpkg -x`) and put their library folder on LD_LIBRARY_PATH."
 )
 # A shell, because the workload's own LD_PRELOAD is not known until it starts.
-_LAUNCH = (
+_LAUNCH = (  # not a message
     'export LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}$1" PASSGATE_SAMPLES="$2" CPUPROFILE_FREQUENCY="$3" '
     'CPUPROFILE_PER_THREAD_TIMERS=1; unset CPUPROFILE CPUPROFILESIGNAL CPUPROFILE_REALTIME; shift 3; exec "$@"'
 )
-_BUSY = "import time\nend = time.process_time() + 0.05\nwhile time.process_time() < end: pass"
 
 
 def highest_frequency() -> int:
@@ -36,29 +37,18 @@ def highest_frequency() -> int:
 @functools.cache
 def _preload() -> bytes:
     """_preload.c, compiled against this machine's libprofiler."""
-    compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
-    if not compiler or not shutil.which("c++filt"):
-        raise ToolError("gperftools needs a C compiler and c++filt beside it. Install them: `apt-get install gcc`.")
+    if not shutil.which("c++filt"):
+        raise ToolError(t("gperftools needs a C compiler and c++filt beside it. Install them: `apt-get install gcc`."))
     folders = [Path(name).absolute() for name in os.environ.get("LD_LIBRARY_PATH", "").split(":") if name]
     own = [f"{flag}{path}" for path in folders if (path / _LIBRARY).exists() for flag in ("-L", "-Wl,-rpath,")]
+    # libgcc_s comes first, or the libunwind that libprofiler brings would take over C++ exceptions.
+    libraries = ["-Wl,--no-as-needed,--disable-new-dtags", "-lgcc_s", *own, f"-l:{_LIBRARY}", "-ldl", "-pthread"]
     with tempfile.TemporaryDirectory(prefix="passgate-preload-") as folder:
         source, built = Path(__file__).with_name("_preload.c"), Path(folder, PRELOAD)
-        # libgcc_s comes first, or the libunwind that libprofiler brings would take over C++ exceptions.
-        libraries = ["-Wl,--no-as-needed,--disable-new-dtags", "-lgcc_s", *own, f"-l:{_LIBRARY}", "-ldl", "-pthread"]
-        done = subprocess.run(
-            [compiler, "-O2", "-shared", "-fPIC", source, "-o", built, *libraries],
-            capture_output=True,
-            errors="replace",
-        )
-        if not done.returncode:
-            return built.read_bytes()
-    if _LIBRARY in done.stderr:
-        raise ToolError(f"gperftools' {_LIBRARY} is not found. {_INSTALL}")
-    raise ToolError(f"{compiler} cannot compile {source}: {_gist(done.stderr)} Install libc6-dev.")
-
-
-def _gist(text: str) -> str:
-    return " ".join(text.split())[:300]
+        try:
+            return compile_c(source, built, "-O2", "-shared", "-fPIC", *libraries).read_bytes()
+        except ToolError as error:
+            raise ToolError(t(_NOT_FOUND, _LIBRARY)) if _LIBRARY in str(error) else error from None
 
 
 @contextmanager
@@ -66,7 +56,7 @@ def recording(output: Path, frequency: int) -> Iterator[list[str]]:
     """The words to put before a command to profile it. Afterwards `output` holds the samples of all its processes."""
     with tempfile.TemporaryDirectory(prefix="passgate-samples-") as folder:
         if set(folder) & set(" :"):
-            raise ToolError(f"LD_PRELOAD cannot name {folder}. Set TMPDIR to a folder with no space or colon.")
+            raise ToolError(t("LD_PRELOAD cannot name {}. Set TMPDIR to a folder with no space or colon.", folder))
         library, samples = Path(folder, PRELOAD), Path(folder, "samples")
         library.write_bytes(_preload())
         samples.mkdir()
@@ -90,13 +80,10 @@ def failure() -> str:
         data = Path(folder, "cpu.prof")
         try:
             with recording(data, highest_frequency()) as under:
-                command = [*under, sys.executable, "-ISc", _BUSY]
-                done = subprocess.run(
-                    command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=60
-                )
+                done = run_briefly(under)
             if cpuprofile.read_cpuprofile(data.read_bytes(), data).samples:
                 return ""
         except (OSError, subprocess.TimeoutExpired, PassgateError) as error:
             return str(error)
-    said = _gist(done.stderr) or f"exit code {done.returncode}"
-    return f"gperftools took no samples ({said}). Check that TMPDIR is not mounted noexec."
+    cause = complaint(done.stderr, done.returncode)
+    return t("gperftools took no samples ({}). Check that TMPDIR is not mounted noexec.", cause)

@@ -28,24 +28,18 @@ class Function:
 
 
 @dataclass(frozen=True)
-class Hotspot:
-    name: str
+class Hotspot(Function):
     short: str
-    module: str
-    self: int
     charged: int
     """Its own samples, and those of the library code that it called."""
-    total: int
     share_pct: float
-    self_pct: float
-    total_pct: float
     callers: list[tuple[str, float]]
     """The nearest callers in the project, by short name, as shares of the charged samples."""
     leaves: list[tuple[str, float]]
     """The library functions that were running, by short name, as shares of the charged samples."""
     advice: list[str]
     cause: str
-    """The first advice's cause, in English."""
+    """The first advice's cause."""
 
 
 def _tally() -> defaultdict[str, float]:
@@ -70,17 +64,20 @@ def functions(profile: Profile) -> list[Function]:
     own_count, total_count = _own_and_total(profile.stacks)
     own, total = _own_and_total(profile.weights) if profile.weights else (own_count, total_count)
     whole = profile.total_worth
-    return [
-        Function(
-            name,
-            profile.module(name),
-            round(own_count[name]),
-            round(total_count[name]),
-            percent(own[name], whole),
-            percent(total[name], whole),
-        )
-        for name in sorted(total, key=lambda name: (-own[name], -total[name], name))
-    ]
+    found = []
+    for name in sorted(total, key=lambda name: (-own[name], -total[name], name)):
+        shares = percent(own[name], whole), percent(total[name], whole)
+        found.append(Function(name, profile.module(name), round(own_count[name]), round(total_count[name]), *shares))
+    return found
+
+
+def share_changes(before: Profile, after: Profile) -> list[tuple[str, float, float]]:
+    """Each function's charged share in both, the largest change first."""
+    import pandas
+
+    shares = pandas.DataFrame([{spot.name: spot.share_pct for spot in charged(side)} for side in (before, after)])
+    both = shares.T.fillna(0).sort_index()
+    return sorted(both.itertuples(name=None), key=lambda row: -abs(row[2] - row[1]))
 
 
 def charged_depth(stack: Stack, project: Set[str]) -> int | None:
@@ -141,29 +138,19 @@ def charged(profile: Profile, library: Sequence[str] = ()) -> list[Hotspot]:
     project. `library` adds regular expressions for the names or modules of other libraries.
     """
     accounts = _accounts(profile, project_functions(profile, library))
-    whole = profile.total_worth
-    hotspots = [
-        _hotspot(function, accounts[function.name], whole)
-        for function in functions(profile)
-        if function.name in accounts
-    ]
+    whole, hotspots = profile.total_worth, []
+    for function in functions(profile):
+        if account := accounts.get(function.name):
+            advice = account.advice_ids()
+            hotspot = Hotspot(
+                **vars(function),
+                short=short_name(function.name),
+                charged=account.samples,
+                share_pct=percent(account.charged, whole),
+                callers=account.shares(account.callers),
+                leaves=account.shares(account.leaves),
+                advice=advice,
+                cause=advice_text(advice[0])[0],
+            )
+            hotspots.append(hotspot)
     return sorted(hotspots, key=lambda hotspot: -accounts[hotspot.name].charged)
-
-
-def _hotspot(function: Function, account: _Account, whole: float) -> Hotspot:
-    advice = account.advice_ids()
-    return Hotspot(
-        name=function.name,
-        short=short_name(function.name),
-        module=function.module,
-        self=function.self,
-        charged=account.samples,
-        total=function.total,
-        share_pct=percent(account.charged, whole),
-        self_pct=function.self_pct,
-        total_pct=function.total_pct,
-        callers=account.shares(account.callers),
-        leaves=account.shares(account.leaves),
-        advice=advice,
-        cause=advice_text(advice[0])[0],
-    )

@@ -11,6 +11,7 @@ from operator import eq, itemgetter
 from typing import NamedTuple
 
 from passgate.analysis.profile.model import Stack
+from passgate.language import t
 
 MAX_BOXES = 2500
 MAX_DEPTH = 100
@@ -86,7 +87,7 @@ def layout(rows: Iterable[Row], *, merge: bool = True) -> tuple[list[Box], bool]
     Only the widths of a difference need `merge`, which copies every recursive stack.
     """
     drawn = _merged(rows) if merge else list(rows)
-    root = _box("all", 0, 0, drawn)
+    root = _box(t("all"), 0, 0, drawn)
     order = count()
     waiting = [(-root.width, next(order), root, drawn)]
     boxes: list[Box] = []

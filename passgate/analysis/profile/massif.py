@@ -11,6 +11,7 @@ from pathlib import Path
 from passgate.analysis.profile.names import qualified_name
 from passgate.analysis.profile.origin import origin
 from passgate.errors import Inconclusive, InputError
+from passgate.language import t
 
 _NODE = re.compile(r"( *)n\d+: (\d{1,20}) (?:(0x[0-9A-Fa-f]+): )?(.*)")
 _ELSEWHERE = "[other]"
@@ -64,11 +65,9 @@ def read_massif(path: Path) -> Heap:
     with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
         peak, tree = _fullest(file)
     if peak is None:
-        raise InputError(f"{path} holds no massif snapshot. Give the file that `valgrind --tool=massif` wrote.")
+        raise InputError(t("{} holds no massif snapshot. Give the file that `valgrind --tool=massif` wrote.", path))
     if not peak:
-        raise Inconclusive(
-            f"{path}: massif saw no allocation. Check that the program ran and uses the system's malloc."
-        )
+        raise Inconclusive(t("{}: massif saw no allocation. Check that the program ran and uses malloc.", path))
     sites: Counter[str] = Counter()
     waiting = [tree] if tree else []
     while waiting:

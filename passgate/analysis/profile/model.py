@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from passgate.language import t
+
 Stack = tuple[str, ...]
 """Function names, root first. Readers intern them, so a stack costs one pointer per frame."""
 
@@ -73,7 +75,7 @@ def pooled(runs: Sequence[Profile]) -> Profile:
         counter_stacks={
             event: {stack: count // len(runs) for stack, count in counts.items()} for event, counts in counters.items()
         },
-        notes=(f"The samples are from {len(runs)} runs; times are those of one.", *runs[-1].notes),
+        notes=(t("The samples are from {} runs; times are those of one.", len(runs)), *runs[-1].notes),
         weights=weights,
     )
 

@@ -11,6 +11,7 @@ from typing import Literal
 from passgate.analysis.profile.model import Profile, Stack
 from passgate.analysis.profile.names import is_unknown, qualified_name
 from passgate.errors import InputError
+from passgate.language import sentences, t
 
 Origin = Literal["project", "library", "allocator", "kernel", "unknown"]
 
@@ -68,9 +69,8 @@ def user_pattern(text: str, what: str) -> re.Pattern[str]:
     try:
         return re.compile(text)
     except (re.error, OverflowError, RecursionError) as error:
-        raise InputError(
-            f"the {what} pattern '{text}' is not a regular expression: {error}. Put a backslash before ( ) [ ] * +."
-        ) from error
+        cause = t("the {} pattern '{}' is not a regular expression: {}.", what, text, error)
+        raise InputError(sentences([cause, t("Put a backslash before ( ) [ ] * +.")])) from error
 
 
 def guess_modules(stacks: Iterable[Stack]) -> dict[str, str]:

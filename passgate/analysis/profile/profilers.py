@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -11,6 +11,7 @@ from typing import Literal
 from passgate.analysis.profile import gperftools, perf
 from passgate.analysis.profile.execs import forget_wrappers
 from passgate.errors import InputError, ToolError, near_miss
+from passgate.language import listed, sentences, t
 
 TOOLS = ("auto", "perf", "gperftools")
 
@@ -22,20 +23,16 @@ class Profiler:
     description: str
     """That it is the one, why, and what it lacks."""
 
-    def recording(
-        self, output: Path, stacks: Literal["fp", "dwarf"], frequency: int
-    ) -> AbstractContextManager[list[str]]:
+    @contextmanager
+    def recording(self, output: Path, stacks: Literal["fp", "dwarf"], frequency: int) -> Iterator[list[str]]:
         """The words to put before a command. `output` is ready afterwards. gperftools always has DWARF stacks."""
         if self.name == "gperftools":
-            return gperftools.recording(output, frequency)
-        return _perf_recording(output, perf.record_command(output, stacks, frequency, self.counters))
-
-
-@contextmanager
-def _perf_recording(output: Path, command: list[str]) -> Iterator[list[str]]:
-    yield command
-    if output.is_file():
-        forget_wrappers(output)
+            with gperftools.recording(output, frequency) as under:
+                yield under
+        else:
+            yield perf.record_command(output, stacks, frequency, self.counters)
+            if output.is_file():
+                forget_wrappers(output)
 
 
 def choose(
@@ -45,18 +42,19 @@ def choose(
 ) -> Profiler:
     """A profiler that has just been seen to take samples here, perf for preference. Raises ToolError if none does."""
     if tool not in TOOLS:
-        raise InputError(f"the profiler must be one of {', '.join(TOOLS)}, not '{tool}'.{near_miss(tool, TOOLS)}")
+        raise InputError(t("the profiler must be one of {}, not '{}'.", listed(TOOLS), tool) + near_miss(tool, TOOLS))
     no_perf = ""
     if tool != "gperftools":
         if (support := probe_perf()).usable:
-            lacks = f". {support.why}" if support.why else ", with hardware counters."
-            return Profiler("perf", support.counters, f"The profiler is perf{lacks}")
+            lacking = support.why and t("The profiler is perf. {}", support.why)
+            return Profiler("perf", support.counters, lacking or t("The profiler is perf, with hardware counters."))
         if tool == "perf":
-            raise ToolError(f"{support.why} Or set profile.tool to auto: gperftools needs no privilege.")
+            raise ToolError(t("{} Or set profile.tool to auto: gperftools needs no privilege.", support.why))
         no_perf = support.why
     if failure := probe_gperftools():
         if no_perf:
-            raise ToolError(f"No profiler works here, and either of two would do. (1) {no_perf} (2) {failure}")
-        raise ToolError(f"{failure} Or set profile.tool to auto, to try perf.")
-    limits = f"at most {gperftools.highest_frequency()} samples a second, no kernel frames and no hardware counters"
-    return Profiler("gperftools", False, f"The profiler is gperftools: {limits}. {no_perf}".strip())
+            raise ToolError(t("No profiler works here. Either of two is enough. (1) {} (2) {}", no_perf, failure))
+        raise ToolError(t("{} Or set profile.tool to auto, to try perf.", failure))
+    most = gperftools.highest_frequency()
+    text = t("The profiler is gperftools: at most {} samples a second, no kernel frames, no hardware counters.", most)
+    return Profiler("gperftools", False, sentences([text, no_perf]))

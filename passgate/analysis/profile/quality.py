@@ -5,22 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Set
 
-from passgate.analysis.profile.model import Profile, percent
+from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.names import is_unknown, qualified_name
 from passgate.analysis.profile.origin import origin
+from passgate.language import phrase, sentences, t
 
-NO_SAMPLES = "The profile has no samples. Check that the workload ran under the profiler, and for longer than a moment."
+NO_SAMPLES = phrase("The profile has no samples. Check that the workload ran under the profiler, and for long enough.")
 
 _ROOT = re.compile(r"main|_start|__libc_start\w+|start_thread|_*clone3?|.*::RunOnFunction")
 _SHALLOW = 3
-_HOW_TO_RECORD = "Record with `perf record --call-graph dwarf`, or build with -fno-omit-frame-pointer and use -g."
+_HOW_TO_RECORD = phrase("Use `perf record --call-graph dwarf`, or build with -fno-omit-frame-pointer and use -g.")
 
 
-def too_few(samples: int, wanted: int, where: str) -> str:
-    return (
-        f"Too few samples {where} to trust their shares: {samples}, where {wanted} are needed. "
-        "Use a larger workload or a higher sampling frequency."
-    )
+def too_few(samples: int, wanted: int, name: str | None) -> str:
+    where = t("inside {}", name) if name else t("in the profile")
+    cause = t("Too few samples {} to trust their shares: {}, where {} are needed.", where, samples, wanted)
+    return sentences([cause, t("Use a larger workload or a higher sampling frequency.")])
 
 
 def roots(names: Iterable[str]) -> set[str]:
@@ -42,7 +42,7 @@ def flat_stacks(profile: Profile, entries: Set[str] = frozenset()) -> str | None
     """
     names = set().union(*profile.stacks)
     if len(profile.stacks) > 1 and all(len(stack) == 1 for stack in profile.stacks):
-        return f"The samples have no call stacks, so time cannot be traced to callers. {_HOW_TO_RECORD}"
+        return t("The samples have no call stacks, so time cannot be traced to callers. {}", t(_HOW_TO_RECORD))
     user = {name for name in names if origin(name, profile.module(name)) not in ("kernel", "unknown")}
     outermost = roots(user)
     homes = {_home(profile, name) for name in entries}
@@ -56,10 +56,8 @@ def flat_stacks(profile: Profile, entries: Set[str] = frozenset()) -> str | None
                 flat += count
     if 2 * flat <= judged:
         return None
-    return (
-        f"The stacks are flat: {percent(flat, judged):.0f}% stop within {_SHALLOW} calls, "
-        f"as they do when the code has no frame pointers. {_HOW_TO_RECORD}"
-    )
+    cause = t("The stacks are flat: {:.0%} stop within {} calls, as without frame pointers.", flat / judged, _SHALLOW)
+    return sentences([cause, t(_HOW_TO_RECORD)])
 
 
 def no_symbols(profile: Profile) -> str | None:
@@ -76,7 +74,6 @@ def no_symbols(profile: Profile) -> str | None:
     )
     if blind <= 0.8 * profile.samples:
         return None
-    return (
-        f"The profile has no symbols: {percent(blind, profile.samples):.0f}% of samples name no function of the "
-        "program. Profile a build that is not stripped, and read the recording while that build is still in place."
-    )
+    cause = t("The profile has no symbols: {:.0%} of samples name no function of the program.", blind / profile.samples)
+    way_on = t("Profile a build that is not stripped, and read the recording while that build is still in place.")
+    return sentences([cause, way_on])

@@ -8,16 +8,16 @@ from itertools import chain, islice
 from pathlib import Path
 
 from passgate.analysis.profile import cpuprofile
-from passgate.analysis.profile.folded import is_folded_line, read_folded, write_folded
+from passgate.analysis.profile.folded import is_folded_line, read_folded
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.perf import script_lines
 from passgate.analysis.profile.script import is_sample_header, read_script
 from passgate.errors import InputError
-
-__all__ = ["read_profile", "write_folded"]
+from passgate.language import phrase, t
 
 _PERF_MAGIC = (b"PERFILE2", b"2ELIFREP")
 _LINES_TO_TELL = 2000  # perf's own comments take a few lines for each CPU
+_NO_EVENTS = phrase("{} has no events to choose from. Leave out --event.")
 
 
 def read_profile(path: Path, event: str | None = None) -> Profile:
@@ -25,7 +25,7 @@ def read_profile(path: Path, event: str | None = None) -> Profile:
     with Path(path).open("rb") as file:
         if file.peek(len(cpuprofile.MAGIC)).startswith(cpuprofile.MAGIC):
             if event not in (None, cpuprofile.EVENT):
-                raise InputError(f"{path} is from gperftools, which has no events to choose from. Leave out --event.")
+                raise InputError(t(_NO_EVENTS, path))
             return cpuprofile.read_cpuprofile(file.read(), Path(path))
         if not file.peek(8).startswith(_PERF_MAGIC):
             return _read_text(io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace"), Path(path), event)
@@ -40,11 +40,9 @@ def _read_text(lines: Iterator[str], path: Path, event: str | None) -> Profile:
     if not content or any(is_sample_header(line) and not is_folded_line(line) for line in content):
         return read_script(chain(head, lines), path, event)
     if 2 * folded < len(content):
-        raise InputError(
-            f"{path} is not a profile. Give a perf.data file, the text of `perf script`, a CPU profile of gperftools, "
-            "or folded stacks ('root;...;leaf COUNT' on each line), uncompressed and in UTF-8."
-        )
+        forms = t("perf.data, `perf script` text, gperftools' file or folded stacks")
+        raise InputError(t("{} is not a profile. Give {}, uncompressed and in UTF-8.", path, forms))
     profile = read_folded(chain(head, lines), path)
     if event not in (None, profile.event):
-        raise InputError(f"{path} holds folded stacks, which have no events to choose from. Leave out --event.")
+        raise InputError(t(_NO_EVENTS, path))
     return profile

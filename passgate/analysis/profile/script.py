@@ -17,6 +17,7 @@ from typing import NamedTuple
 from passgate.analysis.profile.model import Profile, Stack
 from passgate.analysis.profile.origin import is_kernel
 from passgate.errors import InputError, near_miss
+from passgate.language import joined, listed, t
 
 COUNTERS = ("cycles", "instructions", "cache-misses")
 _CLOCKS = ("cpu-clock", "task-clock")
@@ -148,10 +149,8 @@ def _choose(events: dict[str, _Event], wanted: str | None, source: Path) -> str:
     for name in sorted(events, key=lambda name: name != wanted):
         if wanted in (name, _plain_event(name)):
             return name
-    raise InputError(
-        f"{source} has no samples of the event '{wanted}'.{near_miss(wanted, events)} "
-        f"Choose from: {', '.join(name or '(unnamed)' for name in events)}."
-    )
+    cause = t("{} has no samples of the event '{}'.", source, wanted) + near_miss(wanted, events)
+    raise InputError(t("{} Choose from: {}.", cause, listed(name or t("(unnamed)") for name in events)))
 
 
 def _seconds_per_sample(name: str, event: _Event, reader: _Reader) -> float | None:
@@ -186,13 +185,13 @@ def read_script(lines: Iterable[str], source: Path, event: str | None = None) ->
         if _plain_event(name) in COUNTERS and tally.weights:
             counter_stacks.setdefault(_plain_event(name), Counter()).update(tally.weights)
     weights = events[chosen].worth()
-    notes = ["Samples differ in their periods, so shares go by period and not by count."] if weights else []
-    if len(kinds := [name for name, joined in names.items() if joined == chosen]) > 1:
-        notes.append(f"Samples of {' and '.join(kinds)} are counted together. --event selects one.")
+    notes = [t("Samples differ in their periods, so shares go by period and not by count.")] if weights else []
+    if len(kinds := [name for name, merged in names.items() if merged == chosen]) > 1:
+        notes.append(t("Samples of {} are counted together. --event selects one.", joined(kinds, " and ", " 和 ")))
     if others := [name for name in events if name != chosen]:
-        notes.append(f"Only samples of {chosen} are counted. --event selects another: {', '.join(others)}.")
+        notes.append(t("Only samples of {} are counted. --event selects another: {}.", chosen, listed(others)))
     if reader.skipped:
-        notes.append(f"Lines left out as neither a sample's header nor a frame: {reader.skipped}.")
+        notes.append(t("Lines left out as neither a sample's header nor a frame: {}.", reader.skipped))
     return Profile(
         stacks=events[chosen].stacks,
         event=chosen or None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from passgate.analysis.profile.attribution import focus, samples_by_pass
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.names import is_unknown
 from passgate.analysis.profile.read import read_profile
+from passgate.language import phrase, t
 
 _ENOUGH = 30
 
@@ -29,20 +31,25 @@ class Selection:
         return "inconclusive" if self.reasons else "warning" if self.warnings else "pass"
 
 
+def remarks(notes: Sequence[str], warnings: Sequence[str], reasons: Sequence[str]) -> list[str]:
+    labelled = {phrase("Note: {}"): notes, phrase("Warning: {}"): warnings, phrase("Inconclusive: {}"): reasons}
+    return [t(label, text) for label, texts in labelled.items() for text in texts]
+
+
 def select(path: Path, pass_name: str | None = None, frame: str | None = None, event: str | None = None) -> Selection:
     whole = read_profile(path, event)
     total, by_pass = whole.samples, samples_by_pass(whole)
     warnings: list[str | None] = []
     if name := pass_name or frame:
         inside = focus(whole, name, frame, drain=True)
-        profile, reasons, where = inside.profile, inside.problems(min_samples=1), f"inside {name}"
+        profile, reasons = inside.profile, inside.problems(min_samples=1)
     else:
         # With nothing to attribute, poor callers are only a warning: each function's own count is still right.
-        profile, reasons, where = whole, [] if whole.samples else [quality.NO_SAMPLES], "in the profile"
+        profile, reasons = whole, [] if whole.samples else [t(quality.NO_SAMPLES)]
         warnings.append(quality.flat_stacks(whole))
         if problem := quality.no_symbols(whole):
             unnamed = sum(count for stack, count in whole.stacks.items() if is_unknown(stack[-1]))
             (reasons if 2 * unnamed > whole.samples else warnings).append(problem)
     if 0 < profile.samples < _ENOUGH:
-        warnings.append(quality.too_few(profile.samples, _ENOUGH, where))
+        warnings.append(quality.too_few(profile.samples, _ENOUGH, name))
     return Selection(profile, total, by_pass, reasons, [warning for warning in warnings if warning])

@@ -19,11 +19,12 @@ from scipy.optimize import brentq, nnls
 from scipy.special import stdtrit
 
 from passgate.errors import InputError
+from passgate.language import t
 
 CONFIDENCE = 0.90
 """Two-sided, so each end of an interval is a 95% bound."""
 
-Verdict = Literal["meets", "may miss", "miss", "too quick"]
+Verdict = Literal["meets", "may miss", "miss", "too quick"]  # not a message
 Runs = Mapping[float, Sequence[float]]
 """For each size, its runs' times in microseconds."""
 _Array = NDArray[numpy.float64]
@@ -123,31 +124,19 @@ class Growth:
 
     def __init__(self, runs: Runs, target: float | None = None, resolution_us: float = 1) -> None:
         if not runs or not all(size > 0 and times and min(times) >= 0 for size, times in runs.items()):
-            raise InputError("Growth needs sizes above zero, each with at least one time that is not negative.")
+            raise InputError(t("Growth needs sizes above zero, each with at least one time that is not negative."))
         self._runs = {size: [max(us, resolution_us / 2) for us in runs[size]] for size in sorted(runs)}
         self._target, self._resolution_us = target, resolution_us
         self.sizes = _long_enough(self._runs, max(_LEAST_US, _LEAST_TICKS * resolution_us))
         """The sizes whose times are long enough to fit. Empty if the Pass is too quick."""
-        self._near = _nearest(self.sizes, target or max(runs))
+        self.near_sizes = _nearest(self.sizes, target or max(runs))
+        """The sizes nearest the target, through which the projected line goes."""
         fitted = {size: self._runs[size] for size in self.sizes}
         self._whole = _Line.through(fitted) if fitted else None
-        self._line = _Line.through({size: fitted[size] for size in self._near}) if fitted else None
+        self._line = _Line.through({size: fitted[size] for size in self.near_sizes}) if fitted else None
         self._bend = _Bend(fitted) if fitted and target and target > max(runs) else None
-
-    @property
-    def exponent(self) -> Interval | None:
-        """Over all of `sizes`."""
-        return self._whole.exponent if self._whole else None
-
-    @property
-    def near_exponent(self) -> Interval | None:
-        """Over `near_sizes`."""
-        return self._line.exponent if self._line else None
-
-    @property
-    def near_sizes(self) -> list[float]:
-        """The sizes nearest the target, through which the projected line goes."""
-        return self._near
+        self.exponent = self._whole.exponent if self._whole else None
+        self.near_exponent = self._line.exponent if self._line else None
 
     @property
     def bends(self) -> bool:
@@ -162,7 +151,7 @@ class Growth:
             return None
         line, largest = self._line.at(size), self.sizes[-1]
         value, low, high = self._bend.at(size) if self._bend and self.bends else line.value, line.low, line.high
-        if self.bends and size < self._near[0]:  # the line says nothing down here
+        if self.bends and size < self.near_sizes[0]:  # the line says nothing down here
             return Interval(value, value, value)
         if size > largest:  # more work takes no less time, whatever slope the noise allows
             edge = self._line.at(largest)
@@ -170,7 +159,7 @@ class Growth:
             high = max(high, self._bend.most_at(size)) if self._bend else high
         return Interval(value, min(low, value), max(high, value))
 
-    def verdict(self, allowed_us: float) -> Verdict:
+    def verdict(self, allowed_us: float) -> Verdict:  # not a message
         """At the target: a miss if the whole interval is over what is allowed, and met if none of it is."""
         assert self._target
         if projected := self.at(self._target):

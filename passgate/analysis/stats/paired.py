@@ -17,6 +17,7 @@ from typing import Literal
 from scipy.special import stdtrit
 
 from passgate.errors import Inconclusive, InputError
+from passgate.language import t
 
 FEWEST_PAIRS = 3
 USUAL_PAIRS = 6
@@ -50,11 +51,11 @@ def judge(
     """Faster if the gain is shown to exceed `min_gain`, slower if the loss is. The i-th times form a pair."""
     _check_settings(confidence, min_gain)
     if len(baseline) != len(candidate):
-        raise InputError(f"{len(baseline)} baseline times and {len(candidate)} candidate times do not form pairs.")
+        raise InputError(t("{} and {} times do not form pairs.", len(baseline), len(candidate)))
     ratios = [after - before for before, after in zip(_logs(baseline), _logs(candidate), strict=True)]
     pairs = len(ratios)
     if not pairs:
-        raise Inconclusive(f"No pair was measured. Measure at least {FEWEST_PAIRS}.")
+        raise Inconclusive(t("No pair was measured. Measure at least {}.", FEWEST_PAIRS))
     mean = fmean(ratios)
     margin = _t(confidence, pairs) * stdev(ratios) / math.sqrt(pairs) if pairs > 1 else math.inf
     low, high = 1 - _ratio(mean + margin), 1 - _ratio(mean - margin)
@@ -88,10 +89,8 @@ def plan_pairs(
     if noise:
         # With a high bar, the gain worth looking for lies above the bar.
         distance = math.log((1 - min_gain) / (1 - max(gain_sought, 1 - (1 - min_gain) * 0.95)))
-        while (
-            wanted < most and (_t(confidence, wanted) + _t(_POWER, wanted)) * noise * math.sqrt(2 / wanted) > distance
-        ):
-            wanted += 1
+        seen = ((n, (_t(confidence, n) + _t(_POWER, n)) * noise * math.sqrt(2 / n)) for n in range(wanted, most))
+        wanted = next((n for n, least in seen if least <= distance), most)
     affordable = budget_seconds / seconds_per_pair if seconds_per_pair > 0 else math.inf
     return int(max(FEWEST_PAIRS, min(wanted, affordable, most)))
 
@@ -118,14 +117,14 @@ def _ratio(log_ratio: float) -> float:
 def _logs(times: Sequence[float]) -> list[float]:
     for time in times:
         if time == 0:
-            raise Inconclusive("A run took no measurable time, so no ratio can be formed. Use a larger workload.")
+            raise Inconclusive(t("A run took no measurable time, so no ratio can be formed. Use a larger workload."))
         if not 0 < time < math.inf:
-            raise InputError(f"{time} is not a time. Times are positive, finite numbers.")
+            raise InputError(t("{} is not a time. Times are positive, finite numbers.", time))
     return [math.log(time) for time in times]
 
 
 def _check_settings(confidence: float, min_gain: float) -> None:
     if not 0.5 < confidence < 1:
-        raise InputError(f"A confidence of {confidence} is out of range. Give a fraction between 0.5 and 1, like 0.99.")
+        raise InputError(t("A confidence of {} is out of range. Give one between 0.5 and 1, like 0.99.", confidence))
     if not 0 <= min_gain < 1:
-        raise InputError(f"A least gain of {min_gain} is out of range. Give a fraction below 1, like 0.01 for 1%.")
+        raise InputError(t("A least gain of {} is out of range. Give a fraction, like 0.01 for 1%.", min_gain))

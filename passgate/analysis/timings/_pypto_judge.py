@@ -10,49 +10,42 @@ from collections.abc import Iterator
 
 from passgate.analysis.timings._pypto_process import OPENING_PASSES, Function, Process
 from passgate.analysis.timings.model import Ending, Problem
+from passgate.language import sentences, t
 
 _LAST_PASS = "CodegenPreproc"
 _SIDE_PASSES = {"LoopUnroll", "DynAttrToStatic"}  # run outside the pipeline, on functions that get nothing else
-_IF_CUT = "If a time limit stopped the workload, raise it; then run the workload again."
-_IF_LOST = "PyPTO deletes old log files: run again into a fresh folder, with ASCEND_HOST_LOG_FILE_NUM=1000."
 
 
 def problems(process: Process, ending: Ending) -> Iterator[Problem]:
     where = process.files[-1]
     for name in process.failed:
-        yield Problem("failed", f"{where}: the Pass {name} failed. See the ERROR lines there for the cause.", name)
+        yield Problem("failed", t("{}: the Pass {} failed. The ERROR lines there give the cause.", where, name), name)
     for name in process.skipped:
-        message = f"the Pass {name} was switched off, so its time means nothing. Remove its `disable_pass` setting."
-        yield Problem("skipped", f"{where}: {message}", name)
+        cause = t("{}: the Pass {} was switched off, so its time means nothing.", where, name)
+        yield Problem("skipped", t("{} Remove its `disable_pass` setting.", cause), name)
     if process.starts > 1 and not process.executions:
-        yield Problem("empty", f"{where}: Passes start, but no time is logged. Switch `dump_pass_time_cost` on.")
+        yield Problem("empty", t("{}: Passes start, but no time is logged. Switch `dump_pass_time_cost` on.", where))
         return
-    lost = next(_signs_of_loss(process), None)
-    if lost:
-        yield Problem("lost", f"{process.files[0]}: part of the log is missing: {lost}. {_IF_LOST}")
+    if lost := next(_signs_of_loss(process), None):
+        way_on = t("PyPTO deletes old log files: run again into a fresh folder, with ASCEND_HOST_LOG_FILE_NUM=1000.")
+        yield Problem.lost(process.files[0], lost, way_on)
     if process.failed:
         return  # which explains why the compile went no further
     if cut := next(_signs_of_cut(process, ending), None):
-        inside = next((started.name for started in process.running.values()), None)
-        yield Problem("cut", f"{where}: the log is cut: {cut}. {_IF_CUT}", inside)
-    elif process.torn_lines:
-        message = f"{process.torn_lines} timing line(s) stop short. PyPTO cuts lines at 1024 bytes: shorten the names."
-        yield Problem("cut", f"{where}: {message}")
+        yield Problem.cut(where, cut, next((started.name for started in process.running.values()), None))
+    elif torn := process.torn_lines:
+        cause = t("{}: {:# timing line stops|# timing lines stop} short.", where, torn)
+        yield Problem("cut", t("{} PyPTO cuts lines at 1024 bytes: shorten the names.", cause))
     elif not (lost or process.queued or ending.clean_exit or _last_pass(process, ending)):
-        message = (
-            "nothing shows that the compile reached its end: there are no `Stashed function` lines, and the last Pass "
-            "is not known. Log those lines, or name the last Pass (--last-pass)."
-        )
-        yield Problem("unproven", f"{where}: {message}")
+        way_on = t("There are no `Stashed function` lines. Log those lines, or name the last Pass (--last-pass).")
+        yield Problem.unproven(where, way_on)
 
 
 def caveat(process: Process, ending: Ending) -> str | None:
     if process.queued or ending.clean_exit or not (last := _last_pass(process, ending)):
         return None
-    return (
-        f"{process.files[-1]} has no `Stashed function` lines, so it was judged by every function reaching {last}. "
-        "A stop between two functions would not show."
-    )
+    rule = t("{} has no `Stashed function` lines. It was judged by each function reaching {}.", process.files[-1], last)
+    return sentences([rule, t("A stop between two functions would not show.")])
 
 
 def _passes(function: Function) -> set[str]:
@@ -66,21 +59,21 @@ def _in_pipeline(process: Process) -> list[Function]:
 def _signs_of_loss(process: Process) -> Iterator[str]:
     if process.starts:  # a compiler may log end lines only
         for execution in process.never_started:
-            yield f"{execution.name} ends on {execution.function} without having started"
+            yield t("{} ends on {} without having started", execution.name, execution.function)
     for started in process.never_ended:
         if started.name not in process.failed and not process.torn_lines:
-            yield f"{started.name} starts on {started.function}, and other Passes follow without it having ended"
+            yield t("{} starts on {}, and other Passes follow without it having ended", started.name, started.function)
     if process.finished > process.queued:
-        yield f"{process.finished} functions finish, but {process.queued} were queued"
+        yield t("{} functions finish, but {} were queued", process.finished, process.queued)
     if process.queue_has_holes:
-        yield "the queue holds functions that were never seen to enter it"
+        yield t("the queue holds functions that were never seen to enter it")
     for before, after in process.gaps:
-        yield f"{after.name} does not begin where {before.name} ends"
+        yield t("{} does not begin where {} ends", after.name, before.name)
     functions = _in_pipeline(process)
     if not process.queued:
         for function in functions:
             if _LAST_PASS in (passes := _passes(function)) and "ExpandFunction" not in passes:
-                yield f"{function.name} reaches {_LAST_PASS} without the first Passes"
+                yield t("{} reaches {} without the first Passes", function.name, _LAST_PASS)
     if len(process.files) > 1 and process.queued == process.finished and _is_pyptos_pipeline(process):
         # All functions get the same Passes, so one with fewer had the others in a file that is gone.
         got = [(function.name, _passes(function)) for function in functions if not function.stopped_on_purpose]
@@ -89,22 +82,22 @@ def _signs_of_loss(process: Process) -> Iterator[str]:
         most = max((passes for _, passes in got), key=len, default=set()) | {_LAST_PASS}
         for name, passes in got:
             if passes < most:
-                yield f"{name} finishes without {min(most - passes)}"
+                yield t("{} finishes without {}", name, min(most - passes))
 
 
 def _signs_of_cut(process: Process, ending: Ending) -> Iterator[str]:
     for started in process.running.values():
-        yield f"it ends inside {started.name}, on {started.function}"
+        yield t("it ends inside {}, on {}", started.name, started.function)
     if process.queued > process.finished:
-        yield f"{process.finished} of {process.queued} queued functions finished compiling"
+        yield t("{} of {} queued functions finished compiling", process.finished, process.queued)
     if process.queued or (ending.clean_exit and not ending.last_pass) or not (last := _last_pass(process, ending)):
         return
     functions = _in_pipeline(process)
     if not functions:
-        yield f"no function reaches {last}"
+        yield t("no function reaches {}", last)
     for function in functions:
         if not function.stopped_on_purpose and last not in _passes(function):
-            yield f"{function.name} stops after {function.executions[-1].name}, and never reaches {last}"
+            yield t("{} stops after {}, and never reaches {}", function.name, function.executions[-1].name, last)
 
 
 def _is_pyptos_pipeline(process: Process) -> bool:

@@ -172,7 +172,7 @@ class Process:
 
 
 # Every pattern runs on to the text after its last value, so that a torn line cannot give half a number.
-_LINES: list[tuple[str, re.Pattern[str], Callable[[Process, re.Match[str]], None]]] = [
+_LINES: list[tuple[str, re.Pattern[str], Callable[[Process, re.Match[str]], None]]] = [  # not a message
     (word, re.compile(pattern), handle)
     for word, pattern, handle in (
         ("Apply pass <", r"Apply pass <([^>]+)> on function: (.+)\.", Process._start),

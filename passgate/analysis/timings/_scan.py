@@ -126,6 +126,7 @@ class Scanner:
                 self._unfinished = block[last:size][-LINE_BYTES:]
                 yield from _wanted(block, self._needles, first, last)
 
-    def last_line(self) -> Iterator[str]:
-        """The line with no newline after it, once the writer is known to have stopped."""
-        return _wanted(self._unfinished + b"\n", self._needles)
+    def all_lines(self) -> Iterator[str]:
+        """Also the line with no newline after it, once the writer is known to have stopped."""
+        yield from self.new_lines()
+        yield from _wanted(self._unfinished + b"\n", self._needles)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from passgate._util.colours import uncoloured
 from passgate.analysis.timings.model import Ending, Problem, StepTimer, Timings
+from passgate.language import listed, sentences, t
 
 LINE_CHARS = 4096
-RUN_AGAIN = "If a time limit stopped the workload, raise it; then run the workload again."
 
 
 def files(paths: Sequence[Path]) -> list[Path]:
@@ -38,27 +38,22 @@ def lines(path: Path, steps: list[StepTimer]) -> Iterator[str]:
 
 
 def empty(paths: Sequence[Path], wanted: str, way_on: str) -> Problem:
-    return Problem("empty", f"{', '.join(map(str, paths))}: no {wanted}, read as UTF-8 text. {way_on}")
+    return Problem("empty", t("{}: no {}, read as UTF-8 text. {}", listed(paths), wanted, way_on))
 
 
 def judge_end(path: Path, pipelines: list[list[str]], noun: str, ending: Ending, timings: Timings) -> None:
     """Add what is wrong with, or unknown about, a log's end. `pipelines` holds the Passes that each `noun` got."""
     if not (last := ending.last_pass):
         if not ending.clean_exit:
-            message = (
-                "nothing shows that the compile reached its end. Say that the compiler exited with 0 (--clean-exit), "
-                "or name its last Pass (--last-pass)."
-            )
-            timings.problems.append(Problem("unproven", f"{path}: {message}"))
+            way_on = t("Say that the compiler exited with 0 (--clean-exit), or name its last Pass (--last-pass).")
+            timings.problems.append(Problem.unproven(path, way_on))
     elif short := [names for names in pipelines if names[-1:] != [last]]:
-        stop = f"after {short[0][-1]}" if short[0] else "before its first Pass"
-        message = f"the log is cut: a {noun} stops {stop}, and does not end with {last}."
-        timings.problems.append(Problem("cut", f"{path}: {message} {RUN_AGAIN}"))
+        stop = t("after {}", short[0][-1]) if short[0] else t("before its first Pass")
+        timings.problems.append(Problem.cut(path, t("a {} stops {}, and does not end with {}", noun, stop, last)))
     elif not ending.clean_exit:
-        timings.caveats.append(
-            f"{path} was judged by every {noun} ending with {last}. "
-            f"A stop between two {noun}s, or just after an earlier run of that Pass, would not show."
-        )
+        rule = t("{} was judged by every {} ending with {}.", path, noun, last)
+        limit = t("A stop between two {}s, or just after an earlier run of that Pass, would not show.", noun)
+        timings.caveats.append(sentences([rule, limit]))
 
 
 def numbered(word: str, number: int) -> str:

@@ -10,12 +10,14 @@ from scipy.special import stdtrit
 
 from passgate.analysis.timings.sample import Sample
 from passgate.analysis.timings.units import duration
+from passgate.language import listed, phrase, t
 
 Pair = tuple[Sample, Sample]
 """Baseline, candidate."""
 
-# A gain is hollow when a quarter of it turns up somewhere else. Less than that is reported, and still a net gain.
+# A gain is false when a quarter of it turns up somewhere else. Less than that is reported, and still a net gain.
 _MUCH = 0.25
+_CLOCKS = ("wall_us", "cpu_us")
 _CONFIDENCE = 0.99
 _MEMORY_GROWTH = 0.10
 _MEMORY_FLOOR_BYTES = 4 << 20
@@ -34,26 +36,25 @@ def _turns_up(grown: Sequence[float], saved: Sequence[float]) -> bool:
 
 def less_work(reference: Sample, sample: Sample, pass_name: str) -> str | None:
     if sample.ops < reference.ops:
-        return f"Fewer ops were logged: {sample.ops:,}, where the baseline had {reference.ops:,}."
+        return t("Fewer ops were logged: {:,}, where the baseline had {:,}.", sample.ops, reference.ops)
     if sample.count < reference.count:
-        return f"Fewer executions of {pass_name} were logged: {sample.count}, where the baseline had {reference.count}."
+        counts = sample.count, reference.count
+        return t("Fewer executions of {} were logged: {}, where the baseline had {}.", pass_name, *counts)
     return None
 
 
 def hangs(reference: Sample, sample: Sample) -> str | None:
     """A whole log excuses a timeout, but not where the baseline ended by itself, well within the limit."""
     if sample.ran_to_limit and not reference.ran_to_limit and sample.wall_us > 2 * reference.wall_us:
-        return (
-            f"The workload no longer ends: it was stopped after {duration(sample.wall_us)}, "
-            f"where the baseline's ended in {duration(reference.wall_us)}."
-        )
+        times = duration(sample.wall_us), duration(reference.wall_us)
+        return t("The workload no longer ends: it was stopped after {}, where the baseline's ended in {}.", *times)
     return None
 
 
 def lost_passes(reference: Mapping[str, int], now: Mapping[str, int]) -> str | None:
     """Work that moves into a Pass whose line is gone would vanish from the log."""
     if lost := [name for name, count in reference.items() if now.get(name, 0) < count]:
-        return f"Fewer executions of other Passes were logged than on the baseline: {', '.join(lost[:5])}."
+        return t("Fewer executions of other Passes were logged than on the baseline: {}.", listed(lost[:5]))
     return None
 
 
@@ -62,19 +63,14 @@ def moved_work(pairs: Sequence[Pair], pass_name: str) -> str | None:
     saved = [before.pass_us - after.pass_us for before, after in pairs]
     grown = [after.others_us - before.others_us for before, after in pairs]
     if _turns_up(grown, saved):
-        return (
-            f"The work has moved to other Passes: {pass_name} takes {duration(fmean(saved))} less, "
-            f"and the others together take {duration(fmean(grown))} more."
-        )
+        figures = pass_name, duration(fmean(saved)), duration(fmean(grown))
+        return t("The work has moved to other Passes: {} takes {} less, and the others take {} more.", *figures)
     return None
 
 
 def _unlogged_growth(pairs: Sequence[Pair], clock: str) -> list[float]:
     """For each pair, how much more of the process's time the candidate spent outside any logged Pass."""
-    return [
-        (getattr(after, clock) - after.logged_us) - (getattr(before, clock) - before.logged_us)
-        for before, after in pairs
-    ]
+    return [getattr(now, clock) - now.logged_us - (getattr(was, clock) - was.logged_us) for was, now in pairs]
 
 
 def clocks_confirm(pairs: Sequence[Pair]) -> bool | None:
@@ -85,10 +81,9 @@ def clocks_confirm(pairs: Sequence[Pair]) -> bool | None:
     if any(sample.ran_to_limit for pair in pairs for sample in pair):
         return None
     saved = [before.pass_us - after.pass_us for before, after in pairs]
-    clocks = _unlogged_growth(pairs, "wall_us"), _unlogged_growth(pairs, "cpu_us")
-    if any(
-        _surely_positive([_MUCH * less - more for less, more in zip(saved, grown, strict=True)]) for grown in clocks
-    ):
+    clocks = [_unlogged_growth(pairs, clock) for clock in _CLOCKS]
+    margins = ([_MUCH * less - more for less, more in zip(saved, grown, strict=True)] for grown in clocks)
+    if any(map(_surely_positive, margins)):
         return True
     missing_from_both = all(fmean(grown) > _MUCH * fmean(saved) for grown in clocks)
     return False if missing_from_both and any(_turns_up(grown, saved) for grown in clocks) else None
@@ -98,21 +93,17 @@ def false_timing(pairs: Sequence[Pair], pass_name: str) -> str | None:
     saved = fmean(before.pass_us - after.pass_us for before, after in pairs)
     if saved <= 0 or clocks_confirm(pairs) is not False:
         return None
-
-    def mean(side: int, clock: str) -> str:
-        return duration(fmean(getattr(pair[side], clock) for pair in pairs))
-
-    return (
-        f"The log says that {pass_name} takes {duration(saved)} less, but the process's own clocks do not show all "
-        f"of that: wall time went from {mean(0, 'wall_us')} to {mean(1, 'wall_us')}, and CPU time from "
-        f"{mean(0, 'cpu_us')} to {mean(1, 'cpu_us')}. The timing line is false, or the work has moved outside the "
-        "timed part."
+    times = (duration(fmean(getattr(pair[side], clock) for pair in pairs)) for clock in _CLOCKS for side in (0, 1))
+    text = phrase(
+        "The log says that {} takes {} less, but the process's own clocks do not show all of that: wall time went from "
+        "{} to {}, and CPU time from {} to {}. The timing line is false, or the work has moved outside the timed part."
     )
+    return t(text, pass_name, duration(saved), *times)
 
 
 def memory_regression(pairs: Sequence[Pair]) -> str | None:
     before, after = (fmean(pair[side].peak_bytes for pair in pairs) for side in (0, 1))
     always = all(candidate.peak_bytes > baseline.peak_bytes for baseline, candidate in pairs)
     if always and after - before > max(_MEMORY_GROWTH * before, _MEMORY_FLOOR_BYTES):
-        return f"Peak memory rose from {before / 1e6:,.0f} MB to {after / 1e6:,.0f} MB."
+        return t("Peak memory rose from {:,.0f} MB to {:,.0f} MB.", before / 1e6, after / 1e6)
     return None

@@ -11,8 +11,10 @@ from typing import NamedTuple
 from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _text
 from passgate.analysis.timings.model import Ending, Execution, Problem, Timings
+from passgate.language import phrase, t
 
 _RESOLUTION_US = 100
+_KEEP_ALL = phrase("Keep the whole report, apart from other output.")
 _TITLE = re.compile(r"Pass execution timing report", re.IGNORECASE)
 
 _RULE = re.compile(r"===-{20,}===")
@@ -24,9 +26,7 @@ _ERROR = re.compile(r"LLVM ERROR: |(?:\S+: ){0,2}error: ")
 
 # Up to LLVM 15, the new pass manager lists analyses and whole pipelines among the Passes, whose times overlap theirs.
 _CLASS = re.compile(r"(?:\(anonymous namespace\)::)?([\w:{}]+)(?:<.*>)?")
-_NESTED = re.compile(
-    r"(?:Analysis|AA|AAManager|Proxy|PassManager|PassAdaptor|ModuleInlinerWrapperPass|RepeatedPass)$",
-)
+_NESTED = re.compile(r"(?:Analysis|AA|AAManager|Proxy|PassManager|PassAdaptor|ModuleInlinerWrapperPass|RepeatedPass)$")
 
 
 class _Row(NamedTuple):
@@ -62,7 +62,7 @@ def _row_pattern(heading: str) -> re.Pattern[str] | None:
     columns = [column.lower() for column in _COLUMN.findall(heading)]
     if "wall time" not in columns or columns[-1] != "name":
         return None
-    times = columns.index("wall time") + 1
+    times = columns.index("wall time") + 1  # not a message
     return re.compile(_TIME * times + r"-?\d+\s+" * (len(columns) - times - 1) + r"(\S.*)")
 
 
@@ -78,8 +78,8 @@ def read(paths: Sequence[Path], ending: Ending) -> Timings:
                 function = _text.numbered("module", modules)
                 timings.executions.extend(Execution(name, function, us) for name, us in _passes(table.rows))
     if not timings.executions and not timings.problems:
-        way_on = "Run with -time-passes, and keep stderr or the -info-output-file. LLVM reports only as it exits."
-        timings.problems.append(_text.empty(paths, "Pass execution timing report", way_on))
+        way_on = t("Run with -time-passes, and keep stderr or the -info-output-file. LLVM reports only as it exits.")
+        timings.problems.append(_text.empty(paths, t("Pass execution timing report"), way_on))
     return timings
 
 
@@ -100,15 +100,13 @@ def _tables(path: Path, ending: Ending, timings: Timings) -> Iterator[_Table]:
                 yield table
             begun[stream] = _Table(number)
         elif not ending.clean_exit and _ERROR.match(text):
-            message = f"the compiler failed ({text[:200]}). Put that right, then run the workload again."
-            found.setdefault("failed", Problem("failed", f"{path}:{number}: {message}"))
+            found.setdefault("failed", Problem.failed(f"{path}:{number}", text))
         elif table and text:
             table.feed(text)
             if table.total_us is not None:
                 yield begun.pop(stream)
         elif _ROW_BEGUN.match(text) and "%" in text:
-            message = "part of the log is missing: a row stands outside any table. Keep the whole report."
-            found.setdefault("lost", Problem("lost", f"{path}:{number}: {message}"))
+            found.setdefault("lost", Problem.lost(f"{path}:{number}", t("a row is outside any table"), t(_KEEP_ALL)))
     yield from begun.values()
     timings.problems.extend(found.values())
 
@@ -118,11 +116,10 @@ def _damage(path: Path, table: _Table) -> Problem | None:
     if table.total_us is None:
         if not table.row_pattern and not _TITLE.search(table.title):
             return None  # -stats has the same rules around its title, and no times
-        return Problem("cut", f"{where}: the log is cut: the table '{table.title}' has no Total. {_text.RUN_AGAIN}")
+        return Problem.cut(where, t("the table '{}' has no Total", table.title))
     rounding_us = (len(table.rows) + 1) * _RESOLUTION_US / 2
     if _TITLE.search(table.title) and abs(sum(row.us for row in table.rows) - table.total_us) > rounding_us:
-        message = "the Passes' rows do not add up to their Total. Keep the whole report, apart from other output."
-        return Problem("lost", f"{where}: {message}")
+        return Problem.lost(where, t("the Passes' rows do not add up to their Total"), t(_KEEP_ALL))
     return None
 
 

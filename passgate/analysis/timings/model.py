@@ -10,6 +10,7 @@ from sys import intern
 from typing import Literal
 
 from passgate.errors import near_miss
+from passgate.language import t
 
 ProblemKind = Literal["empty", "cut", "lost", "failed", "skipped", "unproven", "absent"]
 
@@ -52,6 +53,23 @@ class Problem:
 
     def __str__(self) -> str:
         return self.message
+
+    @classmethod
+    def cut(cls, where: object, sign: str, pass_name: str | None = None) -> Problem:
+        way_on = t("If a time limit stopped the workload, raise it; then run the workload again.")
+        return cls("cut", t("{}: the log is cut: {}. {}", where, sign, way_on), pass_name)
+
+    @classmethod
+    def lost(cls, where: object, sign: str, way_on: str) -> Problem:
+        return cls("lost", t("{}: part of the log is missing: {}. {}", where, sign, way_on))
+
+    @classmethod
+    def unproven(cls, where: Path, way_on: str) -> Problem:
+        return cls("unproven", t("{}: nothing shows that the compile reached its end. {}", where, way_on))
+
+    @classmethod
+    def failed(cls, where: str, line: str) -> Problem:
+        return cls("failed", t("{}: the compiler failed ({}). Fix it and run the workload again.", where, line[:200]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +121,6 @@ class Timings:
         problems = self.spoilers(pass_name)
         explained = any(p.kind == "empty" or p.pass_name == pass_name for p in problems)
         if not explained and not any(execution.name == pass_name for execution in self.executions):
-            hint = near_miss(pass_name, self.names) or " Check its name, and that the workload reaches it."
-            problems.append(Problem("absent", f"The Pass '{pass_name}' never ran in this log.{hint}", pass_name))
+            hint = near_miss(pass_name, self.names, t("Check its name, and that the workload reaches it."))
+            problems.append(Problem("absent", t("The Pass '{}' never ran in this log.", pass_name) + hint, pass_name))
         return problems

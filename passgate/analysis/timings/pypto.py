@@ -12,20 +12,15 @@ from pathlib import Path
 from passgate._util.colours import uncoloured
 from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _pypto_judge
-from passgate.analysis.timings._pypto_files import (
-    Series,
-    files_under,
-    into_series,
-    is_rotated,
-    with_siblings,
-)
+from passgate.analysis.timings._pypto_files import Series, files_under, into_series, is_rotated, with_siblings
 from passgate.analysis.timings._pypto_process import NEEDLES, Process, stamp
 from passgate.analysis.timings._scan import LINE_BYTES, Needles, Scanner
 from passgate.analysis.timings.model import Ending, Execution, Problem, Timings
+from passgate.language import listed, t
 
 _FULL_BYTES = 10 << 20  # the smallest size at which any version starts a new file
 _LONGEST_ROTATION = timedelta(seconds=2)
-_FIRST_WORDS = ("Start to parse op_json_file", "Register pass:")  # at level 1, and with PASS=1 alone
+_FIRST_WORDS = ("Start to parse op_json_file", "Register pass:")  # not a message: at level 1, and with PASS=1 alone
 
 
 def read(paths: Sequence[Path], ending: Ending) -> Timings:
@@ -51,14 +46,13 @@ def read(paths: Sequence[Path], ending: Ending) -> Timings:
 
 
 def _empty(paths: Sequence[Path], files: Sequence[Path]) -> Problem:
-    found = f"no Pass timing in {len(files)} file(s), read as UTF-8 text" if files else "no log file"
-    return Problem(
-        "empty",
-        f"{', '.join(map(str, paths))}: {found}. Run a workload that compiles something, with "
-        "ASCEND_GLOBAL_LOG_LEVEL=1 and ASCEND_PROCESS_LOG_PATH set, and ASCEND_MODULE_LOG_LEVEL unset "
-        "(before PyPTO 0.2: set GLOBAL_LOG_LEVEL=1 and save stdout). "
-        "If the compiler is not PyPTO, name its log's format with timings.reader (--reader).",
+    found = t("no Pass timing in {:# file|# files}, read as UTF-8 text", len(files)) if files else t("no log file")
+    way_on = t(
+        "Run a workload that compiles something, with ASCEND_GLOBAL_LOG_LEVEL=1 and ASCEND_PROCESS_LOG_PATH set, and "
+        "ASCEND_MODULE_LOG_LEVEL unset (before PyPTO 0.2: set GLOBAL_LOG_LEVEL=1 and save stdout). "
+        "If the compiler is not PyPTO, name its log's format with timings.reader (--reader)."
     )
+    return Problem("empty", t("{}: {}. {}", listed(paths), found, way_on))
 
 
 def _processes(files: Iterable[Path]) -> list[Process]:
@@ -74,15 +68,13 @@ def _replay_output(files: Sequence[Path], needles: Needles = NEEDLES) -> list[Pr
     processes = {"": Process(None, list(files))}
     split = Prefixes().split
     for path in files:
-        scanner = Scanner(path, needles)
-        for lines in (scanner.new_lines, scanner.last_line):
-            for line in lines():
-                stream, _ = split(uncoloured(line).lstrip("\ufeff"))
-                if stream not in processes:
-                    if needles.near_others and all(map(Path.is_file, files)):
-                        return _replay_output(files, needles.anywhere())
-                    processes[stream] = Process(None, list(files))
-                processes[stream].feed(line)  # whole, since r0.1.x begins with a time stamp of its own
+        for line in Scanner(path, needles).all_lines():
+            stream, _ = split(uncoloured(line).lstrip("\ufeff"))
+            if stream not in processes:
+                if needles.near_others and all(map(Path.is_file, files)):
+                    return _replay_output(files, needles.anywhere())
+                processes[stream] = Process(None, list(files))
+            processes[stream].feed(line)  # whole, since r0.1.x begins with a time stamp of its own
     for process in processes.values():
         process.close()
     return list(processes.values())
@@ -101,10 +93,7 @@ def _replay(series: Series) -> Iterator[Process]:
                 yield process
                 process = Process(series.pid)
         process.files.append(path)
-        scanner = Scanner(path, NEEDLES)
-        for line in scanner.new_lines():
-            process.feed(line)
-        for line in scanner.last_line():
+        for line in Scanner(path, NEEDLES).all_lines():
             process.feed(line)
     process.close()
     yield process

@@ -9,6 +9,7 @@ from statistics import fmean
 
 from passgate.analysis.timings.model import Execution, Timings
 from passgate.errors import InputError
+from passgate.language import sentences, t
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,8 @@ class Goal:
 
     def __post_init__(self) -> None:
         if not (1 <= self.ops <= 1e15 and 0 < self.seconds <= 1e15):
-            raise InputError(
-                f"a target of {self.seconds} s for {self.ops} ops makes no sense. Give two positive, finite numbers."
-            )
+            cause = t("a target of {} s for {} ops makes no sense.", self.seconds, self.ops)
+            raise InputError(sentences([cause, t("Give two positive, finite numbers.")]))
 
     def target_us(self, ops: float) -> float:
         return ops * self.seconds * 1e6 / self.ops
@@ -65,7 +65,7 @@ class StepRow:
 
 
 def rank(timings: Timings, goal: Goal | None = None) -> list[PassRow]:
-    """One row per Pass, the largest total first."""
+    """One row per Pass, the largest total first. Not with pandas, whose import takes longer than reading most logs."""
     by_name: dict[str, list[Execution]] = defaultdict(list)
     for execution in timings.executions:
         by_name[execution.name].append(execution)
@@ -109,14 +109,15 @@ def _row(executions: list[Execution], timings: Timings, goal: Goal, all_us: int)
 
 def step_totals(timings: Timings, pass_name: str) -> list[StepRow]:
     """The timers inside one Pass, the largest total first."""
-    readings: dict[str, list[int]] = defaultdict(list)
-    for timer in timings.steps:
-        if timer.pass_name == pass_name:
-            readings[timer.step].append(timer.us)
-    pass_us = timings.total_us(pass_name)
-    rows = [StepRow(step, len(us), sum(us), fmean(us), _percent(sum(us), pass_us)) for step, us in readings.items()]
-    return sorted(rows, key=lambda row: (-row.total_us, row.step))
+    readings = [(timer.step, float(timer.us)) for timer in timings.steps if timer.pass_name == pass_name]
+    if not readings:
+        return []
+    import pandas
+
+    steps = pandas.DataFrame(readings, columns=["step", "us"]).groupby("step").us.agg(["count", "sum", "mean"])
+    rows, pass_us = steps.sort_values("sum", ascending=False, kind="stable").itertuples(), timings.total_us(pass_name)
+    return [StepRow(step, count, round(us), mean, _percent(us, pass_us)) for step, count, us, mean in rows]
 
 
-def _percent(part: int, whole: int) -> float:
+def _percent(part: float, whole: int) -> float:
     return 100 * part / whole if whole else 0.0

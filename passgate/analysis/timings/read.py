@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from passgate.analysis.timings import _text, llvm, pypto, regex, spirv_opt
 from passgate.analysis.timings._pypto_files import is_rotated
 from passgate.analysis.timings.model import Ending, Timings
 from passgate.errors import InputError, near_miss
+from passgate.language import listed, t
 
-_FORMATS: dict[str, Callable[[Sequence[Path], Ending], Timings]] = {
-    "pypto": pypto.read,
-    "llvm": llvm.read,
-    "spirv-opt": spirv_opt.read,
-}
+_FORMATS = {"pypto": pypto.read, "llvm": llvm.read, "spirv-opt": spirv_opt.read}
 READERS = (*_FORMATS, "regex")
 
 # In lower case: each begins with a literal, which is searched for far faster than with IGNORECASE.
@@ -24,7 +22,7 @@ _SIGNS = {
     "llvm": re.compile(rb"pass execution timing report"),
     "spirv-opt": re.compile(rb"pass name\s+cpu time\s+wall time"),
 }
-_TIMING_LINES = {
+_TIMING_LINES = {  # not a message
     "pypto": [r"\] PYPTO\(\d+\):"],
     "llvm": [r"\d\.\d{4} +\( *[\d.]+%\)", r"===-{20}", "(?i)timing report", "Total Execution Time", "-- ?Name ?--"],
     "spirv-opt": [r"(?i)PASS name\s+CPU time", r"(?:\s+\d+\.\d\d){4}"],
@@ -48,11 +46,24 @@ def read_timings(
     `patterns`, from `regex.patterns`.
     """
     if reader not in READERS:
-        raise InputError(f"'{reader}' is not a timings reader.{near_miss(reader, READERS)} Known: {', '.join(READERS)}")
+        cause = t("'{}' is not a timings reader.", reader) + near_miss(reader, READERS)
+        raise InputError(t("{} Known: {}", cause, listed(READERS)))
     given, ending = _existing(paths), Ending(clean_exit, last_pass)
     if reader == "regex":
         return regex.read(given, ending, patterns or regex.patterns(None))
     return _FORMATS[reader](given, ending)
+
+
+def read_any(paths: Sequence[Path], reader: str | None, settings: Sequence[str | None], ending: Ending) -> Timings:
+    """Without a reader, the regex reader's `settings` choose it, or else the log's own words."""
+    if any(settings) and reader not in (None, "regex"):
+        raise InputError(t("--reader {} takes no --pattern, --unit or --ops-pattern. Leave one of them out.", reader))
+    reader = reader or ("regex" if any(settings) else recognise(paths))
+    patterns = regex.patterns(*settings) if reader == "regex" else None
+    timings = read_timings(paths, reader or "pypto", **asdict(ending), patterns=patterns)
+    if not reader and not timings.executions:
+        timings.caveats.append(t("No known format was recognised. For another compiler, give --reader or --pattern."))
+    return timings
 
 
 def timing_lines(reader: str, pattern: str | None) -> list[str]:
@@ -82,5 +93,5 @@ def _existing(paths: Path | Sequence[Path]) -> list[Path]:
     given = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     for path in given:
         if not path.exists():
-            raise InputError(f"{path}: no such file or folder. Name a log file, or the folder that holds the logs.")
+            raise InputError(t("{}: no such file or folder. Name a log file, or the folder that holds the logs.", path))
     return given

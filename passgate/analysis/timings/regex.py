@@ -16,9 +16,10 @@ from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _text
 from passgate.analysis.timings.model import Ending, Execution, Problem, StepTimer, Timings
 from passgate.errors import InputError, near_miss
+from passgate.language import joined, listed, t
 
 UNITS = ("ns", "us", "ms", "s", "min")
-_MICROSECONDS = {
+_MICROSECONDS = {  # not a message
     word: Decimal(us)
     for us, words in (
         ("0.001", "ns nsec nanosecond nanoseconds"),
@@ -45,20 +46,17 @@ def patterns(pattern: str | None, unit: str | None = None, ops_pattern: str | No
     """Check the three settings. A mistake raises InputError."""
     if not pattern:
         example = r"'(?P<name>\S+) took (?P<time>\S+) (?P<unit>\w+)'"
-        raise InputError(f"The regex reader needs timings.pattern (--pattern), such as {example}.")
+        raise InputError(t("The regex reader needs timings.pattern (--pattern), such as {}.", example))
     timing = _compile("timings.pattern (--pattern)", pattern, ("name", "time"), ("unit", "function", "ops"))
     ops = _compile("timings.ops_pattern (--ops-pattern)", ops_pattern, ("ops",), ("function",)) if ops_pattern else None
     if unit and unit.casefold() not in _MICROSECONDS:
-        raise InputError(f"timings.unit (--unit) is '{unit}'. Give one of {', '.join(UNITS)}.")
+        raise InputError(t("timings.unit (--unit) is '{}'. Give one of {}.", unit, listed(UNITS)))
     if not unit and "unit" not in timing.groupindex:
-        raise InputError(
-            f"The times have no unit. Set timings.unit (--unit) to one of {', '.join(UNITS)}, or add (?P<unit>...)."
-        )
+        way_on = t("Set timings.unit (--unit) to one of {}, or add (?P<unit>...).", listed(UNITS))
+        raise InputError(t("The times have no unit. {}", way_on))
     if ops and "function" in ops.groupindex and "function" not in timing.groupindex:
-        raise InputError(
-            "timings.ops_pattern (--ops-pattern) names a function, and timings.pattern does not, so the two cannot be "
-            "matched up. Give (?P<function>...) in both, or leave it out of the first."
-        )
+        cause = t("timings.ops_pattern (--ops-pattern) names a function, and timings.pattern does not.")
+        raise InputError(t("{} Give (?P<function>...) in both, or leave it out of the first.", cause))
     return Patterns(timing, unit, ops)
 
 
@@ -66,17 +64,14 @@ def _compile(setting: str, text: str, required: Sequence[str], optional: Sequenc
     try:
         compiled = re.compile(text.rstrip("\n"))  # a YAML block ends in a newline, which no line holds
     except (re.error, OverflowError, RecursionError) as error:
-        raise InputError(
-            f"{setting} is not a regular expression: {error}. Use Python's syntax, where a group is (?P<name>...)."
-        ) from error
+        way_on = t("Use Python's syntax, where a group is (?P<name>...).")
+        raise InputError(t("{} is not a regular expression: {}. {}", setting, error, way_on)) from error
     known = [*required, *optional]
     if strange := next((group for group in compiled.groupindex if group not in known), None):
-        raise InputError(
-            f"{setting} has a group '{strange}', which means nothing.{near_miss(strange, known)} "
-            f"Known: {', '.join(known)}"
-        )
+        cause = t("{} has a group '{}', which means nothing.", setting, strange) + near_miss(strange, known)
+        raise InputError(t("{} Known: {}", cause, listed(known)))
     if missing := [f"(?P<{group}>...)" for group in required if group not in compiled.groupindex]:
-        raise InputError(f"{setting} lacks a named group. Add {' and '.join(missing)}.")
+        raise InputError(t("{} lacks a named group. Add {}.", setting, joined(missing, " and ", " 和 ")))
     return compiled
 
 
@@ -112,18 +107,17 @@ def read(paths: Sequence[Path], ending: Ending, wanted: Patterns) -> Timings:
         timings.executions.extend(executions)
         timings.steps.extend(file.timers)
         if file.torn and not ending.clean_exit:
-            message = "the log is cut: its last time has nothing after it, and may lack digits."
-            timings.problems.append(Problem("cut", f"{path}: {message} {_text.RUN_AGAIN}"))
+            timings.problems.append(Problem.cut(path, t("its last time has nothing after it, and may lack digits")))
         elif executions:
             passes: dict[str, list[str]] = defaultdict(list)
             for execution in executions:
                 passes[execution.function].append(execution.name)
-            _text.judge_end(path, list(passes.values()), "function", ending, timings)
+            _text.judge_end(path, list(passes.values()), t("function"), ending, timings)
     if not timings.executions:
-        way_on = "Check timings.pattern (--pattern) against the log, and that the compiler's timing is switched on."
-        timings.problems.append(_text.empty(paths, f"line that matches '{wanted.timing.pattern}'", way_on))
+        way_on = t("Check timings.pattern (--pattern) against the log, and that the compiler's timing is switched on.")
+        timings.problems.append(_text.empty(paths, t("line that matches '{}'", wanted.timing.pattern), way_on))
     elif wanted.ops and not timings.functions:
-        timings.caveats.append(f"No line matches '{wanted.ops.pattern}', so there is no op count.")
+        timings.caveats.append(t("No line matches '{}', so there is no op count.", wanted.ops.pattern))
     return timings
 
 
@@ -145,7 +139,7 @@ def _scan(path: Path, wanted: Patterns) -> list[_File]:
                 for file in (whole, streams[stream]) if stream else (whole,):
                     _note(file, size, timing, wanted.unit, line != bare)
             except InputError as error:
-                raise InputError(f"{path}:{number}: {error}") from None
+                raise InputError(f"{path}:{number}: " + str(error)) from None
     # Ranks begin with the same Pass. Rows that the compiler itself numbers look like streams too, but do not.
     apart = [file for file in streams.values() if file.rows]
     if len({file.rows[0].name for file in apart}) != 1 or _entries(apart) != _entries([whole]):
@@ -186,7 +180,7 @@ def _function(match: re.Match[str]) -> str | None:
 
 def _note_count(file: _File, match: re.Match[str]) -> None:
     if not _COUNT.fullmatch(text := match["ops"].strip()):
-        raise InputError(f"'{text}' is not an op count. Have (?P<ops>...) take a whole number alone.")
+        raise InputError(t("'{}' is not an op count. Have (?P<ops>...) take a whole number alone.", text))
     ops = int(text.replace(",", ""))
     if function := _function(match):
         file.sizes.setdefault(function, ops)
@@ -196,14 +190,11 @@ def _note_count(file: _File, match: re.Match[str]) -> None:
 
 def _note_time(file: _File, match: re.Match[str], usual_unit: str | None) -> None:
     if not _TIME.fullmatch(text := match["time"].strip()) or Decimal(text) > 10**18:
-        raise InputError(
-            f"'{text}' is not a time. Have (?P<time>...) take a number alone, written with a point and no commas."
-        )
+        raise InputError(t("'{}' is not a time. Have (?P<time>...) take a number alone, with no commas.", text))
     unit = (match.groupdict().get("unit") or usual_unit or "").strip()
     if not (scale := _MICROSECONDS.get(unit.casefold())):
-        raise InputError(
-            f"'{unit}' is not a unit of time. Have (?P<unit>...) take one of {', '.join(UNITS)}, or set timings.unit."
-        )
+        way_on = t("Have (?P<unit>...) take one of {}, or set timings.unit.", listed(UNITS))
+        raise InputError(t("'{}' is not a unit of time. {}", unit, way_on))
     time = Decimal(text)
     step_us = scale.scaleb(int(time.as_tuple().exponent))
     file.step_us = min(file.step_us or step_us, step_us)

@@ -1,11 +1,11 @@
-"""One run of a workload, boiled down to what a comparison needs, and the average of several."""
+"""One run of a workload, reduced to what a comparison needs, and the average of several."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from statistics import fmean, geometric_mean, median
+from statistics import geometric_mean
 
 from passgate.analysis.timings.model import Timings
 from passgate.analysis.timings.ranking import step_totals
@@ -79,21 +79,16 @@ class Average:
 
 
 def average(samples: Sequence[Sample]) -> Average:
-    def typical(name: str) -> float:
-        return geometric_mean([max(1, getattr(sample, name)) for sample in samples])
+    import pandas
 
-    count = samples[0].count
-    steps = dict.fromkeys(step for sample in samples for step in sample.steps)
+    runs = pandas.DataFrame(samples)
+    typical = runs.filter(regex="_us$").clip(lower=1).apply(geometric_mean).astype(float).to_dict()
     return Average(
         runs=len(samples),
-        count=count,
-        total_us=typical("pass_us"),
-        mean_us=typical("pass_us") / max(1, count),
-        min_us=typical("min_us"),
-        max_us=typical("max_us"),
-        others_us=typical("others_us"),
-        wall_us=typical("wall_us"),
-        cpu_us=typical("cpu_us"),
-        peak_bytes=round(median(sample.peak_bytes for sample in samples)),
-        steps={step: fmean(sample.steps.get(step, 0) for sample in samples) for step in steps},
+        count=samples[0].count,
+        total_us=typical["pass_us"],
+        mean_us=typical["pass_us"] / max(1, samples[0].count),
+        **{name: typical[name] for name in ("min_us", "max_us", "others_us", "wall_us", "cpu_us")},
+        peak_bytes=round(runs.peak_bytes.median()),
+        steps={str(step): us for step, us in pandas.DataFrame(list(runs.steps)).fillna(0).mean().items()},
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _text
 from passgate.analysis.timings.model import Ending, Execution, Problem, Timings
+from passgate.language import t
 
 _RESOLUTION_US = 10_000
 _HEADING = re.compile(r"PASS name\s+CPU time\s+WALL time", re.IGNORECASE)
@@ -30,10 +31,10 @@ def read(paths: Sequence[Path], ending: Ending) -> Timings:
             modules += 1
             timings.executions.extend(Execution(name, _text.numbered("module", modules), us) for name, us in rows)
         if any(tables) and len(timings.problems) == known:
-            _text.judge_end(path, [[name for name, _ in rows] for rows in tables], "module", ending, timings)
+            _text.judge_end(path, [[name for name, _ in rows] for rows in tables], t("module"), ending, timings)
     if not timings.executions and not timings.problems:
-        way_on = "Give spirv-opt some Passes and --time-report, and keep its stderr."
-        timings.problems.append(_text.empty(paths, "row of a spirv-opt time report", way_on))
+        way_on = t("Give spirv-opt some Passes and --time-report, and keep its stderr.")
+        timings.problems.append(_text.empty(paths, t("row of a spirv-opt time report"), way_on))
     return timings
 
 
@@ -50,18 +51,16 @@ def _tables(path: Path, timings: Timings) -> list[list[tuple[str, int]]]:
             tables.append(latest[stream])
         elif row := _ROW.fullmatch(line):
             if stream not in latest:
-                message = "part of the log is missing: a row comes before any heading. Keep all of spirv-opt's stderr."
-                found.setdefault("lost", Problem("lost", f"{where}: {message}"))
+                way_on = t("Keep all of spirv-opt's stderr.")
+                found.setdefault("lost", Problem.lost(where, t("a row comes before any heading"), way_on))
             elif row[2] == "Failed":
-                message = f"spirv-opt could not read the clock for {row[1]}. Run the workload again."
-                found.setdefault("lost", Problem("lost", f"{where}: {message}", row[1]))
+                message = t("{}: spirv-opt could not read the clock for {}. Run the workload again.", where, row[1])
+                found.setdefault("lost", Problem("lost", message, row[1]))
             else:
                 latest[stream].append((row[1], round(float(row[2]) * 1e6)))
         elif _ERROR.match(line):  # a Pass that fails still gets its row
-            message = f"spirv-opt failed ({line.strip()[:200]}). Put that right, then run the workload again."
-            found.setdefault("failed", Problem("failed", f"{where}: {message}"))
+            found.setdefault("failed", Problem.failed(where, line.strip()))
         elif stream in latest and _ROW_BEGUN.match(line):
-            message = "the log is cut: this row stops short, or other output broke into it."
-            found.setdefault("cut", Problem("cut", f"{where}: {message} {_text.RUN_AGAIN}"))
+            found.setdefault("cut", Problem.cut(where, t("this row stops short, or other output broke into it")))
     timings.problems.extend(found.values())
     return tables

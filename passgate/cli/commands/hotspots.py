@@ -3,40 +3,38 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from passgate._util.columns import table, width
 from passgate.analysis.profile.advice import advice_text
 from passgate.analysis.profile.bound import Bound, bound
 from passgate.analysis.profile.hotspots import Function, Hotspot, charged, functions
 from passgate.analysis.profile.names import short_name
-from passgate.analysis.profile.selection import Selection, select
-from passgate.cli.output import emit, table
-from passgate.cli.verdicts import add_strict
-from passgate.errors import Exit, InputError
+from passgate.analysis.profile.selection import Selection, remarks, select
+from passgate.cli.output import emit
+from passgate.cli.verdicts import add_strict, exit_code
+from passgate.errors import InputError
+from passgate.language import listed, phrase, t
 
 _EXPLAINED = 5
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE")
-    parser.add_argument("--pass", dest="pass_name", metavar="P", help="count only the samples inside this Pass")
-    parser.add_argument("--frame", metavar="RE", help="count only the samples under a function that matches")
-    parser.add_argument("--event", metavar="E", help="the event to count, where several were recorded")
-    parser.add_argument("--top", type=int, default=10, metavar="N", help="rows in each table (10); JSON holds all")
-    parser.add_argument(
-        "--library",
-        action="append",
-        default=[],
-        metavar="RE",
-        help="charge these functions or modules to their callers",
-    )
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE")
+    add("--pass", dest="pass_name", metavar="P", help=t("count only the samples inside this Pass"))
+    add("--frame", metavar="RE", help=t("count only the samples under a function that matches"))
+    add("--event", metavar="E", help=t("the event to count, where several were recorded"))
+    add("--top", type=int, default=10, metavar="N", help=t("rows in each table (10); JSON holds all"))
+    add("--library", action="append", default=[], metavar="RE", help=t("charge these functions or modules to callers"))
     add_strict(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     if args.top < 1:
-        raise InputError(f"--top must be at least 1, not {args.top}.")
+        raise InputError(t("--top must be at least 1, not {}.", args.top))
     chosen = select(args.file, args.pass_name, args.frame, args.event)
     profile = chosen.profile
     sampled, hotspots = functions(profile), charged(profile, args.library)
@@ -60,46 +58,46 @@ def main(args: argparse.Namespace) -> int:
     parts = [_headline(chosen, args.pass_name or args.frame)]
     if profile.samples:
         top = hotspots[: args.top]
-        parts += [_charged_table(top), *map(_explain, top[:_EXPLAINED]), _self_table(sampled, args.top)]
+        parts += [_charged_table(top), *map(_explain, top[:_EXPLAINED]), _self_table(sampled[: args.top])]
     parts.append(_remarks(chosen, limit))
     emit(args, data, "\n\n".join(parts))
-    return Exit.REFUSED if chosen.reasons else Exit.FAILED if chosen.warnings and args.strict else Exit.OK
+    return exit_code(args, chosen.verdict)
 
 
 def _headline(chosen: Selection, name: str | None) -> str:
     profile = chosen.profile
-    inside = f" of {chosen.total_samples:,} samples are inside {name}" if name else " samples"
+    inside = t("{:,} of {:,} samples are inside {}", profile.samples, chosen.total_samples, name)
     facts = [profile.event, f"{profile.seconds:.2f} s" if profile.seconds else None]
-    return f"{profile.samples:,}{inside}" + (f" ({', '.join(filter(None, facts))})" if any(facts) else "")
+    count = inside if name else t("{:# sample|# samples}", profile.samples)
+    return count + (f" ({', '.join(filter(None, facts))})" if any(facts) else "")
+
+
+def _table(title: str, first: str, rows: Iterable[Sequence[str]]) -> str:
+    return f"{title}\n" + table([(first, t("Self"), t("Total"), t("Function"), t("Module")), *rows], ">>>")
 
 
 def _charged_table(hotspots: list[Hotspot]) -> str:
     rows = [(f"{h.share_pct:.1f}%", f"{h.self_pct:.1f}%", f"{h.total_pct:.1f}%", h.short, h.module) for h in hotspots]
-    heading = ("Charged", "Self", "Total", "Function", "Module")
-    return "With library time charged to its caller:\n" + table([heading, *rows], ">>>")
+    return _table(t("With library time charged to its caller:"), t("Charged"), rows)
+
+
+def _self_table(sampled: list[Function]) -> str:
+    rows = [(f"{f.self_pct:.1f}%", str(f.self), str(f.total), short_name(f.name), f.module) for f in sampled if f.self]
+    return _table(t("As sampled:"), t("Share"), rows)
 
 
 def _explain(hotspot: Hotspot) -> str:
-    lines = [f"{hotspot.short}: {hotspot.cause}"]
-    for label, shares in (("called by", hotspot.callers), ("time in", hotspot.leaves)):
-        if shares:
-            lines.append(f"  {label:<10}" + ", ".join(f"{name} {share:.0f}%" for name, share in shares[:3]))
-    return "\n".join([*lines, f"  {'try':<10}{advice_text(hotspot.advice[0])[1]}"])
-
-
-def _self_table(sampled: list[Function], top: int) -> str:
-    rows = [
-        (f"{f.self_pct:.1f}%", str(f.self), str(f.total), short_name(f.name), f.module) for f in sampled[:top] if f.self
-    ]
-    return "As sampled:\n" + table([("Share", "Self", "Total", "Function", "Module"), *rows], ">>>")
+    shares = {t("called by"): hotspot.callers, t("time in"): hotspot.leaves}
+    texts = {label: listed(f"{name} {share:.0f}%" for name, share in top[:3]) for label, top in shares.items() if top}
+    texts[t("try")] = advice_text(hotspot.advice[0])[1]
+    lines = (label + " " * (10 - width(label)) + text for label, text in texts.items())
+    return "\n  ".join([f"{hotspot.short}: {hotspot.cause}", *lines])
 
 
 def _remarks(chosen: Selection, limit: Bound | None) -> str:
-    lines = [f"{'Probably bound' if limit.inferred else 'Bound'} by {limit.kind}: {limit.reason}"] if limit else []
-    for label, texts in (
-        ("Note", chosen.profile.notes),
-        ("Warning", chosen.warnings),
-        ("Inconclusive", chosen.reasons),
-    ):
-        lines += [f"{label}: {text}" for text in texts]
+    lines = remarks(chosen.profile.notes, chosen.warnings, chosen.reasons)
+    if limit:
+        kind = {"compute": t("compute"), "memory": t("memory"), "io": t("io")}[limit.kind]
+        text = phrase("Probably bound by {}: {}") if limit.inferred else phrase("Bound by {}: {}")
+        lines.insert(0, t(text, kind, limit.reason))
     return "\n".join(lines)

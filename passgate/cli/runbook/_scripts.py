@@ -16,6 +16,7 @@ from typing import BinaryIO
 from passgate.cli.main import guarded
 from passgate.engine.process.children import Outcome, run_process
 from passgate.errors import Exit, InputError
+from passgate.language import t
 
 
 class NotFound(InputError):
@@ -24,33 +25,34 @@ class NotFound(InputError):
     exit_code = 127  # as a shell's
 
 
-def launch(name: str, usage: str, least: int, action: Callable[[list[str]], int]) -> int:
+def launch(name: str, usage: str, least: int, action: Callable[[list[str]], int], most: int | None = None) -> int:
     """Run a helper on this process's arguments. They are not parsed as options, since most belong to a command."""
 
     def body(argv: Sequence[str]) -> int:
+        line = t("usage:") + f" {name} {usage}"
         if argv and argv[0] in ("-h", "--help"):
-            print(f"usage: {name} {usage}")
+            print(line)
             return Exit.OK
         if len(argv) < least:
-            raise InputError(f"too few arguments.\nusage: {name} {usage}")
+            raise InputError(t("too few arguments.\n{}", line))
+        if most and len(argv) > most:
+            raise InputError(t("too many arguments; a pattern may have matched several files.\n{}", line))
         return action(list(argv))
 
     return guarded(name, sys.argv[1:], body)
 
 
-def seconds(text: str) -> float:
+def checked_limit(seconds: str, command: Sequence[str]) -> float:
+    """Also checks that the command exists."""
     try:
-        limit = float(text)
+        limit = float(seconds)
     except ValueError:
         limit = 0
     if not 0 < limit < math.inf:
-        raise InputError(f"the time limit must be a number of seconds above 0, such as 300, not '{text}'.")
+        raise InputError(t("the time limit must be a number of seconds above 0, such as 300, not '{}'.", seconds))
+    if not shutil.which(name := command[0]):
+        raise NotFound(t("cannot run '{}'. Install it, or fix its name. Give each word as its own argument.", name))
     return limit
-
-
-def require(program: str) -> None:
-    if not shutil.which(program):
-        raise NotFound(f"cannot run '{program}'. Install it, or fix its name. Give each word as its own argument.")
 
 
 def run_in_view(command: Sequence[str], limit: float) -> Outcome:

@@ -8,18 +8,18 @@ import sys
 from passgate.cli.output import say
 from passgate.cli.runbook import _scripts
 from passgate.errors import Exit
+from passgate.language import t
 
 NAME = "run_with_timeout.sh"
 
 
 def run(argv: list[str]) -> int:
-    limit, command = _scripts.seconds(argv[0]), argv[1:]
-    _scripts.require(command[0])
-    outcome = _scripts.run_in_view(command, limit)
-    say(f"{NAME}: {command[0]} {outcome.describe()} (after {outcome.seconds:.1f} s).")
+    command = argv[1:]
+    outcome = _scripts.run_in_view(command, _scripts.checked_limit(argv[0], command))
+    say(f"{NAME}: " + t("{} {} (after {:.1f} s).", command[0], outcome.describe(), outcome.seconds))
     if outcome.ending == "timeout":
         # No failure in the runbook, since a kernel may run for hours after it has compiled.
-        say("It timed out, so its log may be cut short. `passgate passes LOG` says whether the compile had finished.")
+        say(t("It timed out, so its log may be cut. `passgate passes LOG` says whether the compile had finished."))
         return Exit.OK
     if outcome.exit_code is not None:
         return outcome.exit_code

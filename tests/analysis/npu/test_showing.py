@@ -47,3 +47,13 @@ def test_the_fragment_shows_every_kind(tmp_path, zh):
     assert "AI CPU" not in shown(write(tmp_path / "host", healthy(core="HOST_CPU")))
     assert "`aiv_scalar_ratio` 0.9" in shown(kernel(tmp_path / "kernel"))
     assert "|" not in shown(write(tmp_path / "empty", ""))
+
+
+def test_findings_advice_and_the_timeline_speak_chinese(tmp_path):
+    with speaking("zh"):
+        result = analyse(write(tmp_path, [task("MatMul", 0, 30), task("TransData", 35, 10)]))
+        draw(result, tmp_path / "t.svg")
+    assert result.verdict == "warning"
+    assert "格式转换（TransData）占计算时间的 25.0%。" in result.reasons
+    assert not any(map(str.isascii, result.advice + result.notes))
+    assert "空闲 11.1%" in (tmp_path / "t.svg").read_text()

@@ -4,9 +4,10 @@ import pytest
 
 from passgate.analysis.profile.attribution import focus
 from passgate.analysis.profile.flamegraph import flamegraph
+from passgate.analysis.profile.folded import write_folded
 from passgate.analysis.profile.hotspots import charged, functions
 from passgate.analysis.profile.model import Profile
-from passgate.analysis.profile.read import read_profile, write_folded
+from passgate.analysis.profile.read import read_profile
 from passgate.errors import InputError
 
 NAME = "cc::(anonymous namespace)::Each<void (int), bool (*)(char)>::operator()"
@@ -66,7 +67,7 @@ def test_events_stay_apart_and_counters_follow_the_pass(read, tmp_path):
     profile = read(text)
     assert (profile.event, profile.samples, read(text, "instructions").samples) == ("cpu-clock", 2, 2)
     write_folded(profile, tmp_path / "out")
-    assert focus(read_profile(tmp_path / "out"), "P").counters == {"cycles": 100, "instructions": 50}
+    assert focus(read_profile(tmp_path / "out"), "P").profile.counters == {"cycles": 100, "instructions": 50}
     with pytest.raises(InputError, match="Did you mean 'cpu-clock'"):
         read(text, "cpu-clok")
 

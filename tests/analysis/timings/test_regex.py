@@ -97,7 +97,7 @@ def test_a_value_that_cannot_be_read_stops_with_its_line(read, line):
         ((PLAIN,), "no unit"),
         ((PLAIN, "ticks"), "is 'ticks'"),
         ((PLAIN, "ms", r"\d+"), "Add (?P<ops>...)"),
-        ((PLAIN, "ms", "(?P<function>.)" + SIZE), "cannot be matched up"),
+        ((PLAIN, "ms", "(?P<function>.)" + SIZE), "and timings.pattern does not"),
     ],
 )
 def test_mistakes_in_the_settings(settings, message):

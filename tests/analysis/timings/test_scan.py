@@ -18,14 +18,14 @@ def test_it_finds_what_a_plain_loop_finds_wherever_chunks_end(tmp_path_factory, 
     path.write_text("\n".join(lines), encoding="utf-8")
     scanner = _scan.Scanner(path, NEEDLES)
     with mock.patch.object(_scan, "CHUNK_BYTES", chunk):
-        found = [*scanner.new_lines(), *scanner.last_line()]
+        found = list(scanner.all_lines())
     assert found == [line for line in lines if any(word in line for word in ("one word", "size", "near"))]
 
 
 def test_a_line_with_no_end_is_not_kept_whole(tmp_path):
     (tmp_path / "a").write_bytes(b"one word" * 400_000)
     scanner = _scan.Scanner(tmp_path / "a", NEEDLES)
-    [line] = [*scanner.new_lines(), *scanner.last_line()]
+    [line] = list(scanner.all_lines())
     assert len(line) <= 2 * _scan.LINE_BYTES
 
 
