@@ -46,4 +46,4 @@ def test_a_run_completes(checkout, monkeypatch):
 def test_a_wheel_left_by_an_older_build_is_not_this_builds(checkout):
     checkout.write("build_out/pypto-0.2.0-py3-none-any.whl", "old")
     checkout.write("build_ci.py", "print('nothing to do')")
-    assert "was left by an older build" in start(checkout, 1).out
+    assert "是此前的构建留下的" in start(checkout, 1).out
