@@ -78,6 +78,10 @@ def _in_python(path, source):
             if called[-1] in _MARKERS and isinstance(first := node.args[0], ast.Constant):
                 yield Found(path, first.lineno, first.value, "format")
                 children.remove(first)
+            given = {each.arg: each.value for each in node.keywords}
+            if called[-1] == "Param" and "required" in given:  # a flow that leaves it out is told what it is
+                helps = (each for each in (*node.args[2:3], given.get("help")) if isinstance(each, ast.Constant))
+                yield from (Found(path, each.lineno, each.value, "plain") for each in helps)
             shown &= _NOT_SHOWN.isdisjoint(called)
         if shown and isinstance(node, ast.Constant) and isinstance(node.value, str) and _is_prose(node.value):
             is_pattern = lines[node.lineno - 1].encode()[node.col_offset :].startswith((b"r", b"fr"))
