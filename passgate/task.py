@@ -4,7 +4,6 @@ from passgate._util.globs import matcher
 from passgate.engine.context import LOG, Context, tail
 from passgate.engine.definition import Command, Param
 from passgate.engine.facts import Fact, fields_of
-from passgate.engine.flow.expressions import some
 from passgate.engine.flow.fact_uses import BY_KIND
 from passgate.engine.flow.params import as_variable, paths_of, variable
 from passgate.engine.flow.preflight import Setup, SetupCheck
@@ -23,6 +22,7 @@ from passgate.engine.store.history import Receipt
 from passgate.engine.store.journal import Entry
 from passgate.engine.submit import NOTE, PATCH, Submission
 from passgate.engine.views import Repository, RunHistory
+from passgate.language import some
 
 IMPORT_FACTS = BY_KIND["files"]
 

@@ -29,7 +29,7 @@ from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
 from passgate.engine.views import Repository, RunHistory
 from passgate.errors import InputError, ToolError
-from passgate.language import phrase, t
+from passgate.language import phrase, some, t
 
 LOG = "output.log"
 
@@ -276,7 +276,7 @@ class Context:
         if self.cwd == self.repository.root and (now := self.snapshot()) != self.step_run.source:
             if self.step_run.step.while_waiting and self._run.only_notes_added(self.step_run.source, now):
                 return
-            changed = expressions.some(self._run.changed(self.step_run.source, now), 10)
+            changed = some(self._run.changed(self.step_run.source, now), 10)
             void = phrase(
                 "The source changed while it ran, so the attempt is void: {}. If the step itself writes there, have it "
                 "write under $PASSGATE_OUT, or have git ignore those files, or list them under 'generated' in {}."

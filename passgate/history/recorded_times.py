@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from passgate.analysis.history.model import Conditions, Measurement, Role
-from passgate.engine.flow.expressions import some
 from passgate.engine.gates import rules
 from passgate.engine.source.digests import of_value
 from passgate.engine.source.workspace import Workspace
@@ -16,7 +15,7 @@ from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
 from passgate.errors import Inconclusive, InputError, PassgateError
 from passgate.history.commits import Commits, content_id, worktrees
-from passgate.language import t
+from passgate.language import some, t
 
 _OF_THE_WORKLOAD = ("workload.command", "workload.args", "workload.env", "timings.reader", "timings.pattern")
 

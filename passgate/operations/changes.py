@@ -8,7 +8,6 @@ from pathlib import Path
 
 from passgate.engine import notes
 from passgate.engine.flow import allowance
-from passgate.engine.flow.expressions import some
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Refusal
 from passgate.engine.steps import inbox, rounds, shelf
@@ -17,7 +16,7 @@ from passgate.engine.steps.intake import submit_text
 from passgate.engine.store.journal import Entry
 from passgate.engine.store.run import Run
 from passgate.errors import InputError
-from passgate.language import t
+from passgate.language import some, t
 from passgate.operations.results import Say
 from passgate.operations.status import Status, described, refused
 from passgate.operations.writing import announced, as_writer, tell_prefect

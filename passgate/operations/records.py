@@ -11,7 +11,6 @@ from passgate._util import translations
 from passgate._util.colours import uncoloured
 from passgate._util.columns import table
 from passgate._util.files import is_locked
-from passgate.engine.flow.expressions import some
 from passgate.engine.gates import verify as verifying
 from passgate.engine.gates.overview import overview
 from passgate.engine.reasons import Reason, Refusal
@@ -21,7 +20,7 @@ from passgate.engine.store.journal import Entry
 from passgate.engine.store.run import Run
 from passgate.engine.store.secrecy import learn_from
 from passgate.errors import Exit, InputError
-from passgate.language import phrase, t, translated
+from passgate.language import phrase, some, t, translated
 from passgate.operations.results import Json, Result, Say, lines, near
 
 _MOST_BYTES = 4 << 20

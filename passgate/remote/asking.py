@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from passgate.engine import notes
-from passgate.engine.flow.expressions import some
 from passgate.engine.source.workspace import Workspace
 from passgate.errors import Exit, InputError, ToolError
-from passgate.language import t
+from passgate.language import some, t
 from passgate.masking import mask
 from passgate.operations.changes import require_one_note
 from passgate.operations.results import Answer, Json, Say

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from passgate.engine.flow.expressions import some
 from passgate.engine.flow.settings import from_root
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.source import worktree
@@ -19,7 +18,7 @@ from passgate.engine.steps import rounds
 from passgate.engine.steps.intake import check_may_submit
 from passgate.engine.store.run import Run
 from passgate.errors import InputError, ToolError
-from passgate.language import t
+from passgate.language import some, t
 from passgate.operations.results import Json, Say
 
 

@@ -12,10 +12,9 @@ from datetime import datetime
 from pathlib import Path
 
 from passgate._util.columns import table
-from passgate.engine.flow.expressions import some
 from passgate.engine.source.workspace import Workspace
 from passgate.errors import Exit, InputError, ToolError
-from passgate.language import t, translated
+from passgate.language import some, t, translated
 from passgate.operations.next_action import instructions
 from passgate.operations.results import Answer, Json, Say, lines, near
 from passgate.operations.status import StepStatus, steps_table

@@ -11,6 +11,7 @@ from typing import Any
 
 from passgate.analysis import diffs
 from passgate.analysis.environment.variables import is_secret, scrub
+from passgate.analysis.failures.digest import as_markdown, digest
 from passgate.errors import ToolError
 from passgate.language import listed, t
 from passgate.reports import cautions
@@ -122,7 +123,8 @@ def _variables(report: Report, variables: dict[str, str]) -> list[str]:
 
 
 def _digest(report: Report, step_run: StepRun) -> str:
-    return str(report.near((step_run.dir / "digest.md").read_text("utf-8"))).rstrip() if step_run.dir else ""
+    """From the log again, since the step's own digest may be in the other language."""
+    return str(report.near(as_markdown(digest(step_run.dir / step_run.facts["log"])))) if step_run.dir else ""
 
 
 def _round(report: Report, observed: StepRun) -> dict[str, Any]:

@@ -5,11 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from passgate._util.templating import render
-from passgate.analysis.failures.digest import digest
+from passgate.analysis.failures.digest import as_markdown, digest
 from passgate.task import Context, StepRun
 
-DIGEST = "digest.md"
 BUILD_LOG = "build.log"
 
 
@@ -28,6 +26,5 @@ def recorded_logs(step_runs: list[StepRun], before: StepRun) -> dict[str, Path]:
 
 def write_digest(context: Context, log: Path) -> dict[str, Any]:
     result = digest(log)
-    text = render("findings/digest.md.j2", result=result)
-    (context.out / DIGEST).write_text(f"{text.strip()}\n", encoding="utf-8")
+    (context.out / "digest.md").write_text(as_markdown(result) + "\n", encoding="utf-8")
     return {"log": log.name, "digest": result.summary}

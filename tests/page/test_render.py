@@ -274,7 +274,7 @@ class TestWhereItWrites:
         theirs = waiting.write("../index.html", "<!doctype html>\nmine")
         (link := waiting.root.parent / "link.html").symlink_to(theirs)
         for path in (theirs, link, waiting.root.parent, theirs / "below", waiting.evidence("build") / "page.html"):
-            assert "-o" in waiting("page", "-o", path, code=2).err
+            assert " Name " in waiting("page", "-o", path, code=2).err
         assert theirs.read_text() == "<!doctype html>\nmine"
         for _ in range(2):
             result = waiting("page", "-o", "../new/run.html", "--json", code=0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passgate._util.colours import uncoloured
-from passgate.analysis.failures.lines import lines as lines_of
+from passgate.analysis.failures.lines import lines
 
 SHORTEST = 6
 """A quotation with fewer letters and digits could stand in any log, so it is checked but proves nothing."""
@@ -93,7 +93,7 @@ def locate(quotes: Sequence[Quote], logs: Mapping[str, Path]) -> dict[Quote, str
     wanted = {quote: (max(quote.parts, key=len), _patterns(quote)) for quote in quotes}
     places: dict[Quote, str] = {}
     for name, log in logs.items():
-        for number, raw in lines_of(log):
+        for number, raw in lines(log):
             if not wanted:
                 return places
             line = _even(raw)

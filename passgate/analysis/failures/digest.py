@@ -11,6 +11,7 @@ from pathlib import Path
 import yaml
 
 from passgate._util.resources import shipped
+from passgate._util.templating import render
 from passgate.analysis.failures import cuda
 from passgate.analysis.failures.lines import lines
 from passgate.analysis.failures.noise import Scrubber
@@ -101,6 +102,10 @@ def digest(log: Path) -> Digest:
         advice=advice,
         switches=list(dict.fromkeys(switch for item in advice for switch in item.switches)),
     )
+
+
+def as_markdown(result: Digest) -> str:
+    return render("findings/digest.md.j2", result=result).strip()
 
 
 def headline(error: Error) -> str:

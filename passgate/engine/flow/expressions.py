@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from passgate.engine.flow import allowance
 from passgate.errors import InputError, PassgateError
-from passgate.language import Text, mapped, said, sentences, t, translated
-from passgate.language import some as some
+from passgate.language import Text, mapped, said, sentences, some, t, translated
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template, nodes

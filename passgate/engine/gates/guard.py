@@ -26,7 +26,7 @@ from passgate.engine.source.scope import MARKDOWN, is_litter
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
 from passgate.errors import InputError
-from passgate.language import t
+from passgate.language import some, t
 
 
 def objections(paths: Sequence[Path], here: Path, only: Run | None = None) -> list[Reason]:
@@ -190,7 +190,7 @@ def _locked(status: RunStatus, paths: list[Path]) -> Iterator[Reason]:
     holders = [Path(FILE_NAME), *filter(None, [run.settings.target_file])]
     intact = not run.settings.missing() and all(run.settings.values[key] == opened["settings"][key] for key in keys)
     if keys and intact and (named := [path for path in paths if _within(run, path, holders)]):
-        message = t("The settings {} are locked since the edit opened, and are read from:", expressions.some(keys))
+        message = t("The settings {} are locked since the edit opened, and are read from:", some(keys))
         way_on = t("`{}` changes a setting; for a locked one, add --restart", run.command("run", "--set", "KEY=VALUE"))
         yield Reason("settings", message, None, t(WHY_LOCKED), way_on, _names(run, named))
 

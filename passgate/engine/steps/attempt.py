@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from passgate.engine.context import LOG, Context, Progress, SourceMoved
-from passgate.engine.flow.expressions import some
 from passgate.engine.flow.registry import as_declared, find_task
 from passgate.engine.gates import environment, rejections, rules
 from passgate.engine.gates.run_status import RunStatus
@@ -22,7 +21,7 @@ from passgate.engine.source import inputs, worktree
 from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
 from passgate.errors import PassgateError, ToolError
-from passgate.language import LANGUAGES, sentences, t
+from passgate.language import LANGUAGES, sentences, some, t
 from passgate.masking.files import mask_folder
 
 FACTS = "facts.json"

@@ -17,7 +17,7 @@ from passgate.engine.source import originals
 from passgate.engine.steps import kept_notes, rebasing, shelf
 from passgate.engine.store.run import Run
 from passgate.errors import InputError
-from passgate.language import clauses, joined, mapped, t, translated
+from passgate.language import clauses, joined, mapped, some, t, translated
 
 
 def settle(run: Run, say: Callable[[str], None]) -> RunStatus:
@@ -198,10 +198,10 @@ def restart(run: Run, overrides: Mapping[str, Any], say: Callable[[str], None]) 
     if change and kind:
         entry = shelf.take_out(run, kind, change)
         fate = t("Your edit is shelved until the edit opens") if kind == "shelve" else t("Your probe is set aside")
-        say(t("The new base has the commits that came in. {}: {}", fate, expressions.some(entry["files"])))
+        say(t("The new base has the commits that came in. {}: {}", fate, some(entry["files"])))
         say(t("To have it back now: {}", shelf.command_to_undo(run, entry)))
     elif kind and changed:
-        say(t("The new base takes in what has changed since the old one: {}", expressions.some(changed)))
+        say(t("The new base takes in what has changed since the old one: {}", some(changed)))
 
 
 def _work_in_hand(run: Run) -> str | None:

@@ -6,14 +6,13 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from passgate.engine.flow.expressions import some
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.source import staging, worktree
 from passgate.engine.store.journal import Entry
 from passgate.engine.store.run import Run
 from passgate.errors import InputError, PassgateError
-from passgate.language import listed, sentences, t
+from passgate.language import listed, sentences, some, t
 
 _REF_NAMES = {"shelve": "shelved", "revert": "reverted", "unprobe": "probe"}
 _MOVING = "moving"
