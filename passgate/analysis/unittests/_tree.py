@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from passgate._util.globs import matcher
-from passgate.errors import InputError
-from passgate.language import t
 
 _CPP = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".h", ".hh", ".hpp", ".hxx", ".inc")
 # Literals are matched too, so that a `//` inside one does not start a comment.
