@@ -13,7 +13,7 @@ Sources = Callable[[str], tuple[str, str]]
 """Gives a file's text before and after the patch; empty where there is none."""
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
-_SHOWN_HEADERS = ("--- ", "+++ ", "new file", "deleted file", "old mode", "new mode")
+_SHOWN_HEADERS = ("--- ", "+++ ", "new file", "deleted file", "old mode", "new mode")  # not a message
 _LONGEST_LINE = 240
 _NEARBY_LINES = 3
 

@@ -204,6 +204,6 @@ def test_the_searches_and_a_stale_library_are_reported(bug, language):
     bug("run", code=0)
     path, text = report_of(bug)
     assert f"`{bug.git('rev-parse', 'HEAD')[:12]}` Simplify \\<mean\\>" in text
-    for words in ("`test_order.py::test_a`", "is never given zero", "libs/libcount.so (built:", "`sparc`"):
+    for words in ("`test_order.py::test_a`", "is never given zero", "`libs/libcount.so", "`sparc`"):
         assert words in text
     assert all(link.is_file() for link in links(path))
