@@ -6,7 +6,6 @@ import logging
 import signal
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 from uuid import UUID
@@ -14,28 +13,29 @@ from uuid import UUID
 import httpx
 from prefect import Flow, Task, states
 from prefect.cache_policies import NO_CACHE
-from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun, State
-from prefect.context import TaskRunContext
-from prefect.exceptions import Abort, ObjectNotFound, Pause
-from prefect.flow_engine import run_flow
+from prefect.exceptions import ObjectNotFound
 
-from passgate.runner import _artifacts, relay
-from passgate.runner._connection import Connection, collect_events, connect, events_into
+from passgate.language import t
+from passgate.runner import _artifacts, _prefect, relay
 from passgate.runner._outbox import Outbox
+from passgate.runner._prefect import Connection, collect_events, connect
+from passgate.runner.announce import forced
 from passgate.runner.endpoint import Endpoint, legal_name, paused_name, storable
 from passgate.runner.work import Hosted, Work
 
 _T = TypeVar("_T")
 _DELIVERY_SECONDS = 60
-_FAREWELL_SECONDS = 1
+_LAST_STATE_SECONDS = 1
+_PLAIN: dict[str, Any] = {"retries": 0, "persist_result": False, "log_prints": False}
+"""Whatever the user's Prefect profile says."""
 
 
 class ServerLost(Exception):
     """The server stopped answering, or answers with errors."""
 
 
-class Driver:
+class FlowRunner:
     """Takes a run as far as it goes. After ServerLost, `drive` may be called again and carries on."""
 
     def __init__(self, work: Work, *, stop_when_lost: bool, hosted: Hosted | None = None) -> None:
@@ -49,30 +49,19 @@ class Driver:
         self._finished = False
         self._error: BaseException | None = None
         self.steps_taken = 0
-
-        def run() -> State[Any]:
-            return self._body()
-
-        self._flow = Flow(
-            run,
-            name=legal_name(work.flow_name),
-            retries=0,
-            persist_result=False,
-            log_prints=False,
-            validate_parameters=False,
-        )
+        self._flow = Flow(lambda: self._body(), name=legal_name(work.flow_name), validate_parameters=False, **_PLAIN)
 
     def drive(self, endpoint: Endpoint) -> None:
         """Raises what `work` raised, unchanged, or ServerLost."""
         try:
             with connect(endpoint) as connection:
-                known = self._read_flow_run(connection.client)
+                known = self._read_flow_run(connection)
                 if known is None or not self._enter(known, connection):
                     if self._hosted:
-                        raise ServerLost("it does not let the flow run go on")
+                        raise ServerLost(t("it does not let the flow run go on"))
                     self._outbox = Outbox()  # what it holds speaks of a flow run that is gone
-                    if not self._enter(self._create_flow_run(connection.client), connection):
-                        raise ServerLost("it does not let the flow run start")
+                    if not self._enter(self._create_flow_run(connection), connection):
+                        raise ServerLost(t("it does not let the flow run start"))
         except Exception as error:
             if self._error is None:
                 if isinstance(error, httpx.HTTPError | ObjectNotFound):
@@ -89,62 +78,53 @@ class Driver:
             self._error = error
             raise
 
-    def _read_flow_run(self, client: SyncPrefectClient) -> FlowRun | None:
+    def _read_flow_run(self, connection: Connection) -> FlowRun | None:
         recorded = self._ask(self._work.flow_run_id)
         if self._hosted and recorded != self._hosted.flow_run_id:
             self._ask(self._work.attach, recorded := self._hosted.flow_run_id)
         try:
-            flow_run = client.read_flow_run(UUID(recorded or ""))
+            flow_run = connection.client.read_flow_run(UUID(recorded or ""))
         except (ObjectNotFound, ValueError):
             return None
         if self._flow_run_id is None and flow_run.state and flow_run.state.is_running():
-            self._close_abandoned_tasks(client, flow_run.id)
+            # A process that was killed has left its task Running.
+            unended = {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}
+            query = {"flow_runs": {"id": {"any_": [str(flow_run.id)]}}, "task_runs": unended}
+            for task_run in connection.client.request("POST", "/task_runs/filter", json=query).json():
+                self._outbox.add(f"/task_runs/{task_run['id']}/set_state", forced("Crashed", t("Its process died.")))
         return flow_run
 
-    def _close_abandoned_tasks(self, client: SyncPrefectClient, flow_run_id: UUID) -> None:
-        """A process that was killed left its task Running."""
-        query = {
-            "flow_runs": {"id": {"any_": [str(flow_run_id)]}},
-            "task_runs": {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}},
-        }
-        for task_run in client.request("POST", "/task_runs/filter", json=query).json():
-            self._outbox.add(f"/task_runs/{task_run['id']}/set_state", _forced("Crashed", "Its process died."))
-
-    def _create_flow_run(self, client: SyncPrefectClient) -> FlowRun:
-        flow_run = client.create_flow_run(self._flow, name=storable(self._work.run_id), state=states.Pending())
+    def _create_flow_run(self, connection: Connection) -> FlowRun:
+        name = storable(self._work.run_id)
+        flow_run = connection.client.create_flow_run(self._flow, name=name, state=states.Pending())
         self._ask(self._work.attach, str(flow_run.id))
         return flow_run
 
     def _enter(self, flow_run: FlowRun, connection: Connection) -> bool:
         """Run the flow in this flow run. False if Prefect would not let it in."""
         self._flow_run_id, self._entered = flow_run.id, False
-        connection.remember_flow(flow_run.flow_id)
-        flow_run.parameters = {}  # a deployment's are in the journal by now
         self._outbox.open(connection.post)
         try:
-            with events_into(self._outbox), relay.into(self._log), suppress(Abort, Pause):
-                run_flow(self._flow, flow_run, parameters={}, return_type="state")
+            with relay.into(self._log):
+                connection.enter(self._flow, flow_run, self._outbox)
             if self._error is not None:
-                self._say_farewell(self._error)
+                self._report_crash(self._error)
             elif self._entered:
-                self._deliver()
+                collect_events(_DELIVERY_SECONDS)
+                if not self._outbox.flush(_DELIVERY_SECONDS) or not self._finished:
+                    raise ServerLost(_cause(self._outbox.error))
         except KeyboardInterrupt as interrupt:
-            self._say_farewell(interrupt)
+            self._report_crash(interrupt)
             raise
         finally:
             self._outbox.close()
         return self._entered
 
-    def _deliver(self) -> None:
-        collect_events(_DELIVERY_SECONDS)
-        if not self._outbox.flush(_DELIVERY_SECONDS) or not self._finished:
-            raise ServerLost(_cause(self._outbox.error))
-
-    def _say_farewell(self, error: BaseException) -> None:
-        collect_events(_FAREWELL_SECONDS)
+    def _report_crash(self, error: BaseException) -> None:
+        collect_events(_LAST_STATE_SECONDS)
         if not self._hosted:
-            self._outbox.add(f"/flow_runs/{self._flow_run_id}/set_state", _forced("Crashed", _describe(error)))
-        self._outbox.flush(_FAREWELL_SECONDS)
+            self._outbox.add(f"/flow_runs/{self._flow_run_id}/set_state", forced("Crashed", _describe(error)))
+        self._outbox.flush(_LAST_STATE_SECONDS)
 
     def _body(self) -> State[Any]:
         self._entered = True
@@ -157,11 +137,11 @@ class Driver:
                 return _flow_state(*self._work.status())
         except BaseException as error:
             self._error = self._error or error
-        raise Abort  # the one way out of Prefect's engine that needs no server
+        return _prefect.leave()
 
     def _take_step(self) -> bool:
         step = self._work.next_step()
-        if not step or not self._task(f"gate: {step}", lambda: self._gate(step)).is_completed():
+        if not step or not self._task(t("gate: {}", step), lambda: self._gate(step)).is_completed():
             return False
         self._task(step, lambda: self._perform(step))
         self.steps_taken += 1
@@ -180,15 +160,9 @@ class Driver:
             return state
 
         name = storable(name)
-        state: State[Any] = Task(
-            task,
-            name=name,
-            task_run_name=lambda: name,  # a string would be read as a template
-            cache_policy=NO_CACHE,
-            persist_result=False,
-            retries=0,
-            log_prints=False,
-        )(return_state=True)
+        # As a string, the name would be read as a template.
+        made = Task(task, name=name, task_run_name=lambda: name, cache_policy=NO_CACHE, **_PLAIN)
+        state: State[Any] = made(return_state=True)
         if self._error is not None:
             raise self._error
         return state
@@ -200,10 +174,8 @@ class Driver:
 
     def _perform(self, step: str) -> State[Any]:
         performed = self._work.perform(step)
-        if performed.report:
-            self._outbox.add(
-                "/artifacts/", _artifacts.of_report(self._work.run_id, step, performed.report) | self._ids()
-            )
+        if report := performed.report:
+            self._outbox.add("/artifacts/", _artifacts.of_report(self._work.run_id, step, report) | self._ids())
         return (states.Completed if performed.ok else states.Failed)(message=storable(performed.summary))
 
     def _log(self, logger: str, message: str, level: int = logging.INFO) -> None:
@@ -211,8 +183,7 @@ class Driver:
         self._outbox.add("/logs/", {**entry, "timestamp": datetime.now(UTC).isoformat(), **self._ids()})
 
     def _ids(self) -> dict[str, str | None]:
-        context = TaskRunContext.get()
-        return {"flow_run_id": str(self._flow_run_id), "task_run_id": str(context.task_run.id) if context else None}
+        return {"flow_run_id": str(self._flow_run_id), "task_run_id": _prefect.task_run_id()}
 
 
 def _flow_state(state: str, step: str | None, message: str) -> State[Any]:
@@ -222,12 +193,8 @@ def _flow_state(state: str, step: str | None, message: str) -> State[Any]:
     return states.Paused(name=paused_name(state, step), message=storable(message))
 
 
-def _forced(name: str, message: str) -> dict[str, Any]:
-    return {"state": {"type": name.upper(), "name": name, "message": message}, "force": True}
-
-
 def _describe(error: BaseException) -> str:
-    return "Interrupted." if isinstance(error, KeyboardInterrupt) else storable(f"{type(error).__name__}: {error}")
+    return t("Interrupted.") if isinstance(error, KeyboardInterrupt) else storable(f"{type(error).__name__}: {error}")
 
 
 def _cause(error: Exception | None) -> str:
@@ -235,6 +202,6 @@ def _cause(error: Exception | None) -> str:
         error = error.http_exc
     if isinstance(error, httpx.HTTPStatusError):
         code = error.response.status_code
-        hint = "; check PREFECT_API_AUTH_STRING or PREFECT_API_KEY" if code in (401, 403) else ""
-        return f"{error.request.url.path} answers {code} {error.response.reason_phrase}{hint}"
-    return str(error or "") or "no answer"
+        cause = t("{} answers {} {}", error.request.url.path, code, error.response.reason_phrase)
+        return t("{}; check PREFECT_API_AUTH_STRING or PREFECT_API_KEY", cause) if code in (401, 403) else cause
+    return str(error or "") or t("no answer")

@@ -8,7 +8,10 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
+
+from passgate.runner._artifacts import REQUEST_BYTES, size
 
 _BATCHED = ("/events", "/logs/")
 _BATCH_SIZE = 200
@@ -81,4 +84,5 @@ class Outbox:
             if self._post is not post:
                 return []
             path = self._waiting[0][0]
-            return [item for item in self._waiting if item[0] == path][: _BATCH_SIZE if path in _BATCHED else 1]
+            batch = [item for item in self._waiting if item[0] == path][: _BATCH_SIZE if path in _BATCHED else 1]
+        return batch[: sum(total <= REQUEST_BYTES for total in accumulate(map(size, batch))) or 1]

@@ -13,6 +13,11 @@ from passgate.runner.work import hosted
 _ENDINGS = {"done": "Completed", "aborted": "Cancelled"}
 
 
+def forced(name: str, message: str, kind: str = "") -> dict[str, object]:
+    """The request that gives a flow run or a task run this state."""
+    return {"state": {"type": kind or name.upper(), "name": name, "message": endpoint.storable(message)}, "force": True}
+
+
 def listener() -> endpoint.Endpoint | None:
     """The chosen server, or the embedded one if it is up."""
     target = endpoint.chosen()
@@ -23,7 +28,6 @@ def announce(flow_run_id: str | None, state: str, message: str) -> None:
     """Close the flow run if `state` is done or aborted. Best effort: it starts no server and raises nothing."""
     if not flow_run_id or hosted.get() or not (name := _ENDINGS.get(state)):
         return
-    body = {"state": {"type": name.upper(), "name": name, "message": endpoint.storable(message)}, "force": True}
     with suppress(*endpoint.NETWORK_ERRORS, PassgateError, ValueError):
         if target := listener():
-            target.request(f"/flow_runs/{UUID(flow_run_id)}/set_state", body, timeout=2)
+            target.request(f"/flow_runs/{UUID(flow_run_id)}/set_state", forced(name, message), timeout=2)

@@ -25,7 +25,7 @@ NETWORK_ERRORS = (OSError, http.client.HTTPException)
 MAX_BODY_BYTES = 5 << 20
 """What Prefect Cloud takes in one request."""
 
-_quiet_until: dict[str, float] = {}
+quiet_until: dict[str, float] = {}
 """By server, the time before which it has asked this process for no more requests."""
 
 
@@ -76,7 +76,7 @@ class Endpoint:
         """
         began, pause, url = time.monotonic(), 0.1, self.api_url
         while True:
-            if (wait := _quiet_until.get(url, 0) - time.monotonic()) > 0:
+            if (wait := quiet_until.get(url, 0) - time.monotonic()) > 0:
                 if time.monotonic() + wait - began > 100 * patience:
                     raise ToolError(t("the Prefect server at {} limits requests. Try again in {:,.0f} s.", url, wait))
                 time.sleep(wait)
@@ -88,8 +88,8 @@ class Endpoint:
                     return None
                 cause = t("{} answers {} {}", path, error.code, error.read(1000).decode(errors="replace"))
                 if error.code in (429, 503):  # as it also answers while SQLite is busy
-                    if (wait := _retry_after(error.headers.get("Retry-After", ""))) > 0:
-                        _quiet_until[url] = time.monotonic() + wait
+                    if (wait := retry_after(error.headers.get("Retry-After", ""))) > 0:
+                        quiet_until[url] = time.monotonic() + wait
                         continue
                     limit *= 20
                 elif error.code < 500:
@@ -106,7 +106,7 @@ class Endpoint:
             time.sleep(pause := min(2 * pause, 2))
 
 
-def _retry_after(header: str) -> float:
+def retry_after(header: str) -> float:
     """In seconds. HTTP also allows a date."""
     with suppress(ValueError):
         return float(header)

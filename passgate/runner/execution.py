@@ -10,10 +10,12 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from pathlib import Path
+from unittest.mock import patch
 
 from passgate.errors import InputError, ToolError
+from passgate.language import sentences, t
 from passgate.runner import _settings, endpoint
 from passgate.runner.server import embedded
 from passgate.runner.work import Work, hosted
@@ -29,22 +31,22 @@ def execute(work: Work, say: Callable[[str], None]) -> None:
     else:
         embedded.warm()  # it starts while Prefect is imported
         settings = _settings.for_embedded_client(embedded.folder())
-    with _environment(settings), contextlib.ExitStack() as holds:
+    with patch.dict(os.environ, settings, clear=True), contextlib.ExitStack() as holds:
         if not chosen:
             holds.enter_context(embedded.in_use())
         _import_prefect()
-        from passgate.runner._flow import Driver, ServerLost
+        from passgate.runner._flow import FlowRunner, ServerLost
 
-        # The embedded server can be started again, so it is worth pausing for. Another gets its news when it is back.
-        driver = Driver(work, stop_when_lost=not chosen, hosted=hosted.get())
+        # The embedded server can be started again, so it is worth pausing for. Another is told when it is back.
+        runner = FlowRunner(work, stop_when_lost=not chosen, hosted=hosted.get())
         failures = 0
         while True:
-            target, steps_before = chosen or embedded.ensure(say).endpoint, driver.steps_taken
+            target, steps_before = chosen or embedded.ensure(say).endpoint, runner.steps_taken
             try:
-                driver.drive(target)
+                runner.drive(target)
                 return
             except ServerLost as lost:
-                failures = 1 if driver.steps_taken > steps_before else failures + 1
+                failures = 1 if runner.steps_taken > steps_before else failures + 1
                 if failures == _ATTEMPTS:
                     raise _gave_up(target, lost, own=not chosen) from lost
             time.sleep(0.6 * failures)  # long enough for a server whose files are gone to notice
@@ -53,30 +55,11 @@ def execute(work: Work, say: Callable[[str], None]) -> None:
 
 
 def _gave_up(target: endpoint.Endpoint, cause: Exception, *, own: bool) -> ToolError:
-    remedy = (
-        f"Its log is {embedded.log_file()}, and `passgate server stop` makes way for a new one."
-        if own
-        else "Put that right, or unset PREFECT_API_URL to use the embedded server."
-    )
-    return ToolError(
-        f"the Prefect server at {target.api_url} failed: {cause}. {remedy} "
-        "Finished steps are kept; `passgate run` resumes the run."
-    )
-
-
-@contextlib.contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    def become(wanted: Mapping[str, str]) -> None:
-        for name in os.environ.keys() - wanted.keys():
-            del os.environ[name]
-        os.environ.update(wanted)
-
-    before = dict(os.environ)
-    try:
-        become(variables)
-        yield
-    finally:
-        become(before)
+    remedy = t("Fix that, or unset PREFECT_API_URL to use the embedded server.")
+    if own:
+        remedy = t("Its log is {}. After `passgate server stop`, a new one is started.", embedded.log_file())
+    failed = t("the Prefect server at {} failed: {}.", target.api_url, cause)
+    return ToolError(sentences([failed, remedy, t("Finished steps are kept; `passgate run` resumes the run.")]))
 
 
 def _import_prefect() -> None:
@@ -91,7 +74,7 @@ def _import_prefect() -> None:
             importlib.import_module("passgate.runner._flow")
     except Exception as error:
         if type(error).__name__ in ("ValidationError", "SettingsError"):
-            raise InputError(f"a PREFECT_* variable or profile is wrong. Correct or unset it.\n{error}") from error
+            raise InputError(t("a PREFECT_* variable or profile is wrong. Correct or unset it.\n{}", error)) from error
         raise
     finally:
         root.handlers = handlers or [logging.NullHandler()]  # Prefect adds one that writes to the terminal

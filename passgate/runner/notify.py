@@ -18,36 +18,35 @@ from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
 from passgate.engine.submit import NOTE, PATCH
 from passgate.errors import PassgateError
+from passgate.language import sentences, t
 from passgate.runner import _artifacts, announce, relay
 from passgate.runner.endpoint import Endpoint, storable
 
 
-class _Teller:
+class _Notifier:
     def __init__(self, target: Endpoint, run: Run, when: float) -> None:
         self._post, self._run = target.call, run
         self._when = datetime.fromtimestamp(when, UTC).isoformat()
 
-    def task(self, name: str, state: str, message: str, *, ok: bool) -> dict[str, Any]:
+    def task(self, name: str, state: str, message: str) -> dict[str, Any]:
         """A task that has ended, with its message in its log. Returns the ids by which to attach more."""
         name, message = storable(name), storable(message)
         ids = {"flow_run_id": self._run.history.flow_run_id}
         task = {"name": name, "task_key": name, "dynamic_key": self._when, "state": {"type": "RUNNING"}}
         ids["task_run_id"] = self._post("/task_runs/", task | ids)["id"]
-        ending = {"type": "COMPLETED" if ok else "FAILED", "name": state, "message": message}
-        self._post(f"/task_runs/{ids['task_run_id']}/set_state", {"state": ending, "force": True})
-        level = logging.INFO if ok else logging.ERROR
-        self._post(
-            "/logs/", [{"name": relay.PROGRESS, "level": level, "message": message, "timestamp": self._when} | ids]
-        )
+        kind, level = ("FAILED", logging.ERROR) if state == "Shut" else ("COMPLETED", logging.INFO)
+        self._post(f"/task_runs/{ids['task_run_id']}/set_state", announce.forced(state, message, kind))
+        entry = {"name": relay.PROGRESS, "level": level, "message": message, "timestamp": self._when}
+        self._post("/logs/", [entry | ids])
         return ids
 
     def receipts(self, numbers: list[int]) -> None:
         run = self._run
         for receipt in (receipt for receipt in run.history.receipts if receipt.seq in numbers):
             if receipt.outcome == "skipped":
-                self.task(receipt.step, "Skipped", f"Skipped '{receipt.step}': {receipt.message}", ok=True)
+                self.task(receipt.step, "Skipped", t("Skipped '{}': {}", receipt.step, receipt.message))
                 continue
-            ids = self.task(receipt.step, "Accepted", f"Accepted '{receipt.step}'. {receipt.message}".strip(), ok=True)
+            ids = self.task(receipt.step, "Accepted", sentences([t("Accepted '{}'.", receipt.step), receipt.message]))
             texts = {
                 name: (run.folder / (receipt.dir or "") / name).read_text("utf-8", "replace")
                 for name in (NOTE, PATCH)
@@ -56,18 +55,18 @@ class _Teller:
             if PATCH in texts:  # indented, since a patch may hold any fence
                 texts[PATCH] = "".join(f"    {line}\n" for line in texts[PATCH].splitlines())
             if texts:
-                text, what = "\n\n".join(texts.values()), f"Handed in for `{receipt.step}`, round {receipt.round}"
+                text, what = "\n\n".join(texts.values()), t("Handed in for `{}`, round {}", receipt.step, receipt.round)
                 self._post("/artifacts/", _artifacts.markdown(run.id, receipt.step, text, what) | ids)
 
 
-def tell(news: Mapping[str, Any]) -> None:
+def tell(notice: Mapping[str, Any]) -> None:
     """Best effort: it starts no server and raises nothing."""
     with suppress(OSError, PassgateError):
         if target := announce.listener():
-            teller = _Teller(target, Run(Workspace(Path(news["root"])), Path(news["folder"])), news["time"])
-            teller.receipts(news["receipts"])
-            if news["reasons"]:
-                teller.task(f"gate: {news['step'] or 'run'}", "Shut", "\n".join(news["reasons"]), ok=False)
+            notifier = _Notifier(target, Run(Workspace(Path(notice["root"])), Path(notice["folder"])), notice["time"])
+            notifier.receipts(notice["receipts"])
+            if notice["reasons"]:
+                notifier.task(t("gate: {}", notice["step"] or "run"), "Shut", "\n".join(notice["reasons"]))
 
 
 if __name__ == "__main__":

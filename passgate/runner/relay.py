@@ -10,6 +10,7 @@ from pathlib import Path
 from passgate._util.colours import uncoloured
 from passgate.engine.context import LOG, Progress
 from passgate.engine.store.run import Run
+from passgate.language import t, translated
 
 PROGRESS, OUTPUT = "passgate", "passgate.output"
 _PIECE_BYTES = 8_000
@@ -48,7 +49,7 @@ class Relay:
     def began(self, step: str, title: str) -> None:
         self._begin()
         self._progress.began(step, title)
-        _send(PROGRESS, f"> {step}: {title}" if title else f"> {step}")
+        _send(PROGRESS, "> " + t("{}: {}", step, translated(title)) if title else f"> {step}")
 
     def tick(self, log: Path) -> None:
         self._progress.tick(log)
@@ -73,4 +74,4 @@ class Relay:
             data = file.read(_PIECE_BYTES)
             self._sent[log] = start + len(data)
             if text := uncoloured(data.decode(errors="replace")).strip("\n"):
-                _send(OUTPUT, f"({start - sent:,} bytes left out; {log} has all)\n{text}" if start > sent else text)
+                _send(OUTPUT, t("({:,} bytes left out; see {})\n{}", start - sent, log, text) if start > sent else text)

@@ -80,7 +80,7 @@ class Run:
         def recorded():
             query = {"flow_runs": {"id": {"any_": [self.id]}}, "sort": "EXPECTED_START_TIME_ASC"}
             found = api("/task_runs/filter", query)
-            busy = settled and any(task["state_type"] in ("PENDING", "RUNNING") for task in found)
+            busy = settled and any(not task["state"] or task["state_type"] in ("PENDING", "RUNNING") for task in found)
             return len(found) >= count and not busy and found
 
         return [

@@ -1,3 +1,8 @@
+import json
+
+import pytest
+
+from passgate.language import speaking
 from passgate.runner._artifacts import of_report
 
 
@@ -12,3 +17,13 @@ def test_only_a_reports_own_pictures_go_into_its_artifact(tmp_path):
         "![a](data:image/svg+xml;base64,PHN2Zy8+)",
         *(f"({name}: this picture is only in the run's folder.)" for name in "bcd"),
     ]
+
+
+@pytest.mark.parametrize("text", ["短", "调度" * 300_000, "𠮷" * 600_000, "![](x)" * 20_000 + "𠮷" * 280_000], ids=len)
+def test_an_artifact_fits_into_one_request_of_prefect_cloud(tmp_path, text):
+    (tmp_path / "a.png").write_bytes(bytes(1 << 20))
+    (tmp_path / "report.md").write_text("![a](a.png)\n" * 6 + text)
+    with speaking("zh"):
+        artifact = of_report("1-run", "report", tmp_path / "report.md")
+    assert 3 << 20 < len(json.dumps(artifact)) < 5 << 20
+    assert artifact["description"] == "由步骤 `report` 生成"

@@ -1,3 +1,4 @@
+import json
 import threading
 
 from passgate.runner._outbox import Outbox
@@ -36,3 +37,14 @@ def test_flush_gives_up_on_a_server_that_hangs():
     answer.set()
     assert outbox.flush(60)
     outbox.close()
+
+
+def test_a_batch_fits_into_one_request_of_prefect_cloud():
+    outbox, sent, logs = Outbox(), [], [{"n": number, "message": "调" * 10_000} for number in range(200)]
+    for log in logs:
+        outbox.add("/logs/", log)
+    outbox.open(lambda _, batch: sent.append(batch))
+    assert outbox.flush(60)
+    outbox.close()
+    assert [log for batch in sent for log in batch] == logs
+    assert max(len(json.dumps(batch)) for batch in sent) < 5 << 20

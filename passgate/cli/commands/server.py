@@ -6,43 +6,33 @@ import argparse
 
 from passgate.cli.output import emit, table
 from passgate.errors import Exit
+from passgate.language import t
 from passgate.runner import endpoint
 from passgate.runner.server import embedded
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("action", nargs="?", choices=("status", "stop"), default="status", help="default: status")
+    parser.add_argument("action", nargs="?", choices=("status", "stop"), default="status", help=t("default: status"))
 
 
 def main(args: argparse.Namespace) -> int:
     if args.action == "stop":
         stopped = embedded.stop()
-        text = "Stopped the embedded Prefect server." if stopped else "The embedded Prefect server was not running."
+        text = t("Stopped the embedded Prefect server.") if stopped else t("No embedded Prefect server was running.")
         emit(args, {"state": "stopped", "was_running": stopped is not None}, text)
-    else:
-        _status(args)
-    return Exit.OK
-
-
-def _status(args: argparse.Namespace) -> None:
+        return Exit.OK
     found, chosen = embedded.find(), endpoint.chosen()
-    state = "stopped" if found is None else "running" if found.listening() else "starting"
-    rows = [("embedded server", state if found else "stopped; it starts when a run needs it")]
-    if found:
-        rows += [
-            ("address", found.endpoint.ui_url),
-            ("pid", str(found.pid)),
-            ("exits after", f"{found.idle_seconds:g} s idle"),
-        ]
-    rows.append(("folder", str(embedded.folder())))
-    if chosen:
-        rows.append(("runs use", f"{chosen.api_url} (PREFECT_API_URL)"))
+    states = {"stopped": t("stopped; it starts when a run needs it"), "starting": t("starting")}
     data = {
-        "state": state,
-        "url": found.endpoint.ui_url if found else None,
-        "pid": found.pid if found else None,
-        "idle_seconds": found.idle_seconds if found else None,
+        "state": (state := "stopped" if found is None else "running" if found.listening() else "starting"),
+        "url": found and found.endpoint.ui_url,
+        "pid": found and found.pid,
+        "idle_seconds": found and found.idle_seconds,
         "folder": str(embedded.folder()),
-        "prefect_api_url": chosen.api_url if chosen else None,
+        "prefect_api_url": chosen and chosen.api_url,
     }
-    emit(args, data, table(rows))
+    rows = {t("embedded server"): states.get(state, t("running")), t("address"): data["url"], "pid": data["pid"]}
+    rows |= {t("exits after"): found and t("{:g} s idle", found.idle_seconds), t("folder"): data["folder"]}
+    rows[t("runs use")] = chosen and f"{chosen.api_url} (PREFECT_API_URL)"
+    emit(args, data, table([(label, str(value)) for label, value in rows.items() if value]))
+    return Exit.OK

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from passgate.cli import common
 from passgate.cli.output import emit, say
 from passgate.errors import Exit, PassgateError
+from passgate.language import t
 from passgate.remote.team import Team
 from passgate.runner import endpoint
 from passgate.runner.server import embedded
@@ -18,7 +19,7 @@ from passgate.runner.server import embedded
 
 def configure(parser: argparse.ArgumentParser) -> None:
     common.add_run(parser)
-    parser.add_argument("--no-browser", action="store_true", help="only print the address and the password")
+    parser.add_argument("--no-browser", action="store_true", help=t("only print the address and the password"))
 
 
 def main(args: argparse.Namespace) -> int:
@@ -31,10 +32,13 @@ def main(args: argparse.Namespace) -> int:
             running = embedded.ensure(say)
         target, password = running.endpoint, running.password
     url = target.page_of(flow_run_id if flow_run_id and _knows(target, flow_run_id) else None)
-    text = f"Prefect's UI: {url}" + (f"\nPassword:     {password}" if password else "")
+    text = t("Prefect's UI: {}", url) + (t("\nPassword:     {}", password) if password else "")
     emit(args, {"url": url, "password": password}, text)
-    if not args.no_browser and _has_browser():
-        _open(url)
+    # Without a display Python falls back on a text browser, which cannot show the UI.
+    has_browser = sys.platform == "darwin" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
+    if has_browser and not args.no_browser:  # in a process of its own: some block, and many write to the terminal
+        opener, quiet = [sys.executable, "-P", "-m", "webbrowser", "-t", url], subprocess.DEVNULL
+        subprocess.Popen(opener, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
     return Exit.OK
 
 
@@ -53,18 +57,6 @@ def _knows(target: endpoint.Endpoint, flow_run_id: str) -> bool:
         target.request(f"/flow_runs/{quote(flow_run_id)}", timeout=10)
     except endpoint.NETWORK_ERRORS as error:
         if getattr(error, "code", None) == 404:
-            say("This server does not know the run. It will once `passgate run` takes a step of it.")
+            say(t("This server does not know the run. It will once `passgate run` takes a step of it."))
             return False
     return True
-
-
-def _has_browser() -> bool:
-    """Without a display Python falls back on a text browser, which cannot show the UI."""
-    return sys.platform == "darwin" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
-
-
-def _open(url: str) -> None:
-    """In a process of its own, since some browsers block, and many write to the terminal."""
-    quiet = subprocess.DEVNULL
-    opener = [sys.executable, "-P", "-m", "webbrowser", "-t", url]
-    subprocess.Popen(opener, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)

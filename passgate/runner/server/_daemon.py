@@ -1,4 +1,5 @@
-"""The embedded server's process. `server.py` starts it in the server's folder, with a bound socket and the lock."""
+# not a message: it writes only to the log, among Prefect's own lines
+"""The embedded server's process. `embedded.py` starts it in the server's folder, with a bound socket and the lock."""
 
 from __future__ import annotations
 
@@ -25,16 +26,6 @@ def _leave(reason: str) -> NoReturn:
         os._exit(0)
 
 
-async def _migrate() -> None:
-    from prefect.server.database import provide_database_interface
-
-    database = provide_database_interface()
-    try:
-        await database.create_db()
-    finally:
-        await (await database.engine()).dispose()
-
-
 class _LeaveOnDamage(logging.Handler):
     """Prefect logs a damaged database and carries on. The next start replaces it."""
 
@@ -57,12 +48,13 @@ class _Daemon:
         gc.disable()  # imports make no garbage, and collecting during them is a large part of their cost
         import prefect
         import uvicorn
-        from prefect.server.api.server import create_app
 
-        _database.prepare(self._database, prefect.__version__, lambda: asyncio.run(_migrate()))
+        from passgate.runner import _prefect
+
+        _database.prepare(self._database, prefect.__version__, lambda: asyncio.run(_prefect.migrate_database()))
         # Held open for good, or a file made after its deletion could get the same inode and pass for it.
         self._inode = os.fstat(os.open(self._database, os.O_PATH)).st_ino
-        app = create_app()
+        app = _prefect.server_application()
         logging.getLogger().addHandler(_LeaveOnDamage())
         gc.freeze()
         gc.enable()

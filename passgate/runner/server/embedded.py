@@ -27,17 +27,18 @@ from typing import IO
 
 from passgate._util import resources
 from passgate.errors import InputError, ToolError
+from passgate.language import phrase, t, translated
 from passgate.runner import _settings
 from passgate.runner.endpoint import NETWORK_ERRORS, Endpoint, chosen
 
 _START_SECONDS = 900
 _ANSWER_SECONDS = 30
 _STOP_SECONDS = 10
-_README = """\
+_README = phrase("""\
 This folder belongs to passgate. It holds the embedded Prefect server's database, password and log.
 It is safe to delete: runs live in their repositories, and only the history in Prefect's UI is lost.
 `passgate server stop` stops the server.
-"""
+""")
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,8 @@ def ensure(say: Callable[[str], None]) -> Server:
     began = time.monotonic()
     tried: set[Server] = set()
     notices = [
-        (0, "Starting the Prefect server. It stays up for later commands."),
-        (20, "Still starting it. The first start makes a database, which may take minutes on a busy machine."),
+        (0, t("Starting the Prefect server. It stays up for later commands.")),
+        (20, t("Still starting it. The first start makes a database, which may take minutes on a busy machine.")),
     ]
     while (waited := time.monotonic() - began) < _START_SECONDS:
         if server := _find_or_spawn():
@@ -99,10 +100,8 @@ def ensure(say: Callable[[str], None]) -> Server:
             say(notices.pop(0)[1])
         time.sleep(0.1)
     stop()
-    raise ToolError(
-        f"the embedded Prefect server does not start. See the logs in {log_file().parent}. Put that right, or set "
-        "PREFECT_API_URL to use another server. Then `passgate run` resumes the run."
-    )
+    way_on = t("Fix that, or set PREFECT_API_URL to use another server. Then `passgate run` resumes the run.")
+    raise ToolError(t("the embedded Prefect server does not start. See the logs in {}. {}", folder(), way_on))
 
 
 def stop() -> Server | None:
@@ -118,7 +117,7 @@ def stop() -> Server | None:
             if find() != server:
                 return server
             time.sleep(0.05)
-    raise ToolError(f"the embedded Prefect server (pid {server.pid}) does not stop. Its log is {log_file()}.")
+    raise ToolError(t("the embedded Prefect server (pid {}) does not stop. Its log is {}.", server.pid, log_file()))
 
 
 @contextmanager
@@ -168,7 +167,7 @@ def _idle_seconds() -> float:
     with suppress(ValueError):
         if 0 < float(text) < math.inf:
             return float(text)
-    raise InputError(f"PASSGATE_SERVER_IDLE is {text!r}. Set it to a number of seconds above 0, or unset it.")
+    raise InputError(t("PASSGATE_SERVER_IDLE is '{}'. Set it to a number of seconds above 0, or unset it.", text))
 
 
 def _make_folder() -> Path:
@@ -178,12 +177,11 @@ def _make_folder() -> Path:
         where.mkdir(mode=0o700, exist_ok=True)
         where.chmod(0o700)
         if not (where / "README").exists():
-            (where / "README").write_text(_README)
+            (where / "README").write_text(t(_README), "utf-8")
     except OSError as error:
-        raise InputError(
-            f"{where}, the folder of Prefect's server, cannot be made: {error.strerror}. "
-            "Set PASSGATE_HOME to a folder that you can write. Then `passgate run` resumes the run."
-        ) from error
+        way_on = t("Set PASSGATE_HOME to a folder that you can write. Then `passgate run` resumes the run.")
+        cause = translated(str(error.strerror))
+        raise InputError(t("the Prefect server's folder {} cannot be made: {}. {}", where, cause, way_on)) from error
     return where
 
 
