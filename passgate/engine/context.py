@@ -17,7 +17,7 @@ from passgate._util.colours import uncoloured
 from passgate.engine.definition import Command, Param
 from passgate.engine.flow import expressions, params
 from passgate.engine.flow.settings import Settings, from_root
-from passgate.engine.gates import outcomes, rejections
+from passgate.engine.gates import environment, outcomes, rejections
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.process import measurement_lock
 from passgate.engine.process.children import Outcome, one_watchdog, run_process
@@ -85,6 +85,8 @@ class Context:
         self.tree = step_run.source
         """The snapshot that is in `cwd`. Only under `on_base` is it not the one that the step speaks for."""
         self.env = env
+        self.needed_env = environment.values(run, env)
+        """The variables under `needs_env`, less secrets: for the key of something that is built and kept."""
         self.progress = progress
         self.params: Settings = run.settings.reader(step_run.closed_with)
         self.args: dict[str, Any] = {}

@@ -32,6 +32,7 @@ def toolchain(context: Context) -> list[Any]:
     return [
         [context.env.get(name) for name in _TOOLCHAIN_VARIABLES],
         [context.repository.digests.file(tool) for tool in tools if tool],
+        *((name, value) for name, value in context.needed_env.items() if value and name not in _TOOLCHAIN_VARIABLES),
     ]
 
 

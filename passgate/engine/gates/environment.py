@@ -19,18 +19,23 @@ _NOISE = ("_PROXY", "_SOCK", "SSL_CERT_FILE")
 
 
 def values(run: Run, env: Mapping[str, str]) -> dict[str, str]:
-    """For a receipt. Of a secret, it tells only whether it is set."""
+    """For a step whose gate is open, spelt as the run first had them. Of a secret, only whether it is set."""
     from passgate.engine.flow.settings_files import needed_variables
 
     names = needed_variables(run.workspace.root, run.history.overrides.get("target"))
     kept = [name for name in names if name != "PATH" and not name.upper().endswith(_NOISE)]
-    return dict(mask.hidden({name: env.get(name, "") for name in kept if not name.startswith("PREFECT_")}))
+    now = mask.hidden({name: env.get(name, "") for name in kept if not name.startswith("PREFECT_")})
+    return {**now, **_recorded(run)}
+
+
+def _recorded(run: Run) -> dict[str, str]:
+    done = (receipt for receipt in run.history.latest.values() if receipt.outcome == "done")
+    return {name: value for receipt in done for name, value in receipt.environment.items()}
 
 
 def changes(run: Run) -> list[Reason]:
     """How this process differs from the one that made the run's evidence."""
-    done = (receipt for receipt in run.history.latest.values() if receipt.outcome == "done")
-    then = {name: value for receipt in done for name, value in receipt.environment.items()}
+    then = _recorded(run)
     # Masking is slow to set up, so `status` does it only for what differs.
     now = {name: value for name in then if (value := os.environ.get(name, "")) != then[name]}
     differences = [

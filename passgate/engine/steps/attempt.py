@@ -13,7 +13,7 @@ from typing import Any
 
 from passgate.engine.context import LOG, Context, Progress, SourceMoved
 from passgate.engine.flow.registry import as_declared, find_task
-from passgate.engine.gates import environment, rejections, rules
+from passgate.engine.gates import rejections, rules
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.gates.step_runs import StepRun
 from passgate.engine.process.owners import owner
@@ -45,7 +45,6 @@ def attempt(status: RunStatus, step_run: StepRun, env: Mapping[str, str], progre
 
 def _attempt(status: RunStatus, step_run: StepRun, env: Mapping[str, str], progress: Progress, because: str) -> Receipt:
     run = status.run
-    variables = environment.values(run, env)
     out = run.new_attempt_folder(step_run.step.id)
     run.record("begin", **step_run.place(run, out), source=step_run.source, owner=owner())
     began = time.monotonic()
@@ -65,7 +64,7 @@ def _attempt(status: RunStatus, step_run: StepRun, env: Mapping[str, str], progr
         facts=facts,
         settings=context.params.read,
         inputs=context.inputs,
-        environment=variables,
+        environment=context.needed_env,
         needs=step_run.built_on(),
         processes=context.processes,
         seconds=round(time.monotonic() - began, 3),
