@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 
 
 # Each worker takes a whole file at a time. With the long ones first and the analyses last, they end together.
-_LONG_FIRST = ("tests/cli/test_demo.py", "tests/runner/", "tests/flows/", "tests/examples/", "tests/tasks/")
+_LONG_FIRST = ("tests/demos/test_demo.py", "tests/runner/", "tests/flows/", "tests/examples/", "tests/tasks/")
 
 
 def pytest_collection_modifyitems(items):

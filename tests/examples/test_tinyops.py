@@ -8,6 +8,7 @@ import pytest
 
 from passgate.demos import debug
 from passgate.demos.demo import Demo, make_repository
+from passgate.language import VARIABLE, choose
 from tests.support.project import Project
 
 pytestmark = pytest.mark.skipif(not all(map(shutil.which, debug.TOOLS)), reason="needs cc and make")
@@ -21,9 +22,11 @@ class InProcess(Demo):
 
 
 @pytest.mark.parametrize("language", ["en", pytest.param("zh", marks=pytest.mark.real)])
-def test_the_demo_takes_a_real_bug_through_every_step(tmp_path, capsys, language):
+def test_the_demo_takes_a_real_bug_through_every_step(tmp_path, capsys, monkeypatch, language):
     root = make_repository(tmp_path / "tiny ops", debug.SUBJECT)
-    debug.play(InProcess(root, debug.PREPARED), language)
+    monkeypatch.setenv(VARIABLE, language)
+    choose()
+    debug.play(InProcess(root, debug.PREPARED))
     project, printed = Project(root, git=False), capsys.readouterr().err
 
     assert set(project.states().values()) == {"done"}
@@ -37,7 +40,7 @@ def test_the_demo_takes_a_real_bug_through_every_step(tmp_path, capsys, language
         "stale library: build/python/libtinyops.so",
         "launch(blocks_for(n), relu_kernel",
     ]
-    positions = [printed.index(words) for words in story]
+    positions = [printed.index(words) for words in story if language == "en" or "launch(" in words]
     assert positions == sorted(positions)
     left = [[site["function"] for site in each["facts"]["left_alone"]] for each in project.receipts("twins")]
     assert left == [["scale", "relu", "smooth_labels"], ["scale", "smooth_labels"]]

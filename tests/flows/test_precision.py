@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
+from passgate.demos.demo import Demo
 from passgate.demos.precision import PREPARED, SUBJECT, play
+from passgate.language import choose
 from tests.support.project import Project
 
 START = ("start", "precision", "--set", f"python={sys.executable}", "--json")
@@ -46,7 +48,7 @@ def report(project):
     return (project.evidence("report") / "precision_report.md").read_text()
 
 
-class InProcess:
+class InProcess(Demo):
     """The demo's commands, without a process or a server for each."""
 
     def __init__(self, project: Project):
@@ -63,8 +65,10 @@ class InProcess:
         assert not then or result.json["next"] == then
 
 
-def test_the_demo_narrows_to_one_operation_and_fixes_it(kernel):
-    play(InProcess(kernel), "zh")
+def test_the_demo_narrows_to_one_operation_and_fixes_it(kernel, monkeypatch):
+    monkeypatch.setenv("PASSGATE_LANGUAGE", "zh")
+    choose()
+    play(InProcess(kernel))
     counts = [receipt["facts"]["count"] for step in ("baseline", "observe") for receipt in kernel.receipts(step)]
     assert counts == [8, 6, 1]
     text = report(kernel)

@@ -7,39 +7,43 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
 import shutil
 import time
 from pathlib import Path
 
+from passgate import language
 from passgate._util.durations import clock
 from passgate.cli.output import emit
 from passgate.demos.demo import Demo, make_repository
 from passgate.errors import Exit, InputError
-from passgate.operations.status import described, report_of
+from passgate.language import listed, t
+from passgate.operations.status import described
 from passgate.runner import endpoint
 from passgate.runner.server import embedded
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    flows = ["pass-perf", "triage", "precision", "model-audit", "debug"]
+    parser.add_argument("flow", nargs="?", default=flows[0], choices=flows)
+    parser.add_argument("--dir", type=Path, help=t("a new folder for it (default: a temporary one, which is kept)"))
     parser.add_argument(
-        "flow", nargs="?", default="pass-perf", choices=["pass-perf", "triage", "precision", "model-audit", "debug"]
+        "--language", choices=language.LANGUAGES, help=t("the language of all that it prints and writes")
     )
-    parser.add_argument("--dir", type=Path, help="a new folder for the repository (default: a temporary one, kept)")
-    parser.add_argument("--language", choices=["en", "zh"], default="en", help="the report's language")
 
 
 def main(args: argparse.Namespace) -> int:
     began = time.monotonic()
+    os.environ[language.VARIABLE] = args.language or language.current()  # for the commands that it types, too
+    language.choose()
     story = importlib.import_module(f"passgate.demos.{args.flow.replace('-', '_')}")
     if missing := [tool for tool in ("git", *story.TOOLS) if not shutil.which(tool)]:
-        raise InputError(f"the demo needs {', '.join(missing)}. On Debian: apt-get install git cmake g++ make")
+        raise InputError(t("the demo needs {}. On Debian: apt-get install git cmake g++ make", listed(missing)))
     demo = Demo(make_repository(args.dir, story.SUBJECT), story.PREPARED)
     if not endpoint.chosen():
         embedded.warm()
-    story.play(demo, args.language)
-    status = demo.status()
-    report = report_of(status)
-    took = time.monotonic() - began
-    text = f"\nThe demo took {clock(took)}. Its repository is {demo.root}\nRead the report: {report}"
-    emit(args, described(status).json() | {"dir": str(demo.root), "seconds": round(took, 1)}, text)
+    story.play(demo)
+    status, took = described(demo.status()), time.monotonic() - began
+    text = t("\nThe demo took {}. Its repository is {}\nRead the report: {}", clock(took), demo.root, status.report)
+    emit(args, status.json() | {"dir": str(demo.root), "seconds": round(took, 1)}, text)
     return Exit.OK
