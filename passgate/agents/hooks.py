@@ -1,6 +1,6 @@
-"""The pre-edit and stop hooks of Claude Code, Codex and Gemini CLI: one JSON event in, one JSON answer out.
+"""The pre-edit and stop hooks of Claude Code, Codex and Gemini CLI, and of our plugin for opencode. JSON in, JSON out.
 
-All three read exit code 2 as "block", which at a stop hook means "go on working". So a verdict is always JSON with exit
+Agents read exit code 2 as "block", which at a stop hook means "go on working". So a verdict is always JSON with exit
 code 0, and a fault is exit code 1, which they show and pass over.
 """
 
@@ -18,6 +18,7 @@ from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
 from passgate.errors import Exit, PassgateError
+from passgate.language import clauses, t
 from passgate.operations.status import described
 
 _PATCHED = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
@@ -28,23 +29,22 @@ def answer_stdin() -> int:
     try:
         event = json.loads(sys.stdin.read().removeprefix("\ufeff"))
         if not isinstance(event, dict):
-            raise ValueError("it is not an object")
+            raise ValueError(t("it is not an object"))
         with chdir(str(event.get("cwd") or ".")):
             print(json.dumps(_answer(event)))
     except (ValueError, RecursionError) as error:
-        raise PassgateError(f"--hook takes an agent's JSON event on stdin, and cannot read this: {error}") from error
+        raise PassgateError(t("--hook cannot read an agent's JSON event on stdin: {}", error)) from error
     except (PassgateError, OSError) as error:
-        raise PassgateError(f"the hook cannot tell, and stops nothing: {error}") from error
+        raise PassgateError(t("the hook cannot tell, and stops nothing: {}", error)) from error
     return Exit.OK
 
 
 def _answer(event: dict[str, Any]) -> dict[str, Any]:
     match name := event.get("hook_event_name"):
         case "PreToolUse" | "BeforeTool":
-            reasons = guard.objections(_paths(event), Path.cwd())
-            text = "\n".join(["passgate refuses this edit.", *map(str, reasons)])
-            if not reasons:
+            if not (reasons := guard.objections(_paths(event), Path.cwd())):
                 return {}  # never "allow", which would bypass the user's own permission prompts
+            text = "\n".join([t("passgate refuses this edit."), *map(str, reasons)])
             if name == "BeforeTool":
                 return {"decision": "deny", "reason": text}
             decision = {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": text}
@@ -52,7 +52,7 @@ def _answer(event: dict[str, Any]) -> dict[str, Any]:
         case "Stop" | "AfterAgent":
             # Only an agent that says it has not been sent back yet is sent back, so there can be no loop.
             return _stop(may_block=event.get("stop_hook_active") is False)
-    raise PassgateError(f"{name!r} is none of the events PreToolUse, BeforeTool, Stop and AfterAgent.")
+    raise PassgateError(t("{} is none of the events PreToolUse, BeforeTool, Stop and AfterAgent.", repr(name)))
 
 
 def _paths(event: dict[str, Any]) -> list[Path]:
@@ -66,19 +66,15 @@ def _paths(event: dict[str, Any]) -> list[Path]:
 
 def _stop(may_block: bool) -> dict[str, Any]:
     runs = guard.current_runs(Workspace.around())
-    if unfinished := [RunStatus(run) for run in runs if guard.is_open(run)]:
-        summary = (
-            "; ".join(described(each).headline for each in unfinished)
-            + ". It is not finished, so no result is verified."
-        )
-        lines = [
-            *(paragraph for status in unfinished for paragraph in described(status).advice),
-            f"Go on with `{unfinished[0].run.command('next')}`. If you need the user, or this run is not your task, "
-            "say that it is unfinished, and stop.",
-        ]
+    if unfinished := list(filter(guard.is_open, runs)):
+        statuses = [described(RunStatus(run)) for run in unfinished]
+        summary = t("{}. It is not finished, so no result is verified.", clauses(each.headline for each in statuses))
+        lines = [paragraph for status in statuses for paragraph in status.advice]
+        lines.append(t("Go on with `{}`.", unfinished[0].command("next")))
+        lines.append(t("If you need the user, or this run is not your task, say that it is unfinished, and stop."))
     elif runs and runs[0].history.finished and _newly_unverified(runs[0]):
-        summary = f"Run {runs[0].id} has finished, but the source or its evidence has changed since."
-        lines = [f"Do not claim its result for today's source. See: {runs[0].command('verify')}"]
+        summary = t("Run {} has finished, but the source or its evidence has changed since.", runs[0].id)
+        lines = [t("Do not claim its result for today's source. See: {}", runs[0].command("verify"))]
     else:
         return {}
     if may_block:

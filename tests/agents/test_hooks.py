@@ -52,6 +52,13 @@ def test_an_unfinished_run_sends_the_agent_back_once(repo, event):
     assert hook(repo, event, stop_hook_active=False) == {}
 
 
+def test_the_hooks_follow_the_language(repo, monkeypatch):
+    repo.start(EDIT, code=4)
+    monkeypatch.setenv("PASSGATE_LANGUAGE", "zh")
+    assert "拒绝" in hook(repo, "BeforeTool", tool_name="replace", tool_input={"file_path": "main.txt"})["reason"]
+    assert "尚未结束" in hook(repo, "Stop", stop_hook_active=False)["reason"]
+
+
 def test_a_change_after_the_finish_is_pointed_out_once(repo):
     repo.start(CHAIN, code=0)
     for _ in range(2):

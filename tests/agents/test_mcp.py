@@ -52,12 +52,15 @@ def test_a_client_drives_a_flow_and_is_refused_as_the_command_line_is(repo):
             assert (await call("start", 4, flow=str(repo.write("../flow.yaml", EDIT))))["next"] == "cause"
             refusal = await call("run", 3, step="check")
             assert refusal["reasons"] == repo("run", "--step", "check", "--json", code=3).json["reasons"]
-            assert (await call("submit", 3, step="cause", note="No heading."))["reasons"][0]["command"].startswith(
-                "fix the note"
-            )
-            assert "dash" in (await call("run", 2, run="--restart"))["error"]
-            await call("submit", 0, step="cause", note=CAUSE + "循环\n")
-            note = await call("read_evidence", None, path=str(repo.evidence("cause") / "note.md"))
+            assert "Cause" in (await call("submit", 3, step="cause", note="No heading."))["reasons"][0]["message"]
+            assert "KiB" in (await call("submit", 2, step="cause", note=CAUSE * 100_000))["error"]
+            assert "no run '--restart'" in (await call("run", 2, run="--restart"))["error"]
+            assert "NUL" in (await call("guard", 2, paths=["a\0"]))["error"]
+            accepted = await call("submit", 0, step="cause", note=CAUSE + "循环\n")
+            assert (accepted["state"], accepted["next"], accepted["command"]) == ("waiting", "fix", "passgate next")
+            assert "steps" not in accepted
+            assert (await call("status", 0))["steps"] == repo.status()["steps"]
+            note = await call("read_evidence", 0, path=str(repo.evidence("cause") / "note.md"))
             assert note["text"] == CAUSE + "循环\n"
             await call("read_evidence", 2, path="../../../main.txt")
             repo.write("main.txt", "fixed\n")
@@ -101,6 +104,19 @@ def test_a_long_step_blocks_nothing_and_does_not_outlive_the_server(repo, ending
     hold.unlink()
     repo("run", code=0)
     assert repo.taken() == ["one", "two", "three"]
+
+
+def test_replies_follow_the_language_and_a_login_that_arrives_empty_is_unset(repo, monkeypatch):
+    monkeypatch.setenv("PASSGATE_LANGUAGE", "zh")
+    monkeypatch.setenv("MY_TOKEN", "")
+    flow = repo.write("../flow.yaml", 'steps:\n- id: look\n  run: test -z "${MY_TOKEN+set}"')
+
+    async def drive():
+        async with agent(repo.root) as call:
+            assert (await call("start", 0, flow=str(flow)))["command"].startswith("passgate verify")
+            assert "不是文件" in (await call("read_evidence", 2, path="steps"))["error"]
+
+    anyio.run(drive)
 
 
 @pytest.fixture
@@ -170,10 +186,10 @@ def test_a_client_drives_the_demo_compiler_to_its_report(tmp_path, prefect_home)
             await submit("understand", "understand.md")
             todo = await call("next", 0)
             assert todo["form_text"]
-            assert (await call("read_evidence", None, path=todo["evidence"][0]))["text"]
+            assert (await call("read_evidence", 0, path=todo["evidence"][0]))["text"]
             await submit("analysis", "analysis-1.md")
             tried = await call("try", 1)
-            assert (await call("list_evidence", None, folder=tried["steps"][-1]["dir"]))["entries"]
+            assert (await call("list_evidence", 0, folder=tried["steps"][-1]["dir"]))["entries"]
             await submit("edit", "edit-1.md")
             assert (await call("run", 4))["next"] == "edit"
             await call("revert", 0)

@@ -2,7 +2,10 @@ import contextlib
 import io
 import json
 import os
+import re
+import shutil
 import subprocess
+import textwrap
 import tomllib
 from unittest import mock
 
@@ -13,7 +16,7 @@ from passgate.cli.main import main
 from tests.engine.flows import EDIT, open_edit
 from tests.support.project import Project
 
-EVERYTHING = ("--agent", "claude", "--agent", "codex", "--agent", "gemini", "--git-hook")
+EVERYTHING = ("--agent", "claude", "--agent", "codex", "--agent", "gemini", "--agent", "opencode", "--git-hook")
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +65,10 @@ def install(project, *flags, code):
     return {each["what"]: each["state"] for each in project("init", *flags, "--json", code=code).json["installed"]}
 
 
+def codex_entry(project):
+    return tomllib.loads(project.read(".codex/config.toml"))["mcp_servers"]["passgate"]
+
+
 def contents(project):
     return {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
 
@@ -73,11 +80,57 @@ def test_agents_are_set_up_where_no_target_fits_and_only_once(project):
         ["BeforeTool", "AfterAgent"],
         "mcp",
     )
-    assert tomllib.loads(project.read(".codex/config.toml"))["mcp_servers"] == gemini["mcpServers"]
+    codex, opencode = codex_entry(project), json.loads(project.read(".opencode/opencode.json"))["mcp"]["passgate"]
+    assert (opencode["type"], opencode["command"]) == ("local", [codex["command"], *codex["args"]])
     assert yaml.safe_load(project.read(".claude/skills/passgate/SKILL.md").split("---")[1])["name"] == "passgate"
     before = contents(project)
     assert set(install(project, *EVERYTHING, code=0).values()) == {"present"}
     assert contents(project) == before
+
+
+def test_entries_name_the_variables_and_hold_no_value(project, monkeypatch):
+    monkeypatch.setenv("ASCEND_HOME_PATH", "/opt/cann")
+    monkeypatch.setenv("PREFECT_API_KEY", "pnu_4711")
+    project.write("passgate.yaml", "target: pypto")
+    project.write(".codex/config.toml", '[mcp_servers.passgate]  # older\ncommand = "passgate"\n\n[mine]\na = 1\n')
+    mine = project.write("opencode.jsonc", '{\n  // mine\n  "mcp": {},\n}').read_bytes()
+    install(project, *EVERYTHING, code=0)
+    project.write("passgate.yaml", "target: pypto\nneeds_env: [LICENSE_KEY]")
+    install(project, *EVERYTHING, code=0)
+
+    names = codex_entry(project)["env_vars"]
+    assert {"ASCEND_HOME_PATH", "LICENSE_KEY", "PREFECT_API_KEY", "PASSGATE_HOME"} <= set(names)
+    assert len(names) == len(set(names))
+    assert project.read(".codex/config.toml").endswith('command = "passgate"\n\n[mine]\na = 1\n')
+    env = json.loads(project.read(".gemini/settings.json"))["mcpServers"]["passgate"]["env"]
+    assert (env["PREFECT_API_KEY"], env["LICENSE_KEY"]) == ("${PREFECT_API_KEY:-}", "${LICENSE_KEY:-}")
+    assert (project.root / "opencode.jsonc").read_bytes() == mine
+    assert not any(b"/opt/cann" in data or b"pnu_4711" in data for data in contents(project).values())
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+def test_the_plugin_for_opencode_stops_an_early_edit(project):
+    project.write("main.txt", "base\n")
+    install(project, "--agent", "opencode", code=0)
+    project.start(EDIT, code=4)
+    script = project.read(".opencode/plugins/passgate.js") + textwrap.dedent("""
+        const before = (await Passgate({ directory: process.cwd() }))["tool.execute.before"]
+        const patchText = "*** Begin Patch\\n*** Delete File: main.txt\\n*** End Patch"
+        const calls = { edit: { filePath: "main.txt" }, apply_patch: { patchText }, write: { filePath: "../x" } }
+        for (const [tool, args] of Object.entries({ ...calls, read: calls.edit }))
+          await before({ tool }, { args }).catch((error) => console.log(tool, error.message.split("\\n")[0]))
+    """)
+    printed = subprocess.check_output(["node", "--input-type=module"], input=script, cwd=project.root, text=True)
+    assert printed.splitlines() == [f"{tool} passgate refuses this edit." for tool in ("edit", "apply_patch")]
+
+
+@pytest.mark.parametrize("target", ["cmake", "pypto", "paddle"])
+def test_in_chinese_the_settings_say_so_and_have_chinese_comments(project, monkeypatch, target):
+    monkeypatch.setenv("PASSGATE_LANGUAGE", "zh")
+    assert "已写入" in project("init", "--target", target, code=0).out
+    text = project.read("passgate.yaml")
+    assert yaml.safe_load(text)["language"] == "zh"
+    assert "全部配置项" in text and not re.search(r"(?i)\bthe\b", text)
 
 
 def test_a_users_settings_are_added_to(project):
@@ -101,6 +154,9 @@ def test_a_users_settings_are_added_to(project):
     [
         (".claude/settings.json", '{"hooks": {}, // a comment\n}'),
         (".claude/settings.json", '{"hooks": {"Stop": {}}}'),
+        (".opencode/opencode.json", "{ // a comment\n}"),
+        (".opencode/plugins/passgate.js", "// Mine."),
+        (".codex/config.toml", "[mcp_servers.passgate]\ncommand = 'passgate'\nenv_vars = ['MINE']\n"),
         (".mcp.json", "[]"),
         (".mcp.json", '{"a": 1, "a": 2}'),
         (".codex/config.toml", "mcp_servers = {}"),

@@ -10,18 +10,19 @@ from passgate.cli import common
 from passgate.cli.output import emit
 from passgate.engine.gates import guard
 from passgate.errors import Exit, InputError
+from passgate.language import t
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="files, which need not exist yet")
-    parser.add_argument("--run", metavar="RUN", help="ask this run alone (default: the latest run of each flow)")
-    parser.add_argument("--staged", action="store_true", help="judge what git has staged, as its pre-commit hook")
-    parser.add_argument("--hook", action="store_true", help="answer a coding agent's pre-edit or stop event on stdin")
+    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=t("files, which need not exist yet"))
+    parser.add_argument("--run", metavar="RUN", help=t("ask this run alone (default: the latest run of each flow)"))
+    parser.add_argument("--staged", action="store_true", help=t("judge what git has staged, as its pre-commit hook"))
+    parser.add_argument("--hook", action="store_true", help=t("answer an agent's pre-edit or stop event on stdin"))
 
 
 def main(args: argparse.Namespace) -> int:
     if bool(args.paths) + args.staged + args.hook != 1 or (args.run and not args.paths):
-        raise InputError("give one of: PATH... [--run RUN], --staged, --hook.\nSee: passgate guard --help")
+        raise InputError(t("give one of: PATH... [--run RUN], --staged, --hook.\nSee: passgate guard --help"))
     if args.hook:
         from passgate.agents.hooks import answer_stdin
 
@@ -32,8 +33,8 @@ def main(args: argparse.Namespace) -> int:
         reasons = staged.objections(Path.cwd())
     else:
         reasons = guard.objections(args.paths, Path.cwd(), common.find_run(args) if args.run else None)
-    what = "commit" if args.staged else "edit"
     if reasons or args.json or not args.staged:  # a hook that passes is silent
-        text = "\n".join([f"passgate {'refuses' if reasons else 'allows'} this {what}.", *map(str, reasons)])
+        refusal = t("passgate refuses this commit.") if args.staged else t("passgate refuses this edit.")
+        text = "\n".join([refusal, *map(str, reasons)]) if reasons else t("passgate allows this edit.")
         emit(args, {"allowed": not reasons, "reasons": list(map(asdict, reasons))}, text)
     return Exit.REFUSED if reasons else Exit.OK

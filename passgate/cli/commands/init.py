@@ -8,9 +8,11 @@ import os
 import re
 import shlex
 import sys
+import textwrap
 from dataclasses import asdict
 from pathlib import Path
 
+from passgate import language
 from passgate._util import yamlfile
 from passgate._util.globs import matcher
 from passgate._util.resources import shipped
@@ -24,38 +26,39 @@ from passgate.engine.gates import guard
 from passgate.engine.source.git import fields, git
 from passgate.engine.source.workspace import Workspace
 from passgate.errors import Exit, InputError
+from passgate.language import clauses, listed, sentences, t
 
 _INPUT_FOLDERS = re.compile(r"^\w*(?:test|example|sample|bench|corpus|workload|model|input)\w*$", re.IGNORECASE)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--target", choices=list(_targets()), help="default: the one that fits the files here")
-    parser.add_argument("--pass", dest="pass_name", metavar="PASS", help="the Pass to optimise")
-    parser.add_argument("--script", type=Path, help="the script or input file that triggers the compilation or failure")
-    what = "install this agent's hooks, MCP entry and skill; may be repeated"
+    parser.add_argument("--target", choices=list(_targets()), help=t("default: the one that fits the files here"))
+    parser.add_argument("--pass", dest="pass_name", metavar="PASS", help=t("the Pass to optimise"))
+    parser.add_argument("--script", type=Path, help=t("the script or input that triggers the compilation or failure"))
+    what = t("install this agent's hooks, MCP entry and skill; may be repeated")
     parser.add_argument("--agent", action="append", default=[], choices=list(AGENTS), help=what)
-    parser.add_argument("--git-hook", action="store_true", help="install git's pre-commit hook")
-    parser.add_argument("--no-ask", action="store_true", help="at a terminal, do not offer those two")
+    parser.add_argument("--git-hook", action="store_true", help=t("install git's pre-commit hook"))
+    parser.add_argument("--no-ask", action="store_true", help=t("at a terminal, do not offer those two"))
 
 
 def main(args: argparse.Namespace) -> int:
     workspace = Workspace.around()
     if not (args.agent or args.git_hook or args.no_ask or args.json) and sys.stdin.isatty() and sys.stdout.isatty():
         _offer(args, workspace.root)
-    open_run = next(filter(guard.is_open, guard.current_runs(workspace)), None)
+    run = next(filter(guard.is_open, guard.current_runs(workspace)), None)
     if not args.agent and not args.git_hook:
         data, text = _write_settings(args, workspace.root)
-        if open_run:
-            say(f"warning: the open run {open_run.id} reads these settings too. See: {open_run.command('status')}")
-        emit(args, data, f"{text}\nFor a coding agent: passgate init --agent {'|'.join(AGENTS)} --git-hook")
+        if run:
+            say(t("warning: the open run {} reads these settings too. See: {}", run.id, run.command("status")))
+        emit(args, data, t("{}\nFor a coding agent: passgate init --agent {} --git-hook", text, "|".join(AGENTS)))
         return Exit.OK
 
     try:
-        if open_run and not (workspace.root / FILE_NAME).exists():
-            raise InputError(f"it would change the settings of the open run {open_run.id}.")
+        if run and not (workspace.root / FILE_NAME).exists():
+            raise InputError(t("it would change the settings of the open run {}.", run.id))
         data, text = _write_settings(args, workspace.root)
     except InputError as error:
-        data, text = {"file": None, "target": None}, f"No settings were written: {error}"
+        data, text = {"file": None, "target": None}, t("No settings were written: {}", error)
     outcomes = install(workspace.root, args.agent, args.git_hook)
     emit(args, data | {"installed": list(map(asdict, outcomes))}, "\n".join([text, *map(_describe, outcomes)]))
     states = {outcome.state for outcome in outcomes}
@@ -67,33 +70,36 @@ def _offer(args: argparse.Namespace, root: Path) -> None:
         print(question, end=" ", file=sys.stderr, flush=True)
         return sys.stdin.readline().lower().replace(",", " ").split()
 
-    question = f"Install hooks, the MCP server and a skill for which agents? ({', '.join(AGENTS)}; Enter for none)"
+    question = t("Install hooks, the MCP server and a skill for which agents? ({}; Enter for none)", listed(AGENTS))
     while set(names := ask(question)) - {*AGENTS, "n", "no", "none"}:
-        say(f"Type some of these names: {' '.join(AGENTS)}")
+        say(t("Type some of these names: {}", " ".join(AGENTS)))
     args.agent = [name for name in names if name in AGENTS]
     if (root / ".git").exists():
-        answer = ask("Install a git hook that keeps probes and early changes out of commits? [y/N]")
+        answer = ask(t("Install a git hook that keeps probes and early changes out of commits? [y/N]"))
         args.git_hook = answer in (["y"], ["yes"])
 
 
 def _describe(outcome: Outcome) -> str:
-    return f"{outcome.state:<8}  {outcome.what}: {outcome.file}" + (outcome.message and f"\n{'':10}{outcome.message}")
+    states = {"added": t("added"), "present": t("present"), "left": t("left alone"), "withheld": t("withheld")}
+    line = f"{states[outcome.state]:<12}{t('{}: {}', outcome.title, outcome.file)}\n"
+    return (line + textwrap.indent(outcome.message, "    ")).rstrip()
 
 
 def _write_settings(args: argparse.Namespace, root: Path) -> tuple[dict[str, object], str]:
     file = root / FILE_NAME
     if file.exists():
-        raise InputError(f"{file} exists, and is left as it is. Edit it, or check it with: passgate doctor")
+        raise InputError(t("{} exists, and is left as it is. Edit it, or check it with: passgate doctor", file))
     target = args.target or _recognise(root)
     script = args.script and from_root(args.script, root)
     values = {"pass_name": args.pass_name, "script": script, "command": script and shlex.join(["python3", script])}
-    quoted = {name: _quoted(text) for name, text in values.items()}
+    # Unescaped, to be readable, and because YAML does not take JSON's surrogate pairs.
+    quoted = {name: f" {json.dumps(text, ensure_ascii=False)}" if text else "" for name, text in values.items()}
     corpus = json.dumps(_test_inputs(root, target, script), ensure_ascii=False)
-    settings = render(f"settings/{target}.yaml.j2", **quoted, corpus=corpus)
+    settings = render(f"settings/{target}.yaml.j2", **quoted, corpus=corpus, language=language.current())
     with file.open("x", encoding="utf-8") as output:
         output.write(settings)
     doctor = "passgate doctor debug" if "debug" in yamlfile.load(_targets()[target]) else "passgate doctor"
-    text = f"Wrote {file} for the target '{target}'. Fill it in, then check it with: {doctor}"
+    text = t("Wrote {} for the target '{}'. Fill it in, then check it with: {}", file, target, doctor)
     return {"file": str(file), "target": target}, text
 
 
@@ -115,19 +121,13 @@ def _targets() -> dict[str, Path]:
     return {name: path for name, path in built_in_targets().items() if (folder / f"{name}.yaml.j2").exists()}
 
 
-def _quoted(text: str | None) -> str:
-    """Unescaped, to be readable, and because YAML does not take JSON's surrogate pairs."""
-    return json.dumps(text, ensure_ascii=False) if text else ""
-
-
 def _recognise(root: Path) -> str:
-    """The target whose telltale files are all here; of several, the one with the most."""
+    """The target whose files under `detect` are all here; of several, the one with the most."""
     signs = {name: yamlfile.items(yamlfile.load(path).get("detect")) for name, path in _targets().items()}
     fitting = [name for name, files in signs.items() if files and all((root / str(file)).exists() for file in files)]
     if not fitting:
-        wanted = "; ".join(f"{name} has {' and '.join(map(str, files))}" for name, files in signs.items() if files)
-        raise InputError(
-            f"no built-in target fits {root} ({wanted}). Choose the nearest with --target, and adapt it. The other "
-            "flows need no init: `passgate flows FLOW` lists their settings, and triage's targets are ascend and host."
-        )
+        wanted = clauses(t("{} has {}", name, listed(files)) for name, files in signs.items() if files)
+        cause = t("no built-in target fits {} ({}). Choose the nearest with --target, and adapt it.", root, wanted)
+        others = t("Other flows need no init: see `passgate flows FLOW`. The targets of triage are ascend and host.")
+        raise InputError(sentences([cause, others]))
     return max(fitting, key=lambda name: len(signs[name]))
