@@ -10,7 +10,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from passgate._util.resources import shipped
 from passgate.analysis.profile.perf import probe
+from passgate.engine import notes
+from passgate.engine.flow.loader import find_flow, load_flow
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -78,3 +81,12 @@ def test_the_demo_runs_from_the_wheel(wheel, tmp_path, prefect_home, workload):
     ]
     positions = [done.stderr.rindex(line) for line in story]
     assert positions == sorted(positions)
+
+
+@pytest.mark.parametrize("note", sorted(shipped("examples").glob("*/prepared/*.zh.md")), ids=lambda note: note.name)
+def test_a_chinese_note_has_the_sections_of_the_english_one(note):
+    flow = load_flow(find_flow(note.parts[-3].replace("minigraph", "pass-perf")))
+    sections = [names for step in flow.steps for names in step.sections]
+    english, chinese = (notes.parse(path.read_text()) for path in (Path(str(note).replace(".zh.", ".")), note))
+    filled = [[names for names in sections if each.section(names)] for each in (english, chinese)]
+    assert filled[0] == filled[1] != []
