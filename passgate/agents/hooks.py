@@ -29,7 +29,7 @@ def answer_stdin() -> int:
     try:
         event = json.loads(sys.stdin.read().removeprefix("\ufeff"))
         if not isinstance(event, dict):
-            raise ValueError(t("it is not an object"))
+            raise ValueError(t("it is not a JSON object"))
         with chdir(str(event.get("cwd") or ".")):
             print(json.dumps(_answer(event)))
     except (ValueError, RecursionError) as error:

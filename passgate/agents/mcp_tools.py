@@ -11,14 +11,12 @@ from typing import BinaryIO
 from passgate.agents import mcp_evidence as evidence
 from passgate.engine.context import Progress
 from passgate.engine.gates import guard
-from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.notes import MAX_BYTES
-from passgate.engine.reasons import Reason
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.run import Run
 from passgate.errors import Exit, InputError
 from passgate.language import t
-from passgate.operations import changes, records, running, starting, status
+from passgate.operations import changes, records, report, running, starting, status
 from passgate.operations.failures import failure
 from passgate.operations.next_action import next_action
 from passgate.operations.results import Answer, Json, Result, Say
@@ -107,13 +105,10 @@ class Tools:
 
     def report(self, run: str | None = None) -> Result:
         """Get a finished run's report. If `next_offset` is set, `read_evidence` gives the rest."""
-        now = RunStatus(_find(run))
-        if now.blockers or not ((report := status.report_of(now)) or now.state == "done"):
-            missing = Reason("recorded", t("There is no sound report yet."), command=now.run.command("next"))
-            return status.refused(now, now.blockers or [missing, *now.reasons])
-        if not report:
-            return self.status(run)
-        return Answer({"run": now.run.id, "report": str(report)} | evidence.page(run, str(report)))
+        result = report.report(_find(run))
+        if isinstance(result, Answer) and result.data["report"]:
+            result.data |= evidence.page(run, result.data["report"])
+        return result
 
     def verify(self, run: str | None = None, commit: str | None = None) -> Result:
         """Check that a run is finished, intact, and of the working tree or of that commit."""

@@ -126,7 +126,7 @@ def _recognise(root: Path) -> str:
     signs = {name: yamlfile.items(yamlfile.load(path).get("detect")) for name, path in _targets().items()}
     fitting = [name for name, files in signs.items() if files and all((root / str(file)).exists() for file in files)]
     if not fitting:
-        wanted = clauses(t("{} has {}", name, listed(files)) for name, files in signs.items() if files)
+        wanted = clauses(t("{} needs {}", name, listed(files)) for name, files in signs.items() if files)
         cause = t("no built-in target fits {} ({}). Choose the nearest with --target, and adapt it.", root, wanted)
         others = t("Other flows need no init: see `passgate flows FLOW`. The targets of triage are ascend and host.")
         raise InputError(sentences([cause, others]))
