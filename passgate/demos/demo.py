@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
 from passgate import language
@@ -18,7 +17,9 @@ from passgate.engine.store.run import Run
 from passgate.errors import Exit, InputError, ToolError
 from passgate.language import t
 
-_say = partial(print, file=sys.stderr, flush=True)
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
 def make_repository(folder: Path | None, subject: Path) -> Path:
