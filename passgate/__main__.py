@@ -1,5 +1,3 @@
-import sys
+from passgate.cli.main import entry
 
-from passgate.cli.main import main
-
-sys.exit(main())
+entry()

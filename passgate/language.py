@@ -10,11 +10,10 @@ import functools
 import json
 import os
 import re
-import string
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from passgate._util.resources import shipped
 
@@ -63,11 +62,8 @@ def speaking(language: str) -> Iterator[None]:
 
 @functools.cache
 def catalogue() -> dict[str, str]:
-    return {
-        k: v
-        for part in sorted(shipped("config").glob("messages.zh*.json"))
-        for k, v in json.loads(part.read_bytes()).items()
-    }
+    pairs: dict[str, str] = json.loads(shipped("config", "messages.zh.json").read_bytes())
+    return pairs
 
 
 class Text(str):
@@ -78,14 +74,14 @@ class Text(str):
 
     say: Callable[[str], str]
 
-    def __new__(cls, say: Callable[[str], str]) -> Text:
+    def __new__(cls, say: Callable[[str], str]) -> Self:
         text = super().__new__(cls, say(current()))
         text.say = say
         return text
 
     def __add__(self, other: str) -> str:
         if type(other) not in (str, Text):  # such as Markup, which escapes what it is added to
-            return NotImplemented  # type: ignore[no-any-return]
+            return NotImplemented
         return joined([self, other], "")
 
     def __radd__(self, other: str) -> str:
@@ -112,20 +108,28 @@ def translated(english: str) -> str:
     return Text(lambda language: english if language == "en" else catalogue().get(english, english))
 
 
-class _Formatter(string.Formatter):
-    def __init__(self, language: str) -> None:
-        self.language = language
+class _Count:
+    def __init__(self, number: float) -> None:
+        self.number = number
 
-    def format_field(self, value: Any, format_spec: str) -> str:
-        if "|" in format_spec:
-            return format_spec.split("|")[value != 1].replace("#", f"{value:,}")
-        return format(said(str(value), self.language) if isinstance(value, Text | Exception) else value, format_spec)
+    def __format__(self, spec: str) -> str:
+        number = self.number
+        return spec.split("|")[bool(number != 1)].replace("#", f"{number:,}") if "|" in spec else format(number, spec)
 
 
 def t(english: str, /, *values: Any, **named: Any) -> str:
     """A message, with values in its braces as for `str.format`. `{:# test|# tests}` gives "1 test" or "1,200 tests"."""
-    pattern = translated(english)
-    return Text(lambda language: _Formatter(language).vformat(said(pattern, language), values, named))
+
+    def say(language: str) -> str:
+        def ready(value: Any) -> Any:
+            if isinstance(value, Text | Exception):
+                return said(str(value), language)
+            return _Count(value) if "|" in english and hasattr(value, "__float__") else value
+
+        pattern = english if language == "en" else catalogue().get(english, english)
+        return pattern.format(*map(ready, values), **{name: ready(value) for name, value in named.items()})
+
+    return Text(say)
 
 
 def phrase(english: str) -> str:

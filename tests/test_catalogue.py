@@ -33,10 +33,12 @@ def test_no_english_sentence_is_left_unmarked():
 
 
 def test_no_message_is_translated_as_its_module_is_imported():
+    functions = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
     def early(node):
         if isinstance(node, ast.Call) and ast.unparse(node.func) in ("t", "translated"):
             yield node.lineno
-        for child in ast.iter_child_nodes(node.args if isinstance(node, ast.FunctionDef | ast.Lambda) else node):
+        for child in ast.iter_child_nodes(node.args if isinstance(node, functions) else node):
             yield from early(child)
 
     sources = {file: file.read_text() for folder in ("passgate", "tasks") for file in (ROOT / folder).rglob("*.py")}

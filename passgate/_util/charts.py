@@ -33,7 +33,7 @@ _LONGEST_LABEL = 36
 @contextmanager
 def canvas(out: io.StringIO, height: float, title: str) -> Iterator[Axes]:
     with style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        warnings.filterwarnings("ignore", r"Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(8.5, height), layout="constrained")
         axes = figure.subplots()
         axes.set_title(writable(title))

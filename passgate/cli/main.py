@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import takewhile
 from types import ModuleType, SimpleNamespace
+from typing import NoReturn
 
 from passgate import __version__, language
 from passgate.cli.output import say, table
@@ -144,6 +145,15 @@ def _dispatch(argv: Sequence[str]) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     return guarded("passgate", sys.argv[1:] if argv is None else argv, _dispatch)
+
+
+def entry() -> NoReturn:
+    """The program. A brief command leaves nothing to tidy, and Python's own way out would be a tenth of its time."""
+    code = main()
+    if sys.argv[1:] and sys.argv[1] in _BRIEF:
+        sys.stdout.flush()
+        os._exit(code)
+    sys.exit(code)
 
 
 def guarded(name: str, argv: Sequence[str], action: Callable[[Sequence[str]], int]) -> int:

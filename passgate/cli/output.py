@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 __all__ = ["emit", "printable", "say", "table"]
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
 
 
 def printable(text: str) -> str:
     """Text from users' files may hold escape sequences, which a terminal would obey."""
-    return _CONTROL.sub("\ufffd", text)
+    return text if text.replace("\n", "").isprintable() else re.sub(_CONTROL, "\ufffd", text)
 
 
 def emit(args: argparse.Namespace, data: Mapping[str, Any], text: str) -> None:

@@ -44,7 +44,7 @@ def with_language(params: dict[str, Param]) -> dict[str, Param]:
     return params if any(key.partition(".")[0] == "language" for key in params) else params | {"language": LANGUAGE}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Condition:
     """What must hold, and what to say and do if it does not."""
 
@@ -55,7 +55,7 @@ class Condition:
     otherwise: Otherwise = "refuse"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Loop:
     """Where a loop goes back to, and when it ends."""
 
@@ -68,7 +68,7 @@ class Loop:
     """A template for a sentence that follows the news of a true `until`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Step:
     """One step, of any kind."""
 
@@ -116,7 +116,7 @@ class Step:
         return self.kind in ("edit", "probe")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Flow:
     """The steps in their order, and the settings that they take."""
 

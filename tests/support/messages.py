@@ -95,7 +95,7 @@ def _in_python(path, source):
 def _in_template(path, source):
     def walk(node):
         children = list(node.iter_child_nodes())
-        is_marked = isinstance(node, nodes.Call) and getattr(node.node, "name", "") in ("t", "both") and node.args
+        is_marked = isinstance(node, nodes.Call) and getattr(node.node, "name", "") == "t" and node.args
         if is_marked and isinstance(first := node.args[0], nodes.Const):
             yield Found(path, first.lineno, first.value, "format")
             children.remove(first)

@@ -8,7 +8,7 @@ from passgate.engine.definition import Flow, Step
 from passgate.engine.gates.step_runs import StepRun
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Probing:
     """How the working tree stands towards the flow's probe."""
 

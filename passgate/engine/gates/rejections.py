@@ -32,7 +32,7 @@ _MACHINE = re.compile(
 _CANNOT_START = (126, 127)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Earlier:
     """What this check has last said of this candidate."""
 
