@@ -67,6 +67,12 @@ def judge(here: Scratch, patch: Path) -> Result:
         git(here.root, "apply", "--unidiff-zero", str(each))
     here.passgate("submit", "edit")
     status = here.passgate("run", code=None)
+    # Whoever wrote the edit, right or wrong, would answer that question. So it counts as no refusal.
+    if asked := bool(status["reasons"]) and status["reasons"][0]["step"] == "lines":
+        print(status["reasons"][0]["message"], file=sys.stderr)
+        (note := here.folder / "edit.md").write_text("## Unreached lines\n\nThey are right.\n")
+        here.passgate("submit", "edit", note)
+        status = here.passgate("run", code=None)
     receipts = [entry for entry in here.passgate("log")["entries"] if entry["kind"] == "receipt"]
     facts = {receipt["step"]: receipt["facts"] for receipt in receipts}
     times = [
@@ -75,12 +81,10 @@ def judge(here: Scratch, patch: Path) -> Result:
     step = status["reasons"][0]["step"] if status["reasons"] else None
     if difference := facts.get(step, {}).get("difference"):
         detail = f"{difference['kind']}, on {difference['origin']}"
-    elif step == "lines":
-        detail = f"{len(facts[step]['unreached'])} of {facts[step]['lines']} lines unreached"
+    elif step:
+        detail = status["reasons"][0]["message"].partition("\n")[0]
     else:
-        detail = (
-            status["reasons"][0]["message"].partition("\n")[0] if step else f"{facts['corpus']['agreed']} inputs agree"
-        )
+        detail = f"{facts['corpus']['agreed']} inputs agree" + asked * "; `lines` asked for a reason first"
     return Result(patch.parent.name, patch.stem, times[0] / times[1] if times[1:] else None, step, detail)
 
 

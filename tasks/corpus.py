@@ -9,6 +9,7 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from typing import Any
 
+from passgate.analysis.outputs.mutations import limits_in
 from passgate.language import t
 from passgate.task import Context, Fact, Param
 
@@ -53,6 +54,8 @@ _SHARE_FOR_FILES = 0.75
 _SHARE_FOR_WATCHING = 0.2
 _MOST_WITNESSES = 10
 _SHARE_FOR_SLOW_MUTATIONS = 0.25
+_SHARE_FOR_LIMITS = 0.2
+_TRIES_A_LIMIT = 100
 _TRIES_A_MUTATION = 10
 _MOST_IDLE_TRIES = 300
 
@@ -137,6 +140,7 @@ class _Search:
         reaching = [(given, result) for given, result in usable if result.reached is not False]
         for given, _ in sorted(reaching or usable, key=lambda each: (each[0].label, each[0].size or 0)):
             mutator.add(given)
+        self._pass_limits(mutator)
         # Parents must stay quick, or the mutations would grow until few fit into the budget.
         quick = 0.02 + 2 * max((result.seconds for _, result in usable), default=0)
         wanted, seeds, idle = context.params["corpus.mutations"], itertools.count(), 0
@@ -164,6 +168,16 @@ class _Search:
             is_new = len(self.outputs) > known or len(self.reached) > lines
             if result and is_new and result.seconds < quick and result.reached is not False:
                 mutator.add(given)
+
+    def _pass_limits(self, mutator: inputs.Mutator) -> None:
+        """A number in the edit may be a limit, beyond which it acts otherwise. Few inputs get that far by chance."""
+        context, base = self.context, self.oracle.builds["baseline"].source
+        limits = limits_in(context.repository.diff(base, context.tree).decode(errors="replace")) if mutator else []
+        until = time.monotonic() + _SHARE_FOR_LIMITS * self.budget
+        for seed, limit in itertools.product(range(min(_TRIES_A_LIMIT, context.params["corpus.mutations"])), limits):
+            if time.monotonic() > until or self.is_late(1):
+                return
+            self._compare(mutator.beyond(limit, seed), "mutations", self.budget / 30)
 
     def _compare(self, given: Input, kind: str, limit: float) -> Result | None:
         """The baseline's result, if the input counts."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from passgate.analysis.outputs.mutations import enlarge, mutate
+from passgate.analysis.outputs.mutations import enlarge, lengthen, mutate
 from passgate.errors import InputError
 from passgate.language import t
 from passgate.task import LOG, Context, Setup, StepRun, matcher
@@ -121,3 +121,11 @@ class Mutator:
         mutation = parent.with_text(enlarge(text, coin) if enlarges else mutate(text, donors, coin))
         size = sizes[0] if enlarges else coin.choice(sizes[:3])
         return parent, replace(mutation, origin=origin, size=size, is_mutation=True)
+
+    def beyond(self, limit: int, seed: int) -> Input:
+        """An input with more values than that. It takes nothing from `next`, whose mutations stay the same."""
+        coin = Random(seed)
+        parent, text = coin.choice(self._first)
+        origin = t("a mutation of {} with more than {:,} values", parent.origin, limit)
+        mutation = parent.with_text(lengthen(text, limit + limit // 8, coin))
+        return replace(mutation, origin=origin, size=small_sizes(self._context, parent.setting)[0], is_mutation=True)

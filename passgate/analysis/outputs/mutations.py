@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from random import Random
 
 from passgate.analysis.outputs._names import COMMENT, WORD, Names, paragraph, replaced
@@ -19,6 +20,7 @@ _ACTS = re.compile(
 _HARMLESS_MODULES = {"argparse", "dataclasses", "functools", "itertools", "math", "typing", "__future__"}
 _HARMLESS_MODULES |= {"numpy", "torch", "pypto", "paddle", "jax", "triton"}
 _BOUNDARIES = (1, 17, 128, 257, 4096, 65535, 65536, 1 << 20, 1 << 22, 1 << 23, 1 << 24, 1 << 24, (1 << 31) - 1)
+_LIMITS = range(64, 10_001)  # `enlarge` passes smaller ones anyway
 
 Lines = list[str]
 Change = Callable[[Lines, int, Random], None]
@@ -66,6 +68,33 @@ def enlarge(text: str, coin: Random) -> str:
         if coin.random() < chance:
             _apply(change, lines, coin)
     return "\n".join(lines) + "\n"
+
+
+def lengthen(text: str, count: int, coin: Random) -> str:
+    """A statement is done `count` times over, each time on its own last result, which most often keeps its type."""
+    lines = text.splitlines()
+    names = Names(lines, coin.randrange(len(lines)))
+    if statements := names.statements():
+        at = coin.choice(statements)
+        line, definition, operand = lines[at], names.definition(at), coin.choice(names.operands(at)[-2:])
+        assert definition
+        stem = _new_name(definition[0], coin)
+        values = [operand[0], *(f"{stem}{number}" for number in range(count)), definition[0]]
+        lines[at : at + 1] = [_filled(line, [(operand, old), (definition, new)]) for old, new in pairwise(values)]
+    return "\n".join(lines) + "\n"
+
+
+def limits_in(patch: str) -> list[int]:
+    """The numbers that a patch brings in which could be the size of a buffer, a window or a budget."""
+
+    def numbers(sign: str) -> set[int]:
+        code = re.sub(r"(?m)(//|# ).*", "", "\n".join(re.findall(rf"(?m)^[{sign}](?![-+]{{2}} )(.*)", patch)))
+        written = re.findall(
+            r"(?<![\w.])(?:1[uUlL]* *<< *(\d\d?)\b|(0[xX][\da-fA-F]{1,8}|[1-9][\d'_]{0,9})[uUlL]*(?![\w.]))", code
+        )
+        return {1 << int(shift) if shift else int(re.sub("['_]", "", plain), 0) for shift, plain in written}
+
+    return sorted(number for number in numbers("+") - numbers("-") if number in _LIMITS)
 
 
 def _apply(change: Change, lines: Lines, coin: Random) -> None:

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from passgate.analysis.outputs.mutations import enlarge, mutate, text_to_change
+from passgate.analysis.outputs.mutations import enlarge, lengthen, limits_in, mutate, text_to_change
 from passgate.analysis.outputs.shrinking import shrink
 
 PROGRAM = "# a comment\ninput x 8 4\ninput z 8 4\na = mul x z\nb = add a x\noutput b\n"
@@ -45,6 +45,26 @@ def test_enlarging_makes_many_values_and_extreme_sizes():
     made = [enlarge(PROGRAM, coin) for _ in range(100)]
     assert any(text.count("\n") > 256 for text in made)
     assert any("16777216" in text for text in made)
+
+
+def test_a_statement_is_repeated_on_its_own_result():
+    lines = [line.split() for line in lengthen("input x 8 4\nb = exp x\noutput b\n", 3000, Random(0)).splitlines()]
+    chain = lines[1:-1]
+    assert len({words[0] for words in chain}) == 3001
+    assert [words[-1] for words in lines[1:]] == ["x", *(words[0] for words in chain)]
+    assert chain[-1][0] == "b"
+
+
+def test_the_limits_that_a_patch_brings_in():
+    patch = """--- a/f100.cpp
++++ b/f200.cpp
+@@ -300,400 +500,600 @@
+ int kept = 700;
+-int moved[800];
++int moved[800], buffer[1u << 10], mask = 0xFFu;  // 900 is enough
++constexpr size_t kMost = 2'000, kFew = 8, kHuge = 1000003; uint128 x = 100.5;
+"""
+    assert limits_in(patch) == [255, 1024, 2000]
 
 
 @pytest.mark.parametrize("text", ["", "\n", "x", "# only a comment", "1" * 400, "\udcff 1.5 %a"])
