@@ -36,7 +36,9 @@ def _describe(param):
     if param.choices:
         kind = ", ".join(map(code, param.choices))
     else:
-        bounds = [f"{word} {bound:,g}" for word, bound in (("from", param.min), ("to", param.max)) if bound is not None]
+        bounds = [
+            f"{word} {end:,.10g}" for word, end in (("from", param.min), ("to", param.max)) if end is not None
+        ]
         kind = " ".join([param.type, *bounds])
     default = param.default
     shown = "" if default in (None, "", [], {}) else code(default if isinstance(default, str) else json.dumps(default))
@@ -116,6 +118,7 @@ def settings():
         ),
         "## Every flow",
         rows(common),
+        "`passgate.yaml` also takes `target`, `flows` and [`needs_env`](../how-to/agents.md#environment-variables).",
     ]
     for name, params in sets.items():
         parts += [f"## {name}", rows(params)]

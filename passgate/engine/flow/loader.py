@@ -58,14 +58,20 @@ def built_in_params() -> dict[str, Param]:
     return {key: param for path in built_in_flows().values() for key, param in _params(yamlfile.load(path)).items()}
 
 
+def _used(node: Node) -> dict[str, Node]:
+    """A whole parameter set; or one group or setting out of the sets, for a flow that needs no more of them."""
+    name = yamlfile.text(node, t("an item of 'uses'"))
+    sets = {path.stem: path for path in sorted(shipped("config", "params").glob("*.yaml"))}
+    if name in sets:
+        return dict(yamlfile.load(sets[name]))
+    known = {key: each for path in sets.values() for key, each in yamlfile.load(path).items()}
+    if name not in (names := {*sets, *known, *(key.partition(".")[0] for key in known)}):
+        fail(node, t("there is no parameter set, group or setting '{}'.", name) + near_miss(name, names))
+    return {key: each for key, each in known.items() if name in (key, key.partition(".")[0])}
+
+
 def _params(root: Mapping) -> dict[str, Param]:
-    declared: dict[str, Node] = {}
-    shared = {path.stem: path for path in shipped("config", "params").glob("*.yaml")}
-    for node in yamlfile.items(root.get("uses")):
-        name = yamlfile.text(node, t("an item of 'uses'"))
-        if name not in shared:
-            fail(node, t("there is no parameter set '{}'.", name) + near_miss(name, shared))
-        declared |= yamlfile.load(shared[name])
+    declared = {key: each for node in yamlfile.items(root.get("uses")) for key, each in _used(node).items()}
     if not yamlfile.is_null(root.get("params")):
         declared |= yamlfile.mapping(root["params"], "'params'")
 

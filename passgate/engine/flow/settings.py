@@ -14,7 +14,7 @@ from passgate.engine.definition import Flow, Param
 from passgate.engine.flow.names import Names
 from passgate.engine.flow.params import FILE_NAME, coerce, paths_of
 from passgate.errors import InputError, near_miss
-from passgate.language import listed, t
+from passgate.language import listed, sentences, t
 from passgate.masking import mask, store
 
 
@@ -58,7 +58,8 @@ def _undeclared(key: str) -> Any:
 
     param = built_in_params().get(key)
     if param is None or param.required:
-        raise InputError(t("the flow declares no parameter '{}'. Add it under 'params', or its set under 'uses'.", key))
+        how = t("Add '{}' to its 'uses'.", key.partition(".")[0]) if param else t("Add it under 'params'.")
+        raise InputError(sentences([t("the flow declares no parameter '{}'.", key), how]))
     return param.default
 
 
