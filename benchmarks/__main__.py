@@ -22,8 +22,9 @@ from pathlib import Path
 import platformdirs
 
 from benchmarks._peers import NO_TELEMETRY, Peers, SetupError
+from passgate._util.columns import table
 from passgate._util.durations import clock
-from passgate.cli.output import say, table
+from passgate.cli.output import say
 from passgate.errors import near_miss
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -27,7 +27,7 @@ from pathlib import Path
 from passgate.engine.flow.loader import load_flow
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.steps.driver import RunDriver
-from passgate.engine.steps.intake import submit
+from passgate.engine.steps.intake import submit_text
 from passgate.engine.steps.rounds import settle
 from passgate.engine.store.run import Run
 
@@ -138,16 +138,16 @@ def build(root: Path, size: Size) -> None:
     run = Run.create(Workspace(root), load_flow(flow), flow, {"bytes": each})
     with run.writer():
         _drive(run)
-        submit(run, "cause", note, print)
+        submit_text(run, "cause", note, note.read_text("utf-8"), print)
         for text in ("int wrong;\n", "int right;\n"):
             (root / "edited.cpp").write_text(text)
-            submit(run, "fix", None, print)
+            submit_text(run, "fix", None, None, print)
             _drive(run, "test")
         _drive(run, "measure")
         _drive(run, "again")
         _copy_round(run, size.rounds)
         _drive(run)
-        submit(run, "cause", note, print)
+        submit_text(run, "cause", note, note.read_text("utf-8"), print)
     subprocess.run(["git", "add", "-A"], cwd=root, env=_environment(), check=True)
 
 
@@ -164,10 +164,10 @@ def build_many(root: Path, runs: int) -> None:
         played.append(run := Run.create(Workspace(root), load_flow(flow), flow, {}))
         with run.writer():
             _drive(run)
-            submit(run, "cause", note, print)
+            submit_text(run, "cause", note, note.read_text("utf-8"), print)
             if number % 2:
                 (root / "edited.cpp").write_text(f"int fixed{number};\n")
-                submit(run, "fix", None, print)
+                submit_text(run, "fix", None, None, print)
                 _drive(run)
                 settle(run, print)
     for number in range(len(played), runs):

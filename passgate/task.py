@@ -1,6 +1,11 @@
 """All that a task may use of the engine. docs/reference/task-interface.md describes each name."""
 
+from passgate._util.durations import clock
+from passgate._util.files import locked
 from passgate._util.globs import matcher
+from passgate._util.resources import shipped
+from passgate._util.templating import cell, render
+from passgate._util.translations import load_result, save_result
 from passgate.engine.context import LOG, Context, tail
 from passgate.engine.definition import Command, Param
 from passgate.engine.facts import Fact, fields_of
@@ -32,4 +37,5 @@ __all__ = [  # noqa: RUF022 (by subject)
     "IMPORT_FACTS", "IMPORT_FOLDER", "LOG", "NOTE", "PATCH",
     "as_variable", "paths_of", "variable", "from_root", "is_litter", "matcher", "walk",
     "digest_of", "load_cache", "save_cache", "cause_of", "fault_of_machine", "machine_failed", "show", "some", "tail",
+    "cell", "clock", "render", "load_result", "save_result", "locked", "shipped",
 ]  # fmt: skip

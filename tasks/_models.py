@@ -10,7 +10,7 @@ from passgate.analysis.models.graph import Model
 from passgate.analysis.models.read import read_model
 from passgate.analysis.verdicts import Judged, plain
 from passgate.language import sentences, t
-from passgate.task import Context, Fact
+from passgate.task import Context, Fact, save_result
 
 from . import _judging
 
@@ -33,7 +33,7 @@ def read(context: Context) -> Model:
 
 def conclude(context: Context, result: Judged) -> dict[str, Any]:
     data = plain(result)
-    _judging.save_result(context.out / RESULT, data)
+    save_result(context.out / RESULT, data)
     context.summary = t("{}: {}", t(data["verdict"]), data["summary"])
     lead = sentences(data["reasons"][:_MOST_REASONS]) or data["summary"]
     return {"verdict": data["verdict"], "summary": data["summary"], "lead": lead, "advice": data["advice"][:1]}

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from passgate._util.durations import clock
 from passgate.analysis.binaries.elf import is_loadable
 from passgate.analysis.binaries.optimisation import optimisation
 from passgate.errors import ToolError
@@ -22,6 +21,7 @@ from passgate.task import (
     Repository,
     Setup,
     SetupCheck,
+    clock,
     digest_of,
     is_litter,
     matcher,

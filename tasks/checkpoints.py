@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
-from passgate._util.templating import cell, render
+from passgate import task
 from passgate.analysis.checkpoints.changes import changes
 from passgate.analysis.checkpoints.model import NO_DUMP, Checkpoints
 from passgate.analysis.checkpoints.operations import Operation, Span, find_span
@@ -16,7 +16,7 @@ from passgate.analysis.verdicts import plain
 from passgate.errors import InputError
 from passgate.language import sentences, t
 from passgate.reports.quoting import span as code_span
-from passgate.task import Context, Fact, Outcome, Param, Setup, SetupCheck, StepRun
+from passgate.task import Context, Fact, Outcome, Param, Setup, SetupCheck, StepRun, cell, render
 
 from . import _judging
 
@@ -71,7 +71,7 @@ def run(context: Context) -> dict[str, Any]:
         if span.single and baseline and context.step_run.step.with_probe:
             base_line = _line_in_base(context, baseline, span.operations[0], sources)
     whole, described = plain(result), _describe(span, base_line)
-    _judging.save_result(context.out / RESULT, whole)
+    task.save_result(context.out / RESULT, whole)
     _write_page(context, whole, span, described)
     facts = {key: value for key, value in whole.items() if key != "tensors"} | {
         "no_dump": [row.name for row in result.tensors if row.status == NO_DUMP][:_LISTED],
@@ -88,7 +88,7 @@ def run(context: Context) -> dict[str, Any]:
 
 def read_result(step_run: StepRun) -> dict[str, Any]:
     assert step_run.dir
-    return _judging.load_result(step_run.dir / RESULT)
+    return task.load_result(step_run.dir / RESULT)
 
 
 def _compare(context: Context) -> Checkpoints:

@@ -9,8 +9,9 @@ from typing import Any
 from passgate.analysis.twins import languages
 from passgate.analysis.twins.find import Twin, find_twins
 from passgate.analysis.verdicts import Verdict, plain
-from passgate.errors import InputError
 from passgate.task import Context, Fact, Param, Setup, SetupCheck
+
+from ._judging import mistakes
 
 ARGUMENTS = {"fix": Param("step", required=True)}
 FACTS = {
@@ -30,11 +31,8 @@ FACTS = {
 
 
 def check(setup: Setup) -> Iterator[SetupCheck]:
-    try:
-        if setup.params["twins.language"]:
-            languages.named(setup.params["twins.language"])
-    except InputError as error:
-        yield setup.error("twins.language: " + str(error))
+    if setup.params["twins.language"]:
+        yield from mistakes(setup, "twins.language", languages.named)
 
 
 def run(context: Context) -> dict[str, Any]:

@@ -27,8 +27,9 @@ PARAMETERS = {
 }
 TASK_INTERFACE = """
 Attempt Candidate Command Context Entry Fact IMPORT_FACTS IMPORT_FOLDER LOG NOTE Outcome PATCH Param Receipt
-Repository RunHistory Settings Setup SetupCheck StepRun Submission as_variable cause_of digest_of fault_of_machine
-fields_of from_root is_litter load_cache machine_failed matcher paths_of save_cache show some tail variable walk
+Repository RunHistory Settings Setup SetupCheck StepRun Submission as_variable cause_of cell clock
+digest_of fault_of_machine fields_of from_root is_litter load_cache load_result locked machine_failed matcher
+paths_of render save_cache save_result shipped show some tail variable walk
 """
 TASKS = """
 at_target bisect build changed_lines checkpoints compare corpus corpus_baseline debug_report environment

@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old content or the new, and locks that die with their process."""
+"""Reads that never hang, writes that a crash leaves old or new, and locks that die with their process."""
 
 from __future__ import annotations
 
@@ -12,6 +12,13 @@ from pathlib import Path
 from passgate.language import t
 
 _FLOCK = "hhqqi4x"  # struct flock: type, whence, start, length, pid
+
+
+def read_start(path: Path, size: int) -> bytes:
+    """At most that many bytes. A pipe that nobody writes to is empty, where a plain `open` would wait for ever."""
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        os.set_blocking(file.fileno(), True)
+        return file.read(size)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -66,3 +73,11 @@ def locked(path: Path, holder: str = "", busy: Callable[[str], None] = lambda _:
         yield
     finally:
         os.close(descriptor)
+
+
+def try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from passgate import language
@@ -39,3 +41,12 @@ def applied(entry: dict[str, Any]) -> dict[str, Any]:
         both = dict.fromkeys(language.LANGUAGES, holder[last]) | {kept["language"]: translation}
         holder[last] = Text(both.__getitem__)
     return entry
+
+
+def save_result(path: Path, data: dict[str, Any]) -> None:
+    """With its messages in both languages, since a report may be written in the other."""
+    path.write_text(json.dumps(added(data), indent=1))
+
+
+def load_result(path: Path) -> dict[str, Any]:
+    return applied(json.loads(path.read_bytes()))

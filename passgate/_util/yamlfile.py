@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import yaml
 
-from passgate._util.bounded import read_start
+from passgate._util.files import read_start
 from passgate.errors import InputError, near_miss
 from passgate.language import listed, phrase, sentences, t
 

@@ -20,7 +20,8 @@ from types import ModuleType, SimpleNamespace
 from typing import NoReturn
 
 from passgate import __version__, language
-from passgate.cli.output import say, table
+from passgate._util.columns import table
+from passgate.cli.output import say
 from passgate.errors import Exit, InputError, near_miss
 from passgate.language import phrase, t, translated
 

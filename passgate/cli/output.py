@@ -8,13 +8,11 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from passgate._util.columns import table
 from passgate.masking.mask import shown
 
 if TYPE_CHECKING:
     import argparse
 
-__all__ = ["emit", "printable", "say", "table"]
 
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from passgate._util.bounded import read_start
 from passgate._util.colours import uncoloured
+from passgate._util.files import read_start
 from passgate.errors import InputError
 from passgate.language import t
 

@@ -8,12 +8,11 @@ from functools import cache, partial
 from pathlib import Path
 
 from passgate.engine.gates import candidates, rules
-from passgate.engine.source.git import fields, git, list_tree
+from passgate.engine.source.git import ask, fields, git, list_tree
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store.history import Receipt
 from passgate.engine.store.journal import Entry
 from passgate.engine.store.run import Run
-from passgate.errors import ToolError
 
 
 class RunHistory:
@@ -80,11 +79,7 @@ class Repository:
 
     def has_line_with(self, tree: str, words: Sequence[str]) -> bool:
         terms = [term for word in words for term in ("--and", "-e", word)][1:]
-        try:
-            git(self.root, "grep", "--quiet", "--fixed-strings", *terms, tree)
-        except ToolError:  # it exits 1 when nothing matches
-            return False
-        return True
+        return bool(ask(self.root, "grep", "--files-with-matches", "--fixed-strings", *terms, tree))
 
     def changed(self, old: str | None, new: str | None) -> list[str]:
         return self._workspace.source.changed(old, new) if self._workspace.source else []

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 from passgate._util import translations
 from passgate._util.colours import uncoloured
 from passgate._util.columns import table
+from passgate._util.durations import moment
 from passgate._util.files import is_locked
 from passgate.engine.gates import verify as verifying
 from passgate.engine.gates.overview import overview
@@ -66,17 +66,13 @@ class Freed(Result):
     dry_run: bool
 
 
-def _when(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).isoformat(" ", "seconds")
-
-
 def runs(workspace: Workspace) -> Runs:
     found: list[Json] = [
         {
             "run": row.folder.name,
             "dir": str(row.folder),
             "flow": row.flow,
-            "started": row.started and _when(row.started),
+            "started": row.started and moment(row.started),
         }
         | {"state": row.state, "next": row.next}
         for row in overview(workspace)
@@ -93,7 +89,7 @@ def log(run: Run, say: Say) -> Log:
     entries = list(map(translations.applied, run.journal.written))
     receipted = {receipt.dir for receipt in run.history.receipts}
     rows = [
-        (_when(e["time"]), e.get("step", ""), translated(e.get("outcome") or e["kind"]), _detail(e).partition("\n")[0])
+        (moment(e["time"]), e.get("step", ""), translated(e.get("outcome") or e["kind"]), _detail(e).partition("\n")[0])
         for e in entries
         if e["kind"] not in _QUIET or (e["kind"] == "begin" and e["dir"] not in receipted)
     ]

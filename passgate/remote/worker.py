@@ -31,7 +31,7 @@ from passgate.remote import hosting, patches, text, transfer
 from passgate.remote.published import look
 from passgate.remote.team import Deployed, Team
 from passgate.runner.endpoint import paused_name
-from passgate.runner.work import Hosted, hosted
+from passgate.runner.hosted import Hosted, hosted
 
 _DEATHS = 3
 _RETRY_SECONDS = 120

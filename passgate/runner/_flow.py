@@ -16,13 +16,14 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.exceptions import ObjectNotFound
 
+from passgate.engine.steps.driver import RunDriver
 from passgate.language import t
 from passgate.runner import _artifacts, _prefect, relay
 from passgate.runner._outbox import Outbox
 from passgate.runner._prefect import Connection, collect_events, connect
 from passgate.runner.announce import forced
 from passgate.runner.endpoint import Endpoint, legal_name, paused_name, storable
-from passgate.runner.work import Hosted, Work
+from passgate.runner.hosted import Hosted
 
 _T = TypeVar("_T")
 _DELIVERY_SECONDS = 60
@@ -38,7 +39,7 @@ class ServerLost(Exception):
 class FlowRunner:
     """Takes a run as far as it goes. After ServerLost, `drive` may be called again and carries on."""
 
-    def __init__(self, work: Work, *, stop_when_lost: bool, hosted: Hosted | None = None) -> None:
+    def __init__(self, work: RunDriver, *, stop_when_lost: bool, hosted: Hosted | None = None) -> None:
         self._work = work
         self._hosted = hosted
         self._stop_when_lost = stop_when_lost

@@ -7,8 +7,8 @@ from uuid import UUID
 
 from passgate.errors import PassgateError
 from passgate.runner import endpoint
+from passgate.runner.hosted import hosted
 from passgate.runner.server import embedded
-from passgate.runner.work import hosted
 
 _ENDINGS = {"done": "Completed", "aborted": "Cancelled"}
 

@@ -14,16 +14,17 @@ from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
 
+from passgate.engine.steps.driver import RunDriver
 from passgate.errors import InputError, ToolError
 from passgate.language import sentences, t
 from passgate.runner import _settings, endpoint
+from passgate.runner.hosted import hosted
 from passgate.runner.server import embedded
-from passgate.runner.work import Work, hosted
 
 _ATTEMPTS = 3
 
 
-def execute(work: Work, say: Callable[[str], None]) -> None:
+def execute(work: RunDriver, say: Callable[[str], None]) -> None:
     """Take `work` as far as it goes, inside its Prefect flow run. What `work` raises comes out unchanged."""
     if chosen := endpoint.chosen():
         endpoint.require_reachable(chosen)

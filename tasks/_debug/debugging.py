@@ -16,6 +16,7 @@ from passgate.language import phrase, t
 from passgate.searches.bisect.failure import failure_after
 from passgate.task import Context, Param, Setup, SetupCheck, StepRun, from_root
 
+from .._judging import mistakes
 from .named_files import scripts
 from .recorded_logs import BUILD_LOG
 
@@ -149,7 +150,4 @@ def passes_for(context: Context, reproduction: StepRun) -> int:
 def check_settings(setup: Setup) -> Iterator[SetupCheck]:
     for key in ("debug.build", "debug.install", "debug.command", "debug.job", "debug.test"):
         yield from setup.command(key, may_be_built=key != "debug.build")
-    try:
-        compile_pattern(setup.params["debug.pattern"] or "")
-    except InputError as error:
-        yield setup.error("debug.pattern: " + str(error))
+    yield from mistakes(setup, "debug.pattern", lambda pattern: compile_pattern(pattern or ""))

@@ -10,10 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from passgate._util.durations import clock
-from passgate._util.files import locked
 from passgate.language import t
-from passgate.task import Context, Repository, digest_of, load_cache, save_cache, walk
+from passgate.task import Context, Repository, clock, digest_of, load_cache, locked, save_cache, walk
 
 from .compiler_cache import caching
 

@@ -13,9 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from passgate._util.resources import shipped
 from passgate.language import t
-from passgate.task import Context
+from passgate.task import Context, shipped
 
 _LAUNCHERS = ("CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER")
 # From the prefix that ccache is installed under: Debian's, Fedora's, Arch's and Homebrew's.

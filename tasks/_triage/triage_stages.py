@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from passgate._util.templating import render
 from passgate.analysis.environment.capture import capture
 from passgate.analysis.verdicts import Judged, plain
 from passgate.errors import near_miss
@@ -27,6 +26,8 @@ from passgate.task import (
     SetupCheck,
     StepRun,
     as_variable,
+    render,
+    save_result,
 )
 
 from .. import _judging
@@ -170,7 +171,7 @@ def provenance(context: Context, raw: Raw) -> dict[str, Any]:
 def conclude(context: Context, raw: Raw, result: Judged, subject: str) -> dict[str, Any]:
     """Keep the whole result as files, and give the facts that the flow judges by."""
     data = plain(result)
-    _judging.save_result(context.out / RESULT, {"subject": subject, "result": data})
+    save_result(context.out / RESULT, {"subject": subject, "result": data})
     (context.out / FINDING).write_text(render(f"findings/{subject}.md.j2", result=data), "utf-8")
     lines = [raw.lack] if raw.lack else data["reasons"][:_MOST_LINES] or [data["summary"]]
     lines += [t("advice: {}", advice) for advice in data["advice"][:_MOST_LINES]]

@@ -6,7 +6,6 @@ import re
 import numpy as np
 import onnx.parser
 import pytest
-from passgate.tasks._judging import load_result, save_result
 
 from passgate import checkpoints, language
 from passgate._util.templating import render
@@ -17,6 +16,7 @@ from passgate.analysis.overflow.find import find_overflow
 from passgate.analysis.sanitizer.read import read_sanitizer
 from passgate.analysis.shipped import shipped_data
 from passgate.analysis.verdicts import plain
+from passgate.task import load_result, save_result
 
 MODEL = """<ir_version: 8, opset_import: ["": 21]> g (float[4, 8] x) => (float[4, 4] y) {
     xt = Transpose(x)  m = MatMul(x, xt)  y = Relu(m) }"""

@@ -1,5 +1,6 @@
-"""A Work whose journal is a JSON file. As a script: `fake_work.py FOLDER STEP...` executes it and prints the outcome.
+"""A stand-in for RunDriver whose journal is a JSON file.
 
+As a script, `fake_work.py FOLDER STEP...` executes it and prints the outcome.
 A step's name says what it does: `shut`, `fail`, `wait`, `report`, `odd`, `hold` and `raise-*`. Any other passes.
 """
 

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from dataclasses import dataclass
-from typing import Any
 
-import yaml
-
-from passgate._util.resources import shipped
+from passgate.analysis.shipped import shipped_data
 from passgate.language import phrase, said, translated
 
 _CODE = re.compile(r"(?i)\bcuda (?:runtime )?(?:error|failure)(?: ?\(|:? (?:code[ =:]+)?)([1-9]\d{0,3})\b(?![./-]\d)")
@@ -31,32 +27,27 @@ class CudaError:
     meaning_zh: str
 
 
-@functools.cache
-def table() -> dict[int, dict[str, Any]]:
-    return dict(yaml.safe_load(shipped("config", "cuda_errors.yaml").read_text(encoding="utf-8")))
-
-
 def recognise(text: str, line: int) -> CudaError | None:
     code, name = None, ""
     if match := _CODE.search(text):
         code = int(match[1])
     elif match := _NAME.search(text):
         name = match[0]
-        code = next((code for code, entry in table().items() if entry["name"] == name), None)
+        code = next((code for code, entry in shipped_data("cuda_errors").items() if entry["name"] == name), None)
     elif (code := _by_message(text.lower())) is None:
         return None
-    entry = table().get(code or 0, _UNKNOWN)
+    entry = shipped_data("cuda_errors").get(code or 0, _UNKNOWN)
     meaning = translated(entry["what"])
     return CudaError(code, entry.get("name", name), line, entry.get("sticky", False), meaning, said(meaning, "zh"))
 
 
 def advice_for(error: CudaError) -> list[str]:
-    return ["sticky"] * error.sticky + list(table().get(error.code or 0, _UNKNOWN)["advice"])
+    return ["sticky"] * error.sticky + list(shipped_data("cuda_errors").get(error.code or 0, _UNKNOWN)["advice"])
 
 
 def _by_message(lower: str) -> int | None:
-    for code, entry in table().items():
+    for code, entry in shipped_data("cuda_errors").items():
         at = lower.find(entry["prints"].lower())
         if at >= 0 and (not entry.get("common") or _ON_A_GPU.search(lower[max(0, at - 200) : at])):
-            return code
+            return int(code)
     return None

@@ -8,9 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import yaml
-
-from passgate._util.resources import shipped
 from passgate._util.templating import render
 from passgate.analysis.failures import cuda
 from passgate.analysis.failures.lines import lines
@@ -18,6 +15,7 @@ from passgate.analysis.failures.noise import Scrubber
 from passgate.analysis.failures.nonfinite import NonFinite, nonfinite, shows_check
 from passgate.analysis.failures.scan import LONGEST_WAIT, Found, Kind, Scanner, shown
 from passgate.analysis.failures.signature import identity
+from passgate.analysis.shipped import shipped_data
 from passgate.analysis.verdicts import Verdict
 from passgate.language import joined, said, t, translated
 
@@ -212,7 +210,7 @@ def _advice(reading: _Reading, errors: list[Error]) -> list[Advice]:
         "killed": "Killed" in signals,
     }
     names += [name for name, seen in signs.items() if seen]
-    table = yaml.safe_load(shipped("config", "digest_advice.yaml").read_text(encoding="utf-8"))
+    table = shipped_data("digest_advice")
     replaced = {other for name in names for other in table[name].get("replaces", [])}
     chosen = (table[name] for name in dict.fromkeys(names) if name not in replaced)
     return [Advice(text := translated(entry["do"]), said(text, "zh"), entry.get("switches", [])) for entry in chosen]

@@ -162,7 +162,7 @@ class Scanner:
         late = [
             replace(found, stream=name)
             for name, stream in self._streams.items()
-            if stream.waits_since(before)
+            if stream.reader and stream.reader.found.line < before
             for found in stream.close()
         ]
         return sorted(late, key=lambda found: found.line)
@@ -188,9 +188,6 @@ class _Stream:
     def busy(self) -> bool:
         """Whether the last line was part of an error that is not yet whole, or of a test's report."""
         return bool(self.reader or self._test)
-
-    def waits_since(self, line: float) -> bool:
-        return self.reader is not None and self.reader.found.line < line
 
     def feed(self, number: int, line: str) -> list[Found]:
         previous, self._previous = self._previous, line

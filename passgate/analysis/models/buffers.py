@@ -46,7 +46,7 @@ def _tiles(node: Node) -> _Tiles | None:
     data, weight, result = shapes
     # A convolution along one axis is one of height 1.
     (height, width), kernel = (1, *data[2:])[-2:], (1, *weight[2:])[-2:]
-    (down, across), dilations = (_pair(node, name) for name in ("strides", "dilations"))
+    (down, across), dilations = ((1, 1, *whole_numbers(node, name))[-2:] for name in ("strides", "dilations"))
     tall, wide = ((side - 1) * dilation + 1 for side, dilation in zip(kernel, dilations, strict=True))
     band_rows = min(height, (_SIDE // result[-1] + 1) * down + tall)
     rows, columns = min(height, tall), min(width, (_SIDE - 1) * across + wide)
@@ -58,10 +58,6 @@ def _tiles(node: Node) -> _Tiles | None:
     volume = len(data) == 5
     band_only = volume and (node.attributes.get("group", 1) != 1 or set(weight[2:]) == {1})
     return _Tiles(band, window, volume, band_only, arithmetic)
-
-
-def _pair(node: Node, name: str) -> tuple[int, ...]:
-    return (1, 1, *whole_numbers(node, name))[-2:]
 
 
 def whole_numbers(node: Node, name: str) -> list[int]:

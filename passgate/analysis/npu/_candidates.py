@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from pandas import DataFrame
 
-from passgate.analysis.npu._config import config, mark
-from passgate.analysis.npu._shares import ranked, total
+from passgate.analysis.npu._shares import mark, ranked, total
 from passgate.analysis.npu._tasks import AI_CPU, CUBE_CORES
 from passgate.analysis.npu.model import Share
+from passgate.analysis.shipped import shipped_data
 from passgate.language import phrase, t
 
 _LONGEST_CHAIN = 6
@@ -60,7 +60,7 @@ def _fusable_length(types: tuple[str, ...]) -> int:
         pairs = zip(pattern, types, strict=False)
         return len(pattern) <= len(types) and all(re.fullmatch(item, name, re.IGNORECASE) for item, name in pairs)
 
-    rules = config()["fusion"]
+    rules = shipped_data("npu")["fusion"]
     chains = [[rules["elementwise"]] * length for length in range(_LONGEST_CHAIN, 1, -1)]
     return next((len(pattern) for pattern in rules["patterns"] + chains if matches(pattern)), 0)
 

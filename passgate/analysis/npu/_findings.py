@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from passgate.analysis.npu._config import mark
-from passgate.analysis.npu._shares import percent
+from passgate.analysis.npu._shares import mark, percent
 from passgate.analysis.npu.model import Kernel, NpuFinding, NpuProfile, Share
 from passgate.analysis.timings.units import duration
 from passgate.language import joined, listed, sentences, t

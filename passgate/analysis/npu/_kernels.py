@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pandas
 
-from passgate.analysis.npu._config import mark
 from passgate.analysis.npu._locate import originals
-from passgate.analysis.npu._shares import percent
+from passgate.analysis.npu._shares import mark, percent
 from passgate.analysis.npu._table import open_table
 from passgate.analysis.npu._tasks import PIPES
 from passgate.analysis.npu.model import Kernel, NpuProfile, Operator, Pace

@@ -6,12 +6,16 @@ from collections.abc import Callable
 
 from pandas import DataFrame
 
-from passgate.analysis.npu._config import mark
 from passgate.analysis.npu._tasks import AI_CPU, CUBE_CORES
 from passgate.analysis.npu.model import Cores, Operator, Share
+from passgate.analysis.shipped import shipped_data
 
 LISTED = 10
 MOST_OPERATORS = 500
+
+
+def mark(name: str) -> float:
+    return float(shipped_data("npu")["marks"][name])
 
 
 def percent(part: float, whole: float) -> float:

@@ -7,8 +7,7 @@ from itertools import pairwise
 import numpy
 from pandas import DataFrame
 
-from passgate.analysis.npu._config import mark
-from passgate.analysis.npu._shares import LISTED, MOST_OPERATORS, percent, ranked, total, totals
+from passgate.analysis.npu._shares import LISTED, MOST_OPERATORS, mark, percent, ranked, total, totals
 from passgate.analysis.npu._tasks import COMMUNICATION, Trace
 from passgate.analysis.npu.model import Communication, Gap, Gaps, Pace
 

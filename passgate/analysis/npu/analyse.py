@@ -8,7 +8,6 @@ from pathlib import Path
 
 from passgate.analysis.npu import _candidates, _shares, _time
 from passgate.analysis.npu._baseline import compare
-from passgate.analysis.npu._config import config
 from passgate.analysis.npu._findings import find
 from passgate.analysis.npu._host import read_host, steps_before
 from passgate.analysis.npu._kernels import measure_kernels
@@ -17,6 +16,7 @@ from passgate.analysis.npu._shares import percent, ranked, total
 from passgate.analysis.npu._tasks import AI_CPU, HOST_CPU, UNKNOWN, Trace, read_traces
 from passgate.analysis.npu.model import Device, NpuProfile, Pace
 from passgate.analysis.npu.snapshot import Snapshot, is_snapshot, read_snapshot
+from passgate.analysis.shipped import shipped_data
 from passgate.analysis.timings.units import duration
 from passgate.analysis.verdicts import Verdict
 from passgate.errors import InputError
@@ -131,7 +131,7 @@ def _judge(profile: NpuProfile) -> NpuProfile:
     summary = next(iter(reasons), t("Nothing stands out in {} of compute time.", duration(profile.compute_us or 0)))
     if comparison and comparison.verdict == "pass":
         summary = t("Within {:g}% of the baseline, or faster. {}", comparison.max_slowdown_pct, summary)
-    known = config()["host_advice" if profile.kind == "host" else "advice"]
+    known = shipped_data("npu")["host_advice" if profile.kind == "host" else "advice"]
     kinds = dict.fromkeys(each.kind for each in sorted(profile.findings, key=lambda each: not each.warns))
     return replace(
         profile,

@@ -4,34 +4,27 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Any
 
-import yaml
-
-from passgate._util.resources import shipped
 from passgate.analysis.profile.model import Stack
 from passgate.analysis.profile.names import qualified_name
+from passgate.analysis.shipped import shipped_data
 from passgate.language import translated
-
-
-@functools.cache
-def _book() -> Any:
-    return yaml.safe_load(shipped("config", "advice.yaml").read_text(encoding="utf-8"))["advice"]
 
 
 def advice_text(id: str) -> tuple[str, str]:
     """The likely cause, as a phrase, and the remedy, as a sentence."""
-    return translated(_book()[id]["cause"]), translated(_book()[id]["remedy"])
+    entry = shipped_data("advice")["advice"][id]
+    return translated(entry["cause"]), translated(entry["remedy"])
 
 
 def resource(id: str) -> str:
     """Whether time under this advice counts as compute, memory or io."""
-    return str(_book()[id].get("bound", "compute"))
+    return str(shipped_data("advice")["advice"][id].get("bound", "compute"))
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def _first_match(name: str) -> tuple[int, str] | None:
-    for rank, (id, entry) in enumerate(_book().items()):
+    for rank, (id, entry) in enumerate(shipped_data("advice")["advice"].items()):
         if "frames" in entry and re.search(entry["frames"], qualified_name(name)):
             return rank, id
     return None

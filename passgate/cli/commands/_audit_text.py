@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection
 
+from passgate._util.columns import table
 from passgate.analysis.models.result import Audit, AuditFinding, Operator
 from passgate.analysis.models.sizes import size
-from passgate.cli.output import table
 from passgate.language import t, translated
 
 _MOST_OPERATORS = 12

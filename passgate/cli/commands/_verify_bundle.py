@@ -9,10 +9,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from passgate._util.columns import table
 from passgate.bundles import seal
 from passgate.bundles.bundle import well_formed
 from passgate.bundles.review import Review, Terms, review
-from passgate.cli.output import emit, table
+from passgate.cli.output import emit
 from passgate.engine.flow.loader import find_flow, load_flow
 from passgate.engine.reasons import Reason, Refusal
 from passgate.engine.source.workspace import Workspace

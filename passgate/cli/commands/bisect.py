@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import argparse
+import os
+from functools import partial
+from pathlib import Path
 
+from passgate._util.columns import table
 from passgate.analysis.bisection.search import Plan
 from passgate.analysis.timings import regex
 from passgate.analysis.timings.read import READERS
 from passgate.cli.common import typed
-from passgate.cli.output import table
 from passgate.cli.progress import Terminal
 from passgate.cli.verdicts import add_strict, conclude
+from passgate.engine.context import Progress
 from passgate.engine.definition import Param
+from passgate.engine.flow.settings import from_root
+from passgate.engine.process.measurement_lock import alone
+from passgate.errors import InputError
 from passgate.language import listed, t
-from passgate.searches.bisect.standalone import bisect
+from passgate.searches.bisect.checkout import Job
+from passgate.searches.bisect.failure import bisect_failure
+from passgate.searches.bisect.git import read_history
+from passgate.searches.bisect.record import Record
+from passgate.searches.bisect.result import Bisection
+from passgate.searches.bisect.standalone import resumable
 
 ONLY_A_COMMAND = True
 """Its one positional argument is another program's command line."""
@@ -45,7 +57,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    found = bisect(args, Terminal())
+    job, plan, progress = _job(args), Plan(args.confidence, args.tries, args.max_runs), Terminal()
+    search = partial(_slowdown, args, job) if args.pass_name else partial(bisect_failure, job, args.pattern)
+    terms = args.pattern, [args.pass_name, args.reader, args.timing_pattern, args.unit]
+    found = resumable(job, terms, args.restart, progress, lambda record, logs: search(plan, record, logs, progress))
     commits = [(f"  {commit['id']}", commit["subject"]) for commit in found.commits[:_SHOWN]]
     more = ["  " + t("and {:,} more", len(found.commits) - _SHOWN)] if found.commits[_SHOWN:] else []
     reasons = [reason for reason in found.reasons if reason != found.summary]
@@ -53,3 +68,41 @@ def main(args: argparse.Namespace) -> int:
     effort = t("Commits tried: {}. Skipped: {}. Runs: {}. Logs: {}", found.tested, skipped, found.runs, found.logs)
     lines = [t("{}: {}", t(found.verdict).capitalize(), found.summary), table(commits), *more, *reasons, effort]
     return conclude(args, found, "\n".join(filter(None, lines)))
+
+
+def _job(args: argparse.Namespace) -> Job:
+    if args.pass_name and args.pattern:
+        raise InputError(t("--pattern marks a failure, and --pass looks for none. For timing lines: --timing-pattern"))
+    if not args.pass_name and any((args.pairs, args.reader, args.timing_pattern, args.unit)):
+        raise InputError(t("--pairs, --reader, --timing-pattern and --unit are for a slow-down. Add --pass NAME."))
+    here = Path.cwd().resolve()
+    # A submodule has a history of its own.
+    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    words = args.command
+    is_line = len(words) == 1 and not os.path.isfile(words[0])  # noqa: PTH113 (a line may be too long for a name)
+    return Job(
+        root,
+        read_history(root, args.good, args.bad, args.first_parent),
+        command=["sh", "-e", "-c", *words] if is_line else ["env", *words] if "=" in words[0] else words,
+        builds=[["sh", "-e", "-c", args.build]] if args.build else [],
+        env=dict(os.environ),
+        timeout=args.timeout,
+        build_timeout=args.build_timeout,
+        carry=[from_root(here / name, root) for name in args.carry],
+        subfolder=str(here.relative_to(root)),
+    )
+
+
+def _slowdown(
+    args: argparse.Namespace, job: Job, plan: Plan, record: Record, logs: Path, progress: Progress
+) -> Bisection:
+    from passgate.analysis.stats.paired import USUAL_PAIRS  # scipy takes a while to load
+    from passgate.searches.bisect.slowdown import SlowdownSearch, Timing
+
+    reader = args.reader or ("regex" if args.timing_pattern or args.unit else None)
+    if reader != "regex" and (args.timing_pattern or args.unit):
+        raise InputError(t("--reader {} takes no --timing-pattern or --unit. Leave one or the other out.", reader))
+    patterns = regex.patterns(args.timing_pattern, args.unit, None) if reader == "regex" else None
+    timing = Timing(args.pass_name, args.pairs or USUAL_PAIRS, reader, patterns)
+    machine = partial(alone, t("bisect in {}", job.workspace.root), job.env, progress.say)
+    return SlowdownSearch(job, timing, plan, record, logs, progress, machine).run()

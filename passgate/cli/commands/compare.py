@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from passgate._util.columns import table
 from passgate._util.outputs import check_all, optional
 from passgate.analysis.checkpoints.model import Checkpoints
 from passgate.analysis.checkpoints.pairing import compare_checkpoints, is_checkpoints
@@ -14,7 +15,7 @@ from passgate.analysis.compare.compare import compare
 from passgate.analysis.compare.metrics import Metrics
 from passgate.analysis.compare.model import Comparison, Row
 from passgate.analysis.tables import write_csv
-from passgate.cli.output import printable, table
+from passgate.cli.output import printable
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.errors import InputError
 from passgate.language import phrase, some, t, translated

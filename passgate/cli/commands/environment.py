@@ -7,10 +7,11 @@ import os
 from dataclasses import asdict
 from pathlib import Path
 
+from passgate._util.columns import table
 from passgate._util.outputs import check_new
 from passgate.analysis.environment.capture import capture, write_environment
 from passgate.analysis.environment.diff import differences, read_environment
-from passgate.cli.output import emit, table
+from passgate.cli.output import emit
 from passgate.errors import Exit
 from passgate.language import t
 

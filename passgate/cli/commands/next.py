@@ -5,9 +5,7 @@ import argparse
 from passgate.cli import common
 from passgate.operations.next_action import next_action
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    common.add_run(parser)
+configure = common.add_run
 
 
 def main(args: argparse.Namespace) -> int:

@@ -6,10 +6,10 @@ import argparse
 import shlex
 from pathlib import Path
 
+from passgate._util.columns import table
 from passgate.analysis.dumps.model import places
 from passgate.analysis.overflow.find import find_overflow
 from passgate.analysis.overflow.model import Operand, Overflow, OverflowOrigin
-from passgate.cli.output import table
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.errors import Exit, InputError
 from passgate.language import t

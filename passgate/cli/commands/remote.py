@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
+from passgate._util.columns import table
 from passgate.cli import common
-from passgate.cli.output import say, table
+from passgate.cli.output import say
 from passgate.cli.parser import Parser
 from passgate.cli.progress import Terminal
 from passgate.errors import InputError, near_miss

@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from passgate._util.columns import table
 from passgate.analysis.environment.diff import read_environment, variables
 from passgate.analysis.sanitizer.judge import describe
 from passgate.analysis.sanitizer.model import Sanitized, SanitizerFinding
 from passgate.analysis.sanitizer.read import read_sanitizer
-from passgate.cli.output import table
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.language import listed, phrase, t, translated
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from passgate.cli.output import emit, table
+from passgate._util.columns import table
+from passgate.cli.output import emit
 from passgate.errors import Exit
 from passgate.language import t
 from passgate.runner import endpoint

@@ -6,9 +6,7 @@ from passgate.cli import common
 from passgate.cli.output import say
 from passgate.operations import changes
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    common.add_run(parser)
+configure = common.add_run
 
 
 def main(args: argparse.Namespace) -> int:

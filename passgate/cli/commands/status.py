@@ -11,8 +11,7 @@ if TYPE_CHECKING:
     import argparse
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    common.add_run(parser)
+configure = common.add_run
 
 
 def main(args: argparse.Namespace) -> int:

@@ -7,9 +7,7 @@ from passgate.cli.output import say
 from passgate.cli.progress import Terminal
 from passgate.operations import running
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    common.add_run(parser)
+configure = common.add_run
 
 
 def main(args: argparse.Namespace) -> int:

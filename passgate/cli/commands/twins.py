@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from passgate.cli.output import table
+from passgate._util.columns import table
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.language import t
 from passgate.searches.twins import twins_here

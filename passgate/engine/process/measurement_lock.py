@@ -16,10 +16,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
-from datetime import datetime
 from pathlib import Path
 
-from passgate._util.files import lock_range, write_atomically
+from passgate._util.durations import moment
+from passgate._util.files import lock_range, try_lock, write_atomically
 from passgate.engine.process.owners import end_orphans, mark, owner
 from passgate.errors import InputError
 from passgate.language import sentences, t
@@ -47,7 +47,7 @@ class Holder:
     def __str__(self) -> str:
         step = self.step and t(" at '{}'", self.step)
         where = self.repository and t(" in {}", self.repository)
-        who = t("by {} (process {}), since {}", self.user, self.pid, _when(self.since))
+        who = t("by {} (process {}), since {}", self.user, self.pid, moment(self.since))
         return t("run {run}{step}{where}, {who}", run=self.run, step=step, where=where, who=who)
 
 
@@ -63,10 +63,6 @@ class Wait:
         ahead = t("{0:# more is|# more are} ahead in the queue.", self.ahead) if self.ahead else ""
         holder = str(self.holder or t("it has left no name"))
         return sentences([t("Waiting for another measurement on this machine: {}.", holder), ahead])
-
-
-def _when(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).isoformat(" ", "seconds")
 
 
 def _user() -> str:
@@ -101,13 +97,6 @@ class _LockFile:
             return []
         return [*self.tickets(start, found), found, *self.tickets(found + 1, end)]
 
-    def take(self) -> bool:
-        try:
-            fcntl.flock(self.descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
     def signature(self) -> _Signature | None:
         """Anybody may have written anything there."""
         try:
@@ -115,7 +104,7 @@ class _LockFile:
             words = (str(fields[key]) for key in ("run", "step", "repository", "user"))
             run, step, repository, user = (" ".join(word.splitlines()) for word in words)
             holder = Holder(run, step, repository, user, int(fields["pid"]), float(fields["since"]))
-            _when(holder.since)
+            moment(holder.since)
             found = _Signature(holder, int(fields["ticket"]), fields["owner"])
             return found if 0 < found.ticket < (1 << 63) - 1 and re.fullmatch(r"\d{1,9}_\w+", found.owner) else None
         except (OSError, ValueError, LookupError, TypeError, OverflowError, RecursionError):
@@ -169,7 +158,7 @@ def _queue(lock: _LockFile, env: Mapping[str, str], tell: Callable[[Wait], None]
             last_in_use = time.monotonic()
         ahead = sum(not signed or ticket != signed.ticket for ticket in lock.tickets(0, lock.ticket))
         free_for = time.monotonic() - last_in_use
-        if free_for >= ahead * _PATIENCE_SECONDS and lock.take():
+        if free_for >= ahead * _PATIENCE_SECONDS and try_lock(lock.descriptor):
             return True
         # Between two holders there is no name for a moment, which is not worth a line.
         wait = Wait(signed.holder, ahead, since) if signed else Wait(None, max(0, ahead - 1), since)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from passgate._util.bounded import read_start
+from passgate._util.files import read_start
 from passgate.engine.source.git import SUBMODULE, fields, git_folders, start
 
 _UNTRACKED = b"?"

@@ -20,6 +20,7 @@ class Performed:
     ok: bool
     summary: str
     report: Path | None
+    """A Markdown file to publish as an artifact."""
 
 
 class _Attentive:
@@ -52,12 +53,14 @@ class RunDriver:
         self.run_id, self.flow_name = self._run.id, self._run.flow.name
 
     def flow_run_id(self) -> str | None:
+        """The Prefect flow run that the journal records, if any."""
         return self._run.history.flow_run_id
 
     def attach(self, flow_run_id: str) -> None:
         self._run.record("prefect", flow_run=flow_run_id)
 
     def next_step(self) -> str | None:
+        """The step to take now; None when nothing more can be done."""
         step_run = self.now.step_run(self._only) if self._only else self.now.next
         if self._halted or not step_run or step_run.holds or step_run.step.waits:
             return None
@@ -65,6 +68,7 @@ class RunDriver:
         return None if (step_run.step.id, step_run.round) in self._taken else step_run.step.id
 
     def gate(self, step: str) -> Sequence[str]:
+        """The reasons why the step's gate is shut; empty when it is open."""
         if not self._taken:  # starting the server may have taken a while
             self.now = rounds.settle(self._run, self._progress.say)
         return [str(reason) for reason in self.now.shut(self.now.step_run(step))]
@@ -123,5 +127,6 @@ class RunDriver:
             self._inbox = None
 
     def status(self) -> tuple[str, str | None, str]:
+        """The run's state, the step it is about, and a message."""
         now = self.now
         return now.state, now.next.step.id if now.next else None, "\n".join(map(str, now.reasons))

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from passgate.engine import notes
 from passgate.engine.definition import Step
 from passgate.engine.flow.settings import from_root
 from passgate.engine.gates.run_status import RunStatus
@@ -18,10 +17,6 @@ from passgate.engine.steps.rounds import settle
 from passgate.engine.steps.submissions import Accepted, write_up
 from passgate.engine.store.run import Run
 from passgate.language import t
-
-
-def submit(run: Run, step_id: str, file: Path | None, say: Callable[[str], None]) -> RunStatus:
-    return submit_text(run, step_id, file, notes.read_text(file) if file else None, say)
 
 
 def submit_text(run: Run, step_id: str, file: Path | None, text: str | None, say: Callable[[str], None]) -> RunStatus:

@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 from typing import Any, NoReturn
 
+from passgate._util.files import try_lock
 from passgate.runner.server import _database, embedded
 
 
@@ -86,7 +87,7 @@ class _Daemon:
         if self._last_used is None:  # still starting
             return False
         with (self._folder / "clients.lock").open("a") as clients:
-            if not embedded.try_lock(clients):
+            if not try_lock(clients.fileno()):
                 self._last_used = time.monotonic()
             if time.monotonic() - self._last_used < self._me.idle_seconds:
                 return False

@@ -26,6 +26,7 @@ from pathlib import Path
 from typing import IO
 
 from passgate._util import resources
+from passgate._util.files import try_lock
 from passgate.errors import InputError, ToolError
 from passgate.language import phrase, t, translated
 from passgate.runner import _settings
@@ -70,7 +71,7 @@ def log_file() -> Path:
 def find() -> Server | None:
     """The server that is starting or running, if any. Starts nothing."""
     with suppress(FileNotFoundError), locked(folder() / "state.lock"), (folder() / "alive.lock").open() as alive:
-        if not try_lock(alive):
+        if not try_lock(alive.fileno()):
             return read_state(folder())
     return None
 
@@ -134,14 +135,6 @@ def locked(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
         yield
 
 
-def try_lock(file: IO[str]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 def read_state(where: Path) -> Server | None:
     """The recorded server, if the lock file names the same process: a state file copied from elsewhere does not."""
     with suppress(OSError, ValueError, TypeError):
@@ -190,7 +183,7 @@ def _find_or_spawn() -> Server | None:
     idle_seconds = _idle_seconds()
     where = _make_folder()
     with locked(where / "state.lock"), (where / "alive.lock").open("a") as alive:
-        return _spawn(where, alive, idle_seconds) if try_lock(alive) else read_state(where)
+        return _spawn(where, alive, idle_seconds) if try_lock(alive.fileno()) else read_state(where)
 
 
 def _spawn(where: Path, alive: IO[str], idle_seconds: float) -> Server:

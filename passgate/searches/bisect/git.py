@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import os
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 from passgate.analysis.bisection.commit_range import CommitRange
-from passgate.engine.source.git import commit_of, fields, git
-from passgate.errors import InputError, ToolError
+from passgate.engine.source.git import ask, commit_of, fields, git
+from passgate.errors import InputError
 from passgate.language import phrase, t
 
 UNSHALLOW = phrase("This clone is shallow. Fetch the rest: git fetch --unshallow")
@@ -42,11 +41,9 @@ def read_history(root: Path, good: str, bad: str, first_parent: bool) -> CommitR
         if not (commit := commit_of(root, name)):
             raise InputError(t("'{}' is not a commit of {}. {}", name, root, way_on or t("See: git log --oneline")))
         ids.append(commit)
-    try:
-        git(root, "merge-base", *ids)
-    except ToolError:
+    if not ask(root, "merge-base", *ids):
         way_on = way_on or t("Name an ancestor as good.")
-        raise InputError(t("{} and {} share no history. {}", good, bad, way_on)) from None
+        raise InputError(t("{} and {} share no history. {}", good, bad, way_on))
     options = ["--topo-order", "--parents", *["--first-parent"] * first_parent]
     rows = [line.split() for line in _line(root, "rev-list", *options, ids[1], f"^{ids[0]}", "--").splitlines()]
     if not rows:
@@ -61,11 +58,6 @@ def subjects(root: Path, commits: list[str]) -> dict[str, str]:
     options = ["-z", "--no-walk=unsorted", "--no-show-signature", "--format=%s", "--stdin"]
     listing = fields(git(root, "log", *options, stdin="\n".join(commits).encode()))
     return {commit: subject.decode(errors="replace") for commit, subject in zip(commits, listing, strict=True)}
-
-
-def changed(root: Path, *commits: str) -> list[str]:
-    """The files that differ between two commits."""
-    return list(map(os.fsdecode, fields(git(root, "diff-tree", "-r", "-z", "--name-only", *commits))))
 
 
 def added_since(root: Path, commit: str) -> list[str]:
@@ -145,10 +137,9 @@ class Copy:
         """Where the user has it: in the working tree, or kept by git after its removal."""
         if (self.origin / name / ".git").exists():
             return self.origin / name
-        with suppress(ToolError):
-            for entry in fields(git(self.folder, "config", "-z", "-f", ".gitmodules", "--get-regexp", r"\.path$")):
-                key, _, path = os.fsdecode(entry).partition("\n")
-                kept = _git_path(self.origin, "modules") / key.removeprefix("submodule.").removesuffix(".path")
-                if path == name and (kept / "objects").is_dir():
-                    return kept
+        for entry in fields(ask(self.folder, "config", "-z", "-f", ".gitmodules", "--get-regexp", r"\.path$")):
+            key, _, path = os.fsdecode(entry).partition("\n")
+            kept = _git_path(self.origin, "modules") / key.removeprefix("submodule.").removesuffix(".path")
+            if path == name and (kept / "objects").is_dir():
+                return kept
         return None

@@ -111,8 +111,8 @@ def _cautions(checkout: Checkout, found: SearchResult, trials: list[Tested]) -> 
     for trial in trials if found.culprits else ():
         if trial.why and (trial.failed or trial.id in (*found.culprits[:10], *found.edge, job.history.good)):
             yield t("{} was skipped: it {}.", short([trial.id]), trial.why)
-    if found.ending == "found" and found.edge:
-        changed = repository.changed(job.workspace.root, found.edge[0], found.culprits[0])
+    if found.ending == "found" and found.edge and (source := job.workspace.source):
+        changed = source.changed(found.edge[0], found.culprits[0])
         named = set(job.inside(job.command)) & set(changed)
         if names := sorted(name for name in named if not any(Path(name).is_relative_to(each) for each in job.carry)):
             way_on = t("If that is the test, the bug may be older: carry it along, to run today's version everywhere.")

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from passgate._util.templating import render
-from passgate.analysis.failures import cuda
 from passgate.analysis.failures.digest import digest
+from passgate.analysis.shipped import shipped_data
 from passgate.language import speaking
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 3, in f\n    g()\n'
@@ -85,9 +85,9 @@ def test_a_healthy_line_is_no_error(of, line):
     assert (result.verdict, result.advice) == ("pass", [])
 
 
-@pytest.mark.parametrize("code", cuda.table())
+@pytest.mark.parametrize("code", shipped_data("cuda_errors"))
 def test_every_cuda_error_is_known_in_three_forms(of, code):
-    entry = cuda.table()[code]
+    entry = shipped_data("cuda_errors")[code]
     for text in (f"OSError: CUDA error({code}), x", f"got {entry['name']}", f"CUDA error: {entry['prints']}"):
         assert [(error.code, error.meaning) for error in of(text).cuda] == [(code, entry["what"])]
 

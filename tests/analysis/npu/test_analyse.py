@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from passgate.analysis.npu._config import config
 from passgate.analysis.npu.analyse import analyse
+from passgate.analysis.shipped import shipped_data
 from tests.analysis.npu.made import healthy, kernel, kinds, task, text, write
 
 
@@ -30,7 +30,11 @@ def test_a_healthy_profile_passes(tmp_path):
 )
 def test_each_fault_warns_alone(tmp_path, kind, extra, words):
     result = analyse(write(tmp_path, [*healthy(), extra | {"Step Id": 0 if kind == "warm_up" else 2}]))
-    assert (result.verdict, kinds(result), result.advice) == ("warning", {kind}, [config()["advice"][kind]["do"]])
+    assert (result.verdict, kinds(result), result.advice) == (
+        "warning",
+        {kind},
+        [shipped_data("npu")["advice"][kind]["do"]],
+    )
     assert words in result.summary
 
 
@@ -97,7 +101,7 @@ def test_a_host_profile_gets_no_npu_advice(tmp_path):
     result = analyse(write(tmp_path, rows))
     assert (result.kind, result.fusion, result.cores) == ("host", [], None)
     assert result.summary.startswith("Host profile: ")
-    assert result.advice == [each["do"] for each in config()["host_advice"].values()]
+    assert result.advice == [each["do"] for each in shipped_data("npu")["host_advice"].values()]
 
 
 @pytest.mark.parametrize(
