@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--quick", action="store_true")
     args = parser.parse_args(argv)
 
-    print("| Flow | Runs | Kills | With group and keeper | Faults |\n|---|--:|--:|--:|--:|", flush=True)
+    print("| Flow | Runs | Kills | With group and watchdog | Faults |\n|---|--:|--:|--:|--:|", flush=True)
     whole = Tally()
     for name, tally in campaigns(QUICK_KILLS if args.quick else args.kills, args.seed, not args.quick):
         print(_row(name, tally), flush=True)

@@ -57,7 +57,9 @@ def main(argv: list[str]) -> int:
     series = parser.parse_args(argv).series
     rates = {case: false_rate(case, series) for case in (*CASES, UNSEEN_DRIFT)}
     print(f"{series:,} seeded series of {SOURCES} sources, a third of them measured twice.\n")
-    print("| Runs | They scatter by | Sittings drift by | Unchanged code is marked | 30% more time | Twice the time |")
+    print(
+        "| Runs | They scatter by | Runs on other days drift by | Unchanged code is marked | 30% more time | Twice the time |"
+    )
     print("|--:|--:|--:|--:|--:|--:|")
     for case, rate in rates.items():
         drift = f"{case.drift:.0%}" + ("" if case.repeats else ", and no source is measured twice")

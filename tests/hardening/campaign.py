@@ -44,7 +44,7 @@ class Tally:
 class Outcome:
     """How things stand after a command."""
 
-    current: dict
+    status: dict
     receipts: list
     files: dict
     verifies: bool

@@ -34,7 +34,7 @@ def test_the_rest_of_a_probe_is_taken_out_by_the_next_command(half_probed):
 
 def test_what_was_edited_since_is_left_alone(half_probed):
     half_probed.write("main", "new work")
-    assert "have been edited since" in half_probed("run", code=3).err
+    assert "were edited since" in half_probed("run", code=3).err
     assert half_probed.read("main") == "new work"
 
 

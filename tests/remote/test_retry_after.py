@@ -24,7 +24,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     monkeypatch.setattr(endpoint, "time", clock := Clock())
-    monkeypatch.setattr(endpoint, "_quiet_until", {})
+    monkeypatch.setattr(endpoint, "quiet_until", {})
     return clock
 
 

@@ -36,9 +36,7 @@ def _describe(param):
     if param.choices:
         kind = ", ".join(map(code, param.choices))
     else:
-        bounds = [
-            f"{word} {end:,.10g}" for word, end in (("from", param.min), ("to", param.max)) if end is not None
-        ]
+        bounds = [f"{word} {end:,.10g}" for word, end in (("from", param.min), ("to", param.max)) if end is not None]
         kind = " ".join([param.type, *bounds])
     default = param.default
     shown = "" if default in (None, "", [], {}) else code(default if isinstance(default, str) else json.dumps(default))
