@@ -11,7 +11,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -38,15 +38,13 @@ def choose(setting: object = None) -> str:
 
 def _of_settings_file() -> str:
     """Every command asks this, so the file is searched and not parsed. What is wrong with it is said elsewhere."""
-    try:
+    with suppress(OSError):
         for folder in (here := Path.cwd(), *here.parents):
             if (file := folder / "passgate.yaml").is_file():
                 with file.open("rb") as stream:
                     return "zh" if _SETTING.search(stream.read(1 << 20)) else "en"
             if (folder / ".git").exists():
                 break
-    except OSError:
-        pass
     return "en"
 
 

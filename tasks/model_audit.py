@@ -17,10 +17,7 @@ from passgate.task import Context, Fact, Param, Setup, SetupCheck
 from . import _models
 
 ARGUMENTS = {"target": Param(choices=["generic", "ascend"], required=True)}
-FACTS = {
-    **_models.FACTS,
-    "bind": Fact("text", "The setting that would bind the unknown shapes.", nullable=True),
-}
+FACTS = _models.FACTS | {"bind": Fact("text", "The setting that would bind the unknown shapes.", nullable=True)}
 
 
 def check(setup: Setup) -> Iterator[SetupCheck]:

@@ -8,9 +8,7 @@ from passgate.reports import cautions
 from passgate.task import Context, Fact, Param
 
 ARGUMENTS = {"structure": Param("step", "structure", "The check of the file's structure.", required=True)}
-FACTS = cautions.LANGUAGE | {
-    "failed": Fact.of(list[str], "Each check that did not pass, with its reasons."),
-}
+FACTS = cautions.LANGUAGE | {"failed": Fact.of(list[str], "Each check that did not pass, with its reasons.")}
 
 
 def run(context: Context) -> dict[str, Any]:

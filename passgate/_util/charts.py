@@ -6,6 +6,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from matplotlib import style
 from matplotlib.axes import Axes
@@ -31,7 +32,7 @@ _LONGEST_LABEL = 36
 
 
 @contextmanager
-def canvas(out: io.StringIO, height: float, title: str) -> Iterator[Axes]:
+def canvas(out: io.StringIO | Path, height: float, title: str) -> Iterator[Axes]:
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(8.5, height), layout="constrained")

@@ -21,14 +21,11 @@ def listing(run: str | None, folder: str, offset: int) -> dict[str, Any]:
     path = _inside(run, folder)
     entries = sorted(path.iterdir())
     end = offset + PAGE_ENTRIES
-    return {
-        "folder": str(path),
-        "entries": [
-            {"name": f"{entry.name}/"} if entry.is_dir() else {"name": entry.name, "bytes": entry.lstat().st_size}
-            for entry in entries[offset:end]
-        ],
-        "next_offset": end if end < len(entries) else None,
-    }
+    shown = [
+        {"name": f"{entry.name}/"} if entry.is_dir() else {"name": entry.name, "bytes": entry.lstat().st_size}
+        for entry in entries[offset:end]
+    ]
+    return {"folder": str(path), "entries": shown, "next_offset": end if end < len(entries) else None}
 
 
 def page(run: str | None, name: str, offset: int = 0, limit: int = PAGE_BYTES) -> dict[str, Any]:

@@ -60,16 +60,13 @@ class Commits:
 def _near(source: Source, base: str, changed: list[str], time: float) -> list[str]:
     """The commits after `base` that touch those files. Each costs a whole tree, so only the nearest in time."""
     paths = changed[:_MOST_PATHS]
-    submodules = {str(each) for path in paths for each in Path(path).parents[:-1] if _is_checkout(source.root / each)}
+    folders = {each for path in paths for each in Path(path).parents[:-1]}
+    submodules = [str(folder) for folder in folders if (source.root / folder / ".git").exists()]
     tips = ("HEAD", "--branches", "--remotes", "--tags")
     options = ("--timestamp", "--full-history", "--ancestry-path", *tips, "--end-of-options", f"^{base}")
     found = _ask(source.root, "--literal-pathspecs", "rev-list", *options, "--", *paths, *submodules) or ""
     commits = sorted((abs(int(stamp) - time), commit) for stamp, commit in map(str.split, found.splitlines()))
     return [commit for _, commit in commits[:_MOST_TRIED]]
-
-
-def _is_checkout(folder: Path) -> bool:
-    return (folder / ".git").exists()
 
 
 class Ancestry:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -121,14 +122,11 @@ class _Reader:
         ended = any(each.step in loops and each.source == receipt.source for each in self._done)
         return receipt.facts["verdict"] == "faster" and not receipt.facts["hollow"] and (ended or not loops)
 
-    def _environment(self, receipt: Receipt) -> Receipt | None:
-        earlier = (each for each in reversed(self._done) if each.seq < receipt.seq)
-        return next((each for each in earlier if self.run.flow.by_id[each.step].task == "environment"), None)
-
     def _measurement(
         self, receipt: Receipt, timings: Receipt, build: Receipt | None, role: Role, times: list[float], count: int
     ) -> Measurement:
-        environment = self._environment(receipt)
+        earlier = (each for each in reversed(self._done) if each.seq < receipt.seq)
+        environment = next((each for each in earlier if self.run.flow.by_id[each.step].task == "environment"), None)
         began_on, source = environment.facts["commit"] if environment else None, (build or receipt).source
         found = self._commit(source, began_on, receipt.time) if source and began_on else None
         # An installed compiler is known by the libraries that the workload loaded, wherever they lie.
@@ -150,11 +148,9 @@ class _Reader:
 
     def _commit(self, tree: str, began_on: str, time: float) -> tuple[str, str] | None:
         if tree not in self._matched and (source := self.run.workspace.source):
-            try:
+            with suppress(InputError):  # an unfinished run's scope is in today's settings, which may be broken
                 self._matched[tree] = self._commits.holding(source, self.run.scope, tree, began_on, time)
-            except InputError:  # an unfinished run's scope is in today's settings, which may be broken
-                self._matched[tree] = None
-        return self._matched.get(tree)
+        return self._matched.setdefault(tree, None)
 
     def _conditions(self, timings: Receipt, build: Receipt | None, environment: Receipt | None) -> Conditions:
         settings = timings.settings

@@ -68,13 +68,8 @@ class Freed(Result):
 
 def runs(workspace: Workspace) -> Runs:
     found: list[Json] = [
-        {
-            "run": row.folder.name,
-            "dir": str(row.folder),
-            "flow": row.flow,
-            "started": row.started and moment(row.started),
-        }
-        | {"state": row.state, "next": row.next}
+        {"run": row.folder.name, "dir": str(row.folder), "flow": row.flow}
+        | {"started": row.started and moment(row.started), "state": row.state, "next": row.next}
         for row in overview(workspace)
     ]
     if not found:

@@ -23,14 +23,8 @@ _CLIENT = {
     "PREFECT_CLIENT_MAX_RETRIES": "0",
 }
 _UNUSED_SERVICES = (
-    "CANCELLATION_CLEANUP",
-    "CLEANUP_RECONCILER",
-    "FOREMAN",
-    "LATE_RUNS",
-    "PAUSE_EXPIRATIONS",
-    "REPOSSESSOR",
-    "SCHEDULER",
-    "TRIGGERS",
+    *("FOREMAN", "LATE_RUNS", "REPOSSESSOR", "SCHEDULER", "TRIGGERS"),
+    *("CANCELLATION_CLEANUP", "CLEANUP_RECONCILER", "PAUSE_EXPIRATIONS"),
 )
 # Not a list of addresses: httpx sets up every proxy that it might use, and fails on a SOCKS one.
 _NO_PROXY = {"NO_PROXY": "*", "no_proxy": "*"}

@@ -56,12 +56,9 @@ class Endpoint:
         """By default GET, or POST when there is a body. Raises one of NETWORK_ERRORS unless the server accepts it."""
         data = None if body is None else json.dumps(body).encode()
         request = urllib.request.Request(self.api_url + path, data, {"Content-Type": "application/json"}, method=method)
-        if self.password:
-            request.add_unredirected_header(
-                "Authorization", f"Basic {base64.b64encode(self.password.encode()).decode()}"
-            )
-        elif self.key:
-            request.add_unredirected_header("Authorization", f"Bearer {self.key}")
+        login = self.password and f"Basic {base64.b64encode(self.password.encode()).decode()}"
+        if login or self.key:
+            request.add_unredirected_header("Authorization", login or f"Bearer {self.key}")
         proxies = urllib.request.ProxyHandler({} if self.on_loopback else None)
         with urllib.request.build_opener(proxies).open(request, timeout=timeout) as response:
             return bytes(response.read())

@@ -47,11 +47,8 @@ class _Notifier:
                 self.task(receipt.step, "Skipped", t("Skipped '{}': {}", receipt.step, receipt.message))
                 continue
             ids = self.task(receipt.step, "Accepted", sentences([t("Accepted '{}'.", receipt.step), receipt.message]))
-            texts = {
-                name: (run.folder / (receipt.dir or "") / name).read_text("utf-8", "replace")
-                for name in (NOTE, PATCH)
-                if name in receipt.files
-            }
+            names = (name for name in (NOTE, PATCH) if name in receipt.files)
+            texts = {name: (run.folder / (receipt.dir or "") / name).read_text("utf-8", "replace") for name in names}
             if PATCH in texts:  # indented, since a patch may hold any fence
                 texts[PATCH] = "".join(f"    {line}\n" for line in texts[PATCH].splitlines())
             if texts:

@@ -18,9 +18,8 @@ def recorded_logs(step_runs: list[StepRun], before: StepRun) -> dict[str, Path]:
         if step_run.state == "done" and step_run.dir and step_run.receipt and not step_run.step.waits:
             names = (name for name in step_run.receipt.files if name.endswith(".log"))
             for name in sorted(names, key=lambda name: name == BUILD_LOG):
-                logs.setdefault(
-                    name if name.startswith(step_run.step.id) else f"{step_run.step.id}/{name}", step_run.dir / name
-                )
+                cited = name if name.startswith(step_run.step.id) else f"{step_run.step.id}/{name}"
+                logs.setdefault(cited, step_run.dir / name)
     return logs
 
 

@@ -9,26 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from passgate import task
 from passgate.analysis.environment.capture import capture
 from passgate.analysis.verdicts import Judged, plain
 from passgate.errors import near_miss
 from passgate.language import joined, listed, mapped, sentences, t
-from passgate.task import (
-    IMPORT_FACTS,
-    IMPORT_FOLDER,
-    LOG,
-    Command,
-    Context,
-    Fact,
-    Outcome,
-    Param,
-    Setup,
-    SetupCheck,
-    StepRun,
-    as_variable,
-    render,
-    save_result,
-)
+from passgate.task import Command, Context, Fact, Outcome, Param, Setup, SetupCheck, StepRun, as_variable, render
 
 from .. import _judging
 
@@ -36,7 +22,7 @@ FILES = Param("step", required=True, help="The step that takes in this stage's f
 RESULT, FINDING, CAPTURED = "result.json", "finding.md", "captured"
 
 IMPORTED = Fact(
-    "record", "The facts of the step that took the files in, if one did.", nullable=True, fields=IMPORT_FACTS
+    "record", "The facts of the step that took the files in, if one did.", nullable=True, fields=task.IMPORT_FACTS
 )
 PROVENANCE = {
     "raw": Fact("text", "Where the stage's files are, from the run's folder.", nullable=True),
@@ -94,9 +80,8 @@ def check(setup: Setup, stage: str) -> Iterator[SetupCheck]:
     is_sound = not isinstance(command, str) and not any(spliced.templates(key, *_NAMES))
     elsewhere = t("If the stage runs on another host, add {} to 'imported'.", stage)
     for each in spliced.command(key, *_NAMES):
-        yield (
-            replace(each, message=sentences([each.message, elsewhere])) if is_sound and each.level == "error" else each
-        )
+        not_found = is_sound and each.level == "error"
+        yield replace(each, message=sentences([each.message, elsewhere])) if not_found else each
     yield from setup.templates(f"{stage}.env", *_NAMES)
 
 
@@ -104,7 +89,7 @@ def obtain(context: Context, stage: str, may_fail: bool = False) -> Raw:
     """The stage's files. `may_fail` is for a stage whose finding may be what makes the program fail."""
     files = context.args["files"]
     if files.state == "done":
-        return Raw(files.dir / IMPORT_FOLDER, imported=files)
+        return Raw(files.dir / task.IMPORT_FOLDER, imported=files)
     for name in context.params["inputs"]:
         context.input(name)
     folder = context.out / CAPTURED
@@ -119,7 +104,8 @@ def obtain(context: Context, stage: str, may_fail: bool = False) -> Raw:
     if not outcome.ok and (not may_fail or outcome.ending in ("timeout", "killed")):
         raise context.failure(f"{stage}.command", outcome)
     lack = _lack(stage) if stage != "sanitize" and not any(folder.iterdir()) else None
-    return Raw(context.out / LOG if stage == "sanitize" else folder, None, argv, {**context.env, **env}, outcome, lack)
+    path = context.out / task.LOG if stage == "sanitize" else folder
+    return Raw(path, None, argv, {**context.env, **env}, outcome, lack)
 
 
 def _lack(stage: str) -> str:
@@ -171,7 +157,7 @@ def provenance(context: Context, raw: Raw) -> dict[str, Any]:
 def conclude(context: Context, raw: Raw, result: Judged, subject: str) -> dict[str, Any]:
     """Keep the whole result as files, and give the facts that the flow judges by."""
     data = plain(result)
-    save_result(context.out / RESULT, {"subject": subject, "result": data})
+    task.save_result(context.out / RESULT, {"subject": subject, "result": data})
     (context.out / FINDING).write_text(render(f"findings/{subject}.md.j2", result=data), "utf-8")
     lines = [raw.lack] if raw.lack else data["reasons"][:_MOST_LINES] or [data["summary"]]
     lines += [t("advice: {}", advice) for advice in data["advice"][:_MOST_LINES]]

@@ -100,12 +100,8 @@ class Tally:
         a: Array = g if same else actual.astype(np.float64)
         ends = (g.min(), g.max()) * 2 if same else (g.min(), g.max(), a.min(), a.max())
         places = None
-        if not (
-            ends[0] > self._levels[0]
-            and ends[2] > self._levels[1]
-            and ends[1] < self._limits[0]
-            and max(ends[3], -ends[2]) < self._limits[1]
-        ):
+        unmasked = ends[0] > self._levels[0] and ends[2] > self._levels[1]
+        if not (unmasked and ends[1] < self._limits[0] and max(ends[3], -ends[2]) < self._limits[1]):
             places = np.flatnonzero(self._set_aside(g, a))
             g, a = g[places], a[places]
             ends = (g.min(initial=0), g.max(initial=0), a.min(initial=0), a.max(initial=0))

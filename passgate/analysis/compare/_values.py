@@ -38,11 +38,8 @@ def rejudge(found: Metrics, tolerance: Tolerance) -> Metrics:
     if found.status in ("shape_mismatch", "nonfinite_in_both") or found.nonfinite_differ or found.saturated:
         return found
     wide = Tolerance(*(limit * rules().statistics for limit in astuple(tolerance)))
-    off = (
-        not wide.unequal and found.unequal
-        if found.discrete
-        else found.rel_l2 > wide.rel_l2 or found.element > wide.element
-    )
+    too_far = found.rel_l2 > wide.rel_l2 or found.element > wide.element
+    off = (found.unequal and not wide.unequal) if found.discrete else too_far
     if off and found.max_abs > tolerance.absolute:
         note = t("its statistics differ by {:.1%}", max(found.rel_l2, found.element))
         return replace(found, status="mismatch", note=note, tolerance=wide)

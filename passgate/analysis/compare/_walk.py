@@ -52,9 +52,8 @@ def _pairs(golden: list[Value], actual: list[Value]) -> list[tuple[Value, Value]
 
 def _arguments(golden: Operator, actual: Operator) -> list[str]:
     given = {value.name: value.scalar for value in golden.inputs if not value.is_tensor}
-    changed = [
-        v for v in actual.inputs if isinstance(v.scalar, int | float) and given.get(v.name, v.scalar) != v.scalar
-    ]
+    numbers = (value for value in actual.inputs if isinstance(value.scalar, int | float))
+    changed = [value for value in numbers if given.get(value.name, value.scalar) != value.scalar]
     notes = [t("{} is {}, the golden's {}", v.name, v.scalar, given[v.name]) for v in changed[:3]]
     other_class = golden.is_module and api(golden) != api(actual)
     return [*notes, t("the golden's class is {}", golden.api)] if other_class else notes

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import math
 from pathlib import Path
 
@@ -43,9 +42,8 @@ def draw(result: Comparison, path: Path) -> None:
     def height(row: Row) -> float:
         return high if _has_no_figure(row) else min(max(row.rel_l2, low), high)
 
-    out = io.StringIO()
     title, where = t("Error along the network"), points[0][1].where if points else ""
-    with canvas(out, 3.8, t("{} ({})", title, where) if where else title) as axes:
+    with canvas(path, 3.8, t("{} ({})", title, where) if where else title) as axes:
         axes.plot([x for x, _ in points], [height(row) for _, row in points], color=GREY, linewidth=0.5)
         if limits:
             axes.plot(*zip(*limits, strict=True), "_", color=GREY, markersize=5, label=t("allowed error"))
@@ -65,7 +63,6 @@ def draw(result: Comparison, path: Path) -> None:
         axes.yaxis.set_minor_formatter("")
         axes.grid(axis="y")
         axes.legend(frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))  # not a message
-    Path(path).write_text(out.getvalue(), encoding="utf-8")
 
 
 def _look(row: Row) -> tuple[str, str, str]:

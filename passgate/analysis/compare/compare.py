@@ -34,7 +34,7 @@ def compare(
     for path in (golden, actual):
         if not path.exists():
             raise InputError(t("{} does not exist. Give an msprobe dump, a tensor file or a folder of them.", path))
-    if _holds_dump(golden) or _holds_dump(actual):
+    if any(is_dump(path) or any(path.glob("*/step*/*/dump.json")) for path in (golden, actual)):
         evidence = compare_dumps(golden, actual, limits, final)
     else:
         evidence = compare_files(golden, actual, limits, final, partial(read_tensors, dtype=dtype, shape=shape))
@@ -45,10 +45,6 @@ def compare(
         summary.append(t("Tolerances were given for {}.", some(given, _MOST_SHOWN)))
     summary += [t("Both sides are one path.")] if golden.samefile(actual) else []
     return replace(result, summary=sentences(summary))
-
-
-def _holds_dump(path: Path) -> bool:
-    return is_dump(path) or (path.is_dir() and any(path.glob("*/step*/*/dump.json")))
 
 
 def _add_cautions(evidence: Evidence, limits: Tolerances) -> None:

@@ -91,9 +91,8 @@ def measure(golden: Tensor, actual: Tensor, tolerance: Tolerance | float | None 
     with np.errstate(all="ignore"):
         if found.golden_shape == found.actual_shape:
             found = _measured(found, golden, actual)
-        if found.golden_shape != found.actual_shape or (
-            found.rel_l2 > 0.1 and math.isclose(found.golden_norm, found.actual_norm, rel_tol=0.05)
-        ):
+        only_moved = found.rel_l2 > 0.1 and math.isclose(found.golden_norm, found.actual_norm, rel_tol=0.05)
+        if found.golden_shape != found.actual_shape or only_moved:
             found = replace(found, layout=rearrangement(golden, actual, min(tolerance.rel_l2, 0.1)))
     return judge(found, tolerance)
 

@@ -76,10 +76,8 @@ def read_hypotheses(text: str) -> list[Hypothesis]:
             distinct.setdefault(_essence(words), (number, _trimmed(words.replace("**", ""))))
     numbers = [number for number, _ in distinct.values()]
     own_numbers = None not in numbers and len(set(numbers)) == len(numbers)
-    return [
-        Hypothesis(f"H{number if own_numbers else place}", words)
-        for place, (number, words) in enumerate(distinct.values(), 1)
-    ]
+    placed = enumerate(distinct.values(), 1)
+    return [Hypothesis(f"H{number if own_numbers else place}", words) for place, (number, words) in placed]
 
 
 def read_marks(text: str) -> list[Mark]:

@@ -36,9 +36,6 @@ def scrub(value: str, secrets: list[str]) -> str:
 def recorded_variables(env: Mapping[str, str]) -> dict[str, str]:
     # Short values are switches such as "1", and PWD is the shell's folder: both occur in harmless values.
     secrets = [value for name, value in env.items() if is_secret(name) and len(value) >= 8 and value[0] != "/"]
-    return {
-        name: scrub(value, sorted(secrets, key=len, reverse=True))
-        for name, value in env.items()
-        if not is_secret(name)
-        and any(fnmatchcase(name, pattern) for pattern in shipped_data("environment")["variables"])
-    }
+    longest_first, patterns = sorted(secrets, key=len, reverse=True), shipped_data("environment")["variables"]
+    wanted = (name for name in env if any(fnmatchcase(name, pattern) for pattern in patterns))
+    return {name: scrub(env[name], longest_first) for name in wanted if not is_secret(name)}

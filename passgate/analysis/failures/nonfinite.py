@@ -29,14 +29,11 @@ def nonfinite(text: str, line: int) -> NonFinite | None:
     if not fields.get("op"):
         return None
     tensor, device, dtype = (fields.get(key, "") for key in ("tensor", "device", "dtype"))
-    nans, infs = (fields.get(key, "")[:20] for key in ("num_nan", "num_inf"))
-    return NonFinite(fields["op"], line, tensor, device, dtype, _count(nans), _count(infs))
+    counts = (fields.get(key, "")[:20] for key in ("num_nan", "num_inf"))
+    nans, infs = (int(count) if count.isdecimal() else None for count in counts)
+    return NonFinite(fields["op"], line, tensor, device, dtype, nans, infs)
 
 
 def shows_check(text: str) -> bool:
     """Whether the line shows that the flag is set, even if it names no operator."""
     return bool(_CHECK_IS_ON.search(text))
-
-
-def _count(text: str) -> int | None:
-    return int(text) if text.isdecimal() else None

@@ -63,47 +63,32 @@ _SANITIZER = re.compile(
 _NATIVE_FRAME = re.compile(r"\s*#\d+ (?:0x\w+ in )?(?!0x)(\S[^(]*?)(?:\(.*| \S+(?: \(.*)?)?$")
 _RUNTIME_FRAME = re.compile(r"__|operator |(?:malloc|calloc|realloc|free|mem(?:cpy|set|move))$")
 _RUST_PANIC = re.compile(r"thread '.*?'(?: \(\d+\))? panicked at (?:'(.*)', \S+|\S+)$")
-_FORMS: list[tuple[Kind, re.Pattern[str]]] = [
-    ("nonfinite", re.compile(r"(\[PRECISION\] \[ERROR\].*)")),
-    ("fatal", re.compile(r"Assertion `[^`]*` failed\. (.*(?:find nan or inf|There are NAN or INF).*)")),  # on a GPU
-    ("fatal", re.compile(r"(Assertion [`'].*' failed|Assertion failed: .*|Assertion `.*` failed)")),
-    ("fatal", re.compile(r"^((?:panic|fatal error|LLVM ERROR|FatalError): .*|terminate called .*)")),
-    ("fatal", re.compile(r"(terminating (?:with|due to) uncaught exception.*|\*\*\* \w[\w ]+ detected \*\*\*)")),
-    (
-        "fatal",
-        re.compile(r"^((?:free|malloc|realloc|munmap_chunk)\(\): .*|double free or .*|corrupted (?:size|dou).*)"),
-    ),
-    (
-        "compiler",
-        re.compile(r"^(\S+:\d+(?::\d+)?: (?:fatal )?error: .*|error\[E\d+\]: .*)|(undefined reference to .*)"),
-    ),
+_PATTERNS: list[tuple[Kind, str]] = [
+    ("nonfinite", r"(\[PRECISION\] \[ERROR\].*)"),
+    ("fatal", r"Assertion `[^`]*` failed\. (.*(?:find nan or inf|There are NAN or INF).*)"),  # on a GPU
+    ("fatal", r"(Assertion [`'].*' failed|Assertion failed: .*|Assertion `.*` failed)"),
+    ("fatal", r"^((?:panic|fatal error|LLVM ERROR|FatalError): .*|terminate called .*)"),
+    ("fatal", r"(terminating (?:with|due to) uncaught exception.*|\*\*\* \w[\w ]+ detected \*\*\*)"),
+    ("fatal", r"^((?:free|malloc|realloc|munmap_chunk)\(\): .*|double free or .*|corrupted (?:size|dou).*)"),
+    ("compiler", r"^(\S+:\d+(?::\d+)?: (?:fatal )?error: .*|error\[E\d+\]: .*)|(undefined reference to .*)"),
     (
         "crash",
-        re.compile(
-            r"(?:^|: (?:line \d+: )? *\d+ )(Segmentation fault|Aborted|Bus error|Illegal instruction|Killed"
-            r"|Floating point exception)(?:$| +\(core dumped\)|  )"
-        ),
+        r"(?:^|: (?:line \d+: )? *\d+ )(Segmentation fault|Aborted|Bus error|Illegal instruction|Killed"
+        r"|Floating point exception)(?:$| +\(core dumped\)|  )",
     ),
-    ("message", re.compile(r"(\b(?:CUDA|CUDNN|CUBLAS|NCCL) (?:error|failure)(?:\((?!0\))|: (?!no error|0\b)).*)")),
-    (
-        "message",
-        re.compile(r"(\b(?:cudaError[A-Z]|CUDA_ERROR_[A-Z]).*|runtime error: .*|(?<!\S)\S+: (?:command )?not found$)"),
-    ),
-    ("message", re.compile(r"((?:error while loading shared libraries|symbol lookup error): .*|^CMake Error\b.*)")),
-    ("message", re.compile(r"^((?:\S*/)?(?:ba|da|z)?sh: .*: Permission denied$|E[A-Z\d]\d{4}: .*)|(\[error\] .*)")),
+    ("message", r"(\b(?:CUDA|CUDNN|CUBLAS|NCCL) (?:error|failure)(?:\((?!0\))|: (?!no error|0\b)).*)"),
+    ("message", r"(\b(?:cudaError[A-Z]|CUDA_ERROR_[A-Z]).*|runtime error: .*|(?<!\S)\S+: (?:command )?not found$)"),
+    ("message", r"((?:error while loading shared libraries|symbol lookup error): .*|^CMake Error\b.*)"),
+    ("message", r"^((?:\S*/)?(?:ba|da|z)?sh: .*: Permission denied$|E[A-Z\d]\d{4}: .*)|(\[error\] .*)"),
     # In capitals it is a log's level; otherwise it needs its colon, and more than a measured error after that.
+    ("message", r"(?<![\w/.=-])(?<!\w\[)((?:ERROR|FATAL|CRITICAL|FAIL(?:ED|URE)?)\b(?![=/_.]|:? +[-+\d.e]+$).*)"),
     (
         "message",
-        re.compile(r"(?<![\w/.=-])(?<!\w\[)((?:ERROR|FATAL|CRITICAL|FAIL(?:ED|URE)?)\b(?![=/_.]|:? +[-+\d.e]+$).*)"),
-    ),
-    (
-        "message",
-        re.compile(
-            r"(?i)(?:^|[:\]] )((?:error|fatal|fail(?:ed|ure)?|mismatch): "
-            r"(?:[1-9]\d* [a-z]+\b(?![:=])|(?![-+]?\.?\d|none$|-$)\S).*)"
-        ),
+        r"(?i)(?:^|[:\]] )((?:error|fatal|fail(?:ed|ure)?|mismatch): "
+        r"(?:[1-9]\d* [a-z]+\b(?![:=])|(?![-+]?\.?\d|none$|-$)\S).*)",
     ),
 ]
+_FORMS = [(kind, re.compile(pattern)) for kind, pattern in _PATTERNS]
 
 
 @dataclass(frozen=True)

@@ -57,13 +57,9 @@ def _settle(enter: Callable[[list[Fact]], Body], start: list[Fact | None], skip:
         body = enter(carried)
         after = body.outputs[skip : skip + len(carried)]
         widened = [Fact(either(a.kind, b.kind)) for a, b in zip(carried, after, strict=True)]
-        if all(_settled(a.kind, b.kind) for a, b in zip(carried, widened, strict=True)):
+        if all(a.kind == b.kind or not a.kind.WhichOneof("value") for a, b in zip(carried, widened, strict=True)):
             return carried, body
         carried = widened
-
-
-def _settled(before: TypeProto, after: TypeProto) -> bool:
-    return before == after or not before.WhichOneof("value")
 
 
 def _stacked(fact: Fact, count: Dimension, axis: int = 0) -> Fact:
@@ -78,10 +74,8 @@ def _loop(inputs: list[Fact | None], _: dict[str, Any], graphs: dict[str, GraphP
     limit, condition, *start = [*inputs, None] if len(inputs) == 1 else inputs
     # A round only starts while the condition holds.
     index, going = ((1,) if shape_of(each.type) == (1,) else () for each in graphs["body"].input[:2])
-    counters = [
-        Fact(tensor(TensorProto.INT64, index)),
-        Fact(tensor(TensorProto.BOOL, going), True, numpy.full(going, True)),
-    ]
+    condition_holds = Fact(tensor(TensorProto.BOOL, going), True, numpy.full(going, True))
+    counters = [Fact(tensor(TensorProto.INT64, index)), condition_holds]
     carried, body = _settle(lambda state: enter(graphs["body"], counters + state), start, 1)
     runs_out = (condition is None or _scalar(condition)) and _scalar(body.outputs[0])
     rounds = _scalar(limit) if runs_out else None

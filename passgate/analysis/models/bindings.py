@@ -72,9 +72,7 @@ def bind(
 
 
 def _named(name: str, shape: Shape) -> Shape:
-    if shape is None:
-        return None
-    return tuple(f"{name}[{axis}]" if size is None else size for axis, size in enumerate(shape))
+    return shape and tuple(f"{name}[{axis}]" if size is None else size for axis, size in enumerate(shape))
 
 
 def _fit(name: str, shape: Shape, sizes: Sequence[int], symbols: dict[str, int], label: str) -> Shape:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from pathlib import Path
 
 from matplotlib.ticker import MaxNLocator
@@ -24,8 +23,7 @@ def draw(result: Audit, path: Path) -> None:
     step = len(live) // _MOST_POINTS + 1
     power = min(max((peak or 0).bit_length() - 1, 0) // 10, 4)
     scale, unit = 1024**power, ("B", "KiB", "MiB", "GiB", "TiB")[power]
-    out = io.StringIO()
-    with canvas(out, 3.4, t("Memory over time")) as axes:
+    with canvas(path, 3.4, t("Memory over time")) as axes:
         axes.set(ylabel=t("live activations ({})", unit), xlabel=t("nodes, in file order"))
         if live and peak:
             starts = range(0, len(live), step)
@@ -43,4 +41,3 @@ def draw(result: Audit, path: Path) -> None:
             why = t("shapes are unknown") if peak is None else t("no activations")
             axes.text(0.5, 0.5, why, ha="center", transform=axes.transAxes)
             axes.set(xticks=[], yticks=[])
-    path.write_text(out.getvalue(), encoding="utf-8")

@@ -98,11 +98,9 @@ def memory_findings(cost: Costs, chip: Chip | None, budget: int | None, peak_nod
     limit, peak, weights = memory_limit(chip, budget), cost.peak_activation_bytes, cost.weight_bytes
     if limit is not None and (total := weights + (peak or 0)) > limit:
         need = t("weights of {} and a peak activation of {} need {}", size(weights), size(peak), size(total))
-        has = (
-            t("{} has only {}", chip.name, size(limit))
-            if chip and limit != budget
-            else t("the budget is {}", size(limit))
-        )
+        has = t("the budget is {}", size(limit))
+        if chip and limit != budget:
+            has = t("{} has only {}", chip.name, size(limit))
         message = t("{}, and {}: {} too much.", need, has, size(total - limit))
         way = t("Lower the batch or input size.") if weights < limit else t("Quantize the weights, or split the model.")
         yield AuditFinding("fail", OVER_LIMIT, peak_node, message, way)

@@ -72,11 +72,10 @@ def costs(model: Model) -> Costs:
     )
 
 
-def _graph_work(graph: Graph) -> _Work:
+def _graph_work(*graphs: Graph) -> _Work:
     work = _Work()
-    for node in graph.nodes:
-        if not node.constant:
-            work.add(_node_work(node))
+    for node in (node for graph in graphs for node in graph.nodes if not node.constant):
+        work.add(_node_work(node))
     return work
 
 
@@ -112,9 +111,7 @@ def _branch_work(node: Node) -> _Work:
 
 
 def _loop_work(node: Node) -> _Work:
-    body = _Work()
-    for graph in node.graphs.values():
-        body.add(_graph_work(graph))
+    body = _graph_work(*node.graphs.values())
     fewest, most = _trips(node)
     if most is None:
         # Any number of trips through a body without products still makes none.
@@ -175,13 +172,9 @@ def _scan_length(node: Node) -> int | None:
     # Opset 8 has the sequences' lengths as an extra input, and a batch axis before the scanned one.
     batched = len(node.inputs) > len(node.graphs["body"].inputs)
     axes = [0, 1] if batched else (node.attributes.get("scan_input_axes") or [0])[-1:]
-    trips = 1
-    for axis in axes:
-        size = scanned.shape[axis] if -len(scanned.shape) <= axis < len(scanned.shape) else None
-        if not isinstance(size, int):
-            return None
-        trips *= size
-    return trips
+    sizes = [scanned.shape[axis] for axis in axes if -len(scanned.shape) <= axis < len(scanned.shape)]
+    known = [size for size in sizes if isinstance(size, int)]
+    return math.prod(known) if len(known) == len(axes) else None
 
 
 def _scalar(value: Value | None) -> int | None:

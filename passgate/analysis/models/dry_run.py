@@ -112,9 +112,8 @@ def _made_up(model: Model, value: Value, chance: numpy.random.Generator) -> NDAr
         return numpy.asarray(chance.standard_normal(value.sizes), value.dtype)
     # An index must fit each table that it is looked up in. Of any other integer, 0 and 1 are all that is safe.
     lookups = (node for node in model.graph.nodes if node.op == "Gather" and node.inputs[1] is value)
-    rows = [
-        table.sizes[node.attributes.get("axis", 0)] for node in lookups if (table := node.inputs[0]) and table.sizes
-    ]
+    tables = ((node.inputs[0], node.attributes.get("axis", 0)) for node in lookups)
+    rows = [table.sizes[axis] for table, axis in tables if table and table.sizes]
     return numpy.asarray(chance.integers(0, min(rows, default=2), value.sizes), value.dtype)
 
 

@@ -32,11 +32,8 @@ def scan_constants(model: Model) -> list[Trap]:
     for node in model.graph.walk():
         made = node.outputs if node.op in ("Constant", "ConstantOfShape") else ()
         for value in filter(None, (*made, *node.inputs)):
-            if (
-                value.dtype in _WIDER
-                and value.identity not in seen
-                and (value.chunks or any(value is each for each in made))
-            ):
+            has_content = value.chunks or any(value is each for each in made)
+            if value.dtype in _WIDER and has_content and value.identity not in seen:
                 seen.add(value.identity)
                 traps += _traps(value.name, node, _content(value, node))
         if isinstance(epsilon := node.attributes.get("epsilon"), float):

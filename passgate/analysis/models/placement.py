@@ -138,13 +138,8 @@ def _estimate(node: Node, operator: Operator, chip: Chip) -> None:
 
 
 def _tiled(operators: list[Operator]) -> list[AuditFinding]:
-    over = [
-        (need, operator.node)
-        for operator in operators
-        if all(need.least <= need.available for need in operator.needs)
-        for need in operator.needs[:1]
-        if need.whole > need.available
-    ]
+    fitting = (each for each in operators if all(need.least <= need.available for need in each.needs))
+    over = [(need, each.node) for each in fitting for need in each.needs[:1] if need.whole > need.available]
     if not over:
         return []
     over.sort(key=lambda pair: -pair[0].whole)

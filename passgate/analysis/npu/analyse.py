@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -143,12 +144,10 @@ def _judge(profile: NpuProfile) -> NpuProfile:
     )
 
 
-def _scope(profile: NpuProfile) -> list[str]:
-    notes = []
+def _scope(profile: NpuProfile) -> Iterator[str]:
     if profile.kind == "host":
-        notes.append(t("This is a host profile: its times were taken on the CPU, and say nothing about an NPU."))
+        yield t("This is a host profile: its times were taken on the CPU, and say nothing about an NPU.")
     if profile.kind == "kernel":
-        notes.append(t("msOpProf sees single launches, by default only the first, so idle time is unknown."))
+        yield t("msOpProf sees single launches, by default only the first, so idle time is unknown.")
     if (count := len(profile.devices)) > 1:
-        notes.append(t("Of {} timelines, the figures are for {}, with the longest step.", count, profile.device))
-    return notes
+        yield t("Of {} timelines, the figures are for {}, with the longest step.", count, profile.device)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from itertools import islice
 from pathlib import Path
 
@@ -33,14 +32,12 @@ def draw(profile: NpuProfile | Path, path: Path) -> None:
     source = Path(profile.path if isinstance(profile, NpuProfile) else profile)
     recordings, kernel_files = locate(source)
     traces = (trace for each in recordings for trace in read_traces(each) if total(trace.tasks))
-    out = io.StringIO()
     if kernel_files and (kernels := measure_kernels(kernel_files).kernels):
-        _draw_cores(kernels[0], out)
+        _draw_cores(kernels[0], path)
     elif shown := list(islice(traces, _MOST_DEVICES)):
-        _draw_traces(shown, next(traces, None) is not None, out)
+        _draw_traces(shown, next(traces, None) is not None, path)
     else:
         raise Inconclusive(t("{} holds no timed operator, so no timeline was drawn. Record it again.", source))
-    path.write_text(out.getvalue(), encoding="utf-8")
 
 
 def occupancy(tasks: DataFrame, origin: int, whole: int, bins: int = _BINS) -> NDArray[numpy.float64]:
@@ -62,7 +59,7 @@ def _lanes(trace: Trace, types: int) -> list[tuple[str, str, DataFrame]]:
     return [lane for lane in lanes if len(lane[2])]
 
 
-def _draw_traces(traces: list[Trace], more: bool, out: io.StringIO) -> None:
+def _draw_traces(traces: list[Trace], more: bool, path: Path) -> None:
     several = len(traces) > 1
     rows = [(trace, _lanes(trace, 0 if several else _TYPES)) for trace in traces]
     title = t("Timeline: a lane's height is how busy it is; shares are of the span")
@@ -70,7 +67,7 @@ def _draw_traces(traces: list[Trace], more: bool, out: io.StringIO) -> None:
         title = t("Timelines, each from its own first task")
     if more:
         title = t("Timelines of the first {} devices, each from its own first task", _MOST_DEVICES)
-    with canvas(out, 0.9 + 0.3 * sum(len(lanes) + 1 for _, lanes in rows), title) as axes:
+    with canvas(path, 0.9 + 0.3 * sum(len(lanes) + 1 for _, lanes in rows), title) as axes:
         labels: list[str] = []
         for number, (trace, lanes) in enumerate(rows, 1):
             origin, whole = trace.tasks.start.min(), span(trace.tasks)
@@ -94,9 +91,9 @@ def _draw_lane(axes: Axes, row: int, filled: NDArray[numpy.float64], whole: int,
     axes.stairs(0.8 * heights[changes] - row, edges, baseline=-row, fill=True, color=colour, linewidth=0)
 
 
-def _draw_cores(kernel: Kernel, out: io.StringIO) -> None:
+def _draw_cores(kernel: Kernel, path: Path) -> None:
     times = dict(islice(kernel.core_us.items(), _MOST_CORES)) or {t("whole task"): kernel.task_duration_us}
-    with canvas(out, 1.2 + 0.16 * len(times), t("{}: time on each core", cut_label(kernel.name))) as axes:
+    with canvas(path, 1.2 + 0.16 * len(times), t("{}: time on each core", cut_label(kernel.name))) as axes:
         slowest = max(times.values())
         colours = [RED if us == slowest else BLUE for us in times.values()]
         axes.barh(range(len(times)), list(times.values()), color=colours)

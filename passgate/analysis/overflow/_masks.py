@@ -33,9 +33,8 @@ def looks_like_mask(value: Value) -> bool:
     low = lowest(value)
     if not low <= -1e4 or (value.is_tensor and value.max not in (0, low)):
         return False
-    return (
-        math.isinf(low) or is_minimum(low) or (low <= -1e8 and abs(math.log10(-low) - round(math.log10(-low))) < 1e-6)
-    )
+    is_round = low <= -1e8 and math.isfinite(low) and abs(math.log10(-low) - round(math.log10(-low))) < 1e-6
+    return math.isinf(low) or is_minimum(low) or is_round
 
 
 def meant(operator: Operator, inputs: Sequence[Value], output: Value, *, masking: bool) -> Mark:

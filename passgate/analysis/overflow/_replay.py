@@ -142,10 +142,8 @@ def _saved(value: Value, file: Path, wide: bool) -> dict[str, Any]:
 def _run(argv: list[str], log: Path) -> None:
     shown = shlex.join(argv[:-1])
     try:
-        with log.open("wb") as output:
-            ended = subprocess.run(
-                argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=_COMMAND_SECONDS, check=False
-            )
+        with log.open("wb") as out:
+            ended = subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=out, stderr=out, timeout=_COMMAND_SECONDS)
     except OSError as error:
         raise _NotReplayed(t("`{}` cannot be run: {}. Fix the command.", shown, error.strerror)) from error
     except subprocess.TimeoutExpired as error:

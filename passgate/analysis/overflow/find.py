@@ -52,10 +52,8 @@ def find_overflow(
     origins, gaps = _in_order(survey.origins), list(_gaps(survey))
     summary = t("no overflow in {} operators", survey.operators)
     if accepted := {o.operator.key for o in origins if any(fnmatchcase(o.operator.key, glob) for glob in accept)}:
-        origins, names = (
-            [origin for origin in origins if origin.operator.key not in accepted],
-            some(sorted(accepted), 1),
-        )
+        origins = [origin for origin in origins if origin.operator.key not in accepted]
+        names = some(sorted(accepted), 1)
         summary = t("the overflow in {} was accepted", names)
         gaps.insert(0, t("The overflow in {} was accepted. What it passes on to later operators is not judged.", names))
     counts |= {"masks": survey.masks, "origins": len(origins)}

@@ -22,12 +22,7 @@ from typing import Any
 
 _RUNNERS = ("_pytest", "pluggy", "unittest", "importlib", "__main__")
 _CONFIG_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py")
-_OVERRIDES = {
-    "numprocesses": "-n0",
-    "maxfail": "--maxfail=0",
-    "cov_source": "--no-cov",
-    "xmlpath": "--junitxml=",
-}
+_OVERRIDES = {"numprocesses": "-n0", "maxfail": "--maxfail=0", "cov_source": "--no-cov", "xmlpath": "--junitxml="}
 
 
 class Job:

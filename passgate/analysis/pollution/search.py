@@ -47,11 +47,8 @@ class _Search:
 
     def investigate(self) -> None:
         home = self.suite.tests[self.victim]
-        self.result.reasons += [
-            t("{} cannot be imported, so its tests were left out: {}", module, error)
-            for module, error in self.suite.broken.items()
-            if module != home
-        ]
+        broken = (each for each in self.suite.broken.items() if each[0] != home)
+        self.result.reasons += [t("{} cannot be imported, so its tests were left out: {}", *each) for each in broken]
         alone = self._observe(())
         if alone.state == "failed" and home in self.suite.broken:
             cause = t("{} cannot be imported: {}", home, self.suite.broken[home])
@@ -121,10 +118,8 @@ class _Search:
         alone = t("is skipped") if self.seen[()][0].state == "skipped" else t("passes")
         lead = t("{} {} alone, and fails after {}.", self.victim, alone, self._name(found))
         self.result.reasons.insert(0, sentences([lead, each]))
-        others = (
-            seen for runs in self.seen.values() for seen in runs if seen.failure not in (None, self.sought.failure)
-        )
-        if other := next(others, None):
+        observed = (seen for runs in self.seen.values() for seen in runs)
+        if other := next((seen for seen in observed if seen.failure not in (None, self.sought.failure)), None):
             self.result.reasons += [t("Some orders made it fail in another way, which did not count: {}", other.words)]
 
     def _explain_failing_alone(self, alone: Observation, group: Items) -> None:

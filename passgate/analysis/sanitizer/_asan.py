@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from passgate.analysis.sanitizer._evidence import ASAN, Evidence, Reader, add_frame, related_stack, span
+from passgate.analysis.sanitizer._evidence import ASAN, Evidence, Reader, add_frame, span
 from passgate.analysis.sanitizer.model import SanitizerFinding, Severity
 from passgate.language import phrase, t
 
@@ -105,9 +105,9 @@ class AddressSanitizer(Reader):
         elif found := re.search(r"\b(READ|WRITE) (?:of size (\d{1,20})|memory access)", text):
             finding.access, finding.size = found[1].lower(), int(found[2]) if found[2] else None
         elif found := _LABEL.search(text):
-            self._stack = related_stack(finding, found[1].removeprefix("previously "))
+            self._stack = finding.related_stack(found[1].removeprefix("previously "))
         elif " is located in stack of " in text:
-            self._stack = related_stack(finding, phrase("frame"))
+            self._stack = finding.related_stack(phrase("frame"))
         elif (found := re.search(r" is located (.+)", text)) and finding.legal_range is None:
             finding.position = re.split(r" \[0x| \(0x", found[1])[0]
             if region := re.search(r"region \[(0x[0-9a-f]+), ?(0x[0-9a-f]+)\)", text):

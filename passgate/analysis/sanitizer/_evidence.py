@@ -16,7 +16,6 @@ MEMCHECK = "valgrind memcheck"  # not a message
 UNSHOWN = phrase("errors that this log does not show")
 _KEPT = 1000  # different findings of each severity
 _FRAMES = 32
-_STACKS = 4
 _RUNTIME = re.compile(
     r"libsanitizer|compiler-rt|lib[al]san|__interceptor_|__asan_|vgpreload|vg_replace_|/usr/include/|sysdeps/"
     r"|libc\.so|libstdc\+\+|/tikcfw/|/ascend-toolkit/|/Ascend/cann"
@@ -30,10 +29,6 @@ def wording() -> Any:
 def add_frame(stack: list[str], frame: str) -> None:
     if len(stack) < _FRAMES:
         stack.append(frame)
-
-
-def related_stack(finding: SanitizerFinding, label: str) -> list[str]:
-    return finding.related.setdefault(label, []) if len(finding.related) < _STACKS else []
 
 
 def span(start: int, size: int) -> tuple[str, str]:

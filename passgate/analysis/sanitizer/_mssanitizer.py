@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from passgate.analysis.sanitizer._evidence import MSSANITIZER, UNSHOWN, Evidence, Reader, add_frame, related_stack
+from passgate.analysis.sanitizer._evidence import MSSANITIZER, UNSHOWN, Evidence, Reader, add_frame
 from passgate.analysis.sanitizer.model import SanitizerFinding, Severity
 from passgate.language import phrase, t
 
@@ -19,22 +19,19 @@ _CHECK = re.compile(r"\b(?:mem|race|init|sync)check\b")
 _LEAK = re.compile(r"(?:in)?direct leak of", re.I)
 _SIZE = re.compile(r"of (?:size )?(\d{1,20})")
 _PLACE = re.compile(r"at (0x[0-9a-f]+) on (\w+)", re.I)
-_KINDS = [
-    (re.compile(pattern, re.I), kind)
-    for pattern, kind in (
-        (r"LeakCheck|direct leak", "leak"),
-        (r"Potential (\w+) hazard", r"\1 hazard"),
-        (r"Unpaired (\w+)", r"unpaired \1"),
-        (r"Redundant (\w+)", r"redundant \1"),
-        (r"Missing DCCI", phrase("missing DCCI")),
-        (r"Register \S+ was not reset", phrase("register not reset")),
-    )
-]
+_KINDS = {
+    r"LeakCheck|direct leak": "leak",
+    r"Potential (\w+) hazard": r"\1 hazard",
+    r"Unpaired (\w+)": r"unpaired \1",
+    r"Redundant (\w+)": r"redundant \1",
+    r"Missing DCCI": phrase("missing DCCI"),
+    r"Register \S+ was not reset": phrase("register not reset"),
+}
 
 
 def _kind(headline: str) -> str:
-    for pattern, kind in _KINDS:
-        if found := pattern.search(headline):
+    for pattern, kind in _KINDS.items():
+        if found := re.search(pattern, headline, re.I):
             return found.expand(kind)
     return re.split(r" of (?:size|\d)| detected|[(:.]", headline.lower())[0].strip() or "unnamed"
 
@@ -159,7 +156,7 @@ class MsSanitizer(Reader):
             if finding.serial is None:
                 finding.serial = int(serial[1])
             else:  # the other access of a race
-                self._stack = related_stack(finding, text)
+                self._stack = finding.related_stack(text)
         if place := _PLACE.search(text):
             finding.address, finding.position = place[1], t("on {}", place[2])
         elif offset := re.search(r"\(\)\+(0x[0-9a-f]+)", text):

@@ -5,16 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from passgate.analysis.sanitizer._evidence import (
-    MEMCHECK,
-    UNSHOWN,
-    VALGRIND,
-    Evidence,
-    Reader,
-    add_frame,
-    related_stack,
-    span,
-)
+from passgate.analysis.sanitizer._evidence import MEMCHECK, UNSHOWN, VALGRIND, Evidence, Reader, add_frame, span
 from passgate.analysis.sanitizer.model import SanitizerFinding, Severity
 from passgate.language import phrase, t
 
@@ -35,11 +26,7 @@ _KINDS = {
     r"are indirectly lost": phrase("indirect leak"),
     r"are possibly lost": phrase("possible leak"),
 }
-_PATTERNS = {re.compile(pattern, re.I): kind for pattern, kind in _KINDS.items()}
-
-
-def _kind(headline: str) -> str | None:
-    return next((kind for pattern, kind in _PATTERNS.items() if pattern.search(headline)), None)
+_DEATH = r"^(?:Process terminating|Access not|Bad permissions|General Protection|Integer divide|Illegal opcode)"
 
 
 def _number(text: str) -> int:
@@ -127,15 +114,11 @@ class Valgrind(Reader):
     def _begin_stack(self, process: _Process, line: int) -> None:
         """The line above a stack says what it is the stack of."""
         label = process.previous
-        kind = _kind(label)
+        kind = next((kind for pattern, kind in _KINDS.items() if re.search(pattern, label, re.I)), None)
         if process.finding and not kind:
             name = phrase("freed") if "free'd" in label else phrase("allocated") if "alloc'd" in label else label
-            process.stack = related_stack(process.finding, name)
-        elif process.ended or re.search(
-            r"^Process terminating|^(?:Access not|Bad permissions|General Protection|Integer divide|Illegal opcode)"
-            r"|still reachable",
-            label,
-        ):
+            process.stack = process.finding.related_stack(name)
+        elif process.ended or re.search(_DEATH, label) or "still reachable" in label:
             process.stack = []  # a repeat after the summary, the program's death, or no fault
         else:
             finding = self._open(process, kind or re.split(r" of | in |[(:]", label.lower())[0], label, line)

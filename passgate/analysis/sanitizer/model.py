@@ -10,6 +10,7 @@ from passgate.language import phrase
 
 Severity = Literal["error", "warning"]
 _SHOWN = phrase("pass"), phrase("error")  # a verdict and a severity are translated where they are shown
+_STACKS = 4
 
 
 @dataclass
@@ -32,6 +33,9 @@ class SanitizerFinding:
     stack: list[str] = field(default_factory=list)  # innermost first
     related: dict[str, list[str]] = field(default_factory=dict)  # other stacks, such as the allocation's
     count: int = 1
+
+    def related_stack(self, label: str) -> list[str]:
+        return self.related.setdefault(label, []) if len(self.related) < _STACKS else []
 
 
 @dataclass(frozen=True)

@@ -21,22 +21,10 @@ from passgate.analysis.tensors.tensor import Tensor
 from passgate.errors import InputError
 from passgate.language import sentences, t
 
-_CODES = {
-    1: "int8",
-    2: "int16",
-    3: "int32",
-    4: "int64",
-    6: "float16",
-    7: "float32",
-    8: "bfloat16",
-    11: "uint8",
-    12: "uint16",
-    13: "uint32",
-    14: "uint64",
-    15: "bool",
-    16: "float64",
-    19: "float8_e8m0fnu",
-}
+_SIGNED = {1: "int8", 2: "int16", 3: "int32", 4: "int64"}
+_UNSIGNED = {11: "uint8", 12: "uint16", 13: "uint32", 14: "uint64", 15: "bool"}
+_FLOATS = {6: "float16", 7: "float32", 8: "bfloat16", 16: "float64", 19: "float8_e8m0fnu"}
+_CODES = _SIGNED | _UNSIGNED | _FLOATS
 _SOME_FP8 = (5, 17, 18)  # 5 names no layout, and 17 and 18 changed places between releases
 _MOST_BUFFERS = 5000
 

@@ -189,9 +189,8 @@ def _judge(finder: _Finder, searches: Mapping[str, Search], chosen: list[str]) -
     followed = [fate.site for fate in occurrences if _is_changed(fate) or fate.site.is_definition]
     # A fix in one caller of a function that is left as it was puts its other callers in question.
     others = [fate.site for fate in occurrences if fate.state == "left_alone"]
-    fixed = {
-        word for fate in finder.callers(others, everywhere=False) if _is_changed(fate) for word in fate.site.tokens
-    }
+    changed_callers = filter(_is_changed, finder.callers(others, everywhere=False))
+    fixed = {word for fate in changed_callers for word in fate.site.tokens}
     followed += [site for site in others if site.function.called_as in fixed]
     taken = {(fate.path, fate.line) for fate in occurrences if not fate.site.is_definition}
     calls = [fate for fate in finder.callers(followed, everywhere=True) if (fate.path, fate.line) not in taken]

@@ -24,9 +24,9 @@ class Site:
     code: str
     function: syntax.Function
     is_definition: bool
-    tokens: tuple[str, ...]
-    wrapping: int
-    guards: frozenset[tuple[str, ...]]
+    tokens: tuple[str, ...] = ()
+    wrapping: int = 0
+    guards: frozenset[tuple[str, ...]] = frozenset()
 
 
 class Parsed:
@@ -50,16 +50,9 @@ class Parsed:
                 code = " ".join(" ".join(self._lines[lines.start - 1 : lines.stop - 1][:8]).split())
                 if is_definition := syntax.is_function(node):
                     code = self._lines[lines.start - 1].strip()
-                yield Site(
-                    self._path,
-                    lines,
-                    code if len(code) <= _CODE_WIDTH else code[: _CODE_WIDTH - 1] + "…",
-                    syntax.function_around(node),
-                    is_definition,
-                    syntax.tokens(node) if compared else (),
-                    syntax.wrapping(node) if compared else 0,
-                    syntax.guards(node) if compared else frozenset(),
-                )
+                code = code if len(code) <= _CODE_WIDTH else code[: _CODE_WIDTH - 1] + "…"
+                marks = (syntax.tokens(node), syntax.wrapping(node), syntax.guards(node)) if compared else ()
+                yield Site(self._path, lines, code, syntax.function_around(node), is_definition, *marks)
 
     def unreadable(self, words: Sequence[str], found: Sequence[Site]) -> int | None:
         """The first line of a stretch that does not parse and may hide a match."""

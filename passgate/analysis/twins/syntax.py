@@ -38,9 +38,8 @@ def tokens(node: SgNode) -> tuple[str, ...]:
         if "comment" in node.kind() or node.kind() == ",":
             continue
         if node.is_leaf() or node.kind() == "string_content":
-            found.append(
-                node.text().replace("'", '"') if node.kind() in ("string_start", "string_end") else node.text()
-            )
+            is_quote = node.kind() in ("string_start", "string_end")
+            found.append(node.text().replace("'", '"') if is_quote else node.text())
         else:
             todo += reversed(node.children())
     return tuple(found)

@@ -55,9 +55,8 @@ class Trees:
         """The files within the paths that hold every one, or any, of the words. `suffixes` may narrow them."""
         paths = self._paths or [f":(icase)*{suffix}" for suffix in suffixes]
         options = ["-lzF", "--no-color", "--no-recurse-submodules", *(["--all-match"] if every else [])]
-        names = self._names(
-            "grep", *options, *(arg for word in words or [""] for arg in ("-e", word)), tree, "--", *paths
-        )
+        options += [arg for word in words or [""] for arg in ("-e", word)]
+        names = self._names("grep", *options, tree, "--", *paths)
         return {name.removeprefix(f"{tree}:") for name in names}
 
     def changed_within_paths(self) -> set[str]:

@@ -29,10 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--cron", metavar="'M H D M W'", help=t("also start a run on this schedule"))
     add("--timezone", default="UTC", metavar="ZONE", help=t("the schedule's, such as Asia/Shanghai (default: UTC)"))
     add("--program", default="passgate", metavar="PATH", help=t("passgate on the workers' host (default: from PATH)"))
-    seconds, silence = (
-        common.typed(Param("int", min=10, max=86400)),
-        t("the silence after which a worker counts as dead"),
-    )
+    seconds = common.typed(Param("int", min=10, max=86400))
+    silence = t("the silence after which a worker counts as dead")
     add("--patience", type=seconds, default=120, metavar="SECONDS", help=silence)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+from itertools import chain, count
 from pathlib import Path
 
 from passgate._util.outputs import Output, check_all
@@ -72,8 +73,5 @@ def _draw(args: argparse.Namespace, chosen: Selection, before: Selection | None)
 
 
 def _unused_name(stem: str) -> Path:
-    path, number = Path(f"{stem}.svg"), 1
-    while os.path.lexists(path):
-        number += 1
-        path = Path(f"{stem}-{number}.svg")
-    return path
+    names = chain([f"{stem}.svg"], (f"{stem}-{number}.svg" for number in count(2)))
+    return Path(next(name for name in names if not os.path.lexists(name)))

@@ -75,12 +75,8 @@ def _configure_action(parser: argparse.ArgumentParser, action: str) -> None:
     if action in ("start", "run", "wait"):
         common.add_strict(parser)
     if action == "start" or action in _CHANGES:
-        add(
-            "--no-wait",
-            dest="wait",
-            action="store_false",
-            help=t("return once it is queued, without the worker's answer"),
-        )
+        returns = t("return once it is queued, without the worker's answer")
+        add("--no-wait", dest="wait", action="store_false", help=returns)
 
 
 def main(args: argparse.Namespace) -> int:

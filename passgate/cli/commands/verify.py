@@ -14,23 +14,16 @@ from passgate.operations import records
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "run",
-        nargs="?",
-        metavar="RUN",
-        help=t("a run's id, number or folder (default: the latest), or a bundle's file"),
-    )
+    which = t("a run's id, number or folder (default: the latest), or a bundle's file")
+    add("run", nargs="?", metavar="RUN", help=which)
     add("--commit", metavar="REV", help=t("check against this commit, not the working tree"))
     add = parser.add_argument_group(t("for a bundle")).add_argument
     add("--key", type=Path, action="append", default=[], metavar="PUBLIC", help=t("a PEM key that may have signed it"))
     add("--flow", metavar="FLOW", help=t("the built-in flow or the file that the run must have taken"))
     add("--base", metavar="REV", help=t("the commit on whose source the run must have begun"))
     add("--expect", action="append", default=[], metavar="KEY=VALUE", help=t("a setting that the run must have had"))
-    add(
-        "--strict",
-        action="store_true",
-        help=t("refuse warnings, steps skipped by hand, and changes outside the source"),
-    )
+    refuses = t("refuse warnings, steps skipped by hand, and changes outside the source")
+    add("--strict", action="store_true", help=refuses)
 
 
 def main(args: argparse.Namespace) -> int:

@@ -117,12 +117,8 @@ def _same_builds(run: Run, step_run: StepRun, owner: Run, receipt: Receipt) -> b
             then = _before(owner, str(then_args.get(key)), receipt)
             same.append(then and (then.facts.get("digest") == now.facts["digest"] or then.source == now.source))
     locked = {key for key, param in run.flow.params.items() if param.locked} & receipt.settings.keys()
-    return (
-        bool(same)
-        and all(same)
-        and all(run.settings.values[key] == receipt.settings[key] for key in locked)
-        and not inputs.changed(run.workspace, receipt.inputs)
-    )
+    same_settings = all(run.settings.values[key] == receipt.settings[key] for key in locked)
+    return bool(same) and all(same) and same_settings and not inputs.changed(run.workspace, receipt.inputs)
 
 
 def _same_case(run: Run, step_run: StepRun, owner: Run, receipt: Receipt, cause: str) -> bool:

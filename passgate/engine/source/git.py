@@ -21,11 +21,8 @@ Files = dict[bytes, File]
 SUBMODULE = b"160000"
 _FOLDER = b"040000"
 _KEPT = ("GIT_CONFIG_", "GIT_EXEC_PATH")
-_IDENTITY = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "passgate"), ("EMAIL", "passgate@localhost"))
-}
+_AUTHOR = {"GIT_AUTHOR_NAME": "passgate", "GIT_AUTHOR_EMAIL": "passgate@localhost"}
+_IDENTITY = _AUTHOR | {name.replace("AUTHOR", "COMMITTER"): value for name, value in _AUTHOR.items()}
 _OFF = ("safecrlf", "splitIndex", "sparseCheckout", "quotePath", "ignoreStat")
 _SETTINGS = (*(f"{option}=false" for option in _OFF), "fsmonitor=", "trustctime=true", "checkStat=default")
 _GIT = ["git", *(word for setting in _SETTINGS for word in ("-c", f"core.{setting}"))]

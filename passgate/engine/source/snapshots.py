@@ -195,16 +195,11 @@ class Source:
             problem = t("the setting 'source' ({}) matches no file in {}", listed(scope.source), self.root)
             raise InputError(t("{}, so no change would be seen. Fix its globs, or leave it empty.", problem))
         rows, sums = list(map(row_of.get, paths)), list(map(zlib.crc32, map(staged.__getitem__, paths)))
-        return then._replace(
-            folders=list({*then.folders, *folders_of(new)}),
-            paths=paths,
-            stamps=[
-                then.stamps[row] if row is not None and then.staged[row] == line else None
-                for row, line in zip(rows, sums, strict=True)
-            ],
-            staged=sums,
-            entries=[b"" if row is None else then.entries[row] for row in rows],
-        )
+        pairs = zip(rows, sums, strict=True)
+        stamps = [then.stamps[row] if row is not None and then.staged[row] == line else None for row, line in pairs]
+        entries = [b"" if row is None else then.entries[row] for row in rows]
+        folders = list({*then.folders, *folders_of(new)})
+        return then._replace(folders=folders, paths=paths, stamps=stamps, staged=sums, entries=entries)
 
     def _advance(self, now: Snapshot, touched: Mapping[bytes, File | None]) -> None:
         """Make this the latest snapshot, and give it its tree."""
@@ -313,11 +308,9 @@ def _files(snapshot: Snapshot) -> Files:
 def _can_patch(snapshot: Snapshot, changes: Mapping[bytes, File | None]) -> bool:
     """Whether few folders change, and none of them displaces a file or is displaced by one."""
     folders = folders_of(changes)
-    return (
-        len(folders) <= _MOST_FOLDERS_TO_PATCH
-        and changes.keys().isdisjoint(snapshot.folders)
-        and folders.isdisjoint(compress(snapshot.paths, snapshot.entries))
-    )
+    if len(folders) > _MOST_FOLDERS_TO_PATCH or not changes.keys().isdisjoint(snapshot.folders):
+        return False
+    return folders.isdisjoint(compress(snapshot.paths, snapshot.entries))
 
 
 def _rows(snapshot: Snapshot, paths: Collection[bytes]) -> list[int]:

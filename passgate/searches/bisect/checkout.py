@@ -204,11 +204,8 @@ class Checkout:
 
     def _run(self, argv: list[str], log: Path, limit: float, variables: Mapping[str, str], *, writes: bool) -> Outcome:
         cwd = self.copy.folder / self.job.subfolder
-        env = {
-            name: value if name in ("HOME", "PASSGATE_ROOT") else self._redirect(value)
-            for name, value in self.job.env.items()
-            if name not in _USERS_REPOSITORY
-        }
+        env = {name: value for name, value in self.job.env.items() if name not in _USERS_REPOSITORY}
+        env |= {name: self._redirect(value) for name, value in env.items() if name not in ("HOME", "PASSGATE_ROOT")}
         # Buffered output is lost in a crash or a hang, and a cached module can outlive a same-size change.
         env = {"PYTHONUNBUFFERED": "1", **env, "PYTHONDONTWRITEBYTECODE": "1", **variables}
         words = [*_IN_FOLDER, str(cwd), *(self._redirect(word, writes) for word in argv)]

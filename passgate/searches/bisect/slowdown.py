@@ -19,7 +19,7 @@ from passgate.analysis.timings.read import read_timings, recognise
 from passgate.analysis.timings.sample import sample_of
 from passgate.engine.context import Progress
 from passgate.errors import InputError
-from passgate.language import mapped, phrase, t
+from passgate.language import mapped, phrase, sentences, t
 from passgate.searches.bisect.checkout import Checkout, Job
 from passgate.searches.bisect.record import Entry, Record
 from passgate.searches.bisect.result import OWN_TREE, Bisection, result, short
@@ -82,11 +82,8 @@ class SlowdownSearch:
         found = replace(found, failure=None, slowdown=figures)
         if confirmed:
             return found
-        summary = t(
-            "Half of the slow-down is reached at {}, but that is not shown to be slower than its parent. "
-            "The loss may be spread over many commits; otherwise use more pairs.",
-            culprit,
-        )
+        half = t("Half of the slow-down is reached at {}, but that is not shown to be slower than its parent.", culprit)
+        summary = sentences([half, t("The loss may be spread over many commits; otherwise use more pairs.")])
         found = replace(found, verdict="inconclusive", ending="unconfirmed", culprits=[], commits=[])
         return replace(found, summary=summary, reasons=[summary, *found.reasons])
 
@@ -145,9 +142,8 @@ class SlowdownSearch:
                 times.append(answer["times"])
                 self._runs += 2
         tick = times[0][base][1] / min(each[base][0] for each in times)
-        return judge_pairs(
-            [(each[base][0], each[commit][0]) for each in times], self.plan.confidence, _LEAST_LOSS, tick
-        )
+        measured = [(each[base][0], each[commit][0]) for each in times]
+        return judge_pairs(measured, self.plan.confidence, _LEAST_LOSS, tick)
 
     def _require(self, checkout: Checkout, commit: str, problem: str | None) -> None:
         if problem and checkout is self._base:

@@ -28,9 +28,8 @@ def resumable(
         journal = _journal(job.folder / "searches", key_of(job, env, *terms), restart)
         earlier = [entry["run"] for entry in journal.entries if entry["kind"] == "run"]
         record = Record(job, earlier, lambda entry: journal.append("run", run=entry))
-        progress.began(
-            "bisect", t("{:,} commits. If it is interrupted, the same command resumes.", len(job.history.parents))
-        )
+        title = t("{:,} commits. If it is interrupted, the same command resumes.", len(job.history.parents))
+        progress.began("bisect", title)
         found = search(record, journal.path.parent)
         if found.ending != "stopped":
             journal.append("end")
