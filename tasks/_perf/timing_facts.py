@@ -43,6 +43,7 @@ SAMPLE = Fact.of(
     ops="The op count of all functions.",
     ran_to_limit="Whether the time limit ended the process.",
     resolution_us="The least time that the log can show.",
+    pass_cpu_us="The Pass's own CPU time, where the reader knows it.",
     **_RUN,
 )
 ROW = Fact.of(

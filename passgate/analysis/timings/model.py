@@ -26,6 +26,8 @@ class Execution:
     tid: int | None = None
     start: datetime | None = None
     end: datetime | None = None
+    cpu_us: int | None = None
+    """The Pass's own CPU time, where the reader knows it."""
 
 
 @dataclass(frozen=True, slots=True)

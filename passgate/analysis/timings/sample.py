@@ -30,6 +30,8 @@ class Sample:
     steps: dict[str, int] = field(default_factory=dict)
     resolution_us: int = 1
     """The least that the log can show for these executions. `pass_us` is never less, so a gain is not overstated."""
+    pass_cpu_us: int | None = None
+    """The Pass's own CPU time over its executions; None unless every one of them gives it."""
 
     @property
     def logged_us(self) -> int:
@@ -40,6 +42,7 @@ def sample_of(
     timings: Timings, pass_name: str, *, wall: float, cpu: float, peak_bytes: int, ran_to_limit: bool = False
 ) -> Sample:
     times = [max(run.us, timings.resolution_us) for run in timings.executions if run.name == pass_name]
+    cpu_times = [run.cpu_us for run in timings.executions if run.name == pass_name]
     return Sample(
         pass_us=sum(times),
         count=len(times),
@@ -53,6 +56,7 @@ def sample_of(
         ran_to_limit=ran_to_limit,
         steps={row.step: row.total_us for row in step_totals(timings, pass_name)},
         resolution_us=len(times) * timings.resolution_us,
+        pass_cpu_us=sum(filter(None, cpu_times)) if cpu_times and None not in cpu_times else None,
     )
 
 
@@ -82,7 +86,7 @@ def average(samples: Sequence[Sample]) -> Average:
     import pandas
 
     runs = pandas.DataFrame(samples)
-    typical = runs.filter(regex="_us$").clip(lower=1).apply(geometric_mean).astype(float).to_dict()
+    typical = runs.filter(regex="_us$").dropna(axis="columns").clip(lower=1).apply(geometric_mean).astype(float).to_dict()
     return Average(
         runs=len(samples),
         count=samples[0].count,
