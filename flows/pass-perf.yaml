@@ -86,11 +86,13 @@ steps:
         message: "{{ facts.problems | join(' ') }}"
       - &some_tests
         that: facts.ran > 0
-        message: No test ran with the filter {{ facts.filter }}.
+        message: No test ran{% if facts.filter %} with the filter {{ facts.filter }}{% endif %}.
         why: >-
-          A filter that matches nothing exits 0, and proves nothing. Only gtest's text and JUnit XML in
-          $PASSGATE_RESULTS are counted.
-        fix: fix tests.filter or tests.command, then `passgate run`
+          A filter that matches nothing exits 0, and proves nothing. The text of gtest, pytest, lit, cargo, TAP
+          (`prove -v`) and Automake is counted, and JUnit XML in $PASSGATE_RESULTS.
+        fix: >-
+          fix tests.filter or tests.command, then `passgate run`. For other text, set tests.pattern. For tests that
+          give only an exit code, `passgate run --set tests.exit_code=true`
       - that: facts.passed > 0
         message: Every test fails on the baseline, so none could catch a wrong edit.
         fix: fix the tests, then `passgate run --restart`

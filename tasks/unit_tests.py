@@ -9,19 +9,22 @@ from dataclasses import asdict
 from typing import Any
 
 from passgate.analysis.unittests.changes import declares_the_same_tests, is_cmake, only_added_to
+from passgate.analysis.unittests.files import RUNNERS, find_test_files
+from passgate.analysis.unittests.pattern import checked_pattern
 from passgate.analysis.unittests.suites import find_suites
-from passgate.errors import ToolError
+from passgate.errors import InputError, ToolError
 from passgate.language import t
 from passgate.task import Context, Fact, Param, Repository, Setup, SetupCheck, StepRun, matcher
 
 from ._perf.failed_tests import failed_before, flaky_on
 from ._perf.reach import then_and_now
-from ._perf.testing import TestRun, run_tests
+from ._perf.testing import WHOLE_COMMAND, TestRun, run_tests
 
 ARGUMENTS = {"baseline": Param("step", help="The same tests on the baseline, to compare with.")}
 FACTS = {
     "filter": Fact("text", "The filter that chose the tests."),
     "how": Fact("text", "How the filter was found."),
+    "by_exit_code": Fact("bool", "Whether the output names no tests, so that commands were counted in their place."),
     "ran": Fact("int", "How many tests passed or failed."),
     "passed": Fact("int", "How many tests passed."),
     "failed": Fact.of(list[str], "The tests that failed."),
@@ -42,6 +45,11 @@ _MOST_LISTED = 200
 
 def check(setup: Setup) -> Iterator[SetupCheck]:
     yield from setup.command("tests.command", "build_type", "build_dir", "jobs", "filter", "results", may_be_built=True)
+    if pattern := setup.params["tests.pattern"]:
+        try:
+            checked_pattern(pattern)
+        except InputError as error:
+            yield setup.error(str(error))
     with suppress(ToolError):  # no repository, which has a finding of its own
         if not any(map(matcher(setup.params["tests.files"]).search, Repository(setup.root).working_files())):
             yield SetupCheck("warning", t("tests.files matches no file, so a changed test would go unseen. Fix it."))
@@ -50,7 +58,7 @@ def check(setup: Setup) -> Iterator[SetupCheck]:
 def run(context: Context) -> dict[str, Any]:
     earlier = _earlier(context)
     selection, how = _filter(context, earlier)
-    tested = run_tests(context, selection, context.out, may_narrow=not earlier)
+    tested = run_tests(context, selection, context.out, is_first=not earlier)
     results = tested.results
     (context.out / _RESULTS).write_text(json.dumps(asdict(results), indent=1))
 
@@ -60,6 +68,7 @@ def run(context: Context) -> dict[str, Any]:
     return {
         "filter": selection,
         "how": how,
+        "by_exit_code": bool(results.ran) and not results.known_runner,
         "ran": results.ran,
         "passed": len(results.passed),
         "failed": results.failed[:_MOST_LISTED],
@@ -86,11 +95,27 @@ def _filter(context: Context, earlier: list[StepRun]) -> tuple[str, str]:
     if chosen := context.params["tests.filter"]:
         return chosen, t("tests.filter names them")
     files = context.repository.files(context.step_run.source)
+    if context.params["tests.runner"] != "gtest":
+        return _files_as_filter(context, earlier, files)
     suites = find_suites(context.cwd, context.params["pass"], context.params["tests.files"], files)
     # An edit must not be able to narrow the selection by renaming things.
     filters = [each.facts["filter"] for each in earlier] + [suites.gtest_filter] * bool(suites.names or not earlier)
     patterns = dict.fromkeys(pattern for selection in filters for pattern in selection.split(":"))
     return "*" if "*" in patterns else ":".join(patterns), suites.how
+
+
+def _files_as_filter(context: Context, earlier: list[StepRun], files: list[str]) -> tuple[str, str]:
+    """Paths with spaces between them. An empty filter selects every test."""
+    runner, name = context.params["tests.runner"], context.params["pass"]
+    if runner not in RUNNERS or not Setup.mentions(str(context.params["tests.command"]), "filter"):
+        return "", t("all the tests of tests.command run")
+    found = find_test_files(context.cwd, runner, name, context.params["tests.files"], files)
+    before = [each.facts["filter"].split() for each in earlier]
+    # A file that was deleted is left out, so that its tests are reported as missing.
+    kept = sorted({*found, *(path for paths in before for path in paths)} & {*files}) if all(before) else []
+    if not kept:
+        return "", t("no test file was chosen for {}, so all tests run", name)
+    return " ".join(kept), t("these files name {}, or are named after it", name)
 
 
 def _changed_tests(context: Context, base: StepRun) -> list[str]:
@@ -125,7 +150,7 @@ def _compare(context: Context, tested: TestRun, earlier: list[StepRun], selectio
         "failed_before": before - flaky - failing,
         "flaky": flaky,
         "known_failures": set(now.failed) & set(then["failed"]),
-        "missing": ran_then - ran_again,
+        "missing": ran_then - ran_again - {WHOLE_COMMAND},  # named tests may have taken its place
         "added": ran_now - ran_then,
     }
     return {name: sorted(tests)[:_MOST_LISTED] for name, tests in lists.items()}

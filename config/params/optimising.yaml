@@ -37,7 +37,23 @@ tests.command:
   type: command
   required: true
   locked: true
-  help: Builds and runs the tests in $PASSGATE_FILTER. It prints gtest's text, or writes JUnit XML in $PASSGATE_RESULTS.
+  help: >-
+    Builds and runs the tests in $PASSGATE_FILTER. It prints the text of gtest, pytest, lit, cargo, TAP or Automake, or
+    writes JUnit XML in $PASSGATE_RESULTS.
+tests.runner:
+  choices: [gtest, pytest, lit, cargo, other]
+  default: gtest
+  locked: true
+  help: >-
+    What $PASSGATE_FILTER is written for. For pytest and lit it lists the Pass's test files. Except for gtest, it is
+    empty where all tests are to run.
+tests.pattern:
+  locked: true
+  help: For another runner's text, a test's line, with the groups name and passed, and perhaps failed, skipped and total.
+tests.exit_code:
+  type: bool
+  locked: true
+  help: Where the output names no tests, count tests.command as one test, which passes if it exits with 0.
 tests.files:
   type: list
   default: [test/, tests/, unittests/]
@@ -45,7 +61,7 @@ tests.files:
   help: Globs for the tests' sources.
 tests.filter:
   locked: true
-  help: A gtest filter, in place of the suites that passgate finds for the Pass.
+  help: A filter for tests.runner, in place of the suites or files that passgate finds for the Pass.
 
 output.files:
   type: list

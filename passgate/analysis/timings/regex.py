@@ -12,11 +12,12 @@ from pathlib import Path
 from sys import intern
 from typing import NamedTuple
 
+from passgate.analysis.patterns import compile_setting
 from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _text
 from passgate.analysis.timings.model import Ending, Execution, Problem, StepTimer, Timings
-from passgate.errors import InputError, near_miss
-from passgate.language import joined, listed, t
+from passgate.errors import InputError
+from passgate.language import listed, t
 
 UNITS = ("ns", "us", "ms", "s", "min")
 _MICROSECONDS = {  # not a message
@@ -47,8 +48,12 @@ def patterns(pattern: str | None, unit: str | None = None, ops_pattern: str | No
     if not pattern:
         example = r"'(?P<name>\S+) took (?P<time>\S+) (?P<unit>\w+)'"
         raise InputError(t("The regex reader needs timings.pattern (--pattern), such as {}.", example))
-    timing = _compile("timings.pattern (--pattern)", pattern, ("name", "time"), ("unit", "function", "ops"))
-    ops = _compile("timings.ops_pattern (--ops-pattern)", ops_pattern, ("ops",), ("function",)) if ops_pattern else None
+    timing = compile_setting("timings.pattern (--pattern)", pattern, ("name", "time"), ("unit", "function", "ops"))
+    ops = (
+        compile_setting("timings.ops_pattern (--ops-pattern)", ops_pattern, ("ops",), ("function",))
+        if ops_pattern
+        else None
+    )
     if unit and unit.casefold() not in _MICROSECONDS:
         raise InputError(t("timings.unit (--unit) is '{}'. Give one of {}.", unit, listed(UNITS)))
     if not unit and "unit" not in timing.groupindex:
@@ -58,21 +63,6 @@ def patterns(pattern: str | None, unit: str | None = None, ops_pattern: str | No
         cause = t("timings.ops_pattern (--ops-pattern) names a function, and timings.pattern does not.")
         raise InputError(t("{} Give (?P<function>...) in both, or leave it out of the first.", cause))
     return Patterns(timing, unit, ops)
-
-
-def _compile(setting: str, text: str, required: Sequence[str], optional: Sequence[str]) -> re.Pattern[str]:
-    try:
-        compiled = re.compile(text.rstrip("\n"))  # a YAML block ends in a newline, which no line holds
-    except (re.error, OverflowError, RecursionError) as error:
-        way_on = t("Use Python's syntax, where a group is (?P<name>...).")
-        raise InputError(t("{} is not a regular expression: {}. {}", setting, error, way_on)) from error
-    known = [*required, *optional]
-    if strange := next((group for group in compiled.groupindex if group not in known), None):
-        cause = t("{} has a group '{}', which means nothing.", setting, strange) + near_miss(strange, known)
-        raise InputError(t("{} Known: {}", cause, listed(known)))
-    if missing := [f"(?P<{group}>...)" for group in required if group not in compiled.groupindex]:
-        raise InputError(t("{} lacks a named group. Add {}.", setting, joined(missing, " and ", " 和 ")))
-    return compiled
 
 
 class _Row(NamedTuple):

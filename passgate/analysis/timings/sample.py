@@ -86,7 +86,9 @@ def average(samples: Sequence[Sample]) -> Average:
     import pandas
 
     runs = pandas.DataFrame(samples)
-    typical = runs.filter(regex="_us$").dropna(axis="columns").clip(lower=1).apply(geometric_mean).astype(float).to_dict()
+    typical = (
+        runs.filter(regex="_us$").dropna(axis="columns").clip(lower=1).apply(geometric_mean).astype(float).to_dict()
+    )
     return Average(
         runs=len(samples),
         count=samples[0].count,

@@ -22,6 +22,8 @@ class Report(Tally):
     disabled_in_ctest: set[str] = field(default_factory=set)
     commands: set[str] = field(default_factory=set)
     """CTest's own names for its tests."""
+    names: set[str] = field(default_factory=set)
+    """Of the other tests, without their class or suite."""
     started: dict[str, bool] = field(default_factory=dict)
     """Whether a test started, where gtest's time stamps tell."""
     unstarted: set[str] = field(default_factory=set)
@@ -83,6 +85,7 @@ def _read_case(report: Report, case: Element, suite: str) -> None:
     if name and owner == name:
         _read_ctest_case(report, case, name.partition("  # ")[0], outcome)
     elif name:
+        report.names.add(name)
         report.record(f"{owner or suite}.{name}".lstrip("."), outcome)
         if any(error.get("message") == "collection failure" for error in case.iter("error")):
             way_on = t(IGNORE_WAY_ON)

@@ -11,6 +11,9 @@ _CTEST_RESULT = re.compile(r" *(?:\d+/(\d{1,9}) +)?Test +#(\d+): (.+?) \.*(?:\*\
 _CTEST_BORDER = re.compile(r"Test project |\d+% tests passed")
 _PYTEST_STOP = re.compile(r"!+ ((?:stopping after \d|[\w.]*(?:Interrupted|Exit): |KeyboardInterrupt).*?) !+$")
 _PYTEST_PROGRESS = re.compile(r"\[ *(\d+)%\]")
+_LIT_STOP = re.compile(r"warning: (reached .*), skipping remaining tests")
+_CARGO_STOP = re.compile(r"error: test failed, to rerun pass ")
+_CARGO_WENT_ON = re.compile(r"error: \d+ targets? failed:")
 _PYPTO_HEADING = re.compile(r"\| *Total *\| *Success *\| *Failed *\| *Terminate *\| *Remaining *\|")
 _PYPTO_ROW = re.compile(r"\| *(\d{1,9}) *\| *-?\d+ *\| *\d+ *\| *(\d{1,9}) *\| *(\d{1,9}) *\|")
 _PYPTO_IN_WORDS = re.compile(
@@ -36,6 +39,7 @@ class Runners:
     _ctest_ended: set[str] = field(default_factory=set)
     _not_run: list[str] = field(default_factory=list)
     _pytest_done: bool = False
+    _cargo_stopped: bool = False
 
     def feed(self, text: str) -> None:
         if _PYPTO_HEADING.search(text):
@@ -57,8 +61,20 @@ class Runners:
             self._pytest_done = progress[1] == "100"
         elif "test session starts" in text:
             self._pytest_done = False
+        elif stop := _LIT_STOP.search(text):
+            way_on = t("Take --max-failures and --max-time out of tests.command.")
+            self.problems.append(
+                t("some tests never started, because lit stopped early ({:.200}). {}", stop[1], way_on)
+            )
+        elif (stop := _CARGO_STOP.match(text)) or _CARGO_WENT_ON.match(text):
+            self._cargo_stopped = bool(stop)
 
     def close(self) -> None:
+        if self._cargo_stopped:
+            self._cargo_stopped = False
+            self.problems.append(
+                t("cargo starts no test program after one fails. Add --no-fail-fast to tests.command.")
+            )
         if (left := self._ctest_total - len(self._ctest_ended)) > 0:
             cause = t("{} of CTest's {} tests never started, because it stopped early.", left, self._ctest_total)
             way_on = t("Take --stop-on-failure or --stop-time out of tests.command, or out of its test preset.")
@@ -88,4 +104,6 @@ def ctest_result(text: str) -> tuple[str, str, bool] | None:
 
 def may_tell(line: str) -> bool:
     """A quick first look, since most of a build's output is of no interest."""
-    return "|" in line or "Test " in line or "! " in line or " test" in line or "Remaining" in line or "%]" in line[-9:]
+    if "|" in line or "Test " in line or "! " in line or " test" in line:
+        return True
+    return "Remaining" in line or "%]" in line[-9:] or " failed:" in line
