@@ -27,9 +27,6 @@ steps:
         message: "{{ facts.problems | join(' ') }}"
         why: Only a complete log of this very build says how long the Pass takes.
         fix: fix that, then `passgate run`
-      - that: facts.goal.target_us is number
-        message: The log gives no op count, so the Pass has no target.
-        fix: passgate run --set goal.gain=50%, or --set goal.time=2s
       - that: not facts.nothing_to_compare or params.output.unchecked
         message: "{{ facts.nothing_to_compare }}"
         why: Unit tests alone let a faster, wrong Pass through.
@@ -426,7 +423,9 @@ steps:
         steps.target.met if not steps.target.skipped and steps.target.met is not none
         else (steps.measure if steps.remeasure.skipped else steps.remeasure).goal.met
         and not (params.scale.gate and steps.growth.objection)
-      met: "{{ steps.target.result if not steps.target.skipped and steps.target.target else '' }}"
+      met: >-
+        {% if 'first_gain' in steps.baseline.goal %}No target was set, so the first proven gain ends the run.
+        {% elif not steps.target.skipped and steps.target.target %}{{ steps.target.result }}{% endif %}
       at_most: "{{ params.rounds }}"
 
   - id: build-final

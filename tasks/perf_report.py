@@ -53,7 +53,7 @@ FACTS = cautions.FACTS | {
     "pass": PASS,
     "hidden_miss": Fact("text", "The functions that miss their target while the mean meets it; else empty."),
     "at_resolution": Fact("bool", "Whether the final source is too quick for the log to show."),
-    "target_met": Fact("bool", "Whether the final source meets the target."),
+    "target_met": Fact("bool", "Whether the final source meets the target; none without one.", nullable=True),
     "target_basis": Fact("text", "What that rests on.", values=["workload", "real run", "measured size only"]),
     "target_result": Fact("text", "The run at the target size, or why there is none, in a sentence; else empty."),
     "target_us": Fact("float", "The time allowed for one execution.", nullable=True),

@@ -53,10 +53,10 @@ class Target:
     """Smaller sizes may take less, in proportion."""
 
 
-def trend(name: str, stages: Sequence[Stage], target_us: float) -> str:
+def trend(name: str, stages: Sequence[Stage], target_us: float | None) -> str:
     """A line through the means, a dot for each run, and the target."""
     out = io.StringIO()
-    times = [target_us, *(us for stage in stages for us in stage.runs_us)]
+    times = [*filter(None, [target_us]), *(us for stage in stages for us in stage.runs_us)]
     with canvas(out, 3.4, t("{}: mean time of an execution (a dot for each run)", name)) as axes:
         axes.plot([stage.mean_us for stage in stages], color=BLUE, marker="_", markersize=34, linewidth=1.2)
         for x, stage in enumerate(stages):
@@ -64,9 +64,10 @@ def trend(name: str, stages: Sequence[Stage], target_us: float) -> str:
             axes.scatter(x + spread, stage.runs_us, s=14, color=GREY, alpha=0.7, linewidths=0, zorder=3)
             top = (x, max(stage.runs_us))
             axes.annotate(duration(stage.mean_us), top, (0, 7), textcoords=_OFFSET, color=BLUE, weight="bold")
-        axes.axhline(target_us, color=RED, linestyle="--", linewidth=1)
-        label = t("Target {}", duration(target_us))
-        axes.annotate(label, (0, target_us), (5, 4), (_ACROSS, "data"), _OFFSET, color=RED)
+        if target_us:
+            axes.axhline(target_us, color=RED, linestyle="--", linewidth=1)
+            label = t("Target {}", duration(target_us))
+            axes.annotate(label, (0, target_us), (5, 4), (_ACROSS, "data"), _OFFSET, color=RED)
         if min(times) > 0 and max(times) > _LOG_SCALE_FROM * min(times):
             axes.set(yscale="log", ylim=(min(times) / 1.8, max(times) * 2.2), ylabel=t("log scale"))
             axes.yaxis.set_minor_locator(NullLocator())

@@ -23,6 +23,7 @@ from passgate.reports._reading import Reading, Row, read
 
 HEADINGS = phrase("Basics | Overview | Optimisations | Summary of figures | Lessons | Appendix")
 VERDICTS = {True: phrase("Target met"), False: phrase("Target missed")}
+_WITHOUT_TARGET = {True: phrase("Gain proven, with no target set"), False: phrase("No gain proven")}
 
 Runs = Sequence[Mapping[str, float]]
 """Each has pass_us, count, min_us, max_us, others_us, wall_us, cpu_us and peak_bytes."""
@@ -141,7 +142,7 @@ def _target(evidence: Evidence) -> tuple[list[float], bool]:
     goal, headline = evidence.goal, evidence.headline
     if goal["kind"] == "gain":
         proven = _gains(headline)[1] if headline else 0.0
-        return [goal["gain"], proven], proven >= goal["gain"]
+        return [goal["gain"], proven], proven > 0 and proven >= goal["gain"]
     share = goal["ops"] / goal["at_ops"] if goal["kind"] == "ops" else 1 / evidence.baseline[0]["count"]
     target, reached = share * goal["seconds"] * 1e6, _mean(headline.candidate if headline else evidence.baseline)
     return [target, reached], reached <= target
@@ -194,9 +195,15 @@ def _figures(page: Reading, evidence: Evidence) -> Iterator[str]:
                     yield t("{}: {}, where the runs give {:.4g}", name, figure.text, truth)
 
 
+def verdicts(goal: Mapping[str, Any]) -> dict[bool, str]:
+    """The words for meeting this goal, and for missing it."""
+    return {met: t(words) for met, words in (_WITHOUT_TARGET if goal.get("first_gain") else VERDICTS).items()}
+
+
 def _verdict(page: Reading, evidence: Evidence) -> Iterator[str]:
     measured, real = _target(evidence)[1] and not evidence.goal.get("missed_before"), evidence.at_target
-    right = {"headline": t(VERDICTS[real[0] <= real[1] if real else measured]), "target": t(VERDICTS[measured])}
+    words = verdicts(evidence.goal)
+    right = {"headline": words[real[0] <= real[1] if real else measured], "target": words[measured]}
     for name, rows in page.blocks:
         if name in right and not all(row.label.startswith(right[name]) for row in rows):
             yield t("{}: the runs give '{}'", name, right[name])

@@ -89,7 +89,9 @@ class PerfReport(Report):
         target_us = before_us * (1 - goal["gain"]) if goal["kind"] == "gain" else goal["target_us"]
         fruitless = ending and ending.round not in [each.round for each in self.accepted]
         links = {
-            "trend": self.draw("trend.svg", charts.trend(name, self.stages, target_us)),
+            "trend": self.draw(
+                "trend.svg", charts.trend(name, self.stages, None if "first_gain" in goal else target_us)
+            ),
             "passes": self.attach(baseline, "passes.csv"),
             "overall": self.attach(self.overall, "pairs.csv", "overall-pairs.csv"),
             "probe": fruitless and self.attach(self.done("probe"), PATCH, "probe.diff"),
@@ -105,7 +107,7 @@ class PerfReport(Report):
             "goal": goal,
             "measured": self.measured,
             "headings": t(checklist.HEADINGS).split(" | "),
-            "verdicts": {met: t(words) for met, words in checklist.VERDICTS.items()},
+            "verdicts": checklist.verdicts(goal),
             "contributions": ratios and contributions.split(before_us, self.measured["after"]["mean_us"], ratios),
             "grown": [
                 row | {"label": label} for label, each in grown for row in each.facts["passes"] if row["name"] == name
@@ -142,10 +144,10 @@ class PerfReport(Report):
             "pass": timed["pass"],
             "hidden_miss": _passes.hidden_miss((row for row in rows if row["name"] == timed["pass"]), self.goal),
             "at_resolution": measured.get("at_resolution", False),
-            "target_us": self.goal["target_us"],
+            "target_us": None if "first_gain" in self.goal else self.goal["target_us"],
             "before_us": self.stages[0].mean_us,
             "after_us": measured.get("after", {}).get("mean_us"),
-            "target_met": self.met,
+            "target_met": None if "first_gain" in self.goal else self.met,
             "target_basis": self.basis,
             "target_result": self.at_target.get("result", ""),
             "scale_verdict": growth.get("verdict"),
@@ -212,7 +214,9 @@ class PerfReport(Report):
             gain = t("a gain of {}", gain) if facts["verdict"] == "faster" else t("an unproven gain of {}", gain)
             result = t("{0} went from {1} to {2}, {3}", name, before, duration(facts["after_us"]), gain)
         target = t("the target is met") if self.met else t("the target is missed")
-        if self.basis == "real run":
+        if "first_gain" in self.goal:
+            target = t("no target was set")
+        elif self.basis == "real run":
             remark = facts["target_result"]
         elif remark := facts["scale_warning"]:
             target = t("{} at this size", target)

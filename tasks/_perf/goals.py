@@ -1,4 +1,4 @@
-"""What the Pass must achieve: a time in proportion to its ops, an absolute time, or a gain."""
+"""What the Pass must achieve: a time in proportion to its ops, an absolute time, a gain, or else any proven gain."""
 
 from __future__ import annotations
 
@@ -25,6 +25,9 @@ def set_goal(context: Context, baseline: Average, ops: float | None) -> dict[str
         goal = {"kind": "time", "seconds": seconds, "target_us": seconds * 1e6 / max(1, baseline.count)}
     elif gain := context.params["goal.gain"]:
         goal = {"kind": "gain", "gain": gain, "target_us": baseline.mean_us * (1 - gain)}
+    elif ops is None and context.history.flow.edit:
+        gain = context.params["measure.min_gain"]
+        goal = {"kind": "gain", "gain": gain, "target_us": baseline.mean_us * (1 - gain), "first_gain": True}
     else:
         rule = per_op(context)
         target = None if ops is None else rule.target_us(ops)
@@ -50,12 +53,12 @@ def beyond_measured(params: Settings, timings: Mapping[str, Any], growth: Mappin
 def judge_goal(goal: dict[str, Any], mean_us: float, proven_gain: float) -> dict[str, Any]:
     """A gain is met by its proven lower bound, since a time from another day cannot be compared with today's."""
     if goal["kind"] == "gain":
-        return goal | {"met": proven_gain >= goal["gain"]}
+        return goal | {"met": proven_gain > 0 and proven_gain >= goal["gain"]}
     return goal | {"met": None if goal["target_us"] is None else mean_us <= goal["target_us"]}
 
 
 def describe(goal: dict[str, Any]) -> str:
-    if goal["met"] is None:
+    if goal["met"] is None or goal.get("first_gain"):
         return t("has no target")
     target = t("a gain of {:.4g}%", 100 * goal["gain"]) if goal["kind"] == "gain" else duration(goal["target_us"])
     if goal["met"] and "size" in goal:

@@ -16,6 +16,7 @@ GOAL = Fact(
     fields={
         "kind": Fact("text", "How the goal was given.", values=["ops", "time", "gain"]),
         "met": Fact("bool", "Whether it is met; none without a target.", nullable=True),
+        "first_gain": Fact("bool", "Present with no op count and no goal. The first proven gain then ends the run."),
         "missed_before": Fact("bool", "Present if only a further measurement of the same source would meet it."),
         "target_us": Fact("float", "The time allowed for one execution; none without an op count.", nullable=True),
         "seconds": Fact("float", "The time that the goal names."),
