@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 from pathlib import Path
 
+from passgate.analysis import python_lines
 from passgate.analysis.binaries import tracer
 from passgate.analysis.binaries.elf import is_loadable
 from passgate.analysis.binaries.line_tables import Found, find_lines
@@ -33,16 +34,22 @@ class Reach:
     """What of the edit cannot be watched, and why. Each is a sentence or two."""
     sites: tracer.Sites = field(default_factory=dict)
     _tracer: Path | None = None
+    scripts: tuple[python_lines.Script, ...] = ()
 
     @classmethod
     def of(cls, context: Context, debug_build: StepRun, base_tree: str) -> Reach:
         """The edit is what lies between that snapshot and the step's source."""
         assert debug_build.dir
         edits = _edits(context, base_tree)
-        if not edits:
-            return cls()
+        scripts = tuple(_take_scripts(context, edits, debug_build.dir / INSTALL))
+        native = cls._of_native_code(context, debug_build.dir, edits) if edits else cls()
+        in_scripts = {line for script in scripts for line in script.statements}
+        return replace(native, lines=native.lines | in_scripts, scripts=scripts)
+
+    @classmethod
+    def _of_native_code(cls, context: Context, debug_build: Path, edits: Mapping[str, Edited]) -> Reach:
         wanted = {name: edit.all for name, edit in edits.items()}
-        found, unreadable = _find(context, binaries_in(debug_build.dir / INSTALL), wanted)
+        found, unreadable = _find(context, binaries_in(debug_build / INSTALL), wanted)
         with_code = {line for one in found.values() for lines in one.places.values() for line in lines}
         lines = frozenset(line for name, edit in edits.items() for line in _to_reach(name, edit, with_code))
         unchecked = _unchecked(context, edits, found.values(), unreadable)
@@ -53,9 +60,12 @@ class Reach:
         except ToolError as error:
             return cls(unchecked=[*unchecked, str(error)])
 
-    def watching(self, folder: Path) -> AbstractContextManager[tracer.Watch]:
+    @contextmanager
+    def watching(self, folder: Path) -> Iterator[tracer.Watch]:
         """Run `[*watch.under, *argv]` within this. `watch.hit` has the lines reached, during and after it."""
-        return tracer.watching(self._tracer, self.sites, folder)
+        with tracer.watching(self._tracer, self.sites, folder) as watch:
+            python_lines.add_to(watch, self.scripts, self.lines)
+            yield watch
 
     def only(self, lines: Collection[str]) -> Reach:
         """The same for fewer lines."""
@@ -71,7 +81,7 @@ class Reach:
         wanted: dict[str, set[int]] = {}
         for name, number in map(place_of, self.lines):
             wanted.setdefault(name, set()).add(number)
-        return replace(self, sites=_sites(_find(context, binaries, wanted)[0], self.lines))
+        return replace(self, sites=_sites(_find(context, binaries, wanted)[0], self.lines)) if self._tracer else self
 
 
 def place_of(line: str) -> tuple[str, int]:
@@ -102,6 +112,18 @@ def _edits(context: Context, base_tree: str) -> dict[str, Edited]:
         if path.suffix.lower() in CODE or (not path.suffix and os.access(path, os.X_OK)):
             texts[name] = then_and_now(context, base_tree, name)
     return edited_lines(texts)
+
+
+def _take_scripts(context: Context, edits: dict[str, Edited], install: Path) -> Iterator[python_lines.Script]:
+    """Take the Python files that the build has installed as they are out of `edits`. They need no line table."""
+    digest = context.repository.digests.file
+    names = {Path(name).name for name in edits if name.endswith(".py")}
+    installed = {digest(Path(path)) for _, path in walk(str(install)) if Path(path).name in names} if names else set()
+    for name in [name for name in edits if name.endswith(".py") and digest(context.cwd / name) in installed]:
+        with suppress(SyntaxError, ValueError):  # it is for a later Python than this one
+            script = python_lines.read_script(context.cwd / name, name, edits[name])
+            del edits[name]
+            yield script
 
 
 def _find(context: Context, binaries: Iterable[Path], wanted: _Lines) -> tuple[dict[Path, Found], list[str]]:

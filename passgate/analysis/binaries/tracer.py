@@ -31,19 +31,20 @@ class Watch:
     def __init__(self, under: list[str], hits: Path, names: list[Collection[str]]) -> None:
         self.under = under
         """The words to put before a command."""
-        self._hits, self._names, self._read = hits, names, 0
+        self.hits, self.names, self._read = hits, names, 0
+        """Each line of the file `hits` is the number of an item of `names`."""
         self._hit: set[str] = set()
 
     @property
     def hit(self) -> set[str]:
         """What has been reached so far."""
-        if self._hits.exists():
-            with self._hits.open("rb") as file:
+        if self.hits.exists():
+            with self.hits.open("rb") as file:
                 file.seek(self._read)
                 text = file.read()
             text = text[: text.rfind(b"\n") + 1]
             self._read += len(text)
-            self._hit.update(name for word in text.split() if word.isdigit() for name in self._names[int(word)])
+            self._hit.update(name for word in text.split() if word.isdigit() for name in self.names[int(word)])
         return set(self._hit)
 
     def has_hit(self, names: Collection[str]) -> bool:
