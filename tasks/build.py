@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import shutil
 from collections.abc import Iterator
@@ -13,9 +12,8 @@ from passgate._util.durations import clock
 from passgate.analysis.binaries.elf import is_loadable
 from passgate.analysis.binaries.optimisation import optimisation
 from passgate.errors import ToolError
-from passgate.language import joined, listed, sentences, t
+from passgate.language import joined, sentences, t
 from passgate.task import (
-    LOG,
     Context,
     Fact,
     Param,
@@ -28,7 +26,8 @@ from passgate.task import (
     some,
 )
 
-from ._perf.building import NO_VALUES, build_folder, earlier_times, toolchain
+from ._perf.build_trial import try_build
+from ._perf.building import NO_VALUES, build_and_install, build_folder, earlier_times, toolchain
 from ._perf.compiler_cache import Cache, find_cache
 
 ARGUMENTS = {"type": Param(choices=["Release", "Debug"], required=True)}
@@ -38,10 +37,13 @@ FACTS = {
     "binaries": Fact.of(dict[str, str], "The digest of each installed program and library, by path."),
     "optimised": Fact("bool", "Whether it was compiled with optimisation; none if nothing tells.", nullable=True),
     "not_optimised_because": Fact("text", "What shows that it is not optimised."),
+    "same_as_release": Fact("bool", "Whether this Debug build holds just what the source's Release build does."),
     "key": Fact("text", "The digest of all that decides what the build holds."),
     "reused_from": Fact("text", "The earlier build that was taken in place of a new one.", nullable=True),
 }
 INSTALL = "install"
+trial = try_build
+
 _LONG_SECONDS = 60
 
 
@@ -49,7 +51,9 @@ def check(setup: Setup) -> Iterator[SetupCheck]:
     yield from map(setup.program, setup.params["tools"])
     for key in ("build.command", "build.install"):
         yield from setup.command(key, *NO_VALUES)
-    yield _check_cache(setup)
+    yield from setup.templates("tests.env", *NO_VALUES, "env")
+    if setup.params["build.debug"] and "cargo" not in setup.params["tools"]:  # ccache serves neither Python nor Rust
+        yield _check_cache(setup)
 
 
 def _check_cache(setup: Setup) -> SetupCheck:
@@ -71,29 +75,30 @@ def _check_cache(setup: Setup) -> SetupCheck:
 
 
 def run(context: Context) -> dict[str, Any]:
+    wanted = context.args["type"]
+    facts = _built(context, wanted if context.params["build.debug"] else "Release")
+    is_release = wanted == "Debug" and any(
+        (each.source, each.facts.get("type"), each.facts.get("digest")) == (context.tree, "Release", facts["digest"])
+        for each in context.history.receipts
+    )
+    return facts | {"type": wanted, "same_as_release": is_release}
+
+
+def _built(context: Context, build_type: str) -> dict[str, Any]:
     install = context.out / INSTALL
     context.bulk.append(INSTALL)
-    key = _key(context)
+    key = _key(context, build_type)
     for owner, receipt in context.all_receipts() if context.step_run.source else ():
         # A build that was refused may be put right from outside the source, so it is made again.
-        wrong = context.args["type"] == "Release" and receipt.facts.get("optimised") is False
+        wrong = build_type == "Release" and receipt.facts.get("optimised") is False
         if receipt.facts.get("key") == key and not wrong and owner.is_intact(receipt, with_bulk=True):
             shutil.copytree(owner.folder / str(receipt.dir) / INSTALL, install, symlinks=True)
             context.summary = t("the same source was built in {}/{}, so that build is taken", owner.id, receipt.dir)
             return receipt.facts | {"reused_from": f"{owner.id}/{receipt.dir}"}
 
     install.mkdir()
-    with build_folder(context, context.args["type"]) as variables:
-        variables["install_dir"] = install
-        before = _products(context)
-        command = context.params["build.command"]
-        # With no build type, CMake gives neither -O nor -g, and only its list of commands shows that.
-        env = {"CMAKE_EXPORT_COMPILE_COMMANDS": "ON", **context.variables(command, **variables)}
-        if not (outcome := context.execute(context.argv(command, **variables), env=env)).ok:
-            raise context.failure(t("The build"), outcome)
-        variables["product"] = _new_product(context, before)
-        if command := context.params["build.install"]:
-            context.shell(command, t("The installation"), **variables)
+    with build_folder(context, build_type) as variables:
+        build_and_install(context, variables | {"install_dir": install})
         return _describe(context, variables["build_dir"]) | {"key": key, "reused_from": None}
 
 
@@ -102,36 +107,17 @@ def stands(facts: dict[str, Any]) -> bool:
     return False
 
 
-def _key(context: Context) -> str:
+def _key(context: Context, build_type: str) -> str:
     """All that decides what a build holds, as far as passgate can see it."""
     commands = [context.params[key] or [] for key in ("build.command", "build.install")]
     for command in filter(None, commands):  # expanded only to note the settings that they read
         context.argv(command, **NO_VALUES)
         context.variables(command, **NO_VALUES)
     wanted = [context.params[key] for key in ("build.product", "build.binaries")]
+    for key in ("build.where", "build.add_flags"):
+        context.params[key]  # likewise
     read = context.params.read, context.inputs
-    return digest_of([context.step_run.source, context.args["type"], wanted, *read, toolchain(context)])
-
-
-def _products(context: Context) -> dict[Path, int]:
-    pattern = context.params["build.product"]
-    # pathlib's glob raises on an absolute pattern, on "." and on "a**".
-    names = glob.glob(pattern or "", root_dir=context.cwd, recursive=True, include_hidden=True)  # noqa: PTH207
-    return {path: path.stat().st_ctime_ns for name in names if (path := context.cwd / name).exists()}
-
-
-def _new_product(context: Context, before: dict[Path, int]) -> Path | str:
-    pattern = context.params["build.product"]
-    if not pattern:
-        return ""
-    now = _products(context)
-    new = [path for path, written in now.items() if before.get(path) != written]
-    if len(new) > 1:
-        raise ToolError(t("Several new files match {}: {}. Narrow build.product.", pattern, listed(new)))
-    if not new:
-        old = t(" {} was left by an older build.", listed(path.name for path in now)) if now else ""
-        raise ToolError(t("The build exited 0, but wrote no {}.{} See {}", pattern, old, context.out / LOG))
-    return new[0]
+    return digest_of([context.step_run.source, build_type, wanted, *read, toolchain(context)])
 
 
 def _binaries(globs: list[str], install: Path, files: dict[str, str]) -> dict[str, str]:
@@ -153,7 +139,6 @@ def _describe(context: Context, build_dir: Path) -> dict[str, Any]:
     content = {name: digest for name, digest in files.items() if ".dist-info/" not in name and not is_litter(name)}
     context.summary = t("{:# file|# files} installed", len(files))
     return {
-        "type": context.args["type"],
         "digest": digest_of(content),
         "binaries": binaries,
         "optimised": optimised,

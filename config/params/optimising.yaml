@@ -26,7 +26,25 @@ build.product:
 build.install:
   type: command
   locked: true
-  help: Installs that build into $PASSGATE_INSTALL_DIR. Leave it out if build.command does so.
+  help: Installs that build into $PASSGATE_INSTALL_DIR. Leave it out if build.command does so, or builds in a copy.
+build.where:
+  choices: [source, copy, fresh-copy]
+  default: source
+  locked: true
+  help: Where builds and tests run. A copy of the source is $PASSGATE_BUILD_DIR itself, and a fresh one is made each time.
+build.add_flags:
+  type: bool
+  locked: true
+  help: For a build that ignores $PASSGATE_BUILD_TYPE, have the C and C++ compilers on PATH add that type's flags.
+build.debug:
+  type: bool
+  default: true
+  locked: true
+  help: Whether the project has a Debug build. If not, the Release build serves for both.
+build.trial:
+  type: duration
+  incidental: true
+  help: How long `doctor` lets a trial of the build run. If that finishes, the workload is tried too.
 build.binaries:
   type: list
   default: ["**"]
@@ -54,6 +72,14 @@ tests.exit_code:
   type: bool
   locked: true
   help: Where the output names no tests, count tests.command as one test, which passes if it exits with 0.
+tests.build_first:
+  type: bool
+  locked: true
+  help: Before tests.command, build and install into a $PASSGATE_INSTALL_DIR of the tests' own.
+tests.env:
+  type: map
+  locked: true
+  help: Variables for the tests, templated. An empty one is removed.
 tests.files:
   type: list
   default: [test/, tests/, unittests/]

@@ -9,6 +9,7 @@ build:
     cmake -S . -B "$PASSGATE_BUILD_DIR" -DCMAKE_BUILD_TYPE="$PASSGATE_BUILD_TYPE"
     cmake --build "$PASSGATE_BUILD_DIR" --parallel "$PASSGATE_JOBS"
   install: cmake --install "$PASSGATE_BUILD_DIR" --prefix "$PASSGATE_INSTALL_DIR"
+  trial: 30s
 
 tests:
   # gtest programs read $GTEST_FILTER, which passgate sets. --verbose lets their own text through, to be counted.

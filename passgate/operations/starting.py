@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from passgate._util.columns import table
 from passgate.engine.context import Progress
 from passgate.engine.flow.loader import built_in_flows, find_flow, load_flow
-from passgate.engine.flow.preflight import SetupCheck, preflight
+from passgate.engine.flow.preflight import SetupCheck, preflight, trials
 from passgate.engine.flow.settings import parse_overrides, resolve
 from passgate.engine.gates.rules import show
 from passgate.engine.source.workspace import Workspace
@@ -52,7 +52,9 @@ def flows(name: str | None = None) -> Answer:
 def doctor(workspace: Workspace, name: str, settings: Sequence[str] = ()) -> Checkup:
     flow = load_flow(find_flow(name))
     overrides = parse_overrides(settings, flow, workspace.root)
-    findings = preflight(workspace, flow, resolve(workspace.root, flow, overrides))
+    findings = preflight(workspace, flow, chosen := resolve(workspace.root, flow, overrides))
+    if all(each.level != "error" for each in findings):
+        findings += trials(workspace, flow, chosen)
     levels, rows = {each.level for each in findings}, table([(translated(f.level), f.message) for f in findings])
     if "error" in levels:
         text = lines(rows, t("'{}' cannot start yet.", flow.name))

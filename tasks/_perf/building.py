@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import shutil
 import time
@@ -12,10 +13,13 @@ from typing import Any
 
 from passgate._util.durations import clock
 from passgate._util.files import locked
-from passgate.language import t
-from passgate.task import Context, Repository, digest_of, load_cache, save_cache, walk
+from passgate.errors import ToolError
+from passgate.language import listed, t
+from passgate.task import LOG, Context, Repository, as_variable, digest_of, load_cache, save_cache, walk
 
+from . import source_copies
 from .compiler_cache import caching
+from .compiler_flags import with_flags
 
 NO_VALUES: dict[str, Any] = dict.fromkeys(("build_type", "build_dir", "install_dir", "jobs", "product"), "")
 """The names that a build's commands may use."""
@@ -33,7 +37,12 @@ def toolchain(context: Context) -> list[Any]:
         [context.env.get(name) for name in _TOOLCHAIN_VARIABLES],
         [context.repository.digests.file(tool) for tool in tools if tool],
         *((name, value) for name, value in context.needed_env.items() if value and name not in _TOOLCHAIN_VARIABLES),
+        *((name, context.repository.digests.file(path)) for name, path in _ignored_inputs(context).items()),
     ]
+
+
+def _ignored_inputs(context: Context) -> dict[str, Path]:
+    return source_copies.ignored_inputs(context.repository) if context.params["build.where"] == "copy" else {}
 
 
 def earlier_times(repository: Repository, task: str, build_type: str) -> Iterator[float]:
@@ -46,7 +55,7 @@ def earlier_times(repository: Repository, task: str, build_type: str) -> Iterato
 
 
 @contextmanager
-def build_folder(context: Context, build_type: str) -> Iterator[dict[str, Any]]:
+def build_folder(context: Context, build_type: str, *, for_tests: bool = False) -> Iterator[dict[str, Any]]:
     """Hold the folder of this build type, and give the variables that tell a command about it.
 
     The block must raise if its build has not succeeded.
@@ -55,7 +64,9 @@ def build_folder(context: Context, build_type: str) -> Iterator[dict[str, Any]]:
     # A build system ties its folder to one source folder, so a copy of an earlier source gets its own. It lies
     # at the same place in the copy, since the compiler cache knows a source file by its path from there.
     work = context.cwd / repository.work.relative_to(repository.root)
-    folder, record = work / build_type.lower(), work / f"{build_type.lower()}.state"
+    # What a build makes in a copy may become the installation, so the tests must make nothing there.
+    name = build_type.lower() + "-tests" * (for_tests and context.params["build.where"] == "copy")
+    folder, record = work / name, work / f"{name}.state"
 
     def wait(holder: str) -> None:
         context.progress.say(t("Waiting for the build folders, which {} is using.", holder))
@@ -69,10 +80,79 @@ def build_folder(context: Context, build_type: str) -> Iterator[dict[str, Any]]:
         save_cache(record, state)
         try:
             jobs = context.params["jobs"] or len(os.sched_getaffinity(0))
-            yield {"build_type": build_type, "build_dir": folder, "jobs": jobs}
+            variables = {"build_type": build_type, "build_dir": folder, "jobs": jobs}
+            with _set_up(context, variables):
+                if for_tests:
+                    _prepare_tests(context, variables)
+                yield variables
             state |= {"sources": [], "began": None}
         finally:
             save_cache(record, state | {"sources": list({*state["sources"], context.tree, context.snapshot()})})
+
+
+@contextmanager
+def _set_up(context: Context, variables: dict[str, Any]) -> Iterator[None]:
+    """Commands in this block run where `build.where` says, and with the compilers that `build.add_flags` asks for."""
+    folder, source, env = variables["build_dir"], context.cwd, context.env
+    try:
+        if context.params["build.add_flags"]:
+            context.env = {**env, "PATH": with_flags(variables["build_type"], folder, source, env)}
+        if context.params["build.where"] != "source":
+            files = _ignored_inputs(context) | {name: source / name for name in context.repository.files(context.tree)}
+            source_copies.update(folder, files, context.repository.digests.file)
+            context.cwd, context.env = folder, {**context.env, **source_copies.outside_git(folder)}
+            if python := source_copies.python_from(context.repository.root, context.params["python"]):
+                variables["python"] = python
+                context.env = {**context.env, "PATH": f"{context.env.get('PATH', os.defpath)}:{python.parent}"}
+        yield
+    finally:
+        context.cwd, context.env = source, env
+
+
+def _prepare_tests(context: Context, variables: dict[str, Any]) -> None:
+    if context.params["tests.build_first"]:
+        variables["install_dir"] = install = variables["build_dir"].with_suffix(".install")
+        shutil.rmtree(install, ignore_errors=True)
+        install.mkdir()
+        build_and_install(context, variables)
+    chosen = context.expand(context.params["tests.env"], **NO_VALUES | variables, env=dict(context.env))
+    kept = {name: value for name, value in context.env.items() if name not in chosen}
+    context.env = kept | {name: text for name, value in chosen.items() if (text := as_variable(value))}
+
+
+def build_and_install(context: Context, variables: dict[str, Any]) -> None:
+    """`variables` are those of `build_folder`, and `install_dir`."""
+    before, command, install = _products(context), context.params["build.command"], variables["install_dir"]
+    # With no build type, CMake gives neither -O nor -g, and only its list of commands shows that.
+    env = {"CMAKE_EXPORT_COMPILE_COMMANDS": "ON", **context.variables(command, **variables)}
+    if not (outcome := context.execute(context.argv(command, **variables), env=env)).ok:
+        raise context.failure(t("The build"), outcome)
+    product = _new_product(context, before)
+    if command := context.params["build.install"]:
+        context.shell(command, t("The installation"), **variables, product=product)
+    elif context.params["build.where"] != "source" and not any(install.iterdir()):
+        source_copies.install_what_was_made(variables["build_dir"], install)
+
+
+def _products(context: Context) -> dict[Path, int]:
+    pattern = context.params["build.product"]
+    # pathlib's glob raises on an absolute pattern, on "." and on "a**".
+    names = glob.glob(pattern or "", root_dir=context.cwd, recursive=True, include_hidden=True)  # noqa: PTH207
+    return {path: path.stat().st_ctime_ns for name in names if (path := context.cwd / name).exists()}
+
+
+def _new_product(context: Context, before: dict[Path, int]) -> Path | str:
+    pattern = context.params["build.product"]
+    if not pattern:
+        return ""
+    now = _products(context)
+    new = [path for path, written in now.items() if before.get(path) != written]
+    if len(new) > 1:
+        raise ToolError(t("Several new files match {}: {}. Narrow build.product.", pattern, listed(new)))
+    if not new:
+        old = t(" {} was left by an older build.", listed(path.name for path in now)) if now else ""
+        raise ToolError(t("The build exited 0, but wrote no {}.{} See {}", pattern, old, context.out / LOG))
+    return new[0]
 
 
 def _make_ready(context: Context, folder: Path, last: dict[str, Any], cache: str | None) -> dict[str, Any]:
@@ -81,18 +161,20 @@ def _make_ready(context: Context, folder: Path, last: dict[str, Any], cache: str
     `sources` are those that the folder may hold objects of. `began` is set until a build has succeeded.
     `cache` is the compiler cache that the folder may have been set up to call.
     """
-    terms = digest_of([str(context.cwd), _command(context), toolchain(context)])
+    where = context.params["build.where"]
+    ways = [where, context.params["build.add_flags"]] if where != "source" or context.params["build.add_flags"] else []
+    terms = digest_of([str(context.cwd), _command(context), toolchain(context), *ways])
     changed = {name for tree in last.get("sources", []) for name in context.repository.changed(tree, context.tree)}
     removed = [Path(name) for name in changed if not os.path.lexists(context.cwd / name)]
     cache_is_gone = last.get("cache") and not Path(last["cache"]).exists()
-    if last.get("terms") != terms or cache_is_gone or _holds_objects_of(removed, folder):
-        if last:
+    if where == "fresh-copy" or last.get("terms") != terms or cache_is_gone or _holds_objects_of(removed, folder):
+        if last and where != "fresh-copy":
             context.progress.say(t("The build folder holds outdated objects, so this build starts afresh."))
         shutil.rmtree(folder, ignore_errors=True)
         last = {}
     elif last["began"]:
         # What a failed rule has left looks newer than the change that it failed on.
-        context.touch(changed)
+        context.touch(changed) if where == "source" else source_copies.forget(folder, changed)
         _remove_last_objects(folder, last["began"])
     folder.mkdir(parents=True, exist_ok=True)
     sources = list({*last.get("sources", []), context.tree})

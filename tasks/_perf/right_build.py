@@ -64,10 +64,19 @@ def proving(context: Context, build: StepRun | None, folder: Path, env: Mapping[
             script.relative_to(context.cwd),
             install,
         )
-    if not found.used and found.observable:
+    opened_code = _less_packaging(of_build.files, install)
+    # A Python package need not load each of its extension modules.
+    if not found.used and found.observable and (context.params["build.debug"] or not opened_code):
         proof.nothing_used = t("loaded no program or library of this build, in {}.", install)
-    elif not found.used and of_build.complete and not of_build.files:
+    elif not found.used and of_build.complete and not opened_code:
         proof.nothing_used = t("opened no file of this build, in {}.", install)
+
+
+def _less_packaging(files: set[Path], install: Path) -> set[Path]:
+    """What pip writes beside a package is opened even if the package is then imported from elsewhere."""
+    if not (beside := list(install.glob("*.dist-info"))):
+        return files
+    return {path for path in files if not any(map(path.is_relative_to, (*beside, install / "bin")))}
 
 
 def _copies_in_the_source(context: Context, installed: list[Path]) -> dict[Path, list[Path]]:

@@ -38,7 +38,10 @@ def run_tests(context: Context, selection: str, folder: Path, *, is_first: bool 
     may_narrow = is_first and context.params["tests.runner"] == "gtest"
     xml, log = folder / "results", folder / LOG
     xml.mkdir(parents=True)
-    with build_folder(context, "Release") as variables, TemporaryDirectory(prefix="passgate-") as account:
+    with (
+        build_folder(context, "Release", for_tests=True) as variables,
+        TemporaryDirectory(prefix="passgate-") as account,
+    ):
         argv, env = tests_invocation(context, variables, selection, xml)
         outcome = context.execute(argv, env=env | loaded.tracing(Path(account)), log=log)
         results = read_results([log, xml], selection if may_narrow else None, pattern, outcome.ok)

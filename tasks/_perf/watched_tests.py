@@ -28,7 +28,8 @@ _NO_WAY = phrase(
 def watch_tests(context: Context, reach: Reach, folder: Path, limit: float) -> tuple[set[str], str | None]:
     """The lines that they reached, and why they were not watched to their end. `limit` is for each command."""
     command = str(context.params["tests.command"]).lower()
-    way = _in_debug_folder if "build_type" in command and "build_dir" in command else _with_debug_libraries
+    follows_type = context.params["build.where"] != "source" or ("build_type" in command and "build_dir" in command)
+    way = _in_debug_folder if follows_type or not any(reach.sites.values()) else _with_debug_libraries
     hit, outcomes = way(context, reach, folder, limit)
     if bad := next((outcome for outcome in outcomes if not outcome.ok and outcome.ending != "stopped"), None):
         return hit, t("With the Debug build, the unit tests {}. See {}.", bad.describe(), folder / LOG)
@@ -40,7 +41,7 @@ def _in_debug_folder(context: Context, reach: Reach, folder: Path, limit: float)
     hit: set[str] = set()
     outcomes: list[Outcome] = []
     (folder / "results").mkdir(parents=True)
-    with suppress(_Unfinished), build_folder(context, "Debug") as variables:
+    with suppress(_Unfinished), build_folder(context, "Debug", for_tests=True) as variables:
         argv, env = tests_invocation(context, variables, context.args["tests"].facts["filter"], folder / "results")
         built = None
         while len(outcomes) < 2 and not hit >= reach.lines:

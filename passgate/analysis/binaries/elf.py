@@ -18,7 +18,7 @@ from elftools.elf.notes import iter_notes
 
 _DAMAGE = (ELFError, DWARFError, ConstructError, struct.error, zlib.error)
 _WRONG_VALUES = (ArithmeticError, AssertionError, LookupError, MemoryError, OSError, TypeError, ValueError)
-_PRODUCER = re.compile(rb"GNU C\+\+\d* \d[^\0]{0,4096}")
+_PRODUCER = re.compile(rb"GNU C(?:\+\+)?\d* \d[^\0]{0,4096}")
 
 
 class UnreadableElf(ValueError):
@@ -74,9 +74,9 @@ def optimises(flags: str) -> bool:
 
 
 def compiled_units(paths: Iterable[Path]) -> list[Unit]:
-    """The units that g++ recorded in these files' debug information."""
+    """The units that gcc and g++ recorded in these files' debug information."""
     units = (unit for path in paths for unit in _units(path))
-    return list(dict.fromkeys(unit for unit in units if unit.flags.startswith("GNU C++") and " -" in unit.flags))
+    return list(dict.fromkeys(unit for unit in units if unit.flags.startswith("GNU C") and " -" in unit.flags))
 
 
 def _units(path: Path) -> Iterator[Unit]:

@@ -1,4 +1,4 @@
-"""Check that a flow's tools are installed and its settings are sound, without building anything."""
+"""Check that a flow's tools are installed and its settings are sound, and try them before a long build."""
 
 import argparse
 

@@ -1,21 +1,22 @@
-"""SetupCheck a missing tool or a wrong setting before the first long build."""
+"""Find a missing tool or a wrong setting before the first long build."""
 
 from __future__ import annotations
 
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from passgate.engine.definition import Flow, Step
 from passgate.engine.flow import expressions
-from passgate.engine.flow.params import FILE_NAME, paths_of, variable
+from passgate.engine.flow.params import FILE_NAME, as_variable, paths_of, variable
 from passgate.engine.flow.registry import find_task
 from passgate.engine.flow.settings import Settings
+from passgate.engine.process.children import Outcome, run_process
 from passgate.engine.source.workspace import Workspace
 from passgate.errors import InputError, near_miss
 from passgate.language import joined, mapped, t, translated
@@ -83,6 +84,24 @@ class Setup:
             if program and not (may_be_built and program == command[0]):
                 yield self.program(program)
 
+    def expand(self, value: Any, **names: Any) -> Any:
+        return expressions.expand(value, {"params": self.params.names(), "root": str(self.root), **names})
+
+    def attempt(self, key: str, cwd: Path, log: Path, limit: float, env: Mapping[str, Any], **names: Any) -> Outcome:
+        """For a task's `trial`: run the command of that setting. An empty variable of `env` is removed."""
+        command = self.params[key]
+        argv = ["sh", "-e", "-c", command, key, *names.get("args", ())] if isinstance(command, str) else None
+        named = {name: self.params[name] for name in self.params.params if variable(name) in str(command)}
+        given = {variable(name): value for name, value in (named | {"root": self.root} | names).items()}
+        variables = {name: as_variable(value) for name, value in {**os.environ, "PWD": cwd, **given, **env}.items()}
+        return run_process(
+            list(map(as_variable, argv or self.expand(command, **names, env=dict(os.environ)))),
+            cwd=cwd,
+            env={name: text for name, text in variables.items() if text or name not in env},
+            log=log,
+            limit=limit,
+        )
+
     def _program_of(self, command: list[str]) -> str | None:
         """The first word, unless it depends on what is known only when the step runs."""
         for item in command:
@@ -99,6 +118,13 @@ def preflight(workspace: Workspace, flow: Flow, settings: Settings) -> list[Setu
         for step in flow.steps:
             findings += _step(Setup(workspace.root, settings.reader(), step))
     return list(dict.fromkeys(findings))
+
+
+def trials(workspace: Workspace, flow: Flow, settings: Settings) -> Iterator[SetupCheck]:
+    """What only `doctor` takes the time for: each task's `trial`, once."""
+    for name, step in {step.task: step for step in reversed(flow.steps) if step.task}.items():
+        if trial := getattr(find_task(name), "trial", None):
+            yield from trial(Setup(workspace.root, settings.reader(), step))
 
 
 def _errors(workspace: Workspace, flow: Flow, settings: Settings) -> Iterator[str]:

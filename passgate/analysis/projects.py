@@ -1,0 +1,197 @@
+"""Guessing a project's programs, tests and Pass from its files. Nothing of the project is run."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+_SCRIPT, _PYTHON = "{{ script }}", "{{ params.python }}"
+_NATIVE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
+_NOT_THE_PRODUCT = re.compile(
+    r"(?:^|/)(?:tests?|unittests?|examples?|docs?|benches|benchmarks?|third_party|vendor)/|test_"
+)
+_PYPTO_LOG = "The Runtime of pass"  # not a message
+_MOST_BYTES, _MOST_TEST_FILES = 2 << 20, 20
+
+
+@dataclass(frozen=True)
+class Definition:
+    file: str
+    name: str
+
+
+@dataclass
+class Project:
+    root: Path
+    files: list[str]
+    pass_name: str | None
+    script: str | None
+
+    def text(self, name: str) -> str:
+        try:
+            with (self.root / name).open(encoding="utf-8-sig", errors="replace") as file:
+                return file.read(_MOST_BYTES)
+        except OSError:
+            return ""
+
+    def toml(self, name: str) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self.text(name))
+        except tomllib.TOMLDecodeError:  # the build will say so
+            return {}
+
+    def sources(self, *suffixes: str) -> Iterator[tuple[str, str]]:
+        """The name and the text of each such file of the product."""
+        for name in self.files:
+            if name.endswith(suffixes) and name != self.script and not _NOT_THE_PRODUCT.search(name):
+                yield name, self.text(name)
+
+    @cached_property
+    def definition(self) -> Definition | None:
+        """The class that registers itself under the Pass's name; else a function, class or type of that name."""
+        if not self.pass_name:
+            return None
+        whole, last = re.escape(self.pass_name), re.split(r"::|\.", self.pass_name)[-1]
+        keyword = re.compile(rf"\b(?:def|fn|class|struct|enum)[ \t]+{re.escape(last)}\b")
+        in_c = re.compile(rf"^(?:\w[^\n;=(]*[ *&:])?{re.escape(last)}\s*\([^;{{]*\{{", re.MULTILINE)
+        registers = re.compile(rf"""^[ \t]+(?:name|NAME)\b[^=\n]*= *["']{whole}["']""", re.MULTILINE)
+        found = None
+        for name, text in self.sources(".py", ".rs", *_NATIVE):
+            if last not in text:
+                continue
+            named = name.endswith(".py") and registers.search(text)
+            above = re.findall(r"^(class|def) (\w+)", text[: named.start()], re.MULTILINE) if named else []
+            if above and above[-1][0] == "class":
+                return Definition(name, above[-1][1])
+            if not found and (keyword.search(text) or (name.endswith(_NATIVE) and in_c.search(text))):
+                found = Definition(name, self.pass_name)
+        return found
+
+
+@dataclass
+class Guess:
+    """None leaves a setting to the target, or to the user."""
+
+    programs: list[str] = field(default_factory=list)
+    workload: list[str] | None = None
+    tests: str | None = None
+    reader: str = "function"
+    function: str | None = None
+    python: str | None = None
+    where: str | None = None
+
+
+def guess(project: Project, target: str) -> Guess:
+    found = {"python": _python, "cargo": _cargo, "make": _make, "cmake": _cmake}[target](project)
+    folder = project.root.name.lower()
+    # First a driver of Passes, as mlir-opt is; then the program that the project is named after.
+    found.programs.sort(key=lambda name: (not name.endswith("-opt"), not folder.startswith(Path(name).name.lower())))
+    if project.script and project.script.endswith(".sh"):
+        found.workload = ["sh", _SCRIPT]
+    elif not found.workload and found.programs and project.script:
+        found.workload = [found.programs[0], _SCRIPT]
+    if target in ("cmake", "make") and any(_PYPTO_LOG in text for _, text in project.sources(*_NATIVE)):
+        found.reader = "pypto"
+    elif not project.definition:
+        found.reader = "process"
+    elif project.definition.name != project.pass_name:
+        found.function = project.definition.name
+    return found
+
+
+def _python(project: Project) -> Guess:
+    settings = project.toml("pyproject.toml")
+    declared = [
+        *settings.get("project", {}).get("scripts", ()),
+        *settings.get("tool", {}).get("poetry", {}).get("scripts", ()),
+    ]
+    for name in ("setup.py", "setup.cfg"):
+        declared += re.findall(r"([\w.-]+) *= *[\w.]+:\w+", project.text(name).partition("console_scripts")[2])
+    found = Guess(list(dict.fromkeys(declared)), tests=_python_tests(project))
+    in_project = (f"{folder}/bin/python" for folder in (".venv", "venv", "env"))
+    found.python = next((name for name in in_project if os.access(project.root / name, os.X_OK)), "python3")
+
+    paths = [PurePosixPath(name.removeprefix("src/")) for name in project.files if name != project.script]
+    modules = {path.parts[0].removesuffix(".py") for path in paths if path.suffix == ".py"}
+    is_python = (project.script or "").endswith(".py")
+    imported = re.findall(r"^\s*(?:from|import) (\w+)", project.text(project.script or "") * is_python, re.MULTILINE)
+    if modules.intersection(imported):
+        found.workload = [_PYTHON, _SCRIPT]
+    elif not declared and project.script:
+        runnable = [path.parts[0] for path in paths if path.parts[1:] == ("__main__.py",)]
+        runnable += [name[:-3] for name, text in project.sources(".py") if "/" not in name and "__main__" in text]
+        runnable = [name for name in runnable if name != "setup"]
+        found.workload = (
+            [_PYTHON, "-m", runnable[0], _SCRIPT] if runnable else [_PYTHON, _SCRIPT] if is_python else None
+        )
+    return found
+
+
+def _python_tests(project: Project) -> str:
+    """The test files that name the Pass, if they are few: lit's first, since those are where a Pass is tested."""
+    words = filter(None, [project.pass_name, project.definition and project.definition.name])
+    word = rf"(?<![A-Za-z0-9-])(?:{'|'.join(map(re.escape, words))})(?![A-Za-z0-9-])"
+    suites = tuple(name.rpartition("lit.cfg")[0] for name in project.files if re.search(r"(^|/)lit\.cfg(\.py)?$", name))
+    runs_it = re.compile(rf"RUN:.*{word}")
+    for_lit = [name for name in project.files if name.startswith(suites) and runs_it.search(project.text(name))]
+    # A test of other Passes may run this one too, and need further programs.
+    for_lit = [name for name in for_lit if re.search(word, Path(name).name)] or for_lit
+    if project.pass_name and 0 < len(for_lit) <= _MOST_TEST_FILES:
+        return shlex.join(["lit", "-v", *for_lit])
+    own = [name for name in project.files if re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", name)]
+    chosen = [name for name in own if project.pass_name and re.search(word, f"{name} {project.text(name)}")]
+    few = chosen if len(chosen) <= _MOST_TEST_FILES < len(own) else []
+    return f'"$PASSGATE_PYTHON" -m pytest {shlex.join(["-v", *few])}'
+
+
+def _cargo(project: Project) -> Guess:
+    programs: list[str] = []
+    for manifest in (name for name in project.files if PurePosixPath(name).name == "Cargo.toml"):
+        settings, folder = project.toml(manifest), manifest.removesuffix("Cargo.toml")
+        if _NOT_THE_PRODUCT.search(manifest) or not (package := settings.get("package", {}).get("name")):
+            continue
+        listed = settings.get("bin", [])
+        programs += [each["name"] for each in listed if "name" in each]
+        if f"{folder}src/main.rs" in project.files and all(each.get("path") != "src/main.rs" for each in listed):
+            programs.append(package)
+        inside = re.compile(rf"{re.escape(folder)}src/bin/([^/]+?)(?:/main)?\.rs")
+        programs += [match[1] for match in map(inside.fullmatch, project.files) if match]
+    return Guess(list(dict.fromkeys(programs)), where=None if (project.root / "Cargo.lock").exists() else "copy")
+
+
+def _cmake(project: Project) -> Guess:
+    programs = []
+    for _, text in project.sources("CMakeLists.txt"):
+        own = re.search(r"(?i)\bproject\s*\(\s*([\w.+-]+)", text)
+        text = text.replace("${PROJECT_NAME}", own[1]) if own else text
+        programs += re.findall(r"(?im)^\s*add_executable\s*\(\s*([\w.+-]+)[\s)]", text)
+    return Guess([name for name in dict.fromkeys(programs) if "test" not in name.lower()])
+
+
+def _make(project: Project) -> Guess:
+    names = ("GNUmakefile", "makefile", "Makefile", "Makefile.am", "src/Makefile.am", "Makefile.in")
+    text = "\n".join(map(project.text, names)).replace("\\\n", " ")
+    values = dict(reversed(re.findall(r"(?m)^(\w+)[ \t]*[:?]*=[ \t]*([^#\n]*)", text)))
+    for _ in range(3):
+        text = re.sub(r"\$[({](\w+)[)}]", lambda use: values.get(use[1], "").strip()[:200], text)
+    rules = re.findall(r"(?m)^([^\s:=#][^:=\n]*)::?(?!=)([^\n]*)((?:\n\t[^\n]*)*)", text)
+    candidates = " ".join(re.findall(r"(?m)^bin_PROGRAMS\s*\+?=(.*)", text)).split()
+    for targets, needs, recipe in rules:
+        outputs = re.findall(r"\s-o\s*(\S+)", recipe) or ["$@"] * (not recipe and bool(re.search(r"\.[oc]\b", needs)))
+        candidates += [targets.split()[0] if name == "$@" else name for name in outputs]
+    plain = (name for name in candidates if re.fullmatch(r"(?:[\w.-]+/)*[\w+-]+", name) and "test" not in name)
+    # bin/ and src/ are on the workload's PATH.
+    programs = [re.sub(r"^(?:\./|bin/|src/)+", "", name) for name in plain if name != "all"]
+    programs = [f"{{{{ install_dir }}}}/{name}" if "/" in name else name for name in dict.fromkeys(programs)]
+    goals = {name for targets, _, _ in rules for name in targets.split()} | (
+        {"check"} if "bin_PROGRAMS" in text else set()
+    )
+    goal = next((name for name in ("check", "test", "tests") if name in goals), None)
+    return Guess(programs, tests=goal and f"make {goal}")
