@@ -14,6 +14,7 @@ from passgate.analysis.binaries.optimisation import optimisation
 from passgate.errors import ToolError
 from passgate.language import joined, sentences, t
 from passgate.task import (
+    LOG,
     Context,
     Fact,
     Param,
@@ -98,7 +99,7 @@ def _built(context: Context, build_type: str) -> dict[str, Any]:
 
     install.mkdir()
     with build_folder(context, build_type) as variables:
-        build_and_install(context, variables | {"install_dir": install})
+        build_and_install(context, variables | {"install_dir": install}, context.out / LOG)
         return _describe(context, variables["build_dir"]) | {"key": key, "reused_from": None}
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from passgate.analysis.unittests.changes import declares_the_same_tests, is_cmake, only_added_to
+from passgate.analysis.unittests.changes import declares_the_same_tests, inline_tests, is_cmake, only_added_to
 from passgate.analysis.unittests.files import RUNNERS, find_test_files
 from passgate.analysis.unittests.pattern import checked_pattern
 from passgate.analysis.unittests.suites import find_suites
@@ -51,7 +51,8 @@ def check(setup: Setup) -> Iterator[SetupCheck]:
         except InputError as error:
             yield setup.error(str(error))
     with suppress(ToolError):  # no repository, which has a finding of its own
-        if not any(map(matcher(setup.params["tests.files"]).search, Repository(setup.root).working_files())):
+        globs = [*setup.params["tests.files"], *["*.rs"] * (setup.params["tests.runner"] == "cargo")]
+        if not any(map(matcher(globs).search, Repository(setup.root).working_files())):
             yield SetupCheck("warning", t("tests.files matches no file, so a changed test would go unseen. Fix it."))
 
 
@@ -124,13 +125,16 @@ def _changed_tests(context: Context, base: StepRun) -> list[str]:
 
     def is_changed(name: str) -> bool:
         texts = then_and_now(context, base.source, name)
+        if name.endswith(".rs") and not is_test(name):
+            return not only_added_to(name, *map(inline_tests, texts))
         as_test = is_test(name) and not only_added_to(name, *texts)
         return as_test or (is_cmake(name) and not declares_the_same_tests(*texts))
 
     names = {*context.repository.changed(base.source, context.step_run.source)} & {
         *context.repository.files(base.source)
     }
-    return [name for name in sorted(names) if (is_test(name) or is_cmake(name)) and is_changed(name)][:_MOST_LISTED]
+    holding_tests = (name for name in sorted(names) if is_test(name) or is_cmake(name) or name.endswith(".rs"))
+    return list(filter(is_changed, holding_tests))[:_MOST_LISTED]
 
 
 def _compare(context: Context, tested: TestRun, earlier: list[StepRun], selection: str) -> dict[str, Any]:

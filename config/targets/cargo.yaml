@@ -23,7 +23,9 @@ tests:
   # In cargo's own test profile, whatever $PASSGATE_BUILD_TYPE is, so that overflows and debug assertions are checked.
   command: |
     if [ "$PASSGATE_BUILD_WHERE" = source ]; then locked=--locked; else locked=; fi
-    cargo test --workspace --no-fail-fast $locked -j "$PASSGATE_JOBS" --target-dir "$PASSGATE_BUILD_DIR/target"
+    cargo test --workspace --no-fail-fast $locked -j "$PASSGATE_JOBS" --target-dir "$PASSGATE_BUILD_DIR/target" \
+      -- $PASSGATE_FILTER
+  runner: cargo
   files: [tests/, tests.rs]
 
 workload:

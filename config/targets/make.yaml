@@ -16,6 +16,8 @@ build:
 tests:
   build_first: true
   command: make check
+  runner: other
+  exit_code: true
 
 workload:
   # Name your program here. For example: command: ["{{ install_dir }}/mycc", "{{ script }}"]

@@ -35,7 +35,8 @@ build:
 
 tests:
   build_first: true
-  command: '"$PASSGATE_PYTHON" -m pytest'
+  command: '"$PASSGATE_PYTHON" -m pytest $PASSGATE_FILTER'
+  runner: pytest
   files: [test/, tests/, test_*.py, "*_test.py", conftest.py]
   env:
     PATH: "{{ install_dir }}/bin:{{ env.PATH }}"

@@ -12,13 +12,15 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from passgate.analysis.unittests.files import find_test_files
+
 _SCRIPT, _PYTHON = "{{ script }}", "{{ params.python }}"
 _NATIVE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
 _NOT_THE_PRODUCT = re.compile(
     r"(?:^|/)(?:tests?|unittests?|examples?|docs?|benches|benchmarks?|third_party|vendor)/|test_"
 )
 _PYPTO_LOG = "The Runtime of pass"  # not a message
-_MOST_BYTES, _MOST_TEST_FILES = 2 << 20, 20
+_MOST_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Guess:
 
     programs: list[str] = field(default_factory=list)
     workload: list[str] | None = None
-    tests: str | None = None
+    tests: dict[str, object] = field(default_factory=dict)
     reader: str = "function"
     function: str | None = None
     python: str | None = None
@@ -114,7 +116,7 @@ def _python(project: Project) -> Guess:
     ]
     for name in ("setup.py", "setup.cfg"):
         declared += re.findall(r"([\w.-]+) *= *[\w.]+:\w+", project.text(name).partition("console_scripts")[2])
-    found = Guess(list(dict.fromkeys(declared)), tests=_python_tests(project))
+    found = Guess(list(dict.fromkeys(declared)), tests=_with_lit(project))
     in_project = (f"{folder}/bin/python" for folder in (".venv", "venv", "env"))
     found.python = next((name for name in in_project if os.access(project.root / name, os.X_OK)), "python3")
 
@@ -134,21 +136,14 @@ def _python(project: Project) -> Guess:
     return found
 
 
-def _python_tests(project: Project) -> str:
-    """The test files that name the Pass, if they are few: lit's first, since those are where a Pass is tested."""
-    words = filter(None, [project.pass_name, project.definition and project.definition.name])
-    word = rf"(?<![A-Za-z0-9-])(?:{'|'.join(map(re.escape, words))})(?![A-Za-z0-9-])"
-    suites = tuple(name.rpartition("lit.cfg")[0] for name in project.files if re.search(r"(^|/)lit\.cfg(\.py)?$", name))
-    runs_it = re.compile(rf"RUN:.*{word}")
-    for_lit = [name for name in project.files if name.startswith(suites) and runs_it.search(project.text(name))]
-    # A test of other Passes may run this one too, and need further programs.
-    for_lit = [name for name in for_lit if re.search(word, Path(name).name)] or for_lit
-    if project.pass_name and 0 < len(for_lit) <= _MOST_TEST_FILES:
-        return shlex.join(["lit", "-v", *for_lit])
-    own = [name for name in project.files if re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", name)]
-    chosen = [name for name in own if project.pass_name and re.search(word, f"{name} {project.text(name)}")]
-    few = chosen if len(chosen) <= _MOST_TEST_FILES < len(own) else []
-    return f'"$PASSGATE_PYTHON" -m pytest {shlex.join(["-v", *few])}'
+def _with_lit(project: Project) -> dict[str, object]:
+    """Where a project has lit's tests of the Pass, those are its tests. The target's own runner is pytest."""
+    for name in project.files:
+        folder = PurePosixPath(name).parent
+        is_suite = PurePosixPath(name).name in ("lit.cfg", "lit.cfg.py")
+        if is_suite and find_test_files(project.root, "lit", project.pass_name or "", [f"/{folder}/"], project.files):
+            return {"runner": "lit", "command": f"lit -v ${{PASSGATE_FILTER:-{shlex.quote(str(folder))}}}"}
+    return {}
 
 
 def _cargo(project: Project) -> Guess:
@@ -172,7 +167,9 @@ def _cmake(project: Project) -> Guess:
         own = re.search(r"(?i)\bproject\s*\(\s*([\w.+-]+)", text)
         text = text.replace("${PROJECT_NAME}", own[1]) if own else text
         programs += re.findall(r"(?im)^\s*add_executable\s*\(\s*([\w.+-]+)[\s)]", text)
-    return Guess([name for name in dict.fromkeys(programs) if "test" not in name.lower()])
+    has_gtest = any("gtest" in project.text(name).lower() for name in project.files if name.endswith("CMakeLists.txt"))
+    programs = [name for name in dict.fromkeys(programs) if "test" not in name.lower()]
+    return Guess(programs, tests={} if has_gtest else {"runner": "other", "exit_code": True})
 
 
 def _make(project: Project) -> Guess:
@@ -194,4 +191,4 @@ def _make(project: Project) -> Guess:
         {"check"} if "bin_PROGRAMS" in text else set()
     )
     goal = next((name for name in ("check", "test", "tests") if name in goals), None)
-    return Guess(programs, tests=goal and f"make {goal}")
+    return Guess(programs, tests={"command": goal and f"make {goal}"})

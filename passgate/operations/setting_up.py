@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -48,17 +49,12 @@ def write_settings(root: Path, target: str | None, pass_name: str | None, script
     project = Project(root, _files(root), pass_name, script)
     target = target or _recognise(project)
     guessed = asdict(guess(project, target)) if target in _GENERAL else {}
-    programs = guessed.pop("programs", [])
+    programs, tests = guessed.pop("programs", []), guessed.pop("tests", {})
     values = guessed | {"pass_name": pass_name, "script": script, "command": script and shlex.join(["python3", script])}
     values["corpus"] = _test_inputs(project, target)
-    # Unescaped, to be readable, and because YAML does not take JSON's surrogate pairs.
-    quoted = {
-        name: "" if value is None else f" {json.dumps(value, ensure_ascii=False)}" for name, value in values.items()
-    }
     form = target if _has_own_form(target) else "project"
-    settings = render(
-        f"settings/{form}.yaml.j2", **quoted, programs=programs, target=target, language=language.current()
-    )
+    plain = {"programs": programs, "tests": _quoted(tests), "target": target, "language": language.current()}
+    settings = render(f"settings/{form}.yaml.j2", **_quoted(values), **plain)
     with file.open("x", encoding="utf-8") as output:
         output.write(settings)
     doctor = "passgate doctor debug" if "debug" in yamlfile.load(targets()[target]) else "passgate doctor"
@@ -67,6 +63,11 @@ def write_settings(root: Path, target: str | None, pass_name: str | None, script
     else:
         text = t("Wrote {} for the target '{}'. Fill it in, then check it with: {}", file, target, doctor)
     return Written(file, target, text=text)
+
+
+def _quoted(values: Mapping[str, object]) -> dict[str, str]:
+    """Each as it follows a colon. Unescaped, to be readable, and because YAML does not take JSON's surrogate pairs."""
+    return {key: "" if each is None else f" {json.dumps(each, ensure_ascii=False)}" for key, each in values.items()}
 
 
 def _has_own_form(target: str) -> bool:

@@ -15,7 +15,7 @@ from passgate._util.durations import clock
 from passgate._util.files import locked
 from passgate.errors import ToolError
 from passgate.language import listed, t
-from passgate.task import LOG, Context, Repository, as_variable, digest_of, load_cache, save_cache, walk
+from passgate.task import Command, Context, Repository, as_variable, digest_of, load_cache, save_cache, walk
 
 from . import source_copies
 from .compiler_cache import caching
@@ -114,22 +114,26 @@ def _prepare_tests(context: Context, variables: dict[str, Any]) -> None:
         variables["install_dir"] = install = variables["build_dir"].with_suffix(".install")
         shutil.rmtree(install, ignore_errors=True)
         install.mkdir()
-        build_and_install(context, variables)
+        build_and_install(context, variables, context.out / "build.log")  # it must not be read as the tests' text
     chosen = context.expand(context.params["tests.env"], **NO_VALUES | variables, env=dict(context.env))
     kept = {name: value for name, value in context.env.items() if name not in chosen}
     context.env = kept | {name: text for name, value in chosen.items() if (text := as_variable(value))}
 
 
-def build_and_install(context: Context, variables: dict[str, Any]) -> None:
+def build_and_install(context: Context, variables: dict[str, Any], log: Path) -> None:
     """`variables` are those of `build_folder`, and `install_dir`."""
-    before, command, install = _products(context), context.params["build.command"], variables["install_dir"]
-    # With no build type, CMake gives neither -O nor -g, and only its list of commands shows that.
-    env = {"CMAKE_EXPORT_COMPILE_COMMANDS": "ON", **context.variables(command, **variables)}
-    if not (outcome := context.execute(context.argv(command, **variables), env=env)).ok:
-        raise context.failure(t("The build"), outcome)
-    product = _new_product(context, before)
+
+    def run(command: Command, what: str, **more: Any) -> None:
+        # With no build type, CMake gives neither -O nor -g, and only its list of commands shows that.
+        env = {"CMAKE_EXPORT_COMPILE_COMMANDS": "ON", **context.variables(command, **variables, **more)}
+        if not (outcome := context.execute(context.argv(command, **variables, **more), env=env, log=log)).ok:
+            raise context.failure(what, outcome, log)
+
+    before, install = _products(context), variables["install_dir"]
+    run(context.params["build.command"], t("The build"))
+    product = _new_product(context, before, log)
     if command := context.params["build.install"]:
-        context.shell(command, t("The installation"), **variables, product=product)
+        run(command, t("The installation"), product=product)
     elif context.params["build.where"] != "source" and not any(install.iterdir()):
         source_copies.install_what_was_made(variables["build_dir"], install)
 
@@ -141,7 +145,7 @@ def _products(context: Context) -> dict[Path, int]:
     return {path: path.stat().st_ctime_ns for name in names if (path := context.cwd / name).exists()}
 
 
-def _new_product(context: Context, before: dict[Path, int]) -> Path | str:
+def _new_product(context: Context, before: dict[Path, int], log: Path) -> Path | str:
     pattern = context.params["build.product"]
     if not pattern:
         return ""
@@ -151,7 +155,7 @@ def _new_product(context: Context, before: dict[Path, int]) -> Path | str:
         raise ToolError(t("Several new files match {}: {}. Narrow build.product.", pattern, listed(new)))
     if not new:
         old = t(" {} was left by an older build.", listed(path.name for path in now)) if now else ""
-        raise ToolError(t("The build exited 0, but wrote no {}.{} See {}", pattern, old, context.out / LOG))
+        raise ToolError(t("The build exited 0, but wrote no {}.{} See {}", pattern, old, log))
     return new[0]
 
 

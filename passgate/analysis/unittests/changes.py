@@ -35,6 +35,12 @@ def only_added_to(name: str, old: str, new: str) -> bool:
     return all(kind in ("equal", "insert") for kind, *_ in edits)
 
 
+def inline_tests(rust: str) -> str:
+    """The test modules and test functions of a Rust source file. Each ends at a brace that is indented as it is."""
+    items = re.finditer(r"(?ms)^([ \t]*)#\[(?:cfg\(test\)\]\s*(?:pub )?mod \w+ *\{|test\]).*?(?:^\1\}|\Z)", rust)
+    return "".join(f"{item[0]}\n" for item in items)
+
+
 def is_cmake(name: str) -> bool:
     return name.rpartition("/")[2] == "CMakeLists.txt" or name.endswith(".cmake")
 
