@@ -9,6 +9,7 @@ from passgate.analysis.profile.logging_cost import Logging, Split, split_gain
 from passgate.language import phrase, t
 from passgate.task import Context, Param, fields_of
 
+from ._perf.timers import has_no_log
 from ._perf.timing_facts import HOLLOW
 
 ARGUMENTS = {
@@ -40,7 +41,8 @@ def run(context: Context) -> dict[str, Any]:
         "No gain is shown outside logging."
     )
     refusal = t(words, measured["gain"], context.summary, before.lines, after.lines)
-    return asdict(split) | {"hollow": [refusal] if split.only_logging else []}
+    # With a timer, no log was switched on for the measurement, so users see a saving in logging too.
+    return asdict(split) | {"hollow": [refusal] if split.only_logging and not has_no_log(context.params) else []}
 
 
 def stands(facts: dict[str, Any]) -> bool:

@@ -51,6 +51,9 @@ timings.reader:
   default: pypto
   locked: true
   help: The format of the timings, one of pypto, llvm, spirv-opt and regex.
+timings.function:
+  locked: true
+  help: For the function reader, the function or class to time, native or Python. By default, the Pass's name.
 timings.pattern:
   locked: true
   help: For the regex reader, a timing line, with the groups name and time, and perhaps unit, function and ops.

@@ -164,6 +164,7 @@ class _Reader:
         words = command.split() if isinstance(command, str) else command
         host = environment.facts if environment else {}
         kind = t("{} cores of {}, {:.0f} GB", host["cores"], host["cpu"], host["memory_bytes"] / 1e9) if host else ""
+        contents += filter(None, [settings.get("timings.function")])
         return Conditions(
             workload=Path(script or words[0]).name,
             workload_digest=of_value([[settings.get(key) for key in _OF_THE_WORKLOAD], contents]),

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from passgate.analysis.outputs.written import STDOUT, Selection, Written
+from passgate.analysis.timers.function import FunctionTimer, Reading
 from passgate.analysis.timings.pypto import CompileWatch
 from passgate.analysis.timings.read import timing_lines
 from passgate.language import t
@@ -41,6 +42,8 @@ class Compiled:
     outcome: Outcome
     written: Written
     proof: Proof | None
+    reading: Reading | None = None
+    """Of the function's timer, if it was on."""
 
     @property
     def status(self) -> Status:
@@ -81,6 +84,7 @@ def compile_once(
     under: Sequence[str] = (),
     stop_when: Callable[[], bool] | None = None,
     prove: bool = True,
+    timer: FunctionTimer | None = None,
 ) -> Compiled:
     """`under` is a profiler's or tracer's command line. With no build, the compiler is whichever one is installed."""
     output, printed = folder / "output", folder / STDOUT
@@ -91,10 +95,13 @@ def compile_once(
     apart = _prints_its_result(context, job)
     stops = context.params["workload.stop_after_compile"] and job.setting == "workload.command"
     reasons_to_stop = [stop_when, CompileWatch(folder / "logs").finished if stops else None]
-    with proving(context, build, folder, env) if prove else nullcontext() as proof:
+    with (
+        proving(context, build, folder, env) if prove else nullcontext() as proof,
+        timer.attached({**context.env, **env}) if timer else nullcontext() as reading,
+    ):
         outcome = context.execute(
             [*under, *argv],
-            env=env | (proof.env if proof else {}),
+            env=env | (proof.env if proof else {}) | (reading.env if reading else {}),
             log=folder / LOG,
             stdout=printed if apart else None,
             limit=limit or context.params["workload.timeout"],
@@ -113,7 +120,7 @@ def compile_once(
     places = {str(context.cwd): "source", str(folder): "run", names["install_dir"]: "install"}
     places |= {names["script"]: "script"} if job.script else {}
     written = Written(output, selection, {path: name for path, name in places.items() if path}, only_printed)
-    return Compiled(folder, outcome, written, proof)
+    return Compiled(folder, outcome, written, proof, reading)
 
 
 def _compares_by_default(context: Context) -> bool:

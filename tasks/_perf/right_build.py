@@ -28,6 +28,8 @@ class Proof:
     """The variables that the command needs for it."""
     used: list[str] = field(default_factory=list)
     """The build's programs and libraries that were loaded."""
+    files: list[Path] = field(default_factory=list)
+    """All programs and libraries that were loaded."""
     nothing_used: str | None = None
     other_copy: str | None = None
 
@@ -45,7 +47,7 @@ def proving(context: Context, build: StepRun | None, folder: Path, env: Mapping[
         yield proof
         watches.close()
         files = loaded.read_loaded(Path(account), context.cwd, env.get("PATH") or context.env.get("PATH", ""))
-    files = [path for path in files if not path.is_relative_to(folder)]
+    files = proof.files = [path for path in files if not path.is_relative_to(folder)]
     if not build or not install:
         if not context.step_run.step.args.get("timings"):  # a profiler's own libraries are not the compiler's
             for path in files:  # with no source to speak for, the evidence speaks for these

@@ -42,6 +42,8 @@ SAMPLE = Fact.of(
     "One run of the workload.",
     pass_us="The Pass's total time.",
     ops="The op count of all functions.",
+    calls="How often a timed function was called from outside itself.",
+    timer_us="What its timer cost. The other times are without it.",
     ran_to_limit="Whether the time limit ended the process.",
     resolution_us="The least time that the log can show.",
     pass_cpu_us="The Pass's own CPU time, where the reader knows it.",

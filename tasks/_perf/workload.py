@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from passgate.analysis.timers.function import FunctionTimer
+from passgate.analysis.timers.readers import PROCESS, add_steps, of_process, untimed
 from passgate.analysis.timings import regex
 from passgate.analysis.timings.model import Timings
 from passgate.analysis.timings.read import read_timings
@@ -16,6 +20,7 @@ from passgate.task import LOG, Context, Outcome, StepRun, paths_of
 
 from .invoking import Compiled, Job, compile_once
 from .oracles import varying_of
+from .timers import has_no_log, timed_name, timer_for
 
 REGEX_SETTINGS = ("timings.pattern", "timings.unit", "timings.ops_pattern")
 
@@ -65,7 +70,22 @@ def named_files(context: Context, settings: dict[str, Any]) -> list[str | None]:
     return [context.repository.digests.path(context.repository.root / path) for path in paths]
 
 
-def timings_of(context: Context, compiled: Compiled) -> Timings:
+def _by_timer(context: Context, compiled: Compiled, timer: FunctionTimer | None) -> Timings:
+    name, run = timed_name(context.params), compiled.outcome
+    if timer and compiled.reading:
+        timings = timer.timings(compiled.reading, name, run.ok)
+    elif context.params["timings.reader"] == PROCESS:
+        timings = of_process(name, run.seconds, run.cpu_seconds, run.ok)
+    else:
+        timings = untimed(name, run.ok)
+    if context.step_run.step.with_probe:
+        add_steps(timings, [compiled.folder / LOG, compiled.folder / "logs"])
+    return timings
+
+
+def timings_of(context: Context, compiled: Compiled, timer: FunctionTimer | None = None) -> Timings:
+    if has_no_log(context.params):
+        return _by_timer(context, compiled, timer)
     params, logs = context.params, compiled.folder / "logs"
     reader = params["timings.reader"]
     patterns = regex.patterns(*(params[key] for key in REGEX_SETTINGS)) if reader == "regex" else None
@@ -98,7 +118,13 @@ def run_workload(
 
     `keep` says from the output's digests whether its files are still needed.
     """
-    compiled = compile_once(context, build, Job(size=size), folder, limit=limit, under=under, stop_when=stop_when)
+    timer = None if under else timer_for(context, build)  # it would be in the way of a profiler or tracer
+    once = partial(compile_once, context, build, Job(size=size), folder, limit=limit, under=under, stop_when=stop_when)
+    compiled = once(timer=timer)
+    reading, proof = compiled.reading, compiled.proof
+    if timer and reading and proof and compiled.outcome.ok and timer.learn(reading, proof.files):
+        shutil.rmtree(folder)
+        compiled = once(timer=timer)
     outcome, written = compiled.outcome, compiled.written
     output = written.digests(varying_of(context)) if build and not under else {}
     if not (kept := keep(output)):
@@ -107,5 +133,5 @@ def run_workload(
     if not outcome.ok and outcome.ending not in ("timeout", "stopped"):
         raise context.failure(t("The workload"), outcome, folder / LOG)
     used = compiled.proof.used if compiled.proof else []
-    timings = timings_of(context, compiled)
+    timings = timings_of(context, compiled, timer)
     return Trial(folder, outcome, timings, wrong_build(compiled), used, output, compiled if kept else None)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from passgate.analysis.timers.naming import is_name
+from passgate.analysis.timers.readers import FUNCTION, TIMERS
 from passgate.analysis.timings import regex
 from passgate.analysis.timings.read import READERS
 from passgate.errors import InputError, near_miss
@@ -13,6 +15,7 @@ from passgate.task import Setup, SetupCheck
 
 from .invoking import NAMES, templates_of
 from .lost_output import loses_result
+from .timers import timed_function
 from .workload import REGEX_SETTINGS
 from .workload_sizes import growth_sizes, working_size
 
@@ -58,8 +61,9 @@ def _workload_errors(setup: Setup) -> Iterator[str]:
 
 def _reader_errors(setup: Setup) -> Iterator[str]:
     params = setup.params
-    if (reader := params["timings.reader"]) not in READERS:
-        yield t("timings.reader must be one of {}.{}", listed(READERS), near_miss(reader, READERS))
+    known = (*TIMERS, *READERS)
+    if (reader := params["timings.reader"]) not in known:
+        yield t("timings.reader must be one of {}.{}", listed(known), near_miss(reader, known))
     elif reader == "regex":
         try:
             regex.patterns(*(params[key] for key in REGEX_SETTINGS))
@@ -67,6 +71,12 @@ def _reader_errors(setup: Setup) -> Iterator[str]:
             yield str(error)
     elif unused := [key for key in REGEX_SETTINGS if key in params.params and params[key]]:
         yield t("{} is set, but not used. Set timings.reader to regex, or remove it.", unused[0])
+    function = timed_function(params)
+    if reader == FUNCTION and not (function and is_name(function)):
+        why = t("'{}' is no name of a function or class.", function) if function else ""
+        yield sentences([why, t("Name the function or class to time: --set timings.function=NAME")])
+    elif reader not in TIMERS and "timings.function" in params.params and params["timings.function"]:
+        yield t("timings.function is set, but not used. Set timings.reader to function, or remove it.")
     if reader != "pypto" and params["workload.stop_after_compile"]:
         yield t("workload.stop_after_compile needs PyPTO's log, which tells when to stop. Remove it.")
 

@@ -32,6 +32,12 @@ class _Symbol(NamedTuple):
         return self.binding != _WEAK, self.binding == _GLOBAL, -underscores, len(self.name)
 
 
+def named_functions(path: Path) -> dict[int, list[_Symbol]]:
+    """All of a file's functions, by address."""
+    with open_elf(path) as elf:
+        return _functions(elf)
+
+
 def _functions(elf: ELFFile) -> dict[int, list[_Symbol]]:
     """By address. The entries are unpacked here, since pyelftools takes 20 times as long over them."""
     if elf.elfclass != 64 or not elf.little_endian:

@@ -28,6 +28,10 @@ class Execution:
     end: datetime | None = None
     cpu_us: int | None = None
     """The Pass's own CPU time, where the reader knows it."""
+    calls: int | None = None
+    """For a timed function, the outermost calls that this adds up."""
+    timer_us: int = 0
+    """What timing them added to the process. `us` is without it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,6 +32,10 @@ class Sample:
     """The least that the log can show for these executions. `pass_us` is never less, so a gain is not overstated."""
     pass_cpu_us: int | None = None
     """The Pass's own CPU time over its executions; None unless every one of them gives it."""
+    calls: int | None = None
+    """The outermost calls of a timed function."""
+    timer_us: int = 0
+    """What that function's timer cost. All the other times are without it."""
 
     @property
     def logged_us(self) -> int:
@@ -43,6 +47,7 @@ def sample_of(
 ) -> Sample:
     times = [max(run.us, timings.resolution_us) for run in timings.executions if run.name == pass_name]
     cpu_times = [run.cpu_us for run in timings.executions if run.name == pass_name]
+    timer_us = sum(run.timer_us for run in timings.executions)
     return Sample(
         pass_us=sum(times),
         count=len(times),
@@ -50,13 +55,15 @@ def sample_of(
         max_us=max(times, default=0),
         others_us=sum(run.us for run in timings.executions if run.name != pass_name),
         ops=sum(timings.functions.values()),
-        wall_us=round(wall * 1e6),
-        cpu_us=round(cpu * 1e6),
+        wall_us=max(0, round(wall * 1e6) - timer_us),
+        cpu_us=max(0, round(cpu * 1e6) - timer_us),
         peak_bytes=peak_bytes,
         ran_to_limit=ran_to_limit,
         steps={row.step: row.total_us for row in step_totals(timings, pass_name)},
         resolution_us=len(times) * timings.resolution_us,
         pass_cpu_us=sum(filter(None, cpu_times)) if cpu_times and None not in cpu_times else None,
+        calls=sum(run.calls or 0 for run in timings.executions) or None,
+        timer_us=timer_us,
     )
 
 
