@@ -3,16 +3,44 @@
 # `frames` is a regular expression, searched in the library functions that a sample passed through below the project's
 # own code (names without template arguments). The first entry that matches takes the sample, so order matters: a vector
 # that grows also calls malloc. Entries without `frames` are chosen by the shape of the stacks. `bound` says which
-# resource that time counts towards.
+# resource that time counts towards. `python` is as `frames` for a Python Pass, and is searched in `file:function`.
 advice:
+  python-imports:
+    bound: io
+    python: '^<frozen importlib'
+    cause: importing modules
+    remedy: Import less on this path, or import once, before the loop.
+  python-copying:
+    bound: memory
+    python: '^stdlib/(copy|copyreg|pickle)\.py|^stdlib/dataclasses\.py:(replace|_?as(dict|tuple))'
+    cause: copying objects
+    remedy: Share what does not change, and copy only the part that does, without deepcopy.
+  python-text:
+    python: '^stdlib/(re[/.]|sre_|string|textwrap|pprint|json/)'
+    cause: regular expressions and formatting
+    remedy: Compile each pattern once, and format only text that is used.
+  python-types:
+    python: '^stdlib/(typing|inspect|enum|abc)\.py|^<frozen abc>'
+    cause: checking types at run time
+    remedy: Keep isinstance() on a Protocol or an abstract class out of the loop, or cache its answer by type.
+  python-equality:
+    python: ':(.*\.)?__(eq|ne|hash|lt)__$'
+    cause: comparing and hashing objects
+    remedy: Look up in a set or a dict and not in a list, cache the hash, or compare by identity.
+  rust-copying:
+    bound: memory
+    frames: '^(alloc|core|hashbrown|std)::.*::(clone|to_vec|to_owned)$'
+    cause: cloning values
+    remedy: Borrow in place of clone(), or share the value with Rc or an index.
   io:
     bound: io
     frames: '^_*(GI_+)?(libc_)?(p?read|p?writev?|f?open(at)?|close|f?sync|fwrite|fread|fflush|fputs|opendir|readdir|mkdir|[fl]?stat(at)?)(64)?(_nocancel)?$|^(vfs|ksys|ext4|xfs)_|^_IO_(new_)?(file|do)_|^std::.*(filebuf|basic_file|filesystem|ostream::flush|endl)'
+    python: '^stdlib/(logging/|pathlib|shutil|tempfile)'
     cause: reading or writing files, such as logs
     remedy: Take logging out of the loop, test the log level before formatting, and write in batches.
   vector-growth:
     bound: memory
-    frames: '_M_realloc_(insert|append)|_M_default_append|__(push|emplace)_back_slow_path'
+    frames: '_M_realloc_(insert|append)|_M_default_append|__(push|emplace)_back_slow_path|^alloc::raw_vec::.*grow'
     cause: vectors that reallocate as they grow
     remedy: Call reserve() with the final size, or reuse one vector across iterations.
   copying:
@@ -22,27 +50,27 @@ advice:
     remedy: Pass and iterate by const reference, and move what is handed over.
   strings:
     bound: compute
-    frames: '^std::.*(string(buf|stream)?::|to_string|ostream|num_put|locale)|__to_xstring|printf'
+    frames: '^std::.*(string(buf|stream)?::|to_string|ostream|num_put|locale)|__to_xstring|printf|^(core|alloc)::(fmt|str|string)::'
     cause: building or comparing strings
     remedy: Use string_view or integer keys, reserve before appending, and format only text that is used.
   hashing:
     bound: memory
-    frames: '^std::.*(_Hashtable|_Map_base|_Hash_|unordered_|__hash_table)'
+    frames: '^std::.*(_Hashtable|_Map_base|_Hash_|unordered_|__hash_table)|^hashbrown::|^core::hash::'
     cause: hash table look-ups and inserts
     remedy: Reserve buckets, check that the hash spreads the keys, look each key up once, or index a vector by id.
   trees:
     bound: memory
-    frames: '^std::.*(_Rb_tree|__tree|\b(multi)?(map|set)::|_List_|\blist::)'
+    frames: '^std::.*(_Rb_tree|__tree|\b(multi)?(map|set)::|_List_|\blist::)|^alloc::collections::(btree|linked_list)'
     cause: walking the nodes of a map, set or list
     remedy: Keep a tree only where sorted order matters. Use a hash map to look up, and a vector of indices to walk.
   sorting:
     bound: compute
-    frames: '^std::.*(sort|_heap)|^qsort'
+    frames: '^std::.*(sort|_heap)|^qsort|^core::slice::sort::'
     cause: sorting
     remedy: Sort once after the changes and not after each, or sort only the part that is needed.
   scanning:
     bound: compute
-    frames: '^std::(__1::)?_*(find|count|remove|search|any_of|all_of|none_of)|__normal_iterator|__gnu_cxx::operator'
+    frames: '^std::(__1::)?_*(find|count|remove|search|any_of|all_of|none_of)|__normal_iterator|__gnu_cxx::operator|^core::.*::(any|all|find|position|contains)$'
     cause: linear scans
     remedy: Build an index once and look up in it; stop a scan as soon as its answer is known.
   shared-pointers:
@@ -63,6 +91,12 @@ advice:
   own-loop:
     cause: work in the function's own loops
     remedy: Look for a loop over the graph inside another, and hoist calls whose result does not change.
+  python-loop:
+    cause: work in the function's own lines, and in the built-in calls on them
+    remedy: On its hot lines, look for a walk over all operations inside another, and for `in`, index() or remove() on a list.
+  python-library:
+    cause: calls into the standard library or an installed package
+    remedy: See which calls it makes in the flame graph. Make fewer of them, or cache their results.
   unnamed:
     cause: library code, or functions without symbols
     remedy: See which calls it makes in the flame graph of a build that is not stripped, and make fewer of them.

@@ -2,38 +2,36 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from functools import cache, partial
-from operator import methodcaller
+from functools import partial
 from typing import Any
 
-from passgate.analysis.profile import gperftools, perf
 from passgate.analysis.profile.advice import advice_text
-from passgate.analysis.profile.attribution import Focus, focus
 from passgate.analysis.profile.bound import Bound, bound
 from passgate.analysis.profile.flamegraph import differential, flamegraph
 from passgate.analysis.profile.folded import write_folded
-from passgate.analysis.profile.hotspots import Hotspot, charged
-from passgate.analysis.profile.logging_cost import Logging, logger_depth, logging_in, logging_samples
-from passgate.analysis.profile.model import Profile, pooled
-from passgate.analysis.profile.names import class_and_method, is_unknown
-from passgate.analysis.profile.profilers import Profiler, choose
+from passgate.analysis.profile.hotspots import Hotspot, in_libraries_pct
+from passgate.analysis.profile.lines import HotLine
+from passgate.analysis.profile.logging_cost import Logging, logger_depth, logging_in
+from passgate.analysis.profile.names import class_and_method, holder_name, is_unknown
 from passgate.analysis.profile.read import read_profile
-from passgate.analysis.profile.script import COUNTERS
 from passgate.analysis.tables import write_records
 from passgate.errors import InputError, ToolError
-from passgate.language import mapped, t
-from passgate.task import Context, Fact, Param, Setup, SetupCheck, fields_of
+from passgate.language import t
+from passgate.task import Context, Fact, Param, Repository, Setup, SetupCheck, StepRun, fields_of
 
+from ._perf.profiling import Request, Sampled, is_mostly_python, own_command, profile_at, profiler_for
 from ._perf.timing_facts import PROBLEMS
-from ._perf.workload import Trial, run_workload
+from ._perf.workload import Trial
 from ._perf.workload_sizes import working_size
 
 ARGUMENTS = {
     "timings": Param("step", required=True, help="The step that timed the Passes."),
     "build": Param("step", help="The build to run; without it, the installed compiler."),
     "before": Param("step", help="An earlier profile, to draw the difference from."),
+    "release": Param("step", help="The Release build's profile. It is taken if this build has the same bytes."),
     "stacks": Param(choices=["fp", "dwarf"], default="dwarf"),
     "size": Param("int", min=1, help="In place of workload.size."),
 }
@@ -53,10 +51,20 @@ _HOTSPOT = fields_of(
     advice="The keys of the advice that fits.",
     cause="What it spends its time on.",
 ) | {"advice_text": Fact.of(list[list[str]], "That advice: each a cause and its remedy.")}
+_LINE = fields_of(
+    HotLine,
+    file="Its file, from the repository's root.",
+    line="Its number.",
+    function="The function that it is written in.",
+    samples="Its samples, with those of the library code that it calls.",
+    share_pct="Those, as a share of the Pass.",
+    source="Its text, in the source that was built.",
+)
 FACTS = {
     "problems": PROBLEMS,
-    "profiler": Fact("text", "The profiler.", values=["perf", "gperftools"]),
-    "stacks": Fact("text", "How stacks were unwound.", values=["fp", "dwarf"]),
+    "profiler": Fact("text", "The profiler.", values=["perf", "gperftools", "py-spy", "command"]),
+    "reused": Fact("bool", "Whether it is the profile of `release`."),
+    "stacks": Fact("text", "How stacks were unwound; `own` is the profiler's own way.", values=["fp", "dwarf", "own"]),
     "frequency": Fact("int", "Samples a second."),
     "size": Fact("int", "The workload's size.", nullable=True),
     "samples": Fact("int", "The samples inside the Pass."),
@@ -86,48 +94,63 @@ FACTS = {
         lines="The lines of the whole log.",
     ),
     "hotspots": Fact("list", "The hottest functions.", items=Fact("record", fields=_HOTSPOT)),
-    "names": Fact.of(list[str], "The ways in which an analysis may name a hot function."),
+    "lines": Fact("list", "The hottest lines; none without line tables.", items=Fact("record", fields=_LINE)),
+    "names": Fact.of(list[str], "The ways in which an analysis may name a hot function or line."),
     "notes": Fact.of(list[str], "What the profiler lost."),
 }
 FOLDED, FLAMEGRAPH, DIFFERENCE = "folded.txt", "flamegraph.svg", "difference.svg"
+_FUNCTIONS, _LINES = "hotspots.csv", "lines.csv"
+_KEPT = (FOLDED, f"{FOLDED}.json", FLAMEGRAPH, _FUNCTIONS, _LINES)
 
-_SAMPLES_WANTED = 600
-# A DWARF sample is 16 kB, and perf takes about a millisecond to unwind it.
-_MOST_SAMPLES = 20_000
-_FREQUENCIES = (19, 4999)
 _LISTED = 20
 _SHOWN = 5
-_LONG_SECONDS = 10
-_MOST_RUNS = 16
-_MOST_LONG_RUNS = 3
-
-_probe = cache(perf.probe)
-_probe_gperftools = cache(gperftools.failure)
+_LINES_SHOWN = 3
+# With fewer of its samples on a line, most of the Pass has no line tables, and the lines that are found would mislead.
+_LEAST_PLACED_PCT = 50
+_MUCH_IN_LIBRARIES_PCT = 10
 
 
 def check(setup: Setup) -> Iterator[SetupCheck]:
+    params = setup.params
     try:
-        logger_depth(setup.params["profile.logging"])
-        yield SetupCheck("ok", choose(setup.params["profile.tool"], _probe, _probe_gperftools).description)
+        logger_depth(params["profile.logging"])
+        if own_command(params):
+            yield from setup.command("profile.command", "profile", "frequency", "workload")
+        elif "profile.command" in params.params and params["profile.command"]:
+            text = t('profile.command is not used, as it does not run the workload: "$@", or {}.', "{{ workload }}")
+            yield SetupCheck("warning", text)
+        is_built = "build.command" in params.params and (setup.root / ".git").exists()
+        python = is_built and is_mostly_python(Repository(setup.root).working_files())
+        yield SetupCheck("ok", profiler_for(params, python).description)
     except (InputError, ToolError) as error:
         yield SetupCheck("error", str(error))
 
 
 def run(context: Context) -> dict[str, Any]:
-    name, build, before = context.args["timings"].facts["pass"], context.args["build"], context.args["before"]
-    profiler = choose(context.params["profile.tool"], _probe, _probe_gperftools)
-    trial, inside, frequency = _record(context, name, profiler)
-    profile = inside.profile
-    problems = trial.problems(name)
-    logged = trial.timings.total_us(name) / 1e6
-    if not problems and not _became_too_quick(context, trial, name, frequency):
-        problems = inside.problems(context.params["profile.min_samples"], _cpu_share(trial) * logged)
-        if problems and profiler.name == "gperftools":
-            problems += profile.notes  # they say what it lost
-    if problems:
-        as_setting = methodcaller("replace", "--frame", "--set profile.frame=REGEX")
-        return {"problems": [mapped(problem, as_setting) for problem in problems]}
+    timings, build, before, release = (context.args[key] for key in ("timings", "build", "before", "release"))
+    if release and _is_of_the_same_bytes(context, release):
+        for file in filter(lambda file: file.is_file(), map(release.dir.joinpath, _KEPT)):
+            shutil.copyfile(file, context.out / file.name)
+        context.summary = t("this build is the same as Release, so that profile is taken")
+        return {**release.facts, "reused": True}
 
+    name, known = timings.facts["pass"], timings.facts["average"]
+    context.bulk.append("runs")
+    seconds = known["total_us"] / 1e6, known["cpu_us"] / 1e6
+    stacks = context.args["stacks"]
+    request = Request(name, build, context.args["size"], context.out / "runs", *seconds, stacks, bool(before))
+    sampled = profile_at(context, request)
+    if release and not release.facts.get("lines") and _loses_callers(request, sampled):
+        context.progress.say(t("Frame pointers skip the line that calls a library, so this is recorded with DWARF."))
+        unwound = replace(request, stacks="dwarf", folder=request.folder / "dwarf")
+        if not (again := profile_at(context, unwound)).problems:
+            request, sampled = unwound, again
+    if sampled.problems:
+        return {"problems": sampled.problems}
+
+    inside, profiler, hotspots = sampled.inside, sampled.profiler, sampled.functions
+    profile = inside.profile
+    lines = sampled.lines if sum(line.share_pct for line in sampled.lines) >= _LEAST_PLACED_PCT else []
     variant = t("{} build", build.facts["type"]) if build else t("installed build")
     subtitle = t("{}, {:.0%} of the whole process", variant, profile.samples / max(1, inside.total_samples))
     write_folded(profile, context.out / FOLDED)
@@ -136,35 +159,53 @@ def run(context: Context) -> dict[str, Any]:
     if before:
         picture = differential(read_profile(before.dir / FOLDED), profile, t("{}: before and after", name), variant)
         (context.out / DIFFERENCE).write_text(picture, "utf-8")
-    hotspots = charged(profile, context.params["profile.library"])
     columns = ("short", "module", "share_pct", "self_pct", "total_pct", "cause", "name")
-    write_records(context.out / "hotspots.csv", [{key: getattr(spot, key) for key in columns} for spot in hotspots])
+    write_records(context.out / _FUNCTIONS, [{key: getattr(spot, key) for key in columns} for spot in hotspots])
+    if lines:
+        write_records(context.out / _LINES, list(map(asdict, lines)))
     context.summary = t("{:,} samples in {}", profile.samples, name)
     context.summary += t("; {:.0f}% in {}", hotspots[0].share_pct, hotspots[0].short) if hotspots else ""
+    context.summary += t("; {:.0f}% at {}", lines[0].share_pct, lines[0].place) if lines else ""
     for spot in hotspots[:_SHOWN]:
         context.progress.say(f"{spot.share_pct:5.1f}%  {spot.short}")
+    for line in lines[:_LINES_SHOWN]:
+        context.progress.say(f"{line.share_pct:5.1f}%  {line.place}  {line.source}")
     if profile.samples:
         context.progress.say(t("Flame graph: {}", context.repository.shown(context.out / FLAMEGRAPH)))
     hottest = hotspots[:_LISTED]
-    logging = logging_in(profile, context.params["profile.logging"], inside.total_logging, _log_lines(trial))
+    log_lines = _log_lines(sampled.recorded.trial)
+    logging = logging_in(profile, context.params["profile.logging"], inside.total_logging, log_lines)
     context.summary += t("; {:.0%} in logging", logging.share) if logging.share >= 0.01 else ""
     return {
         "problems": [],
+        "reused": False,
         "profiler": profiler.name,
-        "stacks": context.args["stacks"] if profiler.name == "perf" else "dwarf",
-        "frequency": frequency,
+        "stacks": {"perf": request.stacks, "gperftools": "dwarf"}.get(profiler.name, "own"),
+        "frequency": sampled.recorded.frequency,
         "size": context.args["size"] or working_size(context.params),
         "samples": profile.samples,
         "total_samples": inside.total_samples,
         "seconds": profile.seconds,
-        "logged_seconds": logged,
+        "logged_seconds": sampled.logged_seconds,
         "counters": profile.counters,
         "bound": asdict(bound(profile)) if profile.samples else None,
         "logging": asdict(logging),
         "hotspots": [asdict(spot) | {"advice_text": list(map(advice_text, spot.advice))} for spot in hottest],
-        "names": _names(hottest, name),
-        "notes": list(profile.notes) if profiler.name == "gperftools" else [],
+        "lines": list(map(asdict, lines[:_LISTED])),
+        "names": _names(hottest, lines[:_LISTED], name),
+        "notes": list(profile.notes),
     }
+
+
+def _is_of_the_same_bytes(context: Context, release: StepRun) -> bool:
+    theirs, ours = release.upstream.get(release.step.args.get("build", "")), context.args["build"]
+    return bool(theirs and ours and theirs.facts["digest"] == ours.facts["digest"])
+
+
+def _loses_callers(request: Request, sampled: Sampled) -> bool:
+    """libc has no frame pointers, so such a stack lacks the function that called it."""
+    by_pointers = request.stacks == "fp" and sampled.profiler.name == "perf"
+    return by_pointers and bool(sampled.lines) and in_libraries_pct(sampled.inside.profile) >= _MUCH_IN_LIBRARIES_PCT
 
 
 def _log_lines(trial: Trial) -> int:
@@ -175,103 +216,15 @@ def _log_lines(trial: Trial) -> int:
     return lines
 
 
-def _focus(context: Context, whole: Profile, name: str) -> Focus:
-    inside = focus(whole, name, context.params["profile.frame"])
-    return replace(inside, total_logging=logging_samples(whole, context.params["profile.logging"]))
-
-
-def _cpu_share(trial: Trial) -> float:
-    """Logged times are wall times. On a busy machine, only part of them is there to be sampled."""
-    return min(1.0, trial.outcome.cpu_seconds / max(trial.outcome.seconds, 1e-6))
-
-
-def _became_too_quick(context: Context, trial: Trial, name: str, frequency: int) -> bool:
-    """A Pass that an edit has made too quick to sample is a success, not a poor profile."""
-    expected = trial.timings.total_us(name) / 1e6 * frequency
-    return bool(context.args["before"] and expected < 3 * context.params["profile.min_samples"])
-
-
-def _frequency(pass_seconds: float, whole_seconds: float, counters: bool) -> int:
-    most = _MOST_SAMPLES / (1 + len(COUNTERS) * counters)  # each counter is sampled as often as the clock
-    wanted = min(_SAMPLES_WANTED / max(pass_seconds, 1e-6), most / max(whole_seconds, 1e-6))
-    return int(min(max(wanted, _FREQUENCIES[0]), _FREQUENCIES[1])) | 1  # odd, to keep out of step with timers
-
-
-def _record(context: Context, name: str, profiler: Profiler) -> tuple[Trial, Focus, int]:
-    """The last run, the samples inside the Pass, and how many were taken a second."""
-    if (seconds := context.args["timings"].facts["average"]["wall_us"] / 1e6) > _LONG_SECONDS:
-        context.progress.say(t("The workload took {:.0f} s when timed, and takes longer under a profiler.", seconds))
-    return (_at_a_fitting_rate if profiler.name == "perf" else _until_enough)(context, name, profiler)
-
-
-def _record_once(context: Context, profiler: Profiler, number: int, frequency: int) -> tuple[Trial, Profile]:
-    folder = context.out / f"run-{number}"
-    data = folder / ("perf.data" if profiler.name == "perf" else "cpu.prof")
-    context.bulk.append(folder.name)
-    with context.alone(), profiler.recording(data, context.args["stacks"], frequency) as command:
-        trial = run_workload(context, context.args["build"], folder, size=context.args["size"], under=command)
-    return trial, read_profile(data)
-
-
-def _at_a_fitting_rate(context: Context, name: str, profiler: Profiler) -> tuple[Trial, Focus, int]:
-    """This build's times are not known beforehand, so a thin first recording is made again at a better rate.
-
-    If that is still short of samples, further runs are pooled with it.
-    """
-    known = context.args["timings"].facts["average"]
-    chosen = context.params["profile.frequency"]
-    frequency = chosen or _frequency(known["total_us"] / 1e6, known["cpu_us"] / 1e6, profiler.counters)
-    for number in (1, 2):
-        trial, whole = _record_once(context, profiler, number, frequency)
-        inside = _focus(context, whole, name)
-        in_pass = _cpu_share(trial) * trial.timings.total_us(name) / 1e6
-        # A busy machine stretches the logged time unevenly, so the samples are the better witness, if there are any.
-        in_pass = min(in_pass, inside.profile.samples / frequency or in_pass)
-        better = _frequency(in_pass, trial.outcome.cpu_seconds, profiler.counters)
-        thin = inside.profile.samples < _SAMPLES_WANTED / 4 and better > 2 * frequency
-        if chosen or not thin or number == 2 or trial.problems(name):
-            break
-        frequency = better
-
-    least, runs = context.params["profile.min_samples"], [whole]
-    most = _MOST_RUNS if trial.outcome.seconds < _LONG_SECONDS else _MOST_LONG_RUNS
-    while least * len(runs) / most <= inside.profile.samples < least:  # short, but within reach
-        if inside.flaws or trial.problems(name) or _became_too_quick(context, trial, name, frequency):
-            break
-        context.progress.say(t("The Pass has {} of {} samples needed: one more run.", inside.profile.samples, least))
-        trial, whole = _record_once(context, profiler, number + len(runs), frequency)
-        runs.append(whole)
-        inside = _focus(context, pooled(runs), name)
-    return trial, inside, frequency
-
-
-def _until_enough(context: Context, name: str, profiler: Profiler) -> tuple[Trial, Focus, int]:
-    """gperftools cannot sample faster than the kernel ticks, so a quick Pass is run several times instead."""
-    asked = min(context.params["profile.frequency"] or _FREQUENCIES[1], gperftools.highest_frequency())
-    least = context.params["profile.min_samples"]
-    runs: list[Profile] = []
-    spent = 0.0
-    for number in range(1, _MOST_RUNS + 1):
-        trial, whole = _record_once(context, profiler, number, asked)
-        runs.append(whole)
-        spent += trial.outcome.seconds
-        inside = _focus(context, pooled(runs), name)
-        wanted = max(least, _SAMPLES_WANTED / 4) if spent < _LONG_SECONDS else least
-        within_reach = _MOST_RUNS * asked * trial.timings.total_us(name) / 1e6 >= least
-        hopeless = not within_reach or (spent >= _LONG_SECONDS and _MOST_RUNS * inside.profile.samples < number * least)
-        if inside.profile.samples >= wanted or hopeless or trial.problems(name):
-            break
-    seconds = sum(run.seconds or 0 for run in runs)
-    return trial, inside, round(inside.total_samples / seconds) if seconds else asked
-
-
-def _names(hotspots: list[Hotspot], pass_name: str) -> list[str]:
-    """The ways in which an analysis may name a function that has real weight in this profile."""
+def _names(hotspots: list[Hotspot], lines: list[HotLine], pass_name: str) -> list[str]:
+    """The ways in which an analysis may name a function or a line that has real weight in this profile."""
     names: list[str] = []
-    for spot in hotspots:
-        if spot.share_pct >= 1 and not is_unknown(spot.name):
-            method = class_and_method(spot.name)[1]
+    shares = [(spot.short, spot.share_pct) for spot in hotspots] + [(line.function, line.share_pct) for line in lines]
+    for function, share in shares:
+        if share >= 1 and not is_unknown(function):
+            method = class_and_method(function)[1]
             # On its own, a name like `Run` or `find` could be an ordinary word.
             distinct = "_" in method.strip("_") or any(map(str.isupper, method[1:]))
-            names += [spot.short, *([method] if distinct and method != pass_name else [])]
+            names += [function, holder_name(function), *([method] if distinct and method != pass_name else [])]
+    names += [line.place.rpartition("/")[2] for line in lines if line.share_pct >= 1]
     return list(dict.fromkeys(names))

@@ -23,6 +23,13 @@ profile.min_samples:
   min: 1
   help: The fewest samples inside the Pass that make a profile.
 profile.tool:
-  choices: [auto, perf, gperftools]
+  choices: [auto, perf, gperftools, py-spy]
   default: auto
-  help: The profiler. With auto it is perf where perf may sample, and otherwise gperftools, which needs no privilege.
+  help: >-
+    The profiler. With auto it is profile.command if that is set, py-spy for a Python Pass, perf where perf may sample,
+    and otherwise gperftools, which needs no privilege.
+profile.command:
+  type: command
+  help: >-
+    Another profiler. It runs the workload, which is "$@" or a last item {{ workload }}, and writes folded stacks to the
+    file $PASSGATE_PROFILE.

@@ -30,15 +30,17 @@ def resource(id: str) -> str:
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _first_match(name: str) -> tuple[int, str] | None:
+def _first_match(name: str, python: bool) -> tuple[int, str] | None:
     for rank, (id, entry) in enumerate(_book().items()):
-        if "frames" in entry and re.search(entry["frames"], qualified_name(name)):
+        pattern = entry.get("python" if python else "frames")
+        if pattern and re.search(pattern, name if python else qualified_name(name)):
             return rank, id
     return None
 
 
-def advice_for(library_frames: Stack) -> str:
-    """The id of the advice for a sample, from the frames below the project's own code."""
+def advice_for(library_frames: Stack, python: bool = False) -> str:
+    """The id of the advice for a sample, from the frames below the project's own code. Python's are `file:name`."""
     if not library_frames:
-        return "own-loop"
-    return min(filter(None, map(_first_match, library_frames)), default=(0, "unnamed"))[1]
+        return "python-loop" if python else "own-loop"
+    matches = filter(None, (_first_match(name, python) for name in library_frames))
+    return min(matches, default=(0, "python-library" if python else "unnamed"))[1]

@@ -11,9 +11,9 @@ from typing import TypeVar
 
 from passgate.analysis.profile import quality
 from passgate.analysis.profile.cut import Cut, Owner, cut_stacks
-from passgate.analysis.profile.model import Profile, Stack
+from passgate.analysis.profile.model import Profile, Stack, Trail
 from passgate.analysis.profile.names import class_and_method, qualified_name, short_name
-from passgate.analysis.profile.origin import origin, user_pattern
+from passgate.analysis.profile.origin import INSTALLED, origin, user_pattern
 from passgate.errors import near_miss
 from passgate.language import listed, phrase, sentences, t
 
@@ -76,13 +76,13 @@ def _absent(whole: Profile, name: str, frame: str | None) -> str:
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.rpartition("::")[2]).lower().removesuffix("pass")
+    return re.sub(r"[\W_]", "", re.split(r"::|\.", name)[-1]).lower().removesuffix("pass")
 
 
 def _working_class(name: str) -> str:
     """The class that a function is a method of. Making and destroying a Pass lie outside its logged time."""
     scope, method = class_and_method(name)
-    return "" if method.lstrip("~") == scope else scope
+    return "" if method.lstrip("~") == scope or method in ("__init__", "__del__") else scope
 
 
 def _is_method_of(pass_name: str, name: str) -> bool:
@@ -156,7 +156,7 @@ def _functions_of(profile: Profile, names: Set[str], pass_name: str, frame: str 
     plain = {
         name: pass_name
         for name in names - others.keys()
-        if _is_function(pass_name, name) and origin(name, profile.module(name)) == "project"
+        if _is_function(pass_name, name) and origin(name, profile.module(name).removeprefix(INSTALLED)) == "project"
     }
     return plain or others
 
@@ -174,6 +174,27 @@ def _narrowed(stacks: dict[Stack, _Amount], inside: Callable[[Stack], Stack], dr
     if drain:
         stacks.clear()  # an emptied dict keeps its table
     return kept
+
+
+def _narrowed_trails(profile: Profile, inside: Callable[[Stack], Stack]) -> dict[tuple[Stack, Trail], float]:
+    kept: dict[tuple[Stack, Trail], float] = {}
+    for (stack, trail), worth in profile.trails.items():
+        if part := inside(stack):
+            outside = set(stack).difference(part)
+            key = part, tuple(place for place in trail if place.function not in outside)
+            kept[key] = kept.get(key, 0) + worth
+    return kept
+
+
+def _with_own_package(profile: Profile, entries: Set[str]) -> dict[str, str]:
+    """The modules, where a compiler that is itself in site-packages counts as the project."""
+    homes = {"/".join(module.split("/")[:2]) for entry in entries if (module := profile.module(entry))}
+    if not homes or not all(home.startswith(INSTALLED) for home in homes):
+        return profile.modules
+    return {
+        name: module.removeprefix(INSTALLED) if "/".join(module.split("/")[:2]) in homes else module
+        for name, module in profile.modules.items()
+    }
 
 
 def _in_doubt(
@@ -242,6 +263,8 @@ def focus(profile: Profile, pass_name: str, frame: str | None = None, *, drain: 
         weights=_narrowed(profile.weights, inside, drain),
         counter_stacks={event: _narrowed(stacks, inside, drain) for event, stacks in profile.counter_stacks.items()},
         notes=tuple(notes),
+        trails=_narrowed_trails(profile, inside),
+        modules=_with_own_package(profile, entries),
     )
     flaws += [_too_deep(doubts, narrowed.total_worth, pass_name, entries, frame), quality.no_symbols(narrowed)]
     return Focus(narrowed, pass_name, total, tuple(filter(None, flaws)))

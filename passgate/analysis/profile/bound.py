@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from passgate.analysis.profile.advice import advice_for, resource
-from passgate.analysis.profile.hotspots import charged_depth
+from passgate.analysis.profile.advice import resource
+from passgate.analysis.profile.hotspots import advice_at, charged_depth
 from passgate.analysis.profile.model import Profile, percent
 from passgate.analysis.profile.origin import project_functions
 from passgate.analysis.profile.quality import NO_SAMPLES
@@ -41,8 +41,7 @@ def _shares(profile: Profile) -> tuple[float, float, float]:
     project = project_functions(profile)
     counts: defaultdict[str, float] = defaultdict(float)
     for stack, count in profile.worth.items():
-        depth = charged_depth(stack, project)
-        counts[resource(advice_for(stack if depth is None else stack[depth + 1 :]))] += count
+        counts[resource(advice_at(profile, stack, charged_depth(stack, project)))] += count
     samples = profile.total_worth
     return percent(counts["compute"], samples), percent(counts["memory"], samples), percent(counts["io"], samples)
 

@@ -18,8 +18,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from passgate.analysis.profile.model import Profile, Stack, percent
-from passgate.analysis.profile.origin import PRELOAD
+from passgate.analysis.profile.model import TRAIL_LENGTH, Address, Profile, Stack, Trail, percent
+from passgate.analysis.profile.origin import PRELOAD, may_hold_project_code
 from passgate.analysis.profile.symbols import demangle, functions_at
 from passgate.errors import InputError
 from passgate.language import sentences, t
@@ -158,13 +158,20 @@ def read_cpuprofile(data: bytes, path: Path) -> Profile:
     located = [process.places() for process in processes]
     names, notes = _names({place for places in located for place in places.values()}, path.stat().st_mtime)
     stacks: Counter[Stack] = Counter()
+    trails: dict[tuple[Stack, Trail], float] = {}
+    addresses = {at: Address(name, *at) for at, name in names.items() if may_hold_project_code(_module(at[0]))}
     for process, places in zip(processes, located, strict=True):
         for count, frames in process.records:
-            stacks[tuple(names[places[address]] for address in _addresses(frames))] += count
+            chain = [places[address] for address in _addresses(frames)]
+            stack = tuple(map(names.__getitem__, chain))
+            stacks[stack] += count
+            if trail := tuple(addresses[at] for at in reversed(chain) if at in addresses)[:TRAIL_LENGTH]:
+                trails[stack, trail] = trails.get((stack, trail), 0) + count
     return Profile(
         stacks,
         event=EVENT,
         seconds_per_sample=sum(process.seconds() for process in processes) / stacks.total() if stacks else None,
         modules={names[place]: _module(place[0]) for place in sorted(names) if place[0]},
         notes=(*_caveats(processes), *notes),
+        trails=trails,
     )

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from passgate.analysis.profile.model import Profile, Stack
-from passgate.analysis.profile.origin import project_functions
+from passgate.analysis.profile.origin import is_python, project_functions
 from passgate.analysis.profile.quality import roots
 
 PERF_DEPTH = 127
@@ -55,7 +55,7 @@ def _start(profile: Profile, stack: Stack, project: set[str]) -> int | None:
 
 def cut_stacks(profile: Profile, owner: Owner) -> dict[Stack, Cut]:
     """The stacks that were cut and show no Pass."""
-    project = project_functions(profile)
+    project = {name for name in project_functions(profile) if not is_python(profile.module(name))}  # never cut
     rooted = roots(set().union(*profile.stacks))
     starts = {
         stack: start

@@ -1,7 +1,7 @@
 """Folded stacks: `root;...;leaf weight`, one stack a line.
 
-The format has no place for times, modules or counters, and other tools stumble on comments. So those go in a sidecar,
-`<file>.json`, which holds the file's digest and is disregarded once the file has changed.
+The format has no place for times, modules, counters or source, and other tools stumble on comments. So those go in a
+sidecar, `<file>.json`, which holds the file's digest and is disregarded once the file has changed.
 """
 
 from __future__ import annotations
@@ -16,8 +16,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from passgate._util.outputs import Output
-from passgate.analysis.profile.model import Profile, Stack
-from passgate.analysis.profile.origin import guess_modules
+from passgate.analysis.profile.frames import with_lines, without_processes
+from passgate.analysis.profile.model import Line, Profile, Stack, Trail
+from passgate.analysis.profile.origin import guess_modules, is_python
+from passgate.analysis.profile.sources import Sources
 from passgate.errors import InputError
 from passgate.language import phrase, t
 
@@ -60,6 +62,12 @@ def write_folded(profile: Profile, path: Path) -> None:
     }
     if weights:
         facts["counts"] = list(_lines(profile.stacks))
+    numbers = {stack: number for number, stack in enumerate(sorted(profile.stacks))}
+    facts["lines"] = [
+        [numbers[stack], worth, *trail[0]]
+        for (stack, trail), worth in profile.trails.items()
+        if trail and isinstance(trail[0], Line) and trail[0].source is not None
+    ]
     sidecar(path).write_text(json.dumps(facts, indent=1) + "\n", encoding="utf-8")
 
 
@@ -75,8 +83,9 @@ def save_folded(profile: Profile, path: Path) -> None:
 
 
 def is_folded_line(line: str) -> bool:
+    """py-spy gives a space and a count for the samples in which no Python function ran."""
     fields = line.rsplit(maxsplit=1)
-    return len(fields) == 2 and bool(_WEIGHT.fullmatch(fields[1]))
+    return (len(fields) == 2 or line.startswith(" ")) and bool(fields and _WEIGHT.fullmatch(fields[-1]))
 
 
 def _weights(lines: Iterable[str], path: Path) -> dict[Stack, int]:
@@ -89,7 +98,7 @@ def _weights(lines: Iterable[str], path: Path) -> dict[Stack, int]:
                 continue  # a title above the stacks
             cause = t("expected 'root;...;leaf COUNT' with a whole count, found '{}'.", line.strip()[-60:])
             raise InputError(t("{}:{}: {} If the file was cut short, fold the profile again.", path, number, cause))
-        frames, weight = line.strip().rsplit(maxsplit=1)
+        frames, weight = ["", *line.strip().rsplit(maxsplit=1)][-2:]
         if count := int(weight.partition(".")[0]):
             weights[tuple(sys.intern(name or "[unknown]") for name in frames.split(";"))] += count
     return weights
@@ -102,15 +111,21 @@ def _with_sidecar(stacks: dict[Stack, int], path: Path) -> Profile | None:
             return None
         seconds = float(facts["seconds_per_sample"] or 0)
         counts = _weights(facts.get("counts", ()), sidecar(path))
+        in_order = list(stacks)
+        trails: dict[tuple[Stack, Trail], float] = {
+            (in_order[number], (Line(str(function), str(file), int(line), str(source)),)): float(worth)
+            for number, worth, function, file, line, source in facts.get("lines", ())
+        }
         return Profile(
             counts or stacks,
+            trails=trails,
             weights={stack: stacks[stack] / _MEAN_SAMPLE for stack in counts},
             event=str(facts["event"]) if facts["event"] else None,
             seconds_per_sample=seconds if 0 < seconds < 1e6 else None,
             modules={name: str(module) for name, module in facts["modules"].items()},
             counter_stacks={event: _weights(lines, sidecar(path)) for event, lines in facts["counters"].items()},
         )
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
 
 
@@ -128,8 +143,8 @@ def _sample_weight(weights: list[int]) -> tuple[int, float | None, list[str]]:
     return 1, None, []
 
 
-def read_folded(lines: Iterable[str], path: Path) -> Profile:
-    stacks = _weights(lines, path)
+def read_folded(lines: Iterable[str], path: Path, sources: Sources | None = None) -> Profile:
+    stacks = _weights(without_processes(lines), path)
     if profile := _with_sidecar(stacks, path):
         return profile
     unit, seconds, notes = _sample_weight(sorted(stacks.values()))
@@ -138,5 +153,7 @@ def read_folded(lines: Iterable[str], path: Path) -> Profile:
         stacks = {stack: max(1, round(weight / unit)) for stack, weight in stacks.items()}
     if sidecar(path).exists():
         notes.append(t("{} does not describe this file as it is now, so it is disregarded.", sidecar(path).name))
-    modules = guess_modules(stacks)
-    return Profile(stacks, seconds_per_sample=seconds, modules=modules, notes=tuple(notes), weights=weights)
+    profile = with_lines(Profile(stacks, seconds_per_sample=seconds, notes=tuple(notes), weights=weights), sources)
+    if not any(map(is_python, profile.modules.values())):
+        profile.modules.update(guess_modules(profile.stacks) | profile.modules)
+    return profile

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from passgate.analysis.profile.advice import advice_for, advice_text
 from passgate.analysis.profile.model import Profile, Stack, percent
 from passgate.analysis.profile.names import short_name
-from passgate.analysis.profile.origin import project_functions
+from passgate.analysis.profile.origin import is_python, may_hold_project_code, project_functions
 
 _LISTED = 5
 _WORTH_ADVICE = 0.15
@@ -85,6 +85,20 @@ def charged_depth(stack: Stack, project: Set[str]) -> int | None:
     return next((depth for depth in reversed(range(len(stack))) if stack[depth] in project), None)
 
 
+def advice_at(profile: Profile, stack: Stack, depth: int | None) -> str:
+    """The advice for a sample that is charged to the frame at `depth`."""
+    below = stack if depth is None else stack[depth + 1 :]
+    if is_python(profile.module(stack[-1 if depth is None else depth])):
+        return advice_for(tuple(f"{profile.module(name)}:{short_name(name)}" for name in below), python=True)
+    return advice_for(below)
+
+
+def in_libraries_pct(profile: Profile) -> float:
+    """The share of the samples that fell in the C and C++ runtime, or in the kernel."""
+    inside = (worth for stack, worth in profile.worth.items() if not may_hold_project_code(profile.module(stack[-1])))
+    return percent(sum(inside), profile.total_worth)
+
+
 @dataclass
 class _Account:
     samples: int = 0
@@ -121,7 +135,7 @@ def _accounts(profile: Profile, project: Set[str]) -> dict[str, _Account]:
         account = accounts[name]
         account.samples += profile.stacks[stack]
         account.charged += count
-        account.advice[advice_for(stack if found is None else stack[depth + 1 :])] += count
+        account.advice[advice_at(profile, stack, found)] += count
         if name != stack[-1]:
             account.leaves[stack[-1]] += count
         if name in project and name in above:

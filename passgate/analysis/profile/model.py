@@ -5,11 +5,34 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from passgate.language import t
 
 Stack = tuple[str, ...]
 """Function names, root first. Readers intern them, so a stack costs one pointer per frame."""
+
+
+class Address(NamedTuple):
+    """An instruction, by its offset in a program or library."""
+
+    function: str
+    file: str
+    offset: int
+
+
+class Line(NamedTuple):
+    function: str
+    file: str
+    line: int
+    source: str | None = None
+    """Its text, once it is known to be the project's line that a sample is charged to."""
+
+
+Trail = tuple[Address | Line, ...]
+"""Where in its functions a sample was, innermost first. It leaves out frames that cannot be the project's."""
+TRAIL_LENGTH = 32
+"""The most addresses that a reader keeps. Unoptimised library code puts up to about 20 under the project's line."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +48,8 @@ class Profile:
     """What the reader assumed or left out."""
     weights: dict[Stack, float] = field(default_factory=dict)
     """Where samples differ in their periods: what each stack's are worth, in samples of the mean period."""
+    trails: dict[tuple[Stack, Trail], float] = field(default_factory=dict)
+    """What the samples of each stack are worth, by their trail. `lines.py` makes hot lines of these."""
 
     @property
     def worth(self) -> Mapping[Stack, float]:
@@ -59,8 +84,10 @@ def pooled(runs: Sequence[Profile]) -> Profile:
         return runs[0]
     stacks: Counter[Stack] = Counter()
     counters: dict[str, Counter[Stack]] = {}
+    trails: dict[tuple[Stack, Trail], float] = {}
     for run in runs:
         stacks.update(run.stacks)
+        trails |= {key: trails.get(key, 0) + worth for key, worth in run.trails.items()}
         for event, counts in run.counter_stacks.items():
             counters.setdefault(event, Counter()).update(counts)
     weights: dict[Stack, float] = {}
@@ -77,6 +104,7 @@ def pooled(runs: Sequence[Profile]) -> Profile:
         },
         notes=(t("The samples are from {} runs; times are those of one.", len(runs)), *runs[-1].notes),
         weights=weights,
+        trails=trails,
     )
 
 

@@ -16,6 +16,8 @@ from passgate.language import sentences, t
 Origin = Literal["project", "library", "allocator", "kernel", "unknown"]
 
 KERNEL = "[kernel]"
+STANDARD, INSTALLED = "stdlib/", "site-packages/"
+"""What the module of a Python function starts with, if it is not the project's."""
 PRELOAD = "libpassgate-preload.so"
 _KERNEL_MODULE = re.compile(r"\[(?!unknown|vdso|vsyscall|heap|stack|anon|JIT)|vmlinu[xz]|.*\.ko(?:\.\w+)?$")
 _KERNEL_ENTRY = re.compile(r"entry_SYSCALL|do_syscall_|asm_(?:exc|sysvec|common)_|el0t?_|ret_from_fork|.*_\[k\]$")
@@ -23,11 +25,20 @@ _RUNTIME_MODULE = re.compile(
     r"(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(?:abi)?|profiler|unwind)|ld)(?:\.so|-[\dlm])|\[v"
 )
 _ALLOCATOR = re.compile(
-    r"operator (?:new|delete)|(?:tc|je|mi)_(?:malloc|free|new|delete)|tcmalloc::"
+    r"operator (?:new|delete)|(?:tc|je|mi)_(?:malloc|free|new|delete)|tcmalloc::|(?:__rustc::)?__r(?:ust|dl)_\w*alloc"
     r"|(?:_+(?:GI_+)?(?:libc_|int_)?)?(?:(?:m|c|re|aligned_)alloc|c?free|(?:posix_)?memalign)$"
     r"|(?:malloc_consolidate|unlink_chunk|sysmalloc|tcache_(?:get|put))$"
 )
-_STANDARD = re.compile(r"(?:std|__gnu_cxx|__cxxabiv1|__pstl)::")
+# A C++ project may have a namespace `core` too, so Rust's is known by its modules.
+_STANDARD = re.compile(
+    r"(?:std|__gnu_cxx|__cxxabiv1|__pstl|hashbrown|__rustc)::|(?:core|alloc)::(?:alloc|any|array|borrow|boxed|cell|char"
+    r"|clone|cmp|collections|convert|core_arch|fmt|hash|hint|intrinsics|iter|mem|num|ops|option|primitive|ptr|raw_vec"
+    r"|rc|result|slice|str|string|sync|ub_checks|vec)::"
+)
+_FOREIGN_FILE = re.compile(
+    r"<|(?:stdlib|site-packages)/|/(?:rustc|rust/deps|usr/(?:local/)?include|usr/lib/(?:gcc|llvm[^/]*))/"
+    r"|.*/(?:\.cargo/(?:registry|git)|rustlib/src|include/c\+\+|lib/(?:gcc|clang))/"
+)
 _LIBC = re.compile(
     r"(?:__|_IO_|_dl_|_Unwind_|pthread_)[^:]*$"
     r"|(?:mem(?:cpy|move|set|cmp|chr)|str(?:n?len|n?cmp|n?cpy|r?chr|str)|v?(?:f|s|sn)?printf"
@@ -40,8 +51,26 @@ def is_kernel(module: str) -> bool:
     return bool(_KERNEL_MODULE.match(module))
 
 
+def is_foreign_file(path: str) -> bool:
+    """Whether a source file is a language's own, the system's, or that of an installed package."""
+    return bool(_FOREIGN_FILE.match(path))
+
+
+def is_python(module: str) -> bool:
+    """A Python function's module is its file."""
+    return module.endswith(".py") or module.startswith("<")
+
+
+def may_hold_project_code(module: str) -> bool:
+    return bool(module) and module != PRELOAD and not module.startswith("[") and not _RUNTIME_MODULE.match(module)
+
+
 @functools.lru_cache(maxsize=1 << 16)
 def origin(name: str, module: str) -> Origin:
+    if is_foreign_file(module):
+        return "library"
+    if is_python(module):
+        return "project"
     if is_kernel(module):
         return "kernel"
     if is_unknown(name):

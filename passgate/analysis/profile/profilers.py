@@ -1,4 +1,4 @@
-"""Chooses between perf and gperftools, and records with either."""
+"""Chooses between perf, gperftools and py-spy, and records with any of them."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from passgate.analysis.profile import gperftools, perf
+from passgate.analysis.profile import gperftools, perf, pyspy
 from passgate.analysis.profile.execs import forget_wrappers
 from passgate.errors import InputError, ToolError, near_miss
 from passgate.language import listed, sentences, t
 
-TOOLS = ("auto", "perf", "gperftools")
+TOOLS = ("auto", "perf", "gperftools", "py-spy")
 
 
 @dataclass(frozen=True)
 class Profiler:
-    name: Literal["perf", "gperftools"]
+    name: Literal["perf", "gperftools", "py-spy", "command"]
     counters: bool
     description: str
     """That it is the one, why, and what it lacks."""
@@ -29,6 +29,8 @@ class Profiler:
         if self.name == "gperftools":
             with gperftools.recording(output, frequency) as under:
                 yield under
+        elif self.name == "py-spy":
+            yield pyspy.record_command(output, frequency)
         else:
             yield perf.record_command(output, stacks, frequency, self.counters)
             if output.is_file():
@@ -39,10 +41,15 @@ def choose(
     tool: str = "auto",
     probe_perf: Callable[[], perf.PerfSupport] = perf.probe,
     probe_gperftools: Callable[[], str] = gperftools.failure,
+    probe_pyspy: Callable[[], str] = pyspy.failure,
 ) -> Profiler:
     """A profiler that has just been seen to take samples here, perf for preference. Raises ToolError if none does."""
     if tool not in TOOLS:
         raise InputError(t("the profiler must be one of {}, not '{}'.", listed(TOOLS), tool) + near_miss(tool, TOOLS))
+    if tool == "py-spy":
+        if failure := probe_pyspy():
+            raise ToolError(failure)
+        return Profiler("py-spy", False, t("The profiler is py-spy, for Python's frames."))
     no_perf = ""
     if tool != "gperftools":
         if (support := probe_perf()).usable:

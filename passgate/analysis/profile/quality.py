@@ -7,7 +7,7 @@ from collections.abc import Iterable, Set
 
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.names import is_unknown, qualified_name
-from passgate.analysis.profile.origin import origin
+from passgate.analysis.profile.origin import is_python, origin
 from passgate.language import phrase, sentences, t
 
 NO_SAMPLES = phrase("The profile has no samples. Check that the workload ran under the profiler, and for long enough.")
@@ -44,6 +44,8 @@ def flat_stacks(profile: Profile, entries: Set[str] = frozenset()) -> str | None
     if len(profile.stacks) > 1 and all(len(stack) == 1 for stack in profile.stacks):
         return t("The samples have no call stacks, so time cannot be traced to callers. {}", t(_HOW_TO_RECORD))
     user = {name for name in names if origin(name, profile.module(name)) not in ("kernel", "unknown")}
+    if any(is_python(profile.module(name)) for name in user):  # the interpreter keeps its frames in a list
+        return None
     outermost = roots(user)
     homes = {_home(profile, name) for name in entries}
     related = {name for name in user if not homes or _home(profile, name) in homes}

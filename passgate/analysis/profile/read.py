@@ -12,6 +12,7 @@ from passgate.analysis.profile.folded import is_folded_line, read_folded
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.perf import script_lines
 from passgate.analysis.profile.script import is_sample_header, read_script
+from passgate.analysis.profile.sources import Sources
 from passgate.errors import InputError
 from passgate.language import phrase, t
 
@@ -20,7 +21,7 @@ _LINES_TO_TELL = 2000  # perf's own comments take a few lines for each CPU
 _NO_EVENTS = phrase("{} has no events to choose from. Leave out --event.")
 
 
-def read_profile(path: Path, event: str | None = None) -> Profile:
+def read_profile(path: Path, event: str | None = None, sources: Sources | None = None) -> Profile:
     """Samples of one event: `event`, or else a clock, cycles, or the most sampled. Events are never added together."""
     with Path(path).open("rb") as file:
         if file.peek(len(cpuprofile.MAGIC)).startswith(cpuprofile.MAGIC):
@@ -28,12 +29,13 @@ def read_profile(path: Path, event: str | None = None) -> Profile:
                 raise InputError(t(_NO_EVENTS, path))
             return cpuprofile.read_cpuprofile(file.read(), Path(path))
         if not file.peek(8).startswith(_PERF_MAGIC):
-            return _read_text(io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace"), Path(path), event)
+            text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
+            return _read_text(text, Path(path), event, sources)
     with script_lines(Path(path)) as lines:
         return read_script(lines, Path(path), event)
 
 
-def _read_text(lines: Iterator[str], path: Path, event: str | None) -> Profile:
+def _read_text(lines: Iterator[str], path: Path, event: str | None, sources: Sources | None) -> Profile:
     head = list(islice(lines, _LINES_TO_TELL))
     content = [line for line in head if not line.isspace() and not line.startswith("#")][:20]
     folded = sum(map(is_folded_line, content))
@@ -42,7 +44,7 @@ def _read_text(lines: Iterator[str], path: Path, event: str | None) -> Profile:
     if 2 * folded < len(content):
         forms = t("perf.data, `perf script` text, gperftools' file or folded stacks")
         raise InputError(t("{} is not a profile. Give {}, uncompressed and in UTF-8.", path, forms))
-    profile = read_folded(chain(head, lines), path)
+    profile = read_folded(chain(head, lines), path, sources)
     if event not in (None, profile.event):
         raise InputError(t(_NO_EVENTS, path))
     return profile

@@ -6,6 +6,8 @@ options, and frames need not be indented. Without call chains, the only frame en
 
 from __future__ import annotations
 
+import functools
+import os
 import re
 import sys
 from collections import Counter
@@ -14,8 +16,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from passgate.analysis.profile.model import Profile, Stack
-from passgate.analysis.profile.origin import is_kernel
+from passgate.analysis.profile.model import TRAIL_LENGTH, Address, Profile, Stack, Trail
+from passgate.analysis.profile.origin import is_kernel, may_hold_project_code
 from passgate.errors import InputError, near_miss
 from passgate.language import joined, listed, t
 
@@ -23,7 +25,7 @@ COUNTERS = ("cycles", "instructions", "cache-misses")
 _CLOCKS = ("cpu-clock", "task-clock")
 _TIMED = re.compile(r"\s\d+\.\d+:(?:\s++(?P<period>\d{1,20})(?=\s++\S+:(?:\s|$)|\s*$))?(?:\s++(?P<event>\S+):)?(?!\S)")
 _UNTIMED = re.compile(r"\S\s++-?\d+(?:/-?\d+)?(?:\s++\[\d+\])?(?:\s++(?P<period>\d{1,20}))?\s++(?P<event>\S+):(?!\S)")
-_FRAME = re.compile(r"\s*+[0-9a-fA-F]++ +(\S.*)")
+_FRAME = re.compile(r"\s*+([0-9a-fA-F]++) +(\S.*)")
 _OFFSET = re.compile(r"\+0x[0-9a-fA-F]+$")
 _ON_ONE_KIND_OF_CORE = re.compile(r"(?:cpu_(?:core|atom|lowpower)|armv\d_\w+|apple_\w+_pmu)/([^/]+)/:?(\w*)")
 _HEADER_WIDTH = 200
@@ -60,7 +62,8 @@ def _on_any_core(event: str) -> str:
     return ":".join(filter(None, found.groups())) if found else event
 
 
-def _symbol_and_module(text: str) -> tuple[str, str]:
+def _symbol_and_module(text: str) -> tuple[str, str, str]:
+    """With the module's path."""
     symbol, path = text, ""
     if text.endswith(")"):
         # Symbols and paths may both hold parentheses, so look for the way that a path begins.
@@ -72,7 +75,7 @@ def _symbol_and_module(text: str) -> tuple[str, str]:
     symbol = _OFFSET.sub("", symbol)
     if symbol == "[unknown]" and module:
         symbol = f"[{module.strip('[]')}]"
-    return sys.intern(symbol), "" if module in ("inlined", "[unknown]") else module
+    return sys.intern(symbol), "" if module in ("inlined", "[unknown]") else module, path
 
 
 @dataclass
@@ -82,12 +85,18 @@ class _Event:
     """Summed periods."""
     periods: set[int] = field(default_factory=set)
     """Enough of them to tell whether they vary."""
+    trails: Counter[tuple[Stack, Trail]] = field(default_factory=Counter)
+    """Summed periods, or counts where there are none."""
 
     def worth(self) -> dict[Stack, float]:
         if len(self.periods) < 2 or 0 in self.periods:
             return {}
         mean = self.weights.total() / self.stacks.total()
         return {stack: weight / mean for stack, weight in self.weights.items()}
+
+    def trail_worth(self) -> dict[tuple[Stack, Trail], float]:
+        mean = self.weights.total() / self.stacks.total() or 1
+        return {key: weight / mean for key, weight in self.trails.items()}
 
 
 class _Reader:
@@ -96,39 +105,55 @@ class _Reader:
         self.periods: dict[str, int] = {}
         self.frequencies: dict[str, int] = {}
         self.skipped = 0
+        self._addresses: dict[str, tuple[Address, Address]] = {}
+        """By a frame's line: the instruction, and the one before it, which is the call if this is a return address."""
+        self._in_kernel: set[str] = set()
+        self._is_here = functools.cache(lambda path: path.startswith("/") and os.path.isfile(path))  # noqa: PTH113
 
-    def samples(self, lines: Iterable[str]) -> Iterator[tuple[_Header, Stack]]:
+    def samples(self, lines: Iterable[str]) -> Iterator[tuple[_Header, Stack, Trail]]:
         header: _Header | None = None
         frames: list[str] = []
+        trail: list[Address] = []
+        addresses = self._addresses
         seen: dict[str, str] = {}  # the same few addresses make up most of a file
         for line in lines:
-            if name := seen.get(line):
-                frames.append(name)
-            elif line.isspace():
-                continue
-            elif line.startswith("#"):
-                self._comment(line)
-            elif not line.startswith("\t") and (following := _header(line)):
-                if header:
-                    yield header, self._stack(header, frames)
-                header, frames = None if "PERF_RECORD_" in line else following, []
-            elif name := self._frame(line):
+            if not (name := seen.get(line)):
+                if line.isspace():
+                    continue
+                if line.startswith("#"):
+                    self._comment(line)
+                    continue
+                if not line.startswith("\t") and (following := _header(line)):
+                    if header:
+                        yield header, self._stack(header, frames), tuple(trail)
+                    header, frames, trail = None if "PERF_RECORD_" in line else following, [], []
+                    continue
                 if len(seen) > _CACHED_LINES:
                     seen.clear()
+                    addresses.clear()
+                if not (name := self._frame(line, in_chain=True)):
+                    self.skipped += 1
+                    continue
                 seen[line] = name
-                frames.append(name)
-            else:
-                self.skipped += 1
+            if addresses and len(trail) < TRAIL_LENGTH and (both := addresses.get(line)):
+                trail.append(both[bool(frames) and frames[-1] not in self._in_kernel])
+            frames.append(name)
         if header:
-            yield header, self._stack(header, frames)
+            yield header, self._stack(header, frames), tuple(trail)
 
     def _stack(self, header: _Header, frames: list[str]) -> Stack:
         return tuple(reversed(frames)) or (self._frame(header.rest) or "[unknown]",)
 
-    def _frame(self, line: str) -> str | None:
+    def _frame(self, line: str, in_chain: bool = False) -> str | None:
+        """Only in a call chain does perf give an address as an offset in its file."""
         if not (found := _FRAME.match(line)):
             return None
-        name, module = _symbol_and_module(found[1].rstrip())
+        name, module, path = _symbol_and_module(found[2].rstrip())
+        if is_kernel(module):
+            self._in_kernel.add(name)
+        elif in_chain and self._is_here(path) and may_hold_project_code(module):
+            offset, path = int(found[1], 16), sys.intern(path)
+            self._addresses[line] = Address(name, path, offset), Address(name, path, offset - 1)
         # A name such as `schedule` may be both the kernel's and the user's; theirs must not pass for the kernel's.
         if module and (name not in self.modules or is_kernel(self.modules[name])):
             self.modules[name] = module
@@ -165,13 +190,15 @@ def read_script(lines: Iterable[str], source: Path, event: str | None = None) ->
     reader = _Reader()
     events: dict[str, _Event] = {}
     names: dict[str, str] = {}
-    for header, stack in reader.samples(lines):
+    for header, stack, trail in reader.samples(lines):
         if header.event not in names:
             names[header.event] = header.event if header.event == event else _on_any_core(header.event)
             events.setdefault(names[header.event], _Event())
         tally = events[names[header.event]]
         period = header.period or reader.periods.get(header.event, 0)
         tally.stacks[stack] += 1
+        if trail:
+            tally.trails[stack, trail] += period or 1
         if period:
             tally.weights[stack] += period
         if len(tally.periods) < 2 or not period:
@@ -200,4 +227,5 @@ def read_script(lines: Iterable[str], source: Path, event: str | None = None) ->
         counter_stacks=dict(counter_stacks),
         notes=tuple(notes),
         weights=weights,
+        trails=events[chosen].trail_worth(),
     )

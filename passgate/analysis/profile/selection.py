@@ -11,6 +11,7 @@ from passgate.analysis.profile.attribution import focus, samples_by_pass
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.names import is_unknown
 from passgate.analysis.profile.read import read_profile
+from passgate.analysis.profile.sources import Sources
 from passgate.language import phrase, t
 
 _ENOUGH = 30
@@ -36,8 +37,14 @@ def remarks(notes: Sequence[str], warnings: Sequence[str], reasons: Sequence[str
     return [t(label, text) for label, texts in labelled.items() for text in texts]
 
 
-def select(path: Path, pass_name: str | None = None, frame: str | None = None, event: str | None = None) -> Selection:
-    whole = read_profile(path, event)
+def select(
+    path: Path,
+    pass_name: str | None = None,
+    frame: str | None = None,
+    event: str | None = None,
+    sources: Sources | None = None,
+) -> Selection:
+    whole = read_profile(path, event, sources)
     total, by_pass = whole.samples, samples_by_pass(whole)
     warnings: list[str | None] = []
     if name := pass_name or frame:

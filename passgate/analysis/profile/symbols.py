@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import struct
 import subprocess
@@ -18,6 +19,7 @@ from passgate.language import t
 
 _FUNCTIONS = (2, 10)  # plain, and chosen at load time
 _GLOBAL, _WEAK = 1, 2
+_RUST_HASH = re.compile(r"::h[0-9a-f]{16}\b.*")
 _DEBUG_FILES = Path("/usr/lib/debug/.build-id")
 """Where a distribution's debug packages put the symbols that were stripped."""
 
@@ -52,21 +54,32 @@ def _functions(elf: ELFFile) -> dict[int, list[_Symbol]]:
     return aliases
 
 
+def address_at(elf: ELFFile, offsets: Collection[int]) -> dict[int, int]:
+    """The address that the linker gave to each file offset, of those that are loaded."""
+    loads = [(each["p_offset"], each["p_vaddr"], each["p_filesz"]) for each in elf.iter_segments("PT_LOAD")]
+    return {
+        offset: at + offset - start for offset in offsets for start, at, size in loads if 0 <= offset - start < size
+    }
+
+
+def debug_file(path: Path) -> Path:
+    """The file that holds what was stripped from this one, or else this one."""
+    build = (build_id(path) or b"").hex()
+    debug = _DEBUG_FILES / build[:2] / f"{build[2:]}.debug"
+    return debug if debug.is_file() else path
+
+
 def functions_at(path: Path, offsets: Collection[int]) -> dict[int, str] | None:
     """The mangled name at each file offset that lies in a named function. None if the file cannot be read."""
     if not path.is_file():
         return None
     try:
-        build = (build_id(path) or b"").hex()
-        debug = _DEBUG_FILES / build[:2] / f"{build[2:]}.debug"
-        with open_elf(path) as elf, open_elf(debug if debug.is_file() else path) as named:
-            loads = [(each["p_offset"], each["p_vaddr"], each["p_filesz"]) for each in elf.iter_segments("PT_LOAD")]
-            aliases = _functions(named)
+        with open_elf(path) as elf, open_elf(debug_file(path)) as named:
+            addresses, aliases = address_at(elf, offsets), _functions(named)
     except (OSError, UnreadableElf):
         return None
     starts, found = sorted(aliases), {}
-    for offset in offsets:
-        address = next((at + offset - start for start, at, size in loads if 0 <= offset - start < size), -1)
+    for offset, address in addresses.items():
         if index := bisect_right(starts, address):
             symbol = max(aliases[starts[index - 1]], key=_Symbol.preference)
             # In a stripped library, the exported function that comes before is not the hidden one that ran.
@@ -77,7 +90,7 @@ def functions_at(path: Path, offsets: Collection[int]) -> dict[int, str] | None:
 
 def demangle(names: Collection[str]) -> dict[str, str]:
     """Each name without parameters or return type."""
-    mangled = [name for name in names if name.startswith("_Z") and name.isprintable()]
+    mangled = [name for name in names if name.startswith(("_Z", "_R")) and name.isprintable()]
     plain = {name: name for name in names}
     if not mangled:
         return plain
@@ -87,4 +100,4 @@ def demangle(names: Collection[str]) -> dict[str, str]:
     done = subprocess.run(command, input="\n".join(mangled), capture_output=True, encoding="utf-8", errors="replace")
     if len(lines := done.stdout.splitlines()) != len(mangled):
         raise ToolError(t("c++filt failed: {}. Put GNU binutils' first on PATH.", done.stderr.strip()[:200]))
-    return plain | dict(zip(mangled, lines, strict=True))
+    return plain | {name: _RUST_HASH.sub("", line) for name, line in zip(mangled, lines, strict=True)}

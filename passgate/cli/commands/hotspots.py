@@ -1,18 +1,20 @@
-"""List the hot functions of a profile: perf.data, the text of `perf script`, gperftools' file, or folded stacks."""
+"""List the hot functions and lines of a profile: perf.data, `perf script` text, gperftools' file, or folded stacks."""
 
 from __future__ import annotations
 
 import argparse
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from passgate._util.columns import table, width
 from passgate.analysis.profile.advice import advice_text
 from passgate.analysis.profile.bound import Bound, bound
 from passgate.analysis.profile.hotspots import Function, Hotspot, charged, functions
+from passgate.analysis.profile.lines import HotLine, hot_lines, located
 from passgate.analysis.profile.names import short_name
 from passgate.analysis.profile.selection import Selection, remarks, select
+from passgate.analysis.profile.sources import Sources
 from passgate.cli.output import emit
 from passgate.cli.verdicts import add_strict, exit_code
 from passgate.errors import InputError
@@ -29,14 +31,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--event", metavar="E", help=t("the event to count, where several were recorded"))
     add("--top", type=int, default=10, metavar="N", help=t("rows in each table (10); JSON holds all"))
     add("--library", action="append", default=[], metavar="RE", help=t("charge these functions or modules to callers"))
+    add("--source", type=Path, default=Path(), metavar="DIR", help=t("where relative source paths start (here)"))
     add_strict(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     if args.top < 1:
         raise InputError(t("--top must be at least 1, not {}.", args.top))
-    chosen = select(args.file, args.pass_name, args.frame, args.event)
-    profile = chosen.profile
+    if not args.source.is_dir():
+        raise InputError(t("--source must be a folder, and {} is not.", args.source))
+    sources = Sources(args.source, args.file.stat().st_mtime)
+    chosen = select(args.file, args.pass_name, args.frame, args.event, sources)
+    profile = located(chosen.profile, sources, args.library)
+    chosen, lines = replace(chosen, profile=profile), hot_lines(profile)
     sampled, hotspots = functions(profile), charged(profile, args.library)
     limit = None if chosen.reasons else bound(profile)
     data = {
@@ -54,11 +61,13 @@ def main(args: argparse.Namespace) -> int:
         "samples_by_pass": chosen.samples_by_pass,
         "functions": [asdict(function) for function in sampled],
         "charged": [asdict(hotspot) for hotspot in hotspots],
+        "lines": [asdict(line) for line in lines],
     }
     parts = [_headline(chosen, args.pass_name or args.frame)]
     if profile.samples:
         top = hotspots[: args.top]
-        parts += [_charged_table(top), *map(_explain, top[:_EXPLAINED]), _self_table(sampled[: args.top])]
+        parts += [_charged_table(top), *([_line_table(lines[: args.top])] if lines else [])]
+        parts += [*map(_explain, top[:_EXPLAINED]), _self_table(sampled[: args.top])]
     parts.append(_remarks(chosen, limit))
     emit(args, data, "\n\n".join(parts))
     return exit_code(args, chosen.verdict)
@@ -79,6 +88,11 @@ def _table(title: str, first: str, rows: Iterable[Sequence[str]]) -> str:
 def _charged_table(hotspots: list[Hotspot]) -> str:
     rows = [(f"{h.share_pct:.1f}%", f"{h.self_pct:.1f}%", f"{h.total_pct:.1f}%", h.short, h.module) for h in hotspots]
     return _table(t("With library time charged to its caller:"), t("Charged"), rows)
+
+
+def _line_table(lines: list[HotLine]) -> str:
+    rows = [(f"{line.share_pct:.1f}%", line.place, line.function, line.source) for line in lines]
+    return t("Hot lines:") + "\n" + table([(t("Charged"), t("Line"), t("Function"), t("Source")), *rows], ">")
 
 
 def _self_table(sampled: list[Function]) -> str:
