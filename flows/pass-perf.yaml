@@ -141,9 +141,10 @@ steps:
     title: 7. Profile the Debug build
     why: It shows the functions that an optimised build has inlined.
     task: profile
-    needs: [baseline, build-debug]
+    needs: [baseline, build-debug, profile-release]
     with:
       build: build-debug
+      release: profile-release
       timings: baseline
       stacks: "{{ params.profile.debug_stacks }}"
       size: "{{ params.profile.debug_size }}"
@@ -212,9 +213,9 @@ steps:
       - [Plan, 优化方案]
     expect:
       - that: (steps.profile.names + steps.profile_release.names) | select('mentioned_in', note.text) | list
-        message: Your own text names no function of this round's profile, such as {{ steps.profile_release.hotspots[0].short }}.
+        message: Your own text names no function or line of this round's profile, such as {{ steps.profile_release.hotspots[0].short }}.
         why: The analysis must come from the profile, and not from reading alone.
-        fix: name the hot functions as the form does, then `passgate submit analysis`
+        fix: name the hot functions or lines as the form does, then `passgate submit analysis`
       - that: not note.repeated
         message: This is the last round's analysis, and the profile has changed since.
         fix: passgate next

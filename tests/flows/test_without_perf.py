@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from passgate.tasks import profile
+from passgate.tasks._perf import profiling
 
 from passgate.analysis.profile import gperftools, perf
 
@@ -15,7 +15,7 @@ def no_perf(tmp_path, monkeypatch):
     stub.write_text("#!/bin/sh\necho 'Access to performance monitoring is limited.' >&2\nexit 255\n")
     stub.chmod(0o755)
     monkeypatch.setenv("PATH", f"{stub.parent}:{os.environ['PATH']}")
-    monkeypatch.setattr(profile, "_probe", perf.probe)  # the cached answer is the real perf's
+    monkeypatch.setattr(profiling, "_probe", perf.probe)  # the cached answer is the real perf's
 
 
 FLOW = """

@@ -15,9 +15,9 @@ from pathlib import Path
 from unittest import mock
 
 from passgate.tasks._perf.invoking import Job, compile_once
+from passgate.tasks._perf.profiling import Recorded
 from passgate.tasks._perf.reach import Reach
 from passgate.tasks._perf.workload import Trial
-from passgate.tasks.profile import _focus
 
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.perf import PerfSupport
@@ -119,8 +119,8 @@ def _run_workload(context, build, folder, size=None, **_):
     return Trial(folder, outcome, timings, None, [], {"program": hashlib.sha256(b"ok\n").hexdigest()})
 
 
-def _record(context, name, *_):
-    build = context.args["build"]
+def _record(context, request, *_):
+    build = request.build
     costs = _costs(_source(context, build))
     stacks = {
         ("main", "Slow::RunOnFunction", f"Slow::{function}", "malloc"): us // _US_A_SAMPLE
@@ -128,7 +128,7 @@ def _record(context, name, *_):
         if us >= _US_A_SAMPLE
     }
     profile = Profile(stacks | {("main", "Parse"): 50}, "cpu-clock", _US_A_SAMPLE / 1e6)
-    return _run_workload(context, build, context.out / "run-1"), _focus(context, profile, name), 1000
+    return Recorded(_run_workload(context, build, request.folder / "run-1"), profile, 1000)
 
 
 @contextlib.contextmanager
@@ -139,8 +139,8 @@ def _on_paper():
         mock.patch("passgate.tasks._perf.size_sweeps.run_workload", _run_workload),
         mock.patch("passgate.tasks._perf.large_run.run_workload", _run_workload),
         mock.patch.object(Reach, "of", lambda *_: Reach()),
-        mock.patch("passgate.tasks.profile._record", _record),
-        mock.patch("passgate.tasks.profile._probe", lambda: PerfSupport(True, False, "")),
+        mock.patch("passgate.tasks._perf.profiling._record", _record),
+        mock.patch("passgate.tasks._perf.profiling._probe", lambda: PerfSupport(True, False, "")),
     ):
         yield
 

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
-from passgate.tasks import profile
+from passgate.tasks._perf import profiling
 
 from passgate.analysis.profile.model import Profile
 
@@ -13,7 +13,7 @@ def record(monkeypatch):
     def run(cpu, logged, *, frequency=None, wall=1.0, before=None):
         rates = {}
 
-        def once(context, profiler, number, rate):
+        def once(context, request, profiler, number, rate):
             assert number not in rates
             rates[number] = rate
             trial = SimpleNamespace(
@@ -24,10 +24,9 @@ def record(monkeypatch):
             stacks = {("main", "Slow::Run"): round(cpu * rate), ("main", "Parse"): 100}
             return trial, Profile({stack: n for stack, n in stacks.items() if n}, "cpu-clock", 1 / rate)
 
-        monkeypatch.setattr(profile, "_record_once", once)
-        timings = SimpleNamespace(facts={"average": {"total_us": logged * 1e6, "cpu_us": wall * 1e6}})
+        monkeypatch.setattr(profiling, "_record_once", once)
+        request = profiling.Request("Slow", None, None, None, logged, wall, may_be_quick=bool(before))
         context = SimpleNamespace(
-            args={"timings": timings, "before": before},
             params={
                 "profile.frequency": frequency,
                 "profile.frame": None,
@@ -36,8 +35,8 @@ def record(monkeypatch):
             },
             progress=SimpleNamespace(say=lambda _: None),
         )
-        _, inside, _ = profile._at_a_fitting_rate(context, "Slow", SimpleNamespace(counters=False))
-        return inside.profile, list(rates.values())
+        recorded = profiling._at_a_fitting_rate(context, request, SimpleNamespace(counters=False))
+        return profiling._focus(context, recorded.whole, "Slow").profile, list(rates.values())
 
     return run
 
