@@ -49,12 +49,17 @@ class Optimisation:
         self.before, self.after = (
             Shares.of(report.done(f"profile_{side}", edit.round)) for side in ("before", "after")
         )
+        release, debug = facts("profile_before"), facts("profile_debug")
+        self.hot_lines: list[dict[str, Any]] = release.get("lines") or debug.get("lines", [])
+        self.lines_build = "Release" if release.get("lines") else "Debug"
         patch, base = (edit.dir / PATCH).read_bytes(), edit.facts["base"]
         self.changes = diffs.describe(patch, lambda path: (text(base, path), text(self.source, path)))
         self.excerpt = diffs.excerpt(self.changes)
         self.test_files = list(filter(matcher(report.context.params["tests.files"]).search, edit.facts["files"]))
         files = {link: (report.done(argument, edit.round), name) for link, (argument, name) in _FILES.items()}
         files |= {"pairs.csv": (measure, "pairs.csv"), "first-look.csv": (first_look, "pairs.csv")}
+        if debug.get("reused"):
+            files["debug.svg"] = None, ""
         self.links = {link: report.attach(*file, f"round-{edit.round}/{link}") for link, file in files.items()}
 
     @property

@@ -47,7 +47,7 @@ def test_the_forms_own_function_names_do_not_count_as_analysis(profiled):
     profiled.note("understand", UNDERSTAND)
     form = profiled("next", "--json").json["form_text"]
     vague = form.replace("-->", "-->\nIt looks slow to me.")
-    assert "names no function of this round's profile" in profiled.note("analysis", vague, code=3).out
+    assert "names no function or line of this round's profile" in profiled.note("analysis", vague, code=3).out
     profiled.note("analysis", form.replace("-->", "-->\n热点是ScanEverything函数。"))
 
 

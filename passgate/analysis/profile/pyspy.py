@@ -27,8 +27,7 @@ _AROUND = (  # not a message
     '[ -s "$to.end" ] || { cat "$to.log" >&2; exit 125; }; read -r status _ <"$to.end"; exit "$status"'
 )
 # py-spy gives up unless it finds a Python process at once, so this one waits for the workload, which may be a script.
-_INSIDE = """\
-import os, signal, sys
+_INSIDE = """import os, signal, sys  # not a message
 for ours, theirs in (3, 1), (4, 2):
     os.dup2(ours, theirs), os.close(ours)
 signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -41,7 +40,7 @@ except OSError as error:
     code, seconds = 127, 0
 with open(sys.argv[1] + ".end", "w") as file:
     print(code if code >= 0 else 128 - code, seconds, file=file)
-"""  # not a message
+"""
 _BUSY = "import time\nend = time.process_time() + 0.3\nwhile time.process_time() < end: pass"  # not a message
 
 
