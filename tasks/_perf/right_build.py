@@ -27,7 +27,7 @@ class Proof:
     env: dict[str, str]
     """The variables that the command needs for it."""
     used: list[str] = field(default_factory=list)
-    """The build's programs and libraries that were loaded."""
+    """The build's programs and libraries that were loaded; with none, its Python packages that were read."""
     files: list[Path] = field(default_factory=list)
     """All programs and libraries that were loaded."""
     nothing_used: str | None = None
@@ -55,7 +55,6 @@ def proving(context: Context, build: StepRun | None, folder: Path, env: Mapping[
         return
 
     found = loaded.match(files, install, build.facts["binaries"], context.repository.digests.file)
-    proof.used = found.used
     if found.foreign_copies:
         proof.other_copy = t("loaded {}, and not this build's copy in {}.", found.foreign_copies[0], install)
     elif of_build.complete and (script := _run_from_the_source(context, copies, of_source.files, of_build.files)):
@@ -67,6 +66,8 @@ def proving(context: Context, build: StepRun | None, folder: Path, env: Mapping[
             install,
         )
     opened_code = _less_packaging(of_build.files, install)
+    modules = {path.relative_to(install).parts[0] for path in opened_code if path.suffix == ".py"}
+    proof.used = found.used or sorted(modules)
     # A Python package need not load each of its extension modules.
     if not found.used and found.observable and (context.params["build.debug"] or not opened_code):
         proof.nothing_used = t("loaded no program or library of this build, in {}.", install)

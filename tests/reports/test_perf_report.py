@@ -187,6 +187,16 @@ def test_stopping_with_nothing_accepted(paper):
     assert (paper.facts["target_met"], paper.facts["gain"]) == (False, None)
 
 
+def test_with_no_op_count_and_no_goal_the_first_proven_gain_ends_the_run(tmp_path):
+    paper = Paper.new(tmp_path / "repo")
+    paper.write("src/slow.cpp", paper.read("src/slow.cpp") + "int UNCOUNTED;\n")
+    assert paper.begin().edit(NOTE, FindUsers=400000).code == 0
+    assert (paper.facts["target_met"], paper.facts["target_us"], paper.facts["accepted_rounds"]) == (None, None, [1])
+    assert "**Gain proven, with no target set**" in paper.report
+    assert not re.search(r"(?i)target (is )?(met|missed)|reached the target", paper.report)
+    assert paper("run", "--strict").code == 0
+
+
 def test_stopping_in_round_two_after_a_second_look(paper):
     paper.edit(NOTE, add="int NOISY;\n", FindUsers=0)
     paper("skip", "iterate", "--reason", "enough", code=0)

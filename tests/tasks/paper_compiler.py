@@ -109,6 +109,8 @@ def _run_workload(context, build, folder, size=None, **_):
     ops = {"big": round((750 if shirks else 1500) * scale), "small": round(500 * scale)}
     if "LOPSIDED" in source:
         ops = {"big": 100, "small": 100_000}
+    if "UNCOUNTED" in source:
+        ops = {}
     timings = Timings(executions, ops, steps, resolution_us=10_000 if "COARSE" in source else 1)
     seconds, peak = us / 1e6 + 0.05, 90e6 if "HUNGRY" in source else 20e6
     folder.mkdir(parents=True)
