@@ -109,6 +109,18 @@ steps:
         message: "{{ facts.problems | join(' ') }}"
         fix: fix that, then `passgate run`
 
+  - id: ordinary-baseline
+    title: Run the ordinary workloads on the baseline
+    task: ordinary_baseline
+    while_waiting: true
+    needs: [baseline]
+    when: &has_ordinary
+      that: params.ordinary.scripts or params.ordinary.args or params.ordinary.sizes
+      message: No ordinary workload is given.
+    with: {build: build-release, timings: baseline}
+    expect:
+      - *sound_corpus
+
   - id: build-base
     title: Take the Release build of this round's base
     task: build
@@ -223,7 +235,7 @@ steps:
   - id: edit
     title: 14-18. Edit the algorithm, containers, copies or locality
     await: edit
-    needs: [analysis, tests-baseline, corpus-baseline]
+    needs: [analysis, tests-baseline, corpus-baseline, ordinary-baseline]
     form: edit
     sections:
       - [Kind, 优化类型]
@@ -371,6 +383,16 @@ steps:
         message: "No gain is proven: {{ facts.result }}"
         otherwise: reopen
 
+  - id: ordinary
+    title: See that the ordinary workloads are no slower
+    why: An edit that helps one large input may cost every small one.
+    task: ordinary
+    when: *has_ordinary
+    with: {baseline: build-release, candidate: build-candidate, timings: baseline}
+    expect:
+      - *sound_corpus
+      - {that: not facts.objection, message: "{{ facts.objection }}", otherwise: reopen}
+
   - id: growth
     title: Time the candidate at several sizes
     task: growth
@@ -454,6 +476,11 @@ steps:
         message: "The rounds' gains did not show again when measured together: {{ facts.result }}"
         otherwise: warn
 
+  - id: workload-files
+    title: Keep the workload's files, for a reviewer
+    why: A bundle holds only evidence, and `passgate reproduce` needs the workload.
+    task: keep_workload
+
   - id: report
     title: 23. Write the report
     task: perf_report
@@ -462,7 +489,7 @@ steps:
            profile_debug: profile, heap: heap, probe: probe, timers: timers, understand: understand, analysis: analysis,
            edit: edit, tests: tests, same_output: same-output, corpus: corpus, lines: lines, measure: measure,
            remeasure: remeasure, growth: growth, target: target, profile_after: profile-after, logging: logging,
-           loop: iterate, final_build: build-final, overall: overall}
+           ordinary: ordinary, loop: iterate, final_build: build-final, overall: overall}
     expect:
       - that: not facts.missing_sections
         message: "The report lacks sections: {{ facts.missing_sections | some }}."

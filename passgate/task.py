@@ -3,7 +3,7 @@
 from passgate._util.globs import matcher
 from passgate.engine.context import LOG, Context, tail
 from passgate.engine.definition import Command, Param
-from passgate.engine.facts import Fact, fields_of
+from passgate.engine.facts import LEAD, Fact, fields_of
 from passgate.engine.flow.fact_uses import BY_KIND
 from passgate.engine.flow.params import as_variable, paths_of, variable
 from passgate.engine.flow.preflight import Setup, SetupCheck
@@ -29,7 +29,7 @@ IMPORT_FACTS = BY_KIND["files"]
 __all__ = [  # noqa: RUF022 (by subject)
     "Command", "Fact", "Param", "fields_of", "SetupCheck", "Context", "Setup", "Submission",
     "Attempt", "Candidate", "Entry", "Outcome", "Receipt", "Repository", "RunHistory", "Settings", "StepRun",
-    "IMPORT_FACTS", "IMPORT_FOLDER", "LOG", "NOTE", "PATCH",
+    "IMPORT_FACTS", "IMPORT_FOLDER", "LEAD", "LOG", "NOTE", "PATCH",
     "as_variable", "paths_of", "variable", "from_root", "is_litter", "matcher", "walk",
     "digest_of", "load_cache", "save_cache", "cause_of", "fault_of_machine", "machine_failed", "show", "some", "tail",
 ]  # fmt: skip

@@ -8,7 +8,7 @@ from typing import Any
 
 from passgate.analysis.stats.growth import Verdict
 from passgate.reports import cautions
-from passgate.task import Context, Fact, Param
+from passgate.task import LEAD, Context, Fact, Param
 
 from . import measure
 from ._perf import goals
@@ -36,6 +36,7 @@ ARGUMENTS = {
     "lines": Param("step", "lines", "The check that the changed lines ran."),
     "measure": Param("step", "measure", "The paired measurement.", required=True),
     "remeasure": Param("step", "remeasure", "The second look."),
+    "ordinary": Param("step", "ordinary", "The candidate on the ordinary workloads."),
     "growth": Param("step", "growth", "The candidate's growth."),
     "target": Param("step", "target", "The candidate's run at the target size."),
     "profile_after": Param("step", "profile-after", "The candidate's profile."),
@@ -45,6 +46,7 @@ ARGUMENTS = {
     "overall": Param("step", "overall", "The first baseline measured against the final source."),
 }
 FACTS = cautions.FACTS | {
+    "lead": LEAD,
     "missing_sections": Fact.of(list[str], "The sections that the report lacks."),
     "wrong_figures": Fact.of(list[str], "Its figures that are wrong."),
     "missing_pictures": Fact.of(list[str], "Its links to files that are not there."),
@@ -72,6 +74,9 @@ FACTS = cautions.FACTS | {
 
 def run(context: Context) -> dict[str, Any]:
     from passgate.reports.perf import PerfReport
+    from passgate.reports.perf_lead import lead
 
     beyond = partial(goals.beyond_measured, context.params, context.args["timings"].facts)
-    return PerfReport(context, beyond).finish(working_size(context.params))
+    report, size = PerfReport(context, beyond), working_size(context.params)
+    facts = report.finish(size)
+    return facts | {"lead": lead(report, facts, size)}

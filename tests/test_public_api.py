@@ -26,7 +26,7 @@ PARAMETERS = {
     "passgate.page.render.render_page": "standing language",
 }
 TASK_INTERFACE = """
-Attempt Candidate Command Context Entry Fact IMPORT_FACTS IMPORT_FOLDER LOG NOTE Outcome PATCH Param Receipt
+Attempt Candidate Command Context Entry Fact IMPORT_FACTS IMPORT_FOLDER LEAD LOG NOTE Outcome PATCH Param Receipt
 Repository RunHistory Settings Setup SetupCheck StepRun Submission as_variable cause_of digest_of fault_of_machine
 fields_of from_root is_litter load_cache machine_failed matcher paths_of save_cache show some tail variable walk
 """

@@ -177,6 +177,38 @@ measure.budget:
   incidental: true
   help: The time that one measurement may take. Three pairs are run whatever it says.
 
+ordinary.scripts:
+  type: paths
+  locked: true
+  help: Other scripts, in place of workload.script, on which an edit must not be slower.
+ordinary.args:
+  type: list
+  locked: true
+  help: Other arguments, in place of workload.args. Each item is one line of them, and is tried with each script.
+ordinary.sizes:
+  type: ints
+  min: 1
+  locked: true
+  help: Other sizes, in place of workload.size. Each is tried with each of those.
+ordinary.tolerance:
+  type: float
+  default: 0.05
+  min: 0
+  max: 100
+  locked: true
+  help: How much slower they may get. A loss of 1 ms in the Pass, or of 20 ms in the process, is always tolerated.
+ordinary.budget:
+  type: duration
+  default: 3m
+  locked: true
+  help: The time that measuring all of them may take for one candidate. Each gets three pairs whatever it says.
+
+bundle.max_workload_mb:
+  type: float
+  default: 20
+  min: 0
+  max: 1000
+  help: How much of the workload's files that are not source is copied into the run, and so into its bundle.
 report.copy_to:
   incidental: true
   help: A folder that gets a copy of the report, templated.

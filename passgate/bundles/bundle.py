@@ -11,9 +11,10 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -22,7 +23,7 @@ from passgate.bundles import layout, seal
 from passgate.bundles.archive import Archive, damaged
 from passgate.bundles.listings import Listings
 from passgate.engine.source.workspace import Workspace
-from passgate.engine.store.history import Replay
+from passgate.engine.store.history import Receipt, Replay
 from passgate.engine.store.run import Run
 from passgate.errors import InputError
 from passgate.language import t
@@ -43,6 +44,15 @@ class Bundle:
     signed_by: str | None
     authenticated: bool
     """Whether `signed_by` was checked against a key."""
+    members: zipfile.ZipFile
+    folders: dict[int, str | None]
+    """Each receipt's folder in the run, by its number."""
+
+    def evidence(self, receipt: Receipt) -> dict[str, Callable[[], bytes]]:
+        """The attempt's files that the bundle holds, each with a way to read it while the bundle is open."""
+        folder = f"run/{self.folders[receipt.seq]}/"
+        names = (name for name in self.members.namelist() if name.startswith(folder))
+        return {name.removeprefix(folder): partial(self.members.read, name) for name in names}
 
 
 @contextmanager
@@ -62,16 +72,18 @@ def read(path: Path, keys: Sequence[seal.PublicKey] = ()) -> Iterator[Bundle]:
         with well_formed(t("seal")):
             statement, signed_by = seal.unwrap(archive.seal, keys)
             digest = seal.sealed_digest(statement)
-        with well_formed(t("contents")), archive.open(digest) as members:
+        with well_formed(t("contents")):
+            members = archive.open(digest)
             run = _run(members, Path(scratch))
             if statement != seal.statement(run.history, run.journal.entries[-1]["hash"], digest):
                 damaged(t("Its statement does not say what its journal does."))
             _check_evidence(members, run)
             with _record(members, layout.LISTINGS) as record:
                 listings = Listings(**json.load(record))
+        folders = {receipt.seq: receipt.dir for receipt in run.history.receipts}
         for receipt in run.history.receipts:
             receipt.dir, receipt.files = None, {}
-        yield Bundle(path, run, listings, signed_by, bool(keys))
+        yield Bundle(path, run, listings, signed_by, bool(keys), members, folders)
 
 
 def _record(members: zipfile.ZipFile, name: str) -> IO[bytes]:

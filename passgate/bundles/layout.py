@@ -8,6 +8,8 @@ from passgate.engine.store.history import Receipt, Replay
 JOURNAL = "run/journal.jsonl"
 LISTINGS = "source.json"
 PAGE = "page.html"
+KEEPER = "keep_workload"
+"""The task whose evidence is the workload."""
 
 
 def kept(receipt: Receipt) -> dict[str, str]:
@@ -22,6 +24,11 @@ def kept(receipt: Receipt) -> dict[str, str]:
 def reporter(history: Replay) -> Receipt | None:
     """The attempt that wrote the run's report."""
     return next((each for each in reversed(history.latest.values()) if each.report and each.outcome == "done"), None)
+
+
+def latest_of(history: Replay, task: str) -> Receipt | None:
+    done = (each for each in reversed(history.latest.values()) if each.outcome == "done")
+    return next((each for each in done if history.flow.by_id[each.step].task == task), None)
 
 
 def members(history: Replay, receipts: list[Receipt]) -> dict[str, tuple[Receipt, str]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import tempfile
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from passgate.engine.source.digests import Digests
 from passgate.engine.store.history import Receipt
 from passgate.engine.store.run import Run
 from passgate.errors import InputError
-from passgate.language import t
+from passgate.language import phrase, t
 from passgate.page.render import render_page
 
 
@@ -71,10 +72,21 @@ def pack(run: Run, output: Path | None = None, signer: seal.PrivateKey | None = 
             draft.unlink(missing_ok=True)
     if not (finished := bool(run.history.finished)):
         warnings.append(t("The run has not finished, so the bundle can be read but will not verify."))
+    warnings += _on_the_workload(run)
     if run.snapshot() != before:
         warnings.append(t("The bundle lies in the source, and so changes it. Move it out, or into .passgate/."))
     key = signer.public_key.keyid if signer else None
     return Packed(run.id, output, output.stat().st_size, len(members), key, finished, warnings)
+
+
+def _on_the_workload(run: Run) -> Iterator[str]:
+    """The author should know what leaves with the bundle, and what a reviewer will miss."""
+    if keeper := layout.latest_of(run.history, layout.KEEPER):
+        if count := keeper.facts["files"]:
+            message = phrase("It holds {:# file|# files} of the workload from outside the source, in run/{}.")
+            yield t(message, count, keeper.dir)
+        for name, why in keeper.facts["left_out"].items():
+            yield t("It lacks {}, which `passgate reproduce` needs. {}", name, why)
 
 
 def signed(bundle: Path, signer: seal.PrivateKey) -> bytes:

@@ -23,6 +23,7 @@ from passgate.engine.source.scope import Scope
 from passgate.engine.source.snapshots import Source
 from passgate.engine.source.workspace import Workspace
 from passgate.engine.store import secrecy
+from passgate.engine.store.run import Run
 from passgate.errors import InputError
 from passgate.language import mapped, phrase, t
 from passgate.masking import store
@@ -97,13 +98,8 @@ def _review(bundle: Bundle, workspace: Workspace, terms: Terms) -> Review:
     if bundle.signed_by != signer:
         message = t("It carries a signature, which was not checked.")
         found.reasons.append(Reason("intact", message, why=t("Anybody can sign."), command=t("add --key PUBLIC")))
-    if not run.history.finished:
-        ending = (
-            phrase("Run {} was aborted.")
-            if run.history.aborted
-            else phrase("Run {} had not finished when it was packed.")
-        )
-        found.reasons.append(Reason("recorded", t(ending, run.id), command=t("ask for a finished run")))
+    if reasons := not_finished(run):
+        found.reasons += reasons
         return found
     with well_formed(t("journal")):
         if terms.flow and _comparable(terms.flow) != _comparable(run.flow):  # its conditions are then not looked at
@@ -111,9 +107,8 @@ def _review(bundle: Bundle, workspace: Workspace, terms: Terms) -> Review:
             return found
         status, scope = RunStatus(run), run.scope
         scope.select([b"."])  # its globs are compiled at their first use
-        if status.state != "done":
-            reasons = status.reasons or [Reason("recorded", t("Not every step of run {} holds.", run.id))]
-            found.reasons += [replace(each, command=t(_AGAIN)) for each in reasons]
+        if reasons := not_holding(status):
+            found.reasons += reasons
             return found
         _describe(status, found)
     found.reasons += _unexpected(run.flow, found, workspace, terms.expected)
@@ -123,6 +118,20 @@ def _review(bundle: Bundle, workspace: Workspace, terms: Terms) -> Review:
     if terms.strict:
         found.reasons += _shortfalls(found)
     return found
+
+
+def not_finished(run: Run) -> list[Reason]:
+    if run.history.finished:
+        return []
+    ending = (
+        phrase("Run {} was aborted.") if run.history.aborted else phrase("Run {} had not finished when it was packed.")
+    )
+    return [Reason("recorded", t(ending, run.id), command=t("ask for a finished run"))]
+
+
+def not_holding(status: RunStatus) -> list[Reason]:
+    reasons = status.reasons or [Reason("recorded", t("Not every step of run {} holds.", status.run.id))]
+    return [] if status.state == "done" else [replace(each, command=t(_AGAIN)) for each in reasons]
 
 
 def _comparable(flow: Flow) -> Flow:

@@ -53,6 +53,7 @@ COMMANDS = {
     phrase("Review a run"): {
         "page": phrase("write a run as one HTML page that works offline"),
         "export": phrase("pack a run for a reviewer, and sign it"),
+        "reproduce": phrase("measure a bundle's two sources again on this machine"),
         "history": phrase("show a Pass's time across runs and commits"),
     },
     phrase("Agents"): {

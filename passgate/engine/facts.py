@@ -99,3 +99,24 @@ def _disagreements(fact: Fact, value: Any, name: str) -> Iterator[str]:
     elif value and fact.items:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _disagreements(fact.items, item, f"{name}[{key!r}]")
+
+
+LEAD = Fact(
+    "record",
+    "What a pull request's comment and the page show first.",
+    fields={
+        "title": Fact("text", "The result, in a line."),
+        "points": Fact(
+            "list", "A few more.", items=Fact("record", fields={"label": Fact("text"), "text": Fact("text")})
+        ),
+        "reproducible": Fact("bool", "Whether `passgate reproduce` takes the run's bundle."),
+    },
+)
+
+
+def lead_in(facts: Mapping[str, Any]) -> dict[str, Any] | None:
+    """A report's fact `lead`, if it has that shape. Another package's task may mean something else by the name."""
+    lead = facts.get("lead")
+    if not lead or any(_disagreements(LEAD, lead, "lead")) or not {"title", "points"} <= lead.keys():
+        return None
+    return dict(lead) if all(len(point) == 2 for point in lead["points"]) else None

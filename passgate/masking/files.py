@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from passgate.masking.finding import HIDDEN, is_distinct, swap_in_text
 from passgate.masking.mask import Mask, Stream, current
 
 _PIECE_BYTES = 1 << 20
@@ -37,6 +39,25 @@ def pieces(path: Path, mask: Mask) -> Iterator[bytes]:
 def holds_secret(path: Path, mask: Mask) -> bool:
     with path.open("rb") as file:
         return any(piece != file.read(len(piece)) for piece in pieces(path, mask)) or bool(file.read(1))
+
+
+def copy_masked(path: Path, copy: Path) -> bool | None:
+    """Copy a file of the user's, and say whether a secret was masked. None if it holds one and is not text."""
+    mask = current()
+    masked = holds_secret(path, mask)
+    if masked and not is_text(path):
+        return None
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    with copy.open("wb") as file:
+        file.writelines(pieces(path, mask))
+    if copy.stat().st_size <= _PIECE_BYTES and is_text(copy):
+        # In a script, `TOKEN = "..."` is a secret, and `token = next_token` is not.
+        text = copy.read_bytes().decode(errors="surrogateescape")
+        quoted = {match[2] for match in re.finditer(r"""(["'])([^"'\s]+)(?=\1)""", text)}
+        safe = swap_in_text(text, lambda value: HIDDEN if value in quoted and is_distinct(value) else value)
+        copy.write_bytes(safe.encode(errors="surrogateescape"))
+        masked |= safe != text
+    return masked
 
 
 def mask_folder(folder: Path, leave: Collection[str] = ()) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from passgate.engine.definition import Step
-from passgate.engine.gates import outcomes, rules
+from passgate.engine.gates import outcomes, rejections, rules
 from passgate.engine.gates.outcomes import Check
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.gates.step_runs import StepRun
@@ -17,7 +17,7 @@ from passgate.engine.store.run import Run
 from passgate.language import t
 from passgate.page import limits
 
-Fate = outcomes.Fate | Literal["interrupted", "running", "damaged"]
+Fate = outcomes.Fate | Literal["interrupted", "running", "damaged", "refused"]
 
 
 @dataclass(eq=False)
@@ -41,6 +41,8 @@ class Attempt:
     """Its folder is gone, as `gc` leaves a void or interrupted attempt."""
     collected: bool = False
     """`gc` has deleted its bulk."""
+    rejects_edit: bool = False
+    """It found fault with an edit, and not with a setting, the baseline or the machine."""
 
 
 def attempts_of(status: RunStatus) -> tuple[list[Attempt], int]:
@@ -58,7 +60,13 @@ def attempts_of(status: RunStatus) -> tuple[list[Attempt], int]:
     for attempt in shown:  # only these are worth the work
         _look_at_files(run, attempt)
         if attempt.receipt:
-            fate, attempt.checks = judged[attempt.seq].fate, judged[attempt.seq].checks
+            outcome = judged[attempt.seq]
+            fate: Fate = outcome.fate
+            attempt.checks = outcome.checks
+            if fate in ("rejected", "failed"):
+                attempt.rejects_edit = outcome.rejects and rejections.judges_a_candidate(run, outcome.step_run)
+            if fate == "rejected" and not (attempt.rejects_edit if run.flow.edit else outcome.rejects):
+                fate = "refused"
             attempt.fate = "damaged" if attempt.damage and fate in ("done", "stale", "replaced") else fate
     return sorted(shown, key=lambda each: each.seq), len(attempts) - len(shown)
 

@@ -16,6 +16,7 @@ from passgate import __version__
 from passgate._util import templating
 from passgate._util.files import write_atomically
 from passgate._util.outputs import Output
+from passgate.engine.facts import lead_in
 from passgate.engine.gates.outcomes import Check
 from passgate.engine.gates.run_status import RunStatus
 from passgate.engine.gates.step_runs import StepRun
@@ -106,6 +107,7 @@ def render_page(standing: RunStatus, language: str | None = None) -> str:
         details=details,
         abridged=room.exceeded or exhibits.budget.exceeded,
         reporter=reporter,
+        lead=lead_in(reporter.receipt.facts) if reporter and reporter.receipt else None,
         report=report,
         events=[secrecy.entry_without_secrets(entry, secrecy.blank) for entry in events],
         diagram=diagram.lay_out(run.flow),

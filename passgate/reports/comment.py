@@ -7,18 +7,23 @@ marks that issue, and it has a greatest length. A backslash stops neither kind o
 from __future__ import annotations
 
 import re
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urljoin
 
 from markdown_it import MarkdownIt
 from markdown_it.common.html_re import open_tag
 from markdown_it.token import Token
 
-from passgate.language import t
-from passgate.reports.quoting import _BREAK_IN_CHINESE, fenced
+from passgate.language import current, said, t
+from passgate.reports.quoting import _BREAK_IN_CHINESE, fenced, inline
 
 MOST_CHARACTERS = 65_536
+LEAD_LINES = 20
 
+_LINE_CHARACTERS = 700
 _FOLD_LINES = 15
 _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _TARGET = r"\((?P<{}>[^\s()<>]{{1,1000}})(?: \"[^\"]{{0,300}}\")?\)"
@@ -44,13 +49,39 @@ class _Block:
     """How many more `details` it opens than it closes."""
 
 
-def as_comment(markdown: str, base_url: str | None = None) -> str:
-    """`base_url` is where the report's folder can be fetched. Without it, links and pictures become their names."""
+def lead_of(lead: Mapping[str, Any], warnings: Sequence[str], bundle: str) -> str:
+    """At most LEAD_LINES lines, from a report's fact `lead`."""
+
+    def line(text: str) -> str:
+        own = " ".join(said(text, current()).split())
+        return inline(own if len(own) <= _LINE_CHARACTERS else own[:_LINE_CHARACTERS] + "…")
+
+    head, command = [f"### {line(lead['title'])}", ""], fenced(shlex.join(["passgate", "reproduce", bundle]), "sh")
+    invitation = t("To measure it again in your own clone, with the bundle from `passgate export`:")
+    foot = ["", invitation, *command.split("\n")] if lead.get("reproducible") else []
+    room = LEAD_LINES - len(head) - len(foot) - 2  # two empty lines are added
+    points = [t("- **{}:** {}", line(each["label"]), line(each["text"])) for each in lead.get("points", ())]
+    points, room = points[: room - 2], room - len(points[: room - 2])
+    shown = warnings if len(warnings) <= room else warnings[: room - 1]
+    points += [t("- **{}:** {}", t("Warning"), line(each)) for each in shown]
+    if more := len(warnings) - len(shown):
+        points.append(t("- **{}:** {}", t("Warning"), t("{:,} more are in the report.", more)))
+    return "\n".join([*head, *points, *foot]).rstrip()
+
+
+def as_comment(markdown: str, base_url: str | None = None, lead: str = "") -> str:
+    """`base_url` is where the report's folder can be fetched. Without it, links and pictures become their names.
+
+    Under a `lead`, the report is folded.
+    """
     rewriter = _Rewriter(base_url)
+    top = [block.text for block in _blocks(lead, rewriter)]
+    top += ["<details><summary>{}</summary>".format(t("The whole report"))] if lead else []
     blocks = _blocks(markdown, rewriter)
     remark = t("*Pictures and linked files are not part of this comment. `passgate page` shows them.*")
-    footer = [remark] if rewriter.unlinked else []
-    return "\n\n".join([*_fitted(blocks, MOST_CHARACTERS - sum(len(each) + 2 for each in footer) - 1), *footer])
+    footer = [remark] * rewriter.unlinked + ["</details>"] * bool(lead)
+    room = MOST_CHARACTERS - sum(len(each) + 2 for each in (*top, *footer)) - 1
+    return "\n\n".join([*top, *_fitted(blocks, room), *footer])
 
 
 class _Rewriter:

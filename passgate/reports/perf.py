@@ -36,6 +36,7 @@ class PerfReport(Report):
         self.headline = self.overall or (last.measure if last and len(self.accepted) == 1 else None)
         self.measured = self.headline.facts if self.headline else {}
         self.goal = (self.headline or self.baseline).facts["goal"]
+        self.ordinary = self.done("ordinary", last.round) if last else None
         self.stages = list(self._stages())
         ends = Shares.of(self.done("profile_before", 1)), last.after if last else None
         self.profiles = [shares for shares in ends if shares]
@@ -174,7 +175,10 @@ class PerfReport(Report):
                     *(duration(then), one.round, duration(now), two.round),
                 )
                 yield Caution("drift", message)
-        yield from _passes.cautions(self.baseline.facts, self.profiles[-1] if self.profiles else None, self.growth)
+        rows = self.ordinary.facts["workloads"] if self.ordinary else []
+        yield from (Caution("ordinary_unclear", row["result"]) for row in rows if row["verdict"] == "unclear")
+        general = _passes.cautions(self.baseline.facts, self.profiles[-1] if self.profiles else None, self.growth)
+        yield from (each for each in general if not (rows and each.kind == "one_workload"))
 
     def _cautions_on_the_verdict(self) -> Iterator[Caution]:
         before, after, runs, goal = self.measured["before"], self.measured["after"], self.stages[-1].runs_us, self.goal

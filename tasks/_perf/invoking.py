@@ -34,6 +34,8 @@ class Job:
     setting: str = "workload.command"
     script: Path | None = None
     size: int | None = None
+    args: tuple[str, ...] | None = None
+    """In place of workload.args."""
 
 
 @dataclass(frozen=True)
@@ -158,7 +160,8 @@ def names_for(context: Context, build: StepRun | None, job: Job, folder: Path) -
         "script": str(job.script or script),
         "size": job.size or working_size(params) or "",
     }
-    return names | {"args": context.expand(params["workload.args"], **names, env=dict(context.env))}
+    args = params["workload.args"] if job.args is None else list(job.args)
+    return names | {"args": context.expand(args, **names, env=dict(context.env))}
 
 
 def invocation(context: Context, command: Command, names: Mapping[str, Any]) -> tuple[list[str], dict[str, str | None]]:

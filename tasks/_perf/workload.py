@@ -109,6 +109,7 @@ def run_workload(
     folder: Path,
     *,
     size: int | None = None,
+    job: Job | None = None,
     under: Sequence[str] = (),
     limit: float | None = None,
     stop_when: Callable[[], bool] | None = None,
@@ -119,7 +120,8 @@ def run_workload(
     `keep` says from the output's digests whether its files are still needed.
     """
     timer = None if under else timer_for(context, build)  # it would be in the way of a profiler or tracer
-    once = partial(compile_once, context, build, Job(size=size), folder, limit=limit, under=under, stop_when=stop_when)
+    job = job or Job(size=size)
+    once = partial(compile_once, context, build, job, folder, limit=limit, under=under, stop_when=stop_when)
     compiled = once(timer=timer)
     reading, proof = compiled.reading, compiled.proof
     if timer and reading and proof and compiled.outcome.ok and timer.learn(reading, proof.files):

@@ -80,6 +80,20 @@ def test_a_finished_run_shows_its_verdict_report_and_every_attempt(finished, pag
     finished("verify", code=0)
 
 
+def test_a_slip_in_the_settings_is_no_rejected_attempt(project, page):
+    project.write("value", "1")
+    slip = "    expect: [{that: params.reader == 'right', message: No timings.}]\n  - id: cause"
+    project.start(FIX.replace("  - id: cause", slip).replace("{language:", "{reader: wrong, language:"), code=3)
+    assert page().fates == ["refused"]
+    project("run", "--set", "reader=right", code=4)
+    project.note("cause", "## Cause\nIt is too small.")
+    project.write("value", "2")
+    project("submit", "edit", code=0)
+    project("run", code=4)
+    verdict = page().html.partition('id="verdict"')[2].partition("</section>")[0]
+    assert re.findall(r'class="chip"[^>]*><code>(\w+)', verdict) == ["check"] and "Rejected edits" in verdict
+
+
 def test_runs_that_have_not_finished(waiting, page):
     assert page().state == "waiting" and "Waiting for a note." in page().text
     assert "<code>passgate next</code>" in page().html

@@ -85,3 +85,14 @@ def test_the_command(project):
     assert re.fullmatch(r"(?s)```\nRun 1-one.*Ask @ann\n```\n", project("report", "--comment", code=0).out)
     assert "--comment" in project("report", "--base-url", "https://a.test", code=2).err
     assert "address" in project("report", "--comment", "--base-url", "a b)", code=2).err
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_a_lead_has_twenty_lines_at_most_and_the_rest_is_folded(language):
+    points = [{"label": "Cause", "text": "@ann\n\n</details> [x](y) `a|b`"}] * 30
+    with speaking(language):
+        lead = comment.lead_of({"title": "T", "points": points, "reproducible": True}, ["Mind it."] * 30, "a b.zip")
+        top, _, rest = as_comment("| n |\n|---|\n" + "| 行 |\n" * 12_000, lead=lead).partition("\n\n<details>")
+    assert len(top.split("\n")) + 1 == 20 and top.endswith("passgate reproduce 'a b.zip'\n```")
+    assert "Mind it." in top and "29" in top and "<code>@ann</code>" in top and "</details>" not in rendered(top)
+    assert rest.endswith("</details>") and len(top + rest) < MOST_CHARACTERS

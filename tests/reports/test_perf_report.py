@@ -54,6 +54,22 @@ def test_the_headline_is_the_overall_measurement(finished):
     assert f"a gain of {overall['gain']:.1%}; the target is met." in finished.receipts("report")[-1]["message"]
 
 
+def test_the_comment_and_the_page_lead_with_the_result(finished, tmp_path):
+    lead, _, rest = finished("report", "--comment", "--bundle", "b.zip", code=0).out.partition("<details>")
+    gain = f"takes {finished.facts['gain']:.1%} less time"
+    assert lead.startswith(f"### `Slow` {gain}") and lead.count("\n") <= 20 and "## Overview" in rest
+    for words in (
+        "`Slow::FindUsers` took 60% of the Pass",
+        "It scans",
+        "1 of 1 unit tests",
+        "passgate reproduce b.zip",
+    ):
+        assert words in lead
+    finished("page", "-o", tmp_path / "page.html", code=0)
+    heading = re.search(r"<h1>(.*?)</h1>", (tmp_path / "page.html").read_text())[1]
+    assert gain in heading and "耗时减少" in heading
+
+
 @pytest.mark.parametrize(
     "words",
     [

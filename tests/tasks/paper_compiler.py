@@ -85,13 +85,16 @@ def _jitter(context, source, size):
     return random.Random(f"{source} {size} {_runs[key]}").choice(_JITTER)
 
 
-def _run_workload(context, build, folder, size=None, **_):
+def _run_workload(context, build, folder, size=None, job=None, **_):
     """The costs are those at size 1,000, and grow in proportion; `COST_Square` grows with the square.
+    `SETUP` is the same at any size.
 
     Beyond size 100,000, `CLIFF` is ten times as slow, `CRASH` crashes and `GARBLE` writes other output.
     """
+    size = size or (job and job.size)
     source, scale = _source(context, build), (size or 1000) / 1000
     cost = sum(us * scale ** (2 if name == "Square" else 1) for name, us in _costs(source).items())
+    cost += sum(map(int, re.findall(r"SETUP = (\d+)", source)))
     large = source if scale > 100 else ""
     if "CRASH" in large:
         context.processes.append(asdict(Outcome("crashed", None, "SIGSEGV", [], None, 1, 1, 1)))
@@ -140,6 +143,8 @@ def _on_paper():
         mock.patch("passgate.tasks.time_passes.run_workload", _run_workload),
         mock.patch("passgate.tasks._perf.size_sweeps.run_workload", _run_workload),
         mock.patch("passgate.tasks._perf.large_run.run_workload", _run_workload),
+        mock.patch("passgate.tasks.ordinary.run_workload", _run_workload),
+        mock.patch("passgate.tasks.ordinary_baseline.run_workload", _run_workload),
         mock.patch.object(Reach, "of", lambda *_: Reach()),
         mock.patch("passgate.tasks._perf.profiling._record", _record),
         mock.patch("passgate.tasks._perf.profiling._probe", lambda: PerfSupport(True, False, "")),
