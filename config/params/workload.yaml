@@ -50,7 +50,7 @@ workload.stop_after_compile:
 timings.reader:
   default: pypto
   locked: true
-  help: The format of the timings, one of pypto, llvm, spirv-opt and regex.
+  help: The format of the timings, one of pypto, llvm, mlir, clang, gcc, rustc, spirv-opt and regex.
 timings.function:
   locked: true
   help: For the function reader, the function or class to time, native or Python. By default, the Pass's name.

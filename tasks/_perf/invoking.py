@@ -12,6 +12,7 @@ from typing import Any
 
 from passgate.analysis.outputs.written import STDOUT, Selection, Written
 from passgate.analysis.timers.function import FunctionTimer, Reading
+from passgate.analysis.timings.clang import move_traces
 from passgate.analysis.timings.pypto import CompileWatch
 from passgate.analysis.timings.read import timing_lines
 from passgate.language import t
@@ -112,6 +113,8 @@ def compile_once(
     if apart:
         with printed.open("rb") as source, (folder / LOG).open("ab") as log:
             shutil.copyfileobj(source, log)
+    if context.params["timings.reader"] == "clang":
+        move_traces(output, folder / "logs")
 
     selection = _selection(context, job)
     only_printed = _compares_by_default(context) and not selection.files and not selection.of(output)

@@ -91,7 +91,12 @@ def timings_of(context: Context, compiled: Compiled, timer: FunctionTimer | None
     patterns = regex.patterns(*(params[key] for key in REGEX_SETTINGS)) if reader == "regex" else None
     source = logs if any(path.is_file() for path in logs.rglob("*")) else compiled.folder / LOG
     last = params["timings.last_pass"]
-    return read_timings(source, reader, clean_exit=compiled.outcome.ok, last_pass=last, patterns=patterns)
+    timings = read_timings(source, reader, clean_exit=compiled.outcome.ok, last_pass=last, patterns=patterns)
+    if timings.omits_quick_passes:  # a Pass that has once been timed may since have become too quick for the log
+        timed = {each.facts.get("pass") for each in context.steps if "executions" in each.facts}
+        for name in filter(None, timed | ({params["pass"]} & {*timings.names})):
+            timings.fill_in(name)
+    return timings
 
 
 def wrong_build(compiled: Compiled, setting: str = "workload.command") -> str | None:

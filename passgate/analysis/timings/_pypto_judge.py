@@ -28,6 +28,8 @@ def problems(process: Process, ending: Ending) -> Iterator[Problem]:
         return
     if lost := next(_signs_of_loss(process), None):
         way_on = t("PyPTO deletes old log files: run again into a fresh folder, with ASCEND_HOST_LOG_FILE_NUM=1000.")
+        if process.pid is None:  # saved output, which any compiler may have written
+            way_on = t("Run the workload again, and keep all of its output.")
         yield Problem.lost(process.files[0], lost, way_on)
     if process.failed:
         return  # which explains why the compile went no further

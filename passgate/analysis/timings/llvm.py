@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _text
+from passgate.analysis.timings._reports import KEEP_ALL
 from passgate.analysis.timings.model import Ending, Execution, Problem, Timings
-from passgate.language import phrase, t
+from passgate.language import t
 
 _RESOLUTION_US = 100
-_KEEP_ALL = phrase("Keep the whole report, apart from other output.")
 _TITLE = re.compile(r"Pass execution timing report", re.IGNORECASE)
 
 _RULE = re.compile(r"===-{20,}===")
@@ -106,7 +106,7 @@ def _tables(path: Path, ending: Ending, timings: Timings) -> Iterator[_Table]:
             if table.total_us is not None:
                 yield begun.pop(stream)
         elif _ROW_BEGUN.match(text) and "%" in text:
-            found.setdefault("lost", Problem.lost(f"{path}:{number}", t("a row is outside any table"), t(_KEEP_ALL)))
+            found.setdefault("lost", Problem.lost(f"{path}:{number}", t("a row is outside any table"), t(KEEP_ALL)))
     yield from begun.values()
     timings.problems.extend(found.values())
 
@@ -119,13 +119,17 @@ def _damage(path: Path, table: _Table) -> Problem | None:
         return Problem.cut(where, t("the table '{}' has no Total", table.title))
     rounding_us = (len(table.rows) + 1) * _RESOLUTION_US / 2
     if _TITLE.search(table.title) and abs(sum(row.us for row in table.rows) - table.total_us) > rounding_us:
-        return Problem.lost(where, t("the Passes' rows do not add up to their Total"), t(_KEEP_ALL))
+        return Problem.lost(where, t("the Passes' rows do not add up to their Total"), t(KEEP_ALL))
     return None
 
 
 def _passes(rows: list[_Row]) -> list[_Row]:
     """The new pass manager names classes. The legacy one gives phrases, and runs analyses beside its Passes."""
-    classes = [_CLASS.fullmatch(row.name) for row in rows]
-    if 2 * sum(map(bool, classes)) <= len(rows):
+    if 2 * sum(bool(_CLASS.fullmatch(row.name)) for row in rows) <= len(rows):
         return rows
-    return [row for row, named in zip(rows, classes, strict=True) if not (named and _NESTED.search(named[1]))]
+    return [row for row in rows if not is_no_pass(row.name)]
+
+
+def is_no_pass(name: str) -> bool:
+    """Whether the new pass manager's class of that name is an analysis, or only runs other Passes."""
+    return bool((named := _CLASS.fullmatch(name)) and _NESTED.search(named[1]))

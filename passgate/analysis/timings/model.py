@@ -100,6 +100,10 @@ class Timings:
     """The step in which the log gives one execution's time. A logged 0 means less than this, and not nothing."""
     unfinished: dict[str, datetime] = field(default_factory=dict)
     """When each Pass started that was still running at the end of the log."""
+    whole_us: int | None = None
+    """The compiles' own totals, from a log whose Passes may run inside one another."""
+    omits_quick_passes: bool = False
+    """A Pass that is quick enough has no timing, so its absence does not show that it never ran."""
 
     @property
     def complete(self) -> bool:
@@ -117,6 +121,18 @@ class Timings:
 
     def total_us(self, pass_name: str) -> int:
         return sum(execution.us for execution in self.executions if execution.name == pass_name)
+
+    @property
+    def logged_us(self) -> int:
+        """All the time that the log accounts for, each moment once."""
+        return sum(execution.us for execution in self.executions) if self.whole_us is None else self.whole_us
+
+    def fill_in(self, pass_name: str) -> None:
+        """Give a Pass that is known to run a time of 0 in each function where it was too quick to be logged."""
+        if self.omits_quick_passes:
+            timed = {execution.function for execution in self.executions if execution.name == pass_name}
+            functions = dict.fromkeys(execution.function for execution in self.executions)
+            self.executions.extend(Execution(pass_name, each, 0) for each in functions if each not in timed)
 
     def spoilers(self, pass_name: str) -> list[Problem]:
         """The problems that spoil this Pass's figure. Only another Pass being switched off does not."""

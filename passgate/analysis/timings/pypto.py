@@ -23,7 +23,8 @@ _LONGEST_ROTATION = timedelta(seconds=2)
 _FIRST_WORDS = ("Start to parse op_json_file", "Register pass:")  # not a message: at level 1, and with PASS=1 alone
 
 
-def read(paths: Sequence[Path], ending: Ending) -> Timings:
+def read(paths: Sequence[Path], ending: Ending, *, is_named: bool = False) -> Timings:
+    """This reader is also the default, so PyPTO's advice is given only if it `is_named`, or the files are its own."""
     named = [file for path in paths if not path.is_dir() for file in with_siblings(path)]
     folders = [files_under(path) for path in paths if path.is_dir()]
     processes = _processes([*named, *filter(is_rotated, chain(*folders))])
@@ -41,17 +42,22 @@ def read(paths: Sequence[Path], ending: Ending) -> Timings:
         if not problems and (caveat := _pypto_judge.caveat(process, ending)):
             timings.caveats.append(caveat)
     if not timings.executions and not timings.problems:
-        timings.problems.append(_empty(paths, timings.files))
+        timings.problems.append(_empty(paths, timings.files, is_named))
     return timings
 
 
-def _empty(paths: Sequence[Path], files: Sequence[Path]) -> Problem:
+def _empty(paths: Sequence[Path], files: Sequence[Path], is_named: bool) -> Problem:
     found = t("no Pass timing in {:# file|# files}, read as UTF-8 text", len(files)) if files else t("no log file")
     way_on = t(
         "Run a workload that compiles something, with ASCEND_GLOBAL_LOG_LEVEL=1 and ASCEND_PROCESS_LOG_PATH set, and "
         "ASCEND_MODULE_LOG_LEVEL unset (before PyPTO 0.2: set GLOBAL_LOG_LEVEL=1 and save stdout). "
         "If the compiler is not PyPTO, name its log's format with timings.reader (--reader)."
     )
+    if not is_named and not any(is_rotated(file) or (file.is_file() and _has_own_lines(file)) for file in files):
+        way_on = t(
+            "Switch the compiler's timing on, and name its format with timings.reader (--reader), "
+            "or its lines with timings.pattern (--pattern)."
+        )
     return Problem("empty", t("{}: {}. {}", listed(paths), found, way_on))
 
 
@@ -103,6 +109,10 @@ def _lines_at(path: Path, offset: int) -> list[str]:
     with path.open("rb") as file:
         file.seek(offset)
         return file.read(LINE_BYTES).decode(errors="replace").split("\n")
+
+
+def _has_own_lines(path: Path) -> bool:
+    return any("] PYPTO" in line for line in _lines_at(path, 0))
 
 
 def _opens_a_log(path: Path) -> bool:

@@ -69,7 +69,7 @@ def rank(timings: Timings, goal: Goal | None = None) -> list[PassRow]:
     by_name: dict[str, list[Execution]] = defaultdict(list)
     for execution in timings.executions:
         by_name[execution.name].append(execution)
-    all_us = sum(execution.us for execution in timings.executions)
+    all_us = timings.logged_us
     rows = [_row(executions, timings, goal or Goal(), all_us) for executions in by_name.values()]
     return sorted(rows, key=lambda row: (-row.total_us, row.name))
 

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from passgate.analysis.timings import _text, llvm, pypto, regex, spirv_opt
+from passgate.analysis.timings import _text, clang, gcc, llvm, mlir, pypto, regex, rustc, spirv_opt
 from passgate.analysis.timings._pypto_files import is_rotated
 from passgate.analysis.timings.model import Ending, Timings
 from passgate.errors import InputError, near_miss
 from passgate.language import listed, t
 
 _FORMATS = {"pypto": pypto.read, "llvm": llvm.read, "spirv-opt": spirv_opt.read}
+_FORMATS |= {"mlir": mlir.read, "gcc": gcc.read, "clang": clang.read, "rustc": rustc.read}
 READERS = (*_FORMATS, "regex")
 
 # In lower case: each begins with a literal, which is searched for far faster than with IGNORECASE.
@@ -21,11 +22,18 @@ _SIGNS = {
     "pypto": re.compile(rb"runtime of pass \S+ for program"),
     "llvm": re.compile(rb"pass execution timing report"),
     "spirv-opt": re.compile(rb"pass name\s+cpu time\s+wall time"),
+    "mlir": re.compile(rb" execution time report \.\.\."),
+    "gcc": re.compile(rb"time(?: variable\s+(?:usr|wall)|s \(seconds\)\r?\n)"),
+    "clang": re.compile(rb'"(?:traceevents":\[\{"pid":\d+,"tid"|total executecompiler")'),
+    "rustc": re.compile(rb'time: +(?:\d+\.\d{3}; rss|\{"pass":)'),
 }
 _TIMING_LINES = {  # not a message
     "pypto": [r"\] PYPTO\(\d+\):"],
     "llvm": [r"\d\.\d{4} +\( *[\d.]+%\)", r"===-{20}", "(?i)timing report", "Total Execution Time", "-- ?Name ?--"],
     "spirv-opt": [r"(?i)PASS name\s+CPU time", r"(?:\s+\d+\.\d\d){4}"],
+    "mlir": [r"\d\.\d{4} +\( *-?[\d.]+%\)", r"===-{20}", "Execution time report", "Total Execution Time", "--Name--"],
+    "gcc": [r"^Time variable ", r":\s*\d+\.\d\d \([ \d]{3}%\)", r"^ TOTAL +:"],
+    "rustc": [r'^time: +(?:\d+\.\d{3}|\{"pass":)'],
 }
 _BLOCK_BYTES = 1 << 20
 _OVERLAP_BYTES = 256
@@ -59,6 +67,8 @@ def read_any(paths: Sequence[Path], reader: str | None, settings: Sequence[str |
     if any(settings) and reader not in (None, "regex"):
         raise InputError(t("--reader {} takes no --pattern, --unit or --ops-pattern. Leave one of them out.", reader))
     reader = reader or ("regex" if any(settings) else recognise(paths))
+    if reader == "pypto":
+        return pypto.read(_existing(paths), ending, is_named=True)
     patterns = regex.patterns(*settings) if reader == "regex" else None
     timings = read_timings(paths, reader or "pypto", **asdict(ending), patterns=patterns)
     if not reader and not timings.executions:

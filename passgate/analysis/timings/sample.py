@@ -53,7 +53,7 @@ def sample_of(
         count=len(times),
         min_us=min(times, default=0),
         max_us=max(times, default=0),
-        others_us=sum(run.us for run in timings.executions if run.name != pass_name),
+        others_us=max(0, timings.logged_us - timings.total_us(pass_name)),
         ops=sum(timings.functions.values()),
         wall_us=max(0, round(wall * 1e6) - timer_us),
         cpu_us=max(0, round(cpu * 1e6) - timer_us),
@@ -68,7 +68,8 @@ def sample_of(
 
 
 def executions_by_pass(timings: Timings) -> dict[str, int]:
-    return dict(Counter(execution.name for execution in timings.executions))
+    """Empty where quick Passes come and go. Work that leaves them then still shows in the log's own total."""
+    return {} if timings.omits_quick_passes else dict(Counter(execution.name for execution in timings.executions))
 
 
 @dataclass(frozen=True)

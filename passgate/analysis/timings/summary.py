@@ -50,14 +50,14 @@ def summarise(timings: Timings, goal: Goal, pass_name: str | None = None, old: T
         except Inconclusive as refusal:
             refusals.append(str(refusal))
     warnings = [] if problems else list(_warnings(rows))
-    if comparison and comparison.only_old and not pass_name:
+    if comparison and comparison.only_old and not (pass_name or timings.omits_quick_passes):
         warnings.append(t("Timed in the old log and not in the new: {}.", listed(comparison.only_old)))
     return Summary(
         verdict="inconclusive" if refusals else "warning" if warnings else "pass",
         reasons=refusals + warnings,
         problems=problems,
         goal=goal,
-        total_us=sum(execution.us for execution in timings.executions),
+        total_us=timings.logged_us,
         passes=rows,
         steps={name: step_totals(timings, name) for name in timed_inside},
         comparison=comparison,

@@ -89,6 +89,8 @@ def _heading(result: Summary) -> Iterator[str]:
         yield t("No op count, in {} file(s).", len(result.files))
     if result.resolution_us > 1:
         yield t("Times are logged in steps of {}.", duration(result.resolution_us))
+    if sum(row.total_us for row in result.passes) > result.total_us + len(result.passes) * result.resolution_us / 2:
+        yield t("A Pass's time includes the Passes inside it. Shares are of {} in all.", duration(result.total_us))
 
 
 def _pass_table(result: Summary) -> str:
