@@ -50,9 +50,9 @@ advice:
     remedy: Pass and iterate by const reference, and move what is handed over.
   strings:
     bound: compute
-    frames: '^std::.*(string(buf|stream)?::|to_string|ostream|num_put|locale)|__to_xstring|printf|^(core|alloc)::(fmt|str|string)::'
+    frames: '^std::.*(string(buf|stream)?::|to_string|ostream|num_put|locale)|__to_xstring|printf|^_*(strn?(case)?cmp|memcmp|strn?len)|^(core|alloc)::(fmt|str|string)::'
     cause: building or comparing strings
-    remedy: Use string_view or integer keys, reserve before appending, and format only text that is used.
+    remedy: Look names up in a hash table or give them integer keys, reserve before appending, and format only text that is used.
   hashing:
     bound: memory
     frames: '^std::.*(_Hashtable|_Map_base|_Hash_|unordered_|__hash_table)|^hashbrown::|^core::hash::'

@@ -133,7 +133,7 @@ steps:
     why: The analysis starts from where the time goes, not from reading.
     task: profile
     needs: [baseline, build-base]
-    with: {build: build-base, timings: baseline}
+    with: {build: build-base, timings: baseline, may_be_stripped: true}
     expect: &attributable
       - &traced
         that: not facts.problems
@@ -225,7 +225,9 @@ steps:
       - [Plan, 优化方案]
     expect:
       - that: (steps.profile.names + steps.profile_release.names) | select('mentioned_in', note.text) | list
-        message: Your own text names no function or line of this round's profile, such as {{ steps.profile_release.hotspots[0].short }}.
+        message: >-
+          Your own text names no function or line of this round's profile, such as
+          {{ (steps.profile if steps.profile_release.stripped else steps.profile_release).hotspots[0].short }}.
         why: The analysis must come from the profile, and not from reading alone.
         fix: name the hot functions or lines as the form does, then `passgate submit analysis`
       - that: not note.repeated
@@ -421,7 +423,7 @@ steps:
     title: 21. Profile the candidate, and draw the difference
     task: profile
     needs: [remeasure]
-    with: {build: build-candidate, timings: baseline, before: profile-release}
+    with: {build: build-candidate, timings: baseline, before: profile-release, may_be_stripped: true}
     expect:
       - {<<: *traced, fix: "fix that, then `passgate run`"}
 

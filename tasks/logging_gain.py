@@ -27,6 +27,7 @@ FACTS = {"hollow": HOLLOW} | fields_of(
     outside_low="The lower bound on that.",
     only_logging="Whether the saving in logging explains the gain, and no other is shown.",
 )
+_LINES_KEPT = 0.99
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -41,8 +42,14 @@ def run(context: Context) -> dict[str, Any]:
         "No gain is shown outside logging."
     )
     refusal = t(words, measured["gain"], context.summary, before.lines, after.lines)
+    is_hollow = split.only_logging
+    if context.args["before"].facts.get("stripped") and after.lines < _LINES_KEPT * before.lines:
+        words = phrase(
+            "The log had {:,} lines, and has {:,}. Release is stripped, so no profile shows what that saves."
+        )
+        is_hollow, refusal = True, t(words, before.lines, after.lines)
     # With a timer, no log was switched on for the measurement, so users see a saving in logging too.
-    return asdict(split) | {"hollow": [refusal] if split.only_logging and not has_no_log(context.params) else []}
+    return asdict(split) | {"hollow": [refusal] if is_hollow and not has_no_log(context.params) else []}
 
 
 def stands(facts: dict[str, Any]) -> bool:

@@ -16,6 +16,7 @@ from passgate.analysis.profile.hotspots import Hotspot, in_libraries_pct
 from passgate.analysis.profile.lines import HotLine
 from passgate.analysis.profile.logging_cost import Logging, logger_depth, logging_in
 from passgate.analysis.profile.names import class_and_method, holder_name, is_unknown
+from passgate.analysis.profile.quality import no_symbols
 from passgate.analysis.profile.read import read_profile
 from passgate.analysis.tables import write_records
 from passgate.errors import InputError, ToolError
@@ -32,6 +33,9 @@ ARGUMENTS = {
     "build": Param("step", help="The build to run; without it, the installed compiler."),
     "before": Param("step", help="An earlier profile, to draw the difference from."),
     "release": Param("step", help="The Release build's profile. It is taken if this build has the same bytes."),
+    "may_be_stripped": Param(
+        "bool", help="Whether a build without symbols is no problem, since Debug is profiled too."
+    ),
     "stacks": Param(choices=["fp", "dwarf"], default="dwarf"),
     "size": Param("int", min=1, help="In place of workload.size."),
 }
@@ -64,6 +68,7 @@ FACTS = {
     "problems": PROBLEMS,
     "profiler": Fact("text", "The profiler.", values=["perf", "gperftools", "py-spy", "command"]),
     "reused": Fact("bool", "Whether it is the profile of `release`."),
+    "stripped": Fact("bool", "Whether it names none of the Pass's functions, as the build has no symbols."),
     "stacks": Fact("text", "How stacks were unwound; `own` is the profiler's own way.", values=["fp", "dwarf", "own"]),
     "frequency": Fact("int", "Samples a second."),
     "size": Fact("int", "The workload's size.", nullable=True),
@@ -128,7 +133,7 @@ def check(setup: Setup) -> Iterator[SetupCheck]:
 
 def run(context: Context) -> dict[str, Any]:
     timings, build, before, release = (context.args[key] for key in ("timings", "build", "before", "release"))
-    if release and _is_of_the_same_bytes(context, release):
+    if release and not release.facts.get("stripped") and _is_of_the_same_bytes(context, release):
         for file in filter(lambda file: file.is_file(), map(release.dir.joinpath, _KEPT)):
             shutil.copyfile(file, context.out / file.name)
         context.summary = t("this build is the same as Release, so that profile is taken")
@@ -145,7 +150,8 @@ def run(context: Context) -> dict[str, Any]:
         unwound = replace(request, stacks="dwarf", folder=request.folder / "dwarf")
         if not (again := profile_at(context, unwound)).problems:
             request, sampled = unwound, again
-    if sampled.problems:
+    stripped = bool(context.args["may_be_stripped"]) and _is_stripped(request, sampled)
+    if sampled.problems and not stripped:
         return {"problems": sampled.problems}
 
     inside, profiler, hotspots = sampled.inside, sampled.profiler, sampled.functions
@@ -156,7 +162,7 @@ def run(context: Context) -> dict[str, Any]:
     write_folded(profile, context.out / FOLDED)
     if profile.samples:
         (context.out / FLAMEGRAPH).write_text(flamegraph(profile, name, subtitle), "utf-8")
-    if before:
+    if before and (before.facts["samples"] or profile.samples):
         picture = differential(read_profile(before.dir / FOLDED), profile, t("{}: before and after", name), variant)
         (context.out / DIFFERENCE).write_text(picture, "utf-8")
     columns = ("short", "module", "share_pct", "self_pct", "total_pct", "cause", "name")
@@ -179,6 +185,7 @@ def run(context: Context) -> dict[str, Any]:
     return {
         "problems": [],
         "reused": False,
+        "stripped": stripped,
         "profiler": profiler.name,
         "stacks": {"perf": request.stacks, "gperftools": "dwarf"}.get(profiler.name, "own"),
         "frequency": sampled.recorded.frequency,
@@ -200,6 +207,16 @@ def run(context: Context) -> dict[str, Any]:
 def _is_of_the_same_bytes(context: Context, release: StepRun) -> bool:
     theirs, ours = release.upstream.get(release.step.args.get("build", "")), context.args["build"]
     return bool(theirs and ours and theirs.facts["digest"] == ours.facts["digest"])
+
+
+def _is_stripped(request: Request, sampled: Sampled) -> bool:
+    """A sound run in which the Pass is not to be seen, while code of the build's own has no names."""
+    whole, binaries = sampled.recorded.whole, request.build.facts["binaries"] if request.build else ()
+    unnamed = {f"[{path.rpartition('/')[2]}]" for path in binaries}
+    blind = sum(count for stack, count in whole.stacks.items() if not unnamed.isdisjoint(stack))
+    is_unseen = not sampled.inside.profile.samples or no_symbols(sampled.inside.profile) is not None
+    in_pass = sampled.logged_seconds / max(sampled.recorded.trial.outcome.seconds, 1e-6) * whole.samples
+    return is_unseen and blind > in_pass / 2 > 0 and not sampled.recorded.trial.problems(request.name)
 
 
 def _loses_callers(request: Request, sampled: Sampled) -> bool:

@@ -33,7 +33,7 @@ class Shares:
 
     @classmethod
     def of(cls, step_run: StepRun | None) -> Shares | None:
-        if not step_run or not step_run.dir:
+        if not step_run or not step_run.dir or step_run.facts.get("stripped"):
             return None
         shares = {}
         if step_run.facts["hotspots"]:  # these are only the top twenty, and a function that was made fast has left them

@@ -39,6 +39,8 @@ _FILES = {"perf": "perf.data", "gperftools": "cpu.prof", "py-spy": "stacks.txt",
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".cu", ".rs")
 _TAKES_THE_WORKLOAD = re.compile(r"\$\{?@|\{\{\s*workload\s*\}\}")
 _MARK = "<workload>"
+_INTERPRETER = re.compile(r"(?:lib)?python\d")
+_MOSTLY_PCT = 80
 
 _probe = cache(perf.probe)
 _probe_gperftools = cache(gperftools.failure)
@@ -91,8 +93,8 @@ def profile_at(context: Context, request: Request) -> Sampled:
     profiler = profiler_for(params, python)
     sampled = narrowed(context, request, profiler, _record(context, request, profiler))
     is_native = params["profile.tool"] == "auto" and profiler.name in ("perf", "gperftools")
-    if is_native and not sampled.inside.profile.samples and _runs_python(sampled.recorded.whole):
-        context.progress.say(t("No native function is the Pass, so py-spy looks for it in Python."))
+    if is_native and _may_be_python(sampled):
+        context.progress.say(t("The Pass was not found in native code, so py-spy looks for it in Python."))
         if why := _probe_pyspy():
             return replace(sampled, problems=[*sampled.problems, why] if sampled.problems else [])
         profiler, again = profiler_for(params, python=True), replace(request, folder=request.folder / "python")
@@ -110,6 +112,8 @@ def narrowed(context: Context, request: Request, profiler: Profiler, recorded: R
         problems = inside.problems(context.params["profile.min_samples"], _cpu_share(trial) * logged)
         if problems and profiler.name == "gperftools":
             problems += inside.profile.notes  # they say what it lost
+        if profiler.name == "py-spy" and not inside.profile.samples:
+            problems.append(t(pyspy.MISSED))
     profile = located(inside.profile, _sources(context, request.build), library)
     as_setting = methodcaller("replace", "--frame", "--set profile.frame=REGEX")
     problems = [mapped(problem, as_setting) for problem in problems]
@@ -134,8 +138,11 @@ def profiler_for(params: Settings, python: bool) -> Profiler:
     return choose("py-spy" if python and tool == "auto" else tool, _probe, _probe_gperftools, _probe_pyspy)
 
 
-def _runs_python(whole: Profile) -> bool:
-    return any("_PyEval_" in name or "python" in module for name, module in whole.modules.items())
+def _may_be_python(sampled: Sampled) -> bool:
+    """Python ran, and the Pass has no samples; or it is the whole process, which is mostly in the interpreter."""
+    if not sampled.inside.profile.samples:
+        return any(map(_INTERPRETER.match, sampled.recorded.whole.modules.values()))
+    return sum(spot.share_pct for spot in sampled.functions if _INTERPRETER.match(spot.module)) > _MOSTLY_PCT
 
 
 def _sources(context: Context, build: StepRun | None) -> Sources:

@@ -13,7 +13,7 @@ from passgate.analysis.profile import quality
 from passgate.analysis.profile.cut import Cut, Owner, cut_stacks
 from passgate.analysis.profile.model import Profile, Stack, Trail
 from passgate.analysis.profile.names import class_and_method, qualified_name, short_name
-from passgate.analysis.profile.origin import INSTALLED, origin, user_pattern
+from passgate.analysis.profile.origin import INSTALLED, is_python, origin, user_pattern
 from passgate.errors import near_miss
 from passgate.language import listed, phrase, sentences, t
 
@@ -149,7 +149,13 @@ def _functions_of(profile: Profile, names: Set[str], pass_name: str, frame: str 
     if frame:
         pattern = user_pattern(frame, "frame")
         # Not the whole name at once: std::sort<Pass::Compare> names the Pass without being part of it.
-        return {name: pass_name for name in names if pattern.search(qualified_name(name)) or pattern.match(name)}
+        return {
+            name: pass_name
+            for name in names
+            if pattern.search(qualified_name(name))
+            or pattern.match(name)
+            or (is_python(module := profile.module(name)) and pattern.match(f"{qualified_name(name)} ({module})"))
+        }
     others = _pass_methods(names)
     if methods := {name: pass_name for name in names if _is_method_of(pass_name, name)}:
         return others | methods

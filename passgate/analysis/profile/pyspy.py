@@ -1,4 +1,4 @@
-"""Records Python frames with py-spy. As the workload's parent, it needs no privilege."""
+"""Records Python frames with py-spy. As the workload's ancestor, it needs no privilege."""
 
 from __future__ import annotations
 
@@ -16,32 +16,16 @@ from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.perf import complaint
 from passgate.analysis.profile.sources import Sources
 from passgate.errors import PassgateError, ToolError
-from passgate.language import t
+from passgate.language import phrase, t
 
 HIGHEST_FREQUENCY = 499
 """py-spy stops the process for each sample, and falls behind at higher rates."""
 
-# py-spy exits with 0 whatever its child did, prints on the child's output, and under sudo runs it as another user.
-_AROUND = (  # not a message
-    'to=$1; shift; trap : INT; unset SUDO_UID; "$@" 3>&1 4>&2 >"$to.log" 2>&1; '
-    '[ -s "$to.end" ] || { cat "$to.log" >&2; exit 125; }; read -r status _ <"$to.end"; exit "$status"'
+_BUSY = "import time\nend = time.process_time() + 0.4\nwhile time.process_time() < end: pass"  # not a message
+MISSED = phrase(
+    "py-spy misses a process that becomes Python late, as through pyenv's shims, unless it is the workload's first "
+    "Python. Start such a one by the interpreter's own path."
 )
-# py-spy gives up unless it finds a Python process at once, so this one waits for the workload, which may be a script.
-_INSIDE = """import os, signal, sys  # not a message
-for ours, theirs in (3, 1), (4, 2):
-    os.dup2(ours, theirs), os.close(ours)
-signal.signal(signal.SIGINT, signal.SIG_IGN)
-try:
-    pid = os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ, setsigdef=(signal.SIGINT, signal.SIGPIPE))
-    _, status, usage = os.wait4(pid, 0)
-    code, seconds = os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
-except OSError as error:
-    print(error, file=sys.stderr)
-    code, seconds = 127, 0
-with open(sys.argv[1] + ".end", "w") as file:
-    print(code if code >= 0 else 128 - code, seconds, file=file)
-"""
-_BUSY = "import time\nend = time.process_time() + 0.3\nwhile time.process_time() < end: pass"  # not a message
 
 
 def _program() -> str:
@@ -58,8 +42,7 @@ def record_command(output: Path, frequency: int) -> list[str]:
     """The words to put before a command to profile it, with all the Python processes that it starts."""
     to, rate = str(output.absolute()), str(min(frequency, HIGHEST_FREQUENCY))
     options = ["--format", "raw", "--full-filenames", "--subprocesses", "--rate", rate, "--output", to]
-    inside = [sys.executable, "-ISc", _INSIDE, to]
-    return ["/bin/sh", "-c", _AROUND, "py-spy", to, _program(), "record", *options, "--", *inside]
+    return [sys.executable, "-IS", str(Path(__file__).with_name("_spy.py")), to, _program(), "record", *options, "--"]
 
 
 def read_recording(output: Path, sources: Sources | None = None) -> Profile:
@@ -68,8 +51,8 @@ def read_recording(output: Path, sources: Sources | None = None) -> Profile:
         return Profile({})
     with output.open(encoding="utf-8", errors="replace") as file:
         profile = read_folded(file, output, sources)
-    end = Path(f"{output}.end")
-    seconds = float(end.read_text().partition(" ")[2] or 0) if end.is_file() else 0
+    cpu = Path(f"{output}.cpu")
+    seconds = float(cpu.read_text() or 0) if cpu.is_file() else 0
     return replace(profile, seconds_per_sample=seconds / profile.samples if seconds and profile.samples else None)
 
 
