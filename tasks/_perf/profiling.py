@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -21,11 +22,13 @@ from passgate.analysis.profile.profilers import Profiler, choose
 from passgate.analysis.profile.read import read_profile
 from passgate.analysis.profile.script import COUNTERS
 from passgate.analysis.profile.sources import Snapshot, Sources
+from passgate.analysis.timings.model import Timings
 from passgate.errors import ToolError
 from passgate.language import mapped, t
 from passgate.task import Command, Context, Settings, StepRun, walk
 
 from ..build import INSTALL
+from .timers import frame_of, timed_function
 from .workload import Trial, run_workload
 
 _SAMPLES_WANTED = 600
@@ -61,6 +64,8 @@ class Request:
     stacks: Literal["fp", "dwarf"] = "dwarf"
     may_be_quick: bool = False
     """Whether a Pass that is too quick to sample is no problem, as after an edit."""
+    timings: Timings | None = None
+    """Of a run of its own, since a function's timer is off under a profiler."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,11 @@ def profile_at(context: Context, request: Request) -> Sampled:
     installed = (name for name, _ in walk(str(build.dir / INSTALL))) if build and build.dir else ()
     python = bool(build and not build.facts["binaries"] and is_mostly_python(installed))
     profiler = profiler_for(params, python)
+    if timed_function(params):
+        with context.alone():
+            timings = run_workload(context, build, request.folder / "timed", size=request.size).timings
+        shutil.rmtree(request.folder / "timed")
+        request = replace(request, timings=timings)
     sampled = narrowed(context, request, profiler, _record(context, request, profiler))
     is_native = params["profile.tool"] == "auto" and profiler.name in ("perf", "gperftools")
     if is_native and _may_be_python(sampled):
@@ -154,7 +164,7 @@ def _sources(context: Context, build: StepRun | None) -> Sources:
 
 
 def _focus(context: Context, whole: Profile, name: str) -> Focus:
-    inside = focus(whole, name, context.params["profile.frame"])
+    inside = focus(whole, name, frame_of(context.params))
     return replace(inside, total_logging=logging_samples(whole, context.params["profile.logging"]))
 
 
@@ -207,6 +217,8 @@ def _record_once(
         _under_command(context, data, frequency) if profiler.name == "command" else recording as under,
     ):
         trial = run_workload(context, request.build, folder, size=request.size, under=under)
+    if request.timings and trial.outcome.ok:
+        trial = replace(trial, timings=request.timings)
     read: Callable[..., Profile] = pyspy.read_recording if profiler.name == "py-spy" else read_profile
     return trial, read(data, sources=_sources(context, request.build))
 

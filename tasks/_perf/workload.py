@@ -37,6 +37,8 @@ class Trial:
     """Digests of what it wrote, less what is known to vary."""
     compiled: Compiled | None = None
     """With its files, if they were to be kept, or are not what was expected."""
+    timed: Sequence[str] = ()
+    """The functions that had a timer."""
 
     def problems(self, pass_name: str | None) -> list[str]:
         found = self.timings.problems_for(pass_name) if pass_name else self.timings.spoilers("")
@@ -70,10 +72,10 @@ def named_files(context: Context, settings: dict[str, Any]) -> list[str | None]:
     return [context.repository.digests.path(context.repository.root / path) for path in paths]
 
 
-def _by_timer(context: Context, compiled: Compiled, timer: FunctionTimer | None) -> Timings:
+def _by_timer(context: Context, compiled: Compiled, timer: FunctionTimer | None, edited: bool) -> Timings:
     name, run = timed_name(context.params), compiled.outcome
     if timer and compiled.reading:
-        timings = timer.timings(compiled.reading, name, run.ok)
+        timings = timer.timings(compiled.reading, name, run.ok, edited=edited)
     elif context.params["timings.reader"] == PROCESS:
         timings = of_process(name, run.seconds, run.cpu_seconds, run.ok)
     else:
@@ -83,9 +85,11 @@ def _by_timer(context: Context, compiled: Compiled, timer: FunctionTimer | None)
     return timings
 
 
-def timings_of(context: Context, compiled: Compiled, timer: FunctionTimer | None = None) -> Timings:
+def timings_of(
+    context: Context, compiled: Compiled, timer: FunctionTimer | None = None, edited: bool = False
+) -> Timings:
     if has_no_log(context.params):
-        return _by_timer(context, compiled, timer)
+        return _by_timer(context, compiled, timer, edited)
     params, logs = context.params, compiled.folder / "logs"
     reader = params["timings.reader"]
     patterns = regex.patterns(*(params[key] for key in REGEX_SETTINGS)) if reader == "regex" else None
@@ -140,5 +144,6 @@ def run_workload(
     if not outcome.ok and outcome.ending not in ("timeout", "stopped"):
         raise context.failure(t("The workload"), outcome, folder / LOG)
     used = compiled.proof.used if compiled.proof else []
-    timings = timings_of(context, compiled, timer)
-    return Trial(folder, outcome, timings, wrong_build(compiled), used, output, compiled if kept else None)
+    timings = timings_of(context, compiled, timer, edited=bool(build and build is context.args.get("candidate")))
+    timed = compiled.reading.timed if compiled.reading else ()
+    return Trial(folder, outcome, timings, wrong_build(compiled), used, output, compiled if kept else None, timed)

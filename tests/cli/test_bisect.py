@@ -259,3 +259,11 @@ def test_a_longer_build_limit_is_tried_afresh(repo):
     words = ["--max-runs", "3", *script("test $n -lt 9")]
     first, second = (bisect(repo, "--build-timeout", limit, *words, code=3) for limit in ("1m", "2m"))
     assert first["logs"] != second["logs"]
+
+
+@slow
+@pytest.mark.parametrize("reader", ["function", "process"])
+def test_a_slowdown_is_found_with_no_log(repo, reader):
+    repo.write("fold.c", "int usleep(int);\nvoid fold() { usleep(N > 8 ? 400000 : 40000); }\nint main() { fold(); }")
+    timed = ["--pass", "fold", "--reader", reader, "--build", "cc -DN=$(cat number) fold.c -o mycc"]
+    assert bisect(repo, *timed, "--bad", "c10", "--", "./mycc", good="c7")["culprits"] == [repo.ids[9]]

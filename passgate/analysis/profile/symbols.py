@@ -36,7 +36,7 @@ class _Symbol(NamedTuple):
 
 def named_functions(path: Path) -> dict[int, list[_Symbol]]:
     """All of a file's functions, by address."""
-    with open_elf(path) as elf:
+    with open_elf(debug_file(path)) as elf:
         return _functions(elf)
 
 

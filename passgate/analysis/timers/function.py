@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from passgate.analysis.timers import native
 from passgate.analysis.timers.naming import near_names, owners, parts_of
-from passgate.analysis.timers.readers import cut_short
+from passgate.analysis.timers.readers import TIME_THE_CALLER, cut_short
 from passgate.analysis.timers.records import JUMPED, NOT_ATTACHED, Record, read_records
 from passgate.analysis.timings.model import Execution, Problem, Timings
 from passgate.analysis.timings.units import duration
@@ -27,6 +27,7 @@ _SYSTEM = re.compile(r"(?:ld-|ld\.so|lib(?:c|dl|m|pthread|rt|gcc_s|stdc\+\+)[.-]
 _DEFINITION = re.compile(rb"^[ \t]*(?:async +def|def|class) +(\w+)", re.MULTILINE)
 _NOTABLE_COST = 0.05
 _MOST_LISTED = 5
+_KEEP = phrase("To keep it from being inlined: `__attribute__((noinline))`, or `#[inline(never)]` in Rust.")
 _OTHERWISE = phrase("Name a function that calls it in timings.function, or set timings.reader to process.")
 
 
@@ -103,8 +104,11 @@ class FunctionTimer:
             if since := min(filter(None, (record.since for record in reading.records)), default=None):
                 reading.unfinished = datetime.now() - timedelta(seconds=(time.monotonic_ns() - since) / 1e9)
 
-    def timings(self, reading: Reading, name: str, ended: bool) -> Timings:
-        """All calls together are one execution of the Pass `name`. `ended` is that the command exited by itself."""
+    def timings(self, reading: Reading, name: str, ended: bool, *, edited: bool = False) -> Timings:
+        """All calls together are one execution of the Pass `name`.
+
+        `ended` is that the command exited by itself, and `edited` that the function was timed before an edit.
+        """
         records = reading.records
         timings = Timings(unfinished={name: reading.unfinished} if reading.unfinished else {})
         if reading.calls:
@@ -117,7 +121,7 @@ class FunctionTimer:
         elif why := self._unsound(reading):
             timings.problems.append(Problem("lost", why, name))
         elif not reading.calls:
-            timings.problems.append(Problem("absent", self._absent(reading), name))
+            timings.problems.append(Problem("absent", self._lost() if edited else self._absent(reading), name))
         return timings
 
     def _unsound(self, reading: Reading) -> str | None:
@@ -145,9 +149,12 @@ class FunctionTimer:
             calls = reading.calls + sum(record.nested for record in reading.records)
             yield t(text, self.function, calls, duration(cost), duration(us))
 
+    def _lost(self) -> str:
+        why = phrase("{} was timed on the baseline, and this build never calls it: it was renamed, removed or inlined.")
+        return sentences([t(why, self.function), t(_KEEP), t(TIME_THE_CALLER)])
+
     def _absent(self, reading: Reading) -> str:
-        function, files = self.function, self._searched
-        keep = t("To keep it from being inlined: `__attribute__((noinline))`, or `#[inline(never)]` in Rust.")
+        function, files, keep = self.function, self._searched, t(_KEEP)
         holders = {path: found for path in files if (found := native.find(path, function)) != native.Found()}
         if holders and not reading.records and any(found.plan for found in holders.values()):
             text = phrase(

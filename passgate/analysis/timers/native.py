@@ -18,7 +18,7 @@ from elftools.elf.elffile import ELFFile
 from passgate.analysis.binaries.elf import UnreadableElf, build_id, open_elf
 from passgate.analysis.binaries.tracer import compile_c
 from passgate.analysis.profile.names import qualified_name
-from passgate.analysis.profile.symbols import demangle, named_functions
+from passgate.analysis.profile.symbols import debug_file, demangle, named_functions
 from passgate.analysis.timers import prologues
 from passgate.analysis.timers.naming import parts_of, pattern_of
 from passgate.errors import ToolError
@@ -100,7 +100,7 @@ def all_names(path: Path) -> set[str]:
 
 def is_stripped(path: Path) -> bool:
     try:
-        with open_elf(path) as elf:
+        with open_elf(debug_file(path)) as elf:
             return not elf.get_section_by_name(".symtab")
     except (OSError, UnreadableElf):
         return False

@@ -9,9 +9,13 @@ from pathlib import Path
 
 from passgate.analysis.timings import _text
 from passgate.analysis.timings.model import Execution, Problem, Timings
-from passgate.language import sentences, t
+from passgate.language import phrase, sentences, t
 
 FUNCTION, PROCESS = TIMERS = ("function", "process")
+TIME_THE_CALLER = phrase(
+    "To time more than this function, `passgate revert` keeps your change under a git ref; then name its caller in "
+    "timings.function, or set timings.reader to process, and `passgate run --restart`."
+)
 
 
 def cut_short(name: str) -> Problem:

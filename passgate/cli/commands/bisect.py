@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from passgate.analysis.bisection.search import Plan
+from passgate.analysis.timers.readers import TIMERS
 from passgate.analysis.timings import regex
 from passgate.analysis.timings.read import READERS
 from passgate.cli.common import typed
@@ -38,7 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--restart", action="store_true", help=t("forget the runs of an unfinished search"))
     add("--pass", dest="pass_name", metavar="NAME", help=t("look for a slow-down in this Pass, and not for a failure"))
     add("--pairs", type=count, metavar="N", help=t("with --pass: pairs of runs for each commit (default: 6)"))
-    add("--reader", choices=READERS, help=t("with --pass: the log's format (default: recognised from the log)"))
+    formats = t("with --pass: the log's format (default: recognised), or `function` or `process` to time with no log")
+    add("--reader", choices=(*READERS, *TIMERS), help=formats)
     add("--timing-pattern", metavar="RE", help=t("with --pass: a timing line, with the groups name and time"))
     add("--unit", metavar="U", help=t("the unit of its times, if the line names none: {}", listed(regex.UNITS)))
     add_strict(parser)

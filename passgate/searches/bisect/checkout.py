@@ -202,13 +202,20 @@ class Checkout:
             return match[0]
         return os.path.relpath(path, (self.copy.folder / subfolder).resolve())
 
-    def _run(self, argv: list[str], log: Path, limit: float, variables: Mapping[str, str], *, writes: bool) -> Outcome:
-        cwd = self.copy.folder / self.job.subfolder
-        env = {
+    @property
+    def cwd(self) -> Path:
+        return self.copy.folder / self.job.subfolder
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {
             name: value if name in ("HOME", "PASSGATE_ROOT") else self._redirect(value)
             for name, value in self.job.env.items()
             if name not in _USERS_REPOSITORY
         }
+
+    def _run(self, argv: list[str], log: Path, limit: float, variables: Mapping[str, str], *, writes: bool) -> Outcome:
+        cwd, env = self.cwd, self.env
         # Buffered output is lost in a crash or a hang, and a cached module can outlive a same-size change.
         env = {"PYTHONUNBUFFERED": "1", **env, "PYTHONDONTWRITEBYTECODE": "1", **variables}
         words = [*_IN_FOLDER, str(cwd), *(self._redirect(word, writes) for word in argv)]

@@ -8,16 +8,22 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from passgate.analysis.binaries import loaded
 from passgate.analysis.bisection.search import Plan, Trial, search
 from passgate.analysis.bisection.slowdown import factor, side
 from passgate.analysis.failures.signature import Failure
 from passgate.analysis.stats.paired import Judgement, second_look
 from passgate.analysis.stats.paired_runs import judge_pairs, planned_pairs
+from passgate.analysis.timers.function import FunctionTimer
+from passgate.analysis.timers.readers import FUNCTION, PROCESS, of_process
 from passgate.analysis.timings import regex
+from passgate.analysis.timings.model import Timings
 from passgate.analysis.timings.read import read_timings, recognise
 from passgate.analysis.timings.sample import sample_of
 from passgate.engine.context import Progress
+from passgate.engine.process.children import Outcome
 from passgate.errors import InputError
 from passgate.language import mapped, phrase, t
 from passgate.searches.bisect.checkout import Checkout, Job
@@ -155,15 +161,30 @@ class SlowdownSearch:
         if problem:
             raise _Untimed(problem)
 
+    def _run(self, checkout: Checkout, folder: Path) -> tuple[Outcome, Timings | None]:
+        """With the timings, if they come from a timer and not from the log."""
+        name, run = self.timing.name, partial(checkout.run, folder / "output.log", PASSGATE_LOGS=str(folder))
+        if self.timing.reader != FUNCTION:
+            outcome = run()
+            whole = of_process(name, outcome.seconds, outcome.cpu_seconds, outcome.ok)
+            return outcome, whole if self.timing.reader == PROCESS else None
+        timer = FunctionTimer(name, self.job.folder / "timers")
+        while True:  # once more, if only the run has shown which file holds the function
+            with TemporaryDirectory() as account, timer.attached(checkout.env) as reading:
+                outcome = run(**reading.env, **loaded.tracing(Path(account)))
+                files = loaded.read_loaded(Path(account), checkout.cwd, checkout.env.get("PATH", ""))
+            if not (outcome.ok and timer.learn(reading, files)):
+                return outcome, timer.timings(reading, name, outcome.ok)
+
     def _time(self, checkout: Checkout, commit: str, label: str) -> tuple[int, int]:
         """The Pass's time in one run, and the least that the log could have shown."""
         timing, folder = self.timing, self.logs / f"{label}-{commit[:12]}"
         shutil.rmtree(folder, ignore_errors=True)
-        outcome = checkout.run(folder / "output.log", PASSGATE_LOGS=str(folder))
+        outcome, timed = self._run(checkout, folder)
         if not outcome.ok:
             self._require(checkout, commit, t("cannot be timed: the command {}", outcome.describe()))
         reader = timing.reader or recognise(folder) or "pypto"
-        timings = read_timings(folder, reader, clean_exit=True, patterns=timing.patterns)
+        timings = timed or read_timings(folder, reader, clean_exit=True, patterns=timing.patterns)
         for problem in timings.problems_for(timing.name):
             cause = mapped(problem.message, lambda text: text.rstrip(".。"))
             self._require(checkout, commit, t("cannot be timed: {}", cause))

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from passgate.analysis.bisection.search import Plan
+from passgate.analysis.timers.naming import is_name
+from passgate.analysis.timers.readers import FUNCTION
 from passgate.analysis.timings import regex
 from passgate.engine.context import Progress
 from passgate.engine.flow.settings import from_root
@@ -96,6 +98,8 @@ def _slowdown(
     reader = args.reader or ("regex" if args.timing_pattern or args.unit else None)
     if reader != "regex" and (args.timing_pattern or args.unit):
         raise InputError(t("--reader {} takes no --timing-pattern or --unit. Leave one or the other out.", reader))
+    if reader == FUNCTION and not is_name(args.pass_name):
+        raise InputError(t("'{}' is no name of a function or class.", args.pass_name))
     patterns = regex.patterns(args.timing_pattern, args.unit, None) if reader == "regex" else None
     timing = Timing(args.pass_name, args.pairs or USUAL_PAIRS, reader, patterns)
     machine = partial(alone, t("bisect in {}", job.workspace.root), job.env, progress.say)
