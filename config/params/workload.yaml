@@ -50,7 +50,9 @@ workload.stop_after_compile:
 timings.reader:
   default: pypto
   locked: true
-  help: The format of the timings, one of pypto, llvm, mlir, clang, gcc, rustc, spirv-opt and regex.
+  help: >-
+    The format of the timings, one of pypto, llvm, mlir, clang, gcc, rustc, spirv-opt and regex. With no log, function
+    times timings.function, and process times the whole workload.
 timings.function:
   locked: true
   help: For the function reader, the function or class to time, native or Python. By default, the Pass's name.
