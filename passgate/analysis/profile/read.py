@@ -22,7 +22,10 @@ _NO_EVENTS = phrase("{} has no events to choose from. Leave out --event.")
 
 
 def read_profile(path: Path, event: str | None = None, sources: Sources | None = None) -> Profile:
-    """Samples of one event: `event`, or else a clock, cycles, or the most sampled. Events are never added together."""
+    """Samples of one event: `event`, or else a clock, cycles, or the most sampled. Events are never added together.
+
+    With `sources`, it keeps what hot lines need.
+    """
     with Path(path).open("rb") as file:
         if file.peek(len(cpuprofile.MAGIC)).startswith(cpuprofile.MAGIC):
             if event not in (None, cpuprofile.EVENT):
@@ -32,7 +35,7 @@ def read_profile(path: Path, event: str | None = None, sources: Sources | None =
             text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
             return _read_text(text, Path(path), event, sources)
     with script_lines(Path(path)) as lines:
-        return read_script(lines, Path(path), event)
+        return read_script(lines, Path(path), event, trails=bool(sources))
 
 
 def _read_text(lines: Iterator[str], path: Path, event: str | None, sources: Sources | None) -> Profile:
@@ -40,7 +43,7 @@ def _read_text(lines: Iterator[str], path: Path, event: str | None, sources: Sou
     content = [line for line in head if not line.isspace() and not line.startswith("#")][:20]
     folded = sum(map(is_folded_line, content))
     if not content or any(is_sample_header(line) and not is_folded_line(line) for line in content):
-        return read_script(chain(head, lines), path, event)
+        return read_script(chain(head, lines), path, event, trails=bool(sources))
     if 2 * folded < len(content):
         forms = t("perf.data, `perf script` text, gperftools' file or folded stacks")
         raise InputError(t("{} is not a profile. Give {}, uncompressed and in UTF-8.", path, forms))

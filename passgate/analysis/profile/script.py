@@ -100,7 +100,7 @@ class _Event:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, trails: bool) -> None:
         self.modules: dict[str, str] = {}
         self.periods: dict[str, int] = {}
         self.frequencies: dict[str, int] = {}
@@ -108,7 +108,7 @@ class _Reader:
         self._addresses: dict[str, tuple[Address, Address]] = {}
         """By a frame's line: the instruction, and the one before it, which is the call if this is a return address."""
         self._in_kernel: set[str] = set()
-        self._is_here = functools.cache(lambda path: path.startswith("/") and os.path.isfile(path))  # noqa: PTH113
+        self._is_here = functools.cache(lambda path: trails and os.path.isfile(path))  # noqa: PTH113
 
     def samples(self, lines: Iterable[str]) -> Iterator[tuple[_Header, Stack, Trail]]:
         header: _Header | None = None
@@ -186,8 +186,8 @@ def _seconds_per_sample(name: str, event: _Event, reader: _Reader) -> float | No
     return None
 
 
-def read_script(lines: Iterable[str], source: Path, event: str | None = None) -> Profile:
-    reader = _Reader()
+def read_script(lines: Iterable[str], source: Path, event: str | None = None, trails: bool = False) -> Profile:
+    reader = _Reader(trails)
     events: dict[str, _Event] = {}
     names: dict[str, str] = {}
     for header, stack, trail in reader.samples(lines):
