@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from operator import methodcaller
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from passgate.analysis.profile import gperftools, perf, pyspy
 from passgate.analysis.profile.attribution import Focus, focus
@@ -194,7 +194,7 @@ def _record(context: Context, request: Request, profiler: Profiler) -> Recorded:
 @contextmanager
 def _under_command(context: Context, output: Path, frequency: int) -> Iterator[list[str]]:
     command = own_command(context.params) or ""
-    names = {"profile": output, "frequency": frequency}
+    names: dict[str, Any] = {"profile": output, "frequency": frequency}
     argv = context.argv(command, **names, workload=_MARK)
     variables = [f"{name}={value}" for name, value in context.variables(command, **names).items()]
     if isinstance(command, str):
