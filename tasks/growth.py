@@ -1,23 +1,25 @@
-"""Time the Passes at several sizes, and project each to the size that matters."""
+"""Time the Passes at several sizes, and project each to the size that matters, and find the code that grows."""
 
 from __future__ import annotations
 
-from dataclasses import asdict, astuple, dataclass
+from collections import defaultdict
+from dataclasses import asdict, astuple
 from typing import Any
 
 import numpy
 
-from passgate.analysis.stats.growth import Growth, Interval, Verdict
+from passgate.analysis.stats.growing_code import Interval, Part
+from passgate.analysis.stats.growth import Growth, NoUpperBound, Projection, Verdict
 from passgate.analysis.stats.paired import noise_of
 from passgate.analysis.tables import write_records
-from passgate.analysis.timings.units import duration
 from passgate.errors import ToolError
-from passgate.language import clauses, joined, phrase, sentences, t
+from passgate.language import t
 from passgate.task import Context, Fact, Param, machine_failed, some
 
-from ._perf import goals, size_sweeps, workload_sizes
-from ._perf.goals import size_in_words
-from ._perf.size_sweeps import SizedRun
+from ._perf import goals, growth_words, size_profiles, size_sweeps, workload_sizes
+from ._perf.growth_words import MAY_MISS, Row, Scale
+from ._perf.size_profiles import Profiles
+from ._perf.size_sweeps import SizedRun, Sweeps
 from ._perf.timing_facts import HOLLOW, PASS, PROBLEMS
 from ._perf.workload_checks import check_sizes
 
@@ -27,6 +29,17 @@ ARGUMENTS = {
     "before": Param("step", help="The baseline's growth, whose work and output this build must match at every size."),
 }
 _VERDICT = Fact.of(Verdict | None, "The projection against the target; none if there is no target.")
+_CODE = {
+    "exponent": Fact.of(list[float], "The exponent of its time, then its lower and upper bounds."),
+    "power": Fact("int", "The whole power that its work is shown to grow with. At 1, the rest may be caches."),
+    "share": Fact("float", "Its fraction of the Pass at the largest size."),
+    "share_at_target": Fact("float", "The same, projected to the target.", nullable=True),
+}
+_LINE = _CODE | {"line": Fact("text", "`file:line`."), "source": Fact("text", "Its text; empty if not at hand.")}
+_FUNCTION = _CODE | {
+    "function": Fact("text", "Its short name."),
+    "lines": Fact("list", "Its lines that grow, largest first.", items=Fact("record", fields=_LINE)),
+}
 _ROW = {
     "name": PASS,
     "largest": Fact("float", "The largest size measured."),
@@ -36,7 +49,11 @@ _ROW = {
     "near_sizes": Fact.of(list[float], "The fitted sizes nearest to the target."),
     "near_exponent": Fact.of(list[float] | None, "The exponent over those, with its bounds."),
     "bends": Fact("bool", "Whether the exponent grows with the size."),
-    "projected_us": Fact.of(list[float] | None, "The time at the target, with its bounds."),
+    "projected_us": Fact.of(
+        list[float | None] | None, "The time at the target, with its bounds. The upper may be none."
+    ),
+    "no_upper_bound": Fact.of(NoUpperBound | None, "Why it is none."),
+    "growing": Fact("list", "The functions that grow faster than the input.", items=Fact("record", fields=_FUNCTION)),
     "verdict": _VERDICT,
 }
 FACTS = {
@@ -54,6 +71,9 @@ FACTS = {
     "allowed_us": Fact("float", "The time allowed at that size.", nullable=True),
     "sizes": Fact.of(list[int], "The workload's sizes."),
     "runs": Fact("int", "The runs at each size."),
+    "further_runs": Fact("int", "The runs that were added to settle a doubt."),
+    "profiled_sizes": Fact.of(list[int], "The sizes that were profiled."),
+    "not_profiled": Fact("text", "Why growth by function is missing; else empty."),
     "noise": Fact("float", "The spread between runs of one size."),
     "passes": Fact("list", "The fit of each Pass, worst first.", items=Fact("record", fields=_ROW)),
     "plots": Fact("map", "The `points` and `curve` of each plotted Pass."),
@@ -61,26 +81,17 @@ FACTS = {
 }
 check = check_sizes
 
-POINTS, FITS = "growth-points.csv", "growth.csv"
+POINTS, FITS, CODE = "growth-points.csv", "growth.csv", "growth-code.csv"
 _PLOTTED = 4
-_MAY_MISS: Verdict = "may miss"  # not a message
-
-
-@dataclass(frozen=True)
-class _Scale:
-    unit: str
-    """`ops`, or the workload's own `size`."""
-    time: str
-    """`us` for one execution on the largest function, or `total_us` for the whole run."""
-    target: int | None
-    allowed_us: float | None
+_PROFILED, _MOST_PROFILED = 5, 12
+_FUNCTIONS, _LINES = 4, 2
 
 
 def run(context: Context) -> dict[str, Any]:
     if not workload_sizes.growth_sizes(context.params):
         return {"problems": [t("There are no sizes to measure growth at. Set scale.sizes.")], "hollow": []}
     try:
-        runs = size_sweeps.measure(context)
+        return _measure(context)
     except size_sweeps.InvalidRun as invalid:
         return {"problems": [str(invalid)], "hollow": []}
     except size_sweeps.OtherOutput as other:
@@ -92,13 +103,22 @@ def run(context: Context) -> dict[str, Any]:
             raise
         way_on = t("If it cannot take this size, set scale.sizes, or scale.enabled=false.")
         raise ToolError(str(error) + "\n" + way_on) from error
-    name = context.args["timings"].facts["pass"]
-    work = _work(runs, name)
+
+
+def _measure(context: Context) -> dict[str, Any]:
+    name, sweeps = context.args["timings"].facts["pass"], Sweeps(context)
+    sweeps.measure()
+    runs = sweeps.runs
     before = context.args["before"].facts.get("work", {}) if context.args["before"] else {}
-    for size in filter(before.__contains__, work):
-        if hollow := size_sweeps.less_work(int(size), before[size], work[size]):
+    for size, work in _work(runs, name).items():
+        if size in before and (hollow := size_sweeps.less_work(int(size), before[size], work)):
             return {"problems": [], "hollow": hollow}
-    return {"problems": [], "hollow": [], "work": work} | _judge(context, runs, name)
+    scale = _scale(context, runs)
+    profiles = size_profiles.take(context, runs, _worth_a_profile(context, _fits(runs, scale, Profiles()), scale))
+    while _settle_a_doubt(context, sweeps, fits := _fits(runs, scale, profiles), scale):
+        pass
+    facts = {"problems": [], "hollow": [], "work": _work(runs, name), "further_runs": len(sweeps.further)}
+    return facts | _judge(context, runs, fits, scale, profiles)
 
 
 def stands(facts: dict[str, Any]) -> bool:
@@ -121,131 +141,171 @@ def _work(runs: list[SizedRun], name: str) -> dict[str, dict[str, Any]]:
     return work
 
 
-def _scale(context: Context, runs: list[SizedRun]) -> _Scale:
+def _scale(context: Context, runs: list[SizedRun]) -> Scale:
     params = context.params
     largest = [max(each["ops"] for each in run.passes.values()) for run in runs]
     # A workload that grows by adding functions says nothing about a larger function.
     unit = "ops" if min(largest) and max(largest) >= 1.5 * min(largest) else "size"
     target = params["scale.target"]
     if seconds := params["goal.time"]:
-        return _Scale(unit, "total_us", target, seconds * 1e6 if target else None)
+        return Scale(unit, "total_us", target, seconds * 1e6 if target else None)
     if unit == "size":
-        return _Scale(unit, "total_us", target, None)
+        return Scale(unit, "total_us", target, None)
     target = target or params["goal.ops"]
-    return _Scale(unit, "us", target, None if params["goal.gain"] else goals.per_op(context).target_us(target))
+    return Scale(unit, "us", target, None if params["goal.gain"] else goals.per_op(context).target_us(target))
 
 
-def _judge(context: Context, runs: list[SizedRun], name: str) -> dict[str, Any]:
-    import pandas as pd
-
-    scale, asked = _scale(context, runs), context.params["pass"]
-    records = [
-        {"run": number, "size": run.size, "pass": each, **timed}
-        for number, run in enumerate(runs, 1)
-        for each, timed in run.passes.items()
-    ]
-    table = pd.DataFrame(records)
-    by_size = table[table[scale.unit] > 0].groupby(["pass", scale.unit], sort=False)[scale.time].agg(list)
-    points: dict[Any, Any] = {each: times.droplevel(0).to_dict() for each, times in by_size.groupby("pass", sort=False)}
-    # Noise is the spread of all the Passes' time between runs of one size, at the worse of the two largest.
-    totals = table.groupby(["size", "run"])["total_us"].sum().clip(lower=1).groupby("size").agg(list)
+def _fits(runs: list[SizedRun], scale: Scale, profiles: Profiles) -> dict[str, Growth]:
+    points: dict[str, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
+    samples: dict[str, dict[float, Any]] = defaultdict(dict)
+    for run in runs:
+        for name in run.passes:
+            if size := _size_of(run, name, scale):
+                points[name][size].append(run.passes[name][scale.time])
+                if profile := profiles.samples[name].get(run.size):
+                    samples[name][size] = profile
     resolution = max(run.resolution_us for run in runs)
-    fits = {each: Growth(times, scale.target, resolution) for each, times in points.items()}
-    # goal.time is for the Pass that was named, if one was.
-    judged = [asked] if asked and context.params["goal.time"] else list(fits)
-    rows = [_row(each, fit, points[each], scale, each in judged) for each, fit in fits.items()]
-    rows.sort(key=lambda row: (row["verdict"] != "miss", -(row["projected_us"] or [row["largest_us"]])[0]))
-    write_records(context.out / POINTS, records)
-    write_records(context.out / FITS, list(map(_flat, rows)))
+    return {name: Growth(times, scale.target, resolution, samples[name]) for name, times in points.items()}
+
+
+def _size_of(run: SizedRun, name: str, scale: Scale) -> float:
+    return run.passes.get(name, {}).get("ops", 0) if scale.unit == "ops" else run.size
+
+
+def _verdict(context: Context, name: str, fit: Growth, scale: Scale) -> Verdict | None:
+    """goal.time is for the Pass that was named, if one was."""
+    is_judged = not context.params["goal.time"] or context.params["pass"] in (None, name)
+    return fit.verdict(scale.allowed_us) if scale.allowed_us and is_judged else None
+
+
+def _worth_a_profile(context: Context, fits: dict[str, Growth], scale: Scale) -> list[str]:
+    """The chosen Pass and, in a survey, those in doubt and those that will be slowest. The first sets the rate."""
+    own = context.args["timings"].facts["pass"]
+    if context.args["build"] or context.params["profile.frame"]:  # that pattern finds only the chosen Pass
+        return [own]
+    worst = sorted((name for name in fits if fits[name].sizes), key=lambda name: -fits[name].likely_us)
+    doubted = [name for name in worst if _verdict(context, name, fits[name], scale) in ("miss", MAY_MISS)]
+    first = [own] if context.params["pass"] else worst[:1]
+    return list(dict.fromkeys([*first, own, *doubted, *worst[:_PROFILED]]))[:_MOST_PROFILED]
+
+
+def _settle_a_doubt(context: Context, sweeps: Sweeps, fits: dict[str, Growth], scale: Scale) -> bool:
+    """Whether further runs were made. With a build, only the chosen Pass's verdict is used."""
+    own = context.args["timings"].facts["pass"]
+    wanted = {
+        name: sizes
+        for name, fit in fits.items()
+        if scale.allowed_us and _verdict(context, name, fit, scale) and (name == own or not context.args["build"])
+        if (sizes := fit.sizes_to_repeat(scale.allowed_us))
+    }
+    repeated = {run.size for run in sweeps.runs for name in wanted if _size_of(run, name, scale) in wanted[name]}
+    return bool(repeated) and sweeps.repeat(
+        sorted(repeated), t("Noise leaves a doubt about {}.", some(list(wanted), 3))
+    )
+
+
+def _judge(
+    context: Context, runs: list[SizedRun], fits: dict[str, Growth], scale: Scale, profiles: Profiles
+) -> dict[str, Any]:
+    name, asked = context.args["timings"].facts["pass"], context.params["pass"]
+    # Noise is the spread of all the Passes' time between runs of one size, at the worse of the two largest.
+    totals = defaultdict(list)
+    for run in runs:
+        totals[run.size].append(max(1, sum(timed["total_us"] for timed in run.passes.values())))
+    rows = [_row(each, fit, _verdict(context, each, fit, scale), scale, profiles) for each, fit in fits.items()]
+    rows.sort(key=lambda row: (row["verdict"] != "miss", -fits[row["name"]].likely_us))
+    _write_tables(context, runs, rows)
+    for row in rows:  # caches slow every Pass down, and that is worth reading only where it matters
+        matters = row["name"] == name or row["verdict"] in ("miss", MAY_MISS)
+        shown = [each for each in row["growing"] if matters or each["power"] > 1][:_FUNCTIONS]
+        row["growing"] = [each | {"lines": each["lines"][:_LINES]} for each in shown]
 
     own = next((row for row in rows if row["name"] == name), None)
     gated = [row for row in rows if asked in (None, row["name"])]
     plotted = [row["name"] for index, row in enumerate(rows) if index < _PLOTTED or row is own]
-    unjudged = _why_no_verdict(context, scale) if any(gated) else t("{} ran on no function with an op count.", asked)
-    context.summary = _warning(gated, scale) or _summary(name, own, scale)
+    unjudged = growth_words.why_no_verdict(context, scale)
+    unjudged = unjudged if gated else t("{} ran on no function with an op count.", asked)
+    context.summary = growth_words.warning(gated, scale) or growth_words.summary(name, own, scale)
     return asdict(scale) | {
         "pass": name,
-        "sizes": sorted({run.size for run in runs}),
+        "sizes": sorted(totals),
         "runs": context.params["scale.runs"],
-        "noise": max(noise_of(each) or 0 for each in totals.iloc[-2:]),
+        "profiled_sizes": sorted({size for each in profiles.samples.values() for size in each}),
+        "not_profiled": profiles.lacking,
+        "noise": max(noise_of(totals[size]) or 0 for size in sorted(totals)[-2:]),
         "passes": rows,
-        "plots": {each: _plot(fits[each], points[each], scale) for each in plotted},
+        "plots": {each: _plot(fits[each], scale) for each in plotted},
         "verdict": own and own["verdict"],
         "no_verdict": unjudged,
-        "warning": _warning(rows, scale),
-        "own_warning": _warning([own] if own else [], scale),
-        "objection": unjudged or _warning(gated, scale),
+        "warning": growth_words.warning(rows, scale),
+        "own_warning": growth_words.warning([own] if own else [], scale),
+        "objection": unjudged or growth_words.objection(gated, scale),
     }
 
 
-def _row(name: str, fit: Growth, times: dict[float, list[float]], scale: _Scale, judged: bool) -> dict[str, Any]:
-    def bounds(interval: Interval | None) -> list[float] | None:
+def _row(name: str, fit: Growth, verdict: Verdict | None, scale: Scale, profiles: Profiles) -> Row:
+    def bounds(interval: Interval | Projection | None) -> list[float | None] | None:
         return list(astuple(interval)) if interval else None
+
+    def code(part: Part, line: Part | None = None) -> dict[str, Any]:
+        own = line or part
+        shares = {"share": own.share, "share_at_target": fit.share_at_target(part, line)}
+        if line:
+            where: dict[str, Any] = {"line": line.line, "source": profiles.sources.get(line.line, "")}
+        else:
+            where = {"function": part.function, "lines": [code(part, each) for each in part.lines]}
+        return where | shares | {"exponent": bounds(own.exponent), "power": own.power}
 
     return {
         "name": name,
-        "largest": max(times),
-        "largest_us": float(numpy.median(times[max(times)])),
+        "largest": max(fit.runs),
+        "largest_us": float(numpy.median(fit.runs[max(fit.runs)])),
         "fitted_sizes": fit.sizes,
         "exponent": bounds(fit.exponent),
         "near_sizes": fit.near_sizes,
         "near_exponent": bounds(fit.near_exponent),
         "bends": fit.bends,
         "projected_us": bounds(fit.at(scale.target)) if scale.target else None,
-        "verdict": fit.verdict(scale.allowed_us) if scale.allowed_us and judged else None,
+        "no_upper_bound": fit.no_upper_bound,
+        "verdict": verdict,
+        "growing": list(map(code, fit.growing)),
     }
 
 
-def _plot(fit: Growth, times: dict[float, list[float]], scale: _Scale) -> dict[str, Any]:
+def _plot(fit: Growth, scale: Scale) -> dict[str, Any]:
     sizes = fit.sizes if fit.bends else fit.near_sizes
     ends = [*sizes, scale.target or sizes[0]] if sizes else []
     along = sorted({*numpy.geomspace(min(ends), max(ends), 24)[1:-1].tolist(), *ends}) if ends else []
     return {
-        "points": [[size, us] for size, each in times.items() for us in each],
+        "points": [[size, us] for size, each in fit.runs.items() for us in each],
         "curve": [[size, *astuple(interval)] for size in along if (interval := fit.at(size))],
     }
 
 
-def _flat(row: dict[str, Any]) -> dict[str, Any]:
+def _write_tables(context: Context, runs: list[SizedRun], rows: list[Row]) -> None:
+    points = [
+        {"run": number, "size": run.size, "pass": each, **timed}
+        for number, run in enumerate(runs, 1)
+        for each, timed in run.passes.items()
+    ]
+    code = [
+        {"pass": row["name"], "function": function["function"], "line": "", "source": ""} | _flat(each)
+        for row in rows
+        for function in row["growing"]
+        for each in (function, *function["lines"])
+    ]
+    write_records(context.out / POINTS, points)
+    write_records(context.out / FITS, list(map(_flat, rows)))
+    if code:
+        write_records(context.out / CODE, code)
+
+
+def _flat(row: Row) -> Row:
     intervals = {
         f"{key}{end}": row[key] and row[key][index]
         for key in ("exponent", "near_exponent", "projected_us")
+        if key in row
         for index, end in enumerate(("", "_low", "_high"))
     }
-    return row | intervals | {key: " ".join(map(str, row[key])) for key in ("fitted_sizes", "near_sizes")}
-
-
-def _why_no_verdict(context: Context, scale: _Scale) -> str:
-    if scale.allowed_us:
-        return ""
-    if context.params["goal.time"]:
-        return t("There is no size to hold goal.time at. Set scale.target.")
-    if context.params["goal.gain"]:
-        return t("goal.gain sets no time to hold a projection to. Set goal.time and scale.target.")
-    return t("No function's logged op count grows with the size. Set goal.time and scale.target.")
-
-
-def _projection(row: dict[str, Any]) -> str:
-    if not row["projected_us"]:
-        return t("{} already", duration(row["largest_us"]))
-    return t("about {} ({} to {})", *map(duration, row["projected_us"]))
-
-
-def _warning(rows: list[dict[str, Any]], scale: _Scale) -> str:
-    def about(verdict: Verdict, words: str) -> str:
-        if not scale.allowed_us or not (found := [row for row in rows if row["verdict"] == verdict]):
-            return ""
-        first = [joined([row["name"], _projection(row)], ", ", " ") for row in found[:3]]
-        rest = t("also {}", some([row["name"] for row in found[3:]])) if found[3:] else ""
-        return t(words, duration(scale.allowed_us), size_in_words(scale.unit, scale.target), clauses([*first, rest]))
-
-    sure = about("miss", phrase("Projected to miss the target of {} at {}: {}."))
-    return sentences([sure, about(_MAY_MISS, phrase("May miss the target of {} at {}: {}."))])
-
-
-def _summary(name: str, row: dict[str, Any] | None, scale: _Scale) -> str:
-    if not row or not row["exponent"]:
-        return t("{} is too quick at these sizes to show its growth", name)
-    text = t("{} grows with exponent {:.2f} ({:.2f} to {:.2f})", name, *row["exponent"])
-    text += t(", to {} at {}", _projection(row), size_in_words(scale.unit, scale.target)) if scale.target else ""
-    return text + (t(", which would meet the target of {}", duration(scale.allowed_us)) if scale.allowed_us else "")
+    sizes = {key: " ".join(map(str, row[key])) for key in ("fitted_sizes", "near_sizes") if key in row}
+    return {key: value for key, value in row.items() if key not in ("growing", "lines")} | intervals | sizes

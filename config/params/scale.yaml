@@ -27,3 +27,13 @@ scale.budget:
 scale.gate:
   type: bool
   help: Refuse to finish while the Pass misses, or may miss, its goal at that size.
+scale.more_runs:
+  type: int
+  default: 4
+  min: 0
+  max: 50
+  help: The most further runs at each of the largest sizes. They are made only while noise leaves a verdict in doubt.
+scale.profile:
+  type: bool
+  default: true
+  help: Profile at up to three of the sizes, to find the functions and lines that grow faster than the input.

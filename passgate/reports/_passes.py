@@ -100,11 +100,16 @@ def cautions(timed: Mapping[str, Any], profile: Shares | None, growth: StepRun |
     yield Caution("one_workload", t("The figures are for one workload on one machine."))
 
 
-def plot(report: Report, series: Sequence[tuple[str, StepRun, str]]) -> str | None:
-    """Each series is a label, a growth step and a Pass. They share the last one's target."""
+def plot(
+    report: Report, series: Sequence[tuple[str, StepRun, str]], at_target: Mapping[str, StepRun | None] | None = None
+) -> str | None:
+    """Each series is a label, a growth step and a Pass. They share the last one's target.
+
+    `at_target` has, by label, the step that made a real run there.
+    """
     facts = series[-1][1].facts if series else {}
     curves = [
-        charts.Curve(label, **each.facts["plots"][name])
+        charts.Curve(label, **each.facts["plots"][name], **_real_run((at_target or {}).get(label), facts["unit"]))
         for label, each, name in series
         if name in each.facts["plots"] and (each.facts["unit"], each.facts["time"]) == (facts["unit"], facts["time"])
     ]
@@ -116,3 +121,11 @@ def plot(report: Report, series: Sequence[tuple[str, StepRun, str]]) -> str | No
     target = charts.Target(facts["target"], facts["allowed_us"], by_function) if facts["target"] else None
     axis = t("Ops") if facts["unit"] == "ops" else t("Workload size")
     return report.draw("growth.svg", charts.growth(curves, title, axis, target))
+
+
+def _real_run(step_run: StepRun | None, unit: str) -> dict[str, Any]:
+    facts = step_run.facts if step_run else {}
+    if facts.get("met") is None or facts["unit"] != unit:
+        return {}
+    point = facts["reached"] or facts["target"], facts["us"]
+    return {"real": point, "real_was_stopped": facts["run"]["ending"] != "complete"}

@@ -6,6 +6,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Any
 
 import numpy
 from matplotlib.axes import Axes
@@ -41,8 +42,11 @@ class Curve:
     label: str
     points: Sequence[Sequence[float]]
     """Each a size and a time."""
-    curve: Sequence[Sequence[float]]
-    """Each a size, the fitted time, and its lower and upper bounds. Empty if nothing was fitted."""
+    curve: Sequence[Sequence[Any]]
+    """Each a size, the fitted time, and its lower and upper bounds; the upper may be None. Empty if nothing was fitted."""
+    real: Sequence[float] = ()
+    """The size and the time of a real run at the target."""
+    real_was_stopped: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,14 +105,27 @@ def ranking(bars: Sequence[Bar]) -> str:
 
 
 def growth(curves: Sequence[Curve], title: str, size_label: str, target: Target | None) -> str:
-    """Log-log: a dot for each run, the fit and its band, dashed past the last run, and a diamond at the target."""
+    """Log-log: a dot for each run, the fit and its band, dashed past the last run, and a star for a real run at the target.
+
+    A projection ends in a diamond or, if it has only a lower bound, in a triangle at that bound.
+    """
     out = io.StringIO()
     sizes = [point[0] for each in curves for point in each.points] + ([target.size] if target else [])
-    times = [max(1, point[1]) for each in curves for point in (*each.points, *each.curve)]
+    times = [max(1, point[1]) for each in curves for point in (*each.points, *each.curve, each.real) if point]
     with canvas(out, 4.8, title) as axes:
         axes.set(xscale="log", yscale="log", xlabel=size_label, xlim=(min(sizes) / 1.3, max(sizes) * 1.3))
         keys = [_draw_curve(axes, each, colour, target) for each, colour in zip(curves, cycle(_SERIES))]
         labels = [cut_label(each.label) for each in curves]
+        marks = (
+            {"^": t("Lower bound; the upper is unknown")}
+            if any(each.curve and each.curve[-1][3] is None for each in curves)
+            else {}
+        )
+        if any(each.real for each in curves):
+            stopped = any(each.real_was_stopped for each in curves)
+            marks["*"] = t("Real run (hollow: stopped before its end)") if stopped else t("Real run")
+        keys += [Line2D([], [], color=GREY, marker=mark, markersize=8, linestyle="") for mark in marks]
+        labels += marks.values()
         if target:
             axes.axvline(target.size, color=GREY, linewidth=0.8)
             top = axes.secondary_xaxis("top")
@@ -137,10 +154,16 @@ def _draw_curve(axes: Axes, each: Curve, colour: str, target: Target | None) -> 
     sizes, times = numpy.array(each.points).T
     (dots,) = axes.plot(sizes, times.clip(1), "o", color=colour, markersize=4, alpha=0.8, markeredgewidth=0)
     if each.curve:
-        along, fitted, low, high = numpy.array(each.curve).T
+        along, fitted, low, high = numpy.array(each.curve, dtype=float).T
+        is_open = numpy.isnan(high)
         axes.fill_between(along, low, high, color=colour, alpha=0.12, linewidth=0)
+        fitted = numpy.where(is_open, low, fitted)
         for part, dashes in ((along <= sizes.max(), "-"), (along >= sizes.max(), "--")):
             axes.plot(along[part], fitted[part], color=colour, linestyle=dashes, linewidth=1.2)
         if target:
-            axes.plot(along[along == target.size], fitted[along == target.size], "D", color=colour, markersize=6)
+            mark = "^" if is_open.any() else "D"
+            axes.plot(along[along == target.size], fitted[along == target.size], mark, color=colour, markersize=6)
+    if each.real:
+        fill = "white" if each.real_was_stopped else colour
+        axes.plot(*each.real, "*", color=colour, markerfacecolor=fill, markersize=13, zorder=4)
     return dots

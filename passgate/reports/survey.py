@@ -41,7 +41,9 @@ def write(context: Context, size: int | None) -> dict[str, Any]:
         rows=rows,
         listed=listed,
         growth=growth and growth.facts,
-        grown=[row for row in fits if row in fits[:_LISTED_BY_GROWTH] or row["name"] == name or row in alarms],
+        grown=[
+            row for row in fits if row in fits[:_LISTED_BY_GROWTH] + alarms or row["name"] == name or row.get("growing")
+        ],
         alarms=alarms,
         next_command=shlex.join(["passgate", "start", "pass-perf", "--set", f"pass={name}"]),
         profile=profile,
@@ -52,6 +54,7 @@ def write(context: Context, size: int | None) -> dict[str, Any]:
             "growth": growth and _passes.plot(report, [(each, growth, each) for each in growth.facts["plots"]]),
             "fits": report.attach(growth, "growth.csv"),
             "points": report.attach(growth, "growth-points.csv"),
+            "code": report.attach(growth, "growth-code.csv"),
             "flamegraph": report.attach(sampled, "flamegraph.svg"),
             "folded": report.attach(sampled, "folded.txt"),
             "hotspots": report.attach(sampled, "hotspots.csv"),

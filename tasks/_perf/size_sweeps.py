@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import random
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
@@ -42,25 +42,51 @@ class OtherOutput(Exception):
     """The candidate does not write what the baseline does."""
 
 
-def measure(context: Context) -> list[SizedRun]:
-    sizes, sweeps = growth_sizes(context.params), context.params["scale.runs"]
-    # The timings are made again whenever the workload, its inputs or an installed compiler change.
-    build, timings = context.args["build"], context.args["timings"]
-    # Runs outlive an interruption, but not a receipt: evidence that is made again is measured again.
-    finished = sum("passes" in receipt.facts for receipt in context.own_receipts())
-    key = digest_of([context.history.id, timings.attempt_id, build and build.attempt_id, sizes, finished])
-    coin = random.Random(key)
-    order = [size for _ in range(sweeps) for size in coin.sample(sizes, len(sizes))]
-    done = [SizedRun(**recorded) for recorded in context.checkpoints(key)][: len(order)]
-    resumed = len(done)
-    context.bulk.append("runs")
-    with context.alone():
-        for number, size in enumerate(order[resumed:], resumed):
-            if number in (resumed, len(sizes)):
-                context.progress.say(_forecast(context, done, order))
-            done.append(_run(context, size, number + 1))
-            context.checkpoint(key, asdict(done[-1]))
-    return done
+class Sweeps:
+    def __init__(self, context: Context) -> None:
+        self._context, self._sizes = context, growth_sizes(context.params)
+        # The timings are made again whenever the workload, its inputs or an installed compiler change.
+        build, timings = context.args["build"], context.args["timings"]
+        # Runs outlive an interruption, but not a receipt: evidence that is made again is measured again.
+        finished = sum("passes" in receipt.facts for receipt in context.own_receipts())
+        self._key = digest_of(
+            [context.history.id, timings.attempt_id, build and build.attempt_id, self._sizes, finished]
+        )
+        self._coin = random.Random(self._key)
+        self.runs = [SizedRun(**recorded) for recorded in context.checkpoints(self._key)]
+        context.bulk.append("runs")
+
+    def measure(self) -> None:
+        context, sizes, resumed = self._context, self._sizes, len(self.runs)
+        order = [size for _ in range(context.params["scale.runs"]) for size in self._coin.sample(sizes, len(sizes))]
+        with context.alone():
+            for number, size in enumerate(order[resumed:], resumed):
+                if number in (resumed, len(sizes)):
+                    context.progress.say(_forecast(context, self.runs, order))
+                self._add(size)
+
+    @property
+    def further(self) -> list[SizedRun]:
+        return self.runs[self._context.params["scale.runs"] * len(self._sizes) :]
+
+    def repeat(self, sizes: Sequence[int], why: str) -> bool:
+        """One more sweep of these sizes, unless scale.more_runs or scale.budget is used up."""
+        params, made = self._context.params, [run.size for run in self.further]
+        seconds = sum(min(run.seconds for run in self.runs if run.size == size) for size in sizes)
+        too_long = seconds + sum(run.seconds for run in self.further) > params["scale.budget"]
+        if too_long or max(map(made.count, sizes)) >= params["scale.more_runs"]:
+            return False
+        self._context.progress.say(
+            sentences([why, t("One more run at {} sizes: about {:,.0f} s.", len(sizes), max(1, seconds))])
+        )
+        with self._context.alone():
+            for size in self._coin.sample(sizes, len(sizes)):
+                self._add(size)
+        return True
+
+    def _add(self, size: int) -> None:
+        self.runs.append(_run(self._context, size, len(self.runs) + 1))
+        self._context.checkpoint(self._key, asdict(self.runs[-1]))
 
 
 def _forecast(context: Context, done: list[SizedRun], order: list[int]) -> str:

@@ -2,22 +2,27 @@
 
 One line through all the points on log-log axes projects too low, since a fixed or linear part flattens it where the
 sizes are small. So the line that is projected goes through the largest sizes only. Even that is too flat for a time
-that is still turning quadratic, so a second curve, a + b*n + c*n^2, is fitted too, and the interval covers both.
+that is still turning quadratic, so a + b*n + c*n^2 is fitted too, and the functions that grow are projected one by one.
+
+Beyond the sizes measured, the error is mostly not noise. Time is work times the cost of a step, and that cost rises as
+caches run out. So the lower bound counts only the growth of the work, and the upper bound allows for the caches. Both
+start from the fastest run, since other work on the machine only adds time.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, geometric_mean, median
 from typing import Literal
 
 import numpy
 from numpy.typing import NDArray
-from scipy.optimize import brentq, nnls
+from scipy.optimize import nnls
 from scipy.special import stdtrit
 
+from passgate.analysis.stats.growing_code import LEAST_SPAN, NEARLY, Interval, Part, Runs, Samples, parts_of, spanning
 from passgate.errors import InputError
 from passgate.language import t
 
@@ -25,24 +30,28 @@ CONFIDENCE = 0.90
 """Two-sided, so each end of an interval is a 95% bound."""
 
 Verdict = Literal["meets", "may miss", "miss", "too quick"]  # not a message
-Runs = Mapping[float, Sequence[float]]
-"""For each size, its runs' times in microseconds."""
+NoUpperBound = Literal["superlinear", "short", "noisy"]
 _Array = NDArray[numpy.float64]
 
 _TAIL = (1 - CONFIDENCE) / 2
 _LEAST_US = 1000  # below this, a page fault or a context switch is much of the time
 _LEAST_TICKS = 10
-_LEAST_SPAN = 2.5  # between sizes that are closer, noise sets the slope
 _LEAST_NOISE = 0.005  # runs that agree to the digit have been rounded
-_PULL = 1e4
 _WIDEST_LOG = math.log(1e30)  # stands in for "unbounded", which JSON cannot hold
+_SHORT_US = 50_000  # a few turns of the scheduler, and data that still fits the nearest caches
+# From 30,000 to 200,000 ops, PyPTO's linear Passes grew with exponents up to 1.70, and its quadratic loop with 2.35.
+# From 1,000 ops, their time for one op rose up to twentyfold.
+_CACHES_IN_LINEAR, _CACHES_IN_SQUARE, _CACHES_AT_MOST = 0.7, 0.5, 30
+_ANOTHER_RUN = 1.1  # how much one run on a quiet machine differs from another
+_UNSTEADY = 1.5
 
 
 @dataclass(frozen=True)
-class Interval:
+class Projection:
     value: float
     low: float
-    high: float
+    high: float | None
+    """None where it is not known."""
 
 
 @dataclass(frozen=True)
@@ -91,9 +100,6 @@ class _Bend:
         self._rows = self._powers(self._sizes) / self._means[:, None]
         self._best = nnls(self._rows, numpy.ones(len(self._rows)))[0]
         self.squares = self._misfit(self._best)
-        freedom = max(1, len(self._sizes) - len(runs))
-        noise = max(_LEAST_NOISE, math.sqrt(_squares(numpy.log(self._times / self._means)) / freedom))
-        self._tolerated = self.squares + (float(stdtrit(freedom, 1 - _TAIL)) * noise) ** 2
 
     def _powers(self, sizes: _Array) -> _Array:
         return numpy.asarray(numpy.vander(sizes / self._sizes.max(), 3) * self._means[-1])
@@ -104,72 +110,158 @@ class _Bend:
     def at(self, size: float) -> float:
         return float(self._powers(numpy.array([size]))[0] @ self._best)
 
-    def most_at(self, size: float) -> float:
-        """The highest that such a curve can be pulled there before the points reject it."""
-        powers, ones = self._powers(numpy.array([size])), numpy.ones(len(self._rows))
-
-        def excess(log_us: float) -> float:
-            rows = numpy.vstack([self._rows, _PULL * powers / math.exp(log_us)])
-            return self._misfit(nnls(rows, numpy.append(ones, _PULL))[0]) - self._tolerated
-
-        low = high = math.log(self.at(size))
-        # In small steps, since a pull far beyond the points is lost in rounding.
-        while high < _WIDEST_LOG and excess(high) < 0:
-            low, high = high, high + 1
-        return math.exp(brentq(excess, low, high, xtol=1e-4) if excess(low) < 0 < excess(high) else high)
-
 
 class Growth:
-    """One Pass's times at several sizes. `target` is the size that matters, if there is one."""
+    """One Pass's times at several sizes, and its profiles at some. `target` is the size that matters, if one does."""
 
-    def __init__(self, runs: Runs, target: float | None = None, resolution_us: float = 1) -> None:
+    def __init__(
+        self, runs: Runs, target: float | None = None, resolution_us: float = 1, samples: Samples | None = None
+    ) -> None:
         if not runs or not all(size > 0 and times and min(times) >= 0 for size, times in runs.items()):
             raise InputError(t("Growth needs sizes above zero, each with at least one time that is not negative."))
-        self._runs = {size: [max(us, resolution_us / 2) for us in runs[size]] for size in sorted(runs)}
-        self._target, self._resolution_us = target, resolution_us
-        self.sizes = _long_enough(self._runs, max(_LEAST_US, _LEAST_TICKS * resolution_us))
+        self.runs = {size: [max(us, resolution_us / 2) for us in runs[size]] for size in sorted(runs)}
+        self._target, self._resolution_us, self._largest = target, resolution_us, max(runs)
+        self._fastest = min(self.runs[self._largest])
+        self.sizes = _long_enough(self.runs, max(_LEAST_US, _LEAST_TICKS * resolution_us))
         """The sizes whose times are long enough to fit. Empty if the Pass is too quick."""
         self.near_sizes = _nearest(self.sizes, target or max(runs))
         """The sizes nearest the target, through which the projected line goes."""
-        fitted = {size: self._runs[size] for size in self.sizes}
+        fitted = {size: self.runs[size] for size in self.sizes}
         self._whole = _Line.through(fitted) if fitted else None
         self._line = _Line.through({size: fitted[size] for size in self.near_sizes}) if fitted else None
         self._bend = _Bend(fitted) if fitted and target and target > max(runs) else None
         self.exponent = self._whole.exponent if self._whole else None
         self.near_exponent = self._line.exponent if self._line else None
+        self._parts = parts_of(fitted, samples or {}) if fitted else []
 
     @property
     def bends(self) -> bool:
-        """Whether the points clearly curve upwards. The projection's value is then the curve's, not the line's."""
+        """Whether the points clearly curve upwards. The projection then follows the curve, not the line."""
         if not (self._bend and self._whole and self._line and self._target and len(self.sizes) > 2):
             return False
         fits_better = 2 * self._bend.squares < self._whole.squares
         return fits_better and self._bend.at(self._target) > self._line.at(self._target).value
 
-    def at(self, size: float) -> Interval | None:
+    @property
+    def growing(self) -> list[Part]:
+        """The functions that grow faster than the input, with the largest at the target first."""
+        return sorted(self._parts[:-1], key=lambda part: -(self.share_at_target(part) or part.share))
+
+    @property
+    def likely_us(self) -> float:
+        """The time at the target or, where there is no projection, at the largest size."""
+        projected = self.at(self._target) if self._target else None
+        return projected.value if projected else median(self.runs[self._largest])
+
+    def share_at_target(self, part: Part, line: Part | None = None) -> float | None:
+        """The share of the Pass that one of `growing` will have. A line keeps its share of its function."""
+        if not self._target:
+            return None
+        ratio = self._target / self._largest
+        share = part.share * _raised(ratio, part.likely_exponent) / self._by_parts(ratio)
+        return share * line.share / part.share if line else share
+
+    @property
+    def no_upper_bound(self) -> NoUpperBound | None:
+        """Why the time at the target has none. A loop over ever more data has no limit that small sizes could show."""
+        if not (self._line and self._target and self._target > self._largest):
+            return None
+        if self._slope >= 2 - NEARLY or any(part.share and part.power > 1 for part in self._parts):
+            return "superlinear"
+        if self._fastest < _SHORT_US:
+            return "short"
+        return "noisy" if max(self.runs[self._largest]) > _UNSTEADY * self._fastest else None
+
+    def at(self, size: float) -> Projection | None:
         if not self._line:
             return None
-        line, largest = self._line.at(size), self.sizes[-1]
-        value, low, high = self._bend.at(size) if self._bend and self.bends else line.value, line.low, line.high
+        if size > self._largest:
+            low, value, most = self._beyond(size)
+            return Projection(value, low, None if self.no_upper_bound else most)
+        line = self._line.at(size)
+        value = self._bend.at(size) if self._bend and self.bends else line.value
         if self.bends and size < self.near_sizes[0]:  # the line says nothing down here
-            return Interval(value, value, value)
-        if size > largest:  # more work takes no less time, whatever slope the noise allows
-            edge = self._line.at(largest)
-            value, low, high = max(value, edge.value), max(low, edge.low), max(high, edge.high)
-            high = max(high, self._bend.most_at(size)) if self._bend else high
-        return Interval(value, min(low, value), max(high, value))
+            return Projection(value, value, value)
+        return Projection(value, min(line.low, value), max(line.high, value))
 
     def verdict(self, allowed_us: float) -> Verdict:  # not a message
-        """At the target: a miss if the whole interval is over what is allowed, and met if none of it is."""
+        """At the target: a miss if the lower bound is over what is allowed, and met if the worst case is not."""
         assert self._target
-        if projected := self.at(self._target):
-            return "miss" if projected.low > allowed_us else "may miss" if projected.high > allowed_us else "meets"
-        largest = max(self._runs)
-        times = self._runs[largest]
-        if self._target >= largest and min(times) - self._resolution_us > allowed_us:
+        ratio = max(1, self._target / self._largest)
+        if self.near_exponent:
+            low, _, most = self._at_target()
+            if low > allowed_us or most <= allowed_us:
+                return "miss" if low > allowed_us else "meets"
+            # A short time raises a doubt only by the growth that its own runs prove.
+            proven = self._fastest * _raised(ratio, self.near_exponent.low) > allowed_us
+            return "too quick" if ratio > 1 and self._fastest < _SHORT_US and not proven else "may miss"
+        times = self.runs[self._largest]
+        if self._target >= self._largest and min(times) - self._resolution_us > allowed_us:
             return "miss"
-        if_quadratic = (fmean(times) + self._resolution_us) * max(1, self._target / largest) ** 2
-        return "meets" if if_quadratic <= allowed_us else "too quick"
+        return "meets" if (fmean(times) + self._resolution_us) * ratio**2 <= allowed_us else "too quick"
+
+    def sizes_to_repeat(self, allowed_us: float) -> list[float]:
+        """Where further runs could settle a doubt. None, if it would remain on a machine without noise."""
+        if not self._target or self.verdict(allowed_us) != "may miss":  # not a message
+            return []
+        if self._target <= self._largest:
+            return self.near_sizes
+        sizes, (_, value, most) = spanning(self.sizes), self._at_target()
+        spread = max(median(self.runs[size]) / min(self.runs[size]) for size in sizes)
+        # A faster run lowers both the start of the projection and its slope.
+        within_reach = value > allowed_us or most / spread**3 <= allowed_us
+        return sizes if spread > _ANOTHER_RUN and within_reach else []
+
+    def _at_target(self) -> tuple[float, float, float]:
+        assert self._target
+        if self._target > self._largest:
+            return self._beyond(self._target)
+        within = self.at(self._target)
+        assert within and within.high
+        return within.low, within.value, within.high
+
+    @property
+    def _slope(self) -> float:
+        """Between the fastest runs of the nearest sizes. Noise alone does not take it above a square."""
+        assert self.near_exponent
+        slope = _Line.through({size: [min(self.runs[size])] for size in self.near_sizes}).slope
+        return max(0, min(slope, max(2, self.near_exponent.low)))
+
+    def _by_parts(self, ratio: float) -> float:
+        return sum(part.share * _raised(ratio, part.likely_exponent) for part in self._parts)
+
+    def _beyond(self, size: float) -> tuple[float, float, float]:
+        """The least, the likely and the worst time past the largest size."""
+        assert self.near_exponent
+        ratio = size / self._largest
+        likely = max(_raised(ratio, self._slope), self._by_parts(ratio) if self._parts[1:] else 0)
+        if self._bend and self.bends:
+            likely = max(likely, self._bend.at(size) / self._bend.at(self._largest))
+        least = worst = 0.0
+        for part in self._parts:
+            if part.power > 1:
+                least += part.share * _raised(ratio, min(part.power, part.exponent.low))
+                worst += part.share * _raised(ratio, max(2, part.exponent.value)) * _caches(ratio, _CACHES_IN_SQUARE)
+            else:  # more work takes no less time, whatever slope the noise allows
+                least += part.share * ratio ** max(0, min(1, self.near_exponent.low, part.exponent.value))
+                worst += part.share * max(
+                    _raised(ratio, part.likely_exponent), ratio * _caches(ratio, _CACHES_IN_LINEAR)
+                )
+        likely = max(least, likely)
+        return (
+            self._fastest * least / _ANOTHER_RUN,
+            self._fastest * likely,
+            self._fastest * max(likely, worst) * _ANOTHER_RUN,
+        )
+
+
+def _raised(ratio: float, exponent: float) -> float:
+    return math.exp(max(-_WIDEST_LOG, min(_WIDEST_LOG, exponent * math.log(ratio))))
+
+
+def _caches(ratio: float, exponent: float) -> float:
+    """How many times the cost of a step may rise while the size rises by this ratio."""
+    return min(_CACHES_AT_MOST, _raised(ratio, exponent))
 
 
 def _long_enough(runs: Runs, least_us: float) -> list[float]:
@@ -185,7 +277,7 @@ def _nearest(sizes: Sequence[float], target: float) -> list[float]:
     for size in sorted(sizes, key=lambda size: abs(math.log(size / target))):
         chosen.append(size)
         surrounded = min(chosen) <= target <= max(chosen) or not sizes[0] < target < sizes[-1]
-        if surrounded and max(chosen) >= _LEAST_SPAN * min(chosen):
+        if surrounded and max(chosen) >= LEAST_SPAN * min(chosen):
             break
     return sorted(chosen)
 
