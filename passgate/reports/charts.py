@@ -43,7 +43,7 @@ class Curve:
     points: Sequence[Sequence[float]]
     """Each a size and a time."""
     curve: Sequence[Sequence[Any]]
-    """Each a size, the fitted time, and its lower and upper bounds; the upper may be None. Empty if nothing was fitted."""
+    """Each a size, the fitted time, its lower bound, and its upper bound or None. Empty if nothing was fitted."""
     real: Sequence[float] = ()
     """The size and the time of a real run at the target."""
     real_was_stopped: bool = False
@@ -105,7 +105,7 @@ def ranking(bars: Sequence[Bar]) -> str:
 
 
 def growth(curves: Sequence[Curve], title: str, size_label: str, target: Target | None) -> str:
-    """Log-log: a dot for each run, the fit and its band, dashed past the last run, and a star for a real run at the target.
+    """Log-log: a dot for each run, the fit and its band, dashed past the last run, and a star for a real run.
 
     A projection ends in a diamond or, if it has only a lower bound, in a triangle at that bound.
     """

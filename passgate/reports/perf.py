@@ -86,6 +86,8 @@ class PerfReport(Report):
         stages = [(t("Baseline"), first_growth)]
         stages += [(t("Round {}", each.round), self.done("growth", each.round)) for each in self.accepted]
         grown = [(label, each) for label, each in stages if each and self.growth]
+        real_runs = {t("Round {}", each.round): self.done("target", each.round) for each in self.accepted}
+        real_runs[t("Baseline")] = self.done("target_before")
         # A gain is judged against the baseline that was measured beside the final source.
         target_us = before_us * (1 - goal["gain"]) if goal["kind"] == "gain" else goal["target_us"]
         fruitless = ending and ending.round not in [each.round for each in self.accepted]
@@ -99,7 +101,7 @@ class PerfReport(Report):
             "understand": self.attach(self.done("understand", 1), NOTE, "understand.md"),
             "flamegraph": not self.last
             and self.attach(self.done("profile_before", 1), "flamegraph.svg", "baseline.svg"),
-            "growth": _passes.plot(self, [(*each, name) for each in dict.fromkeys(grown[:1] + grown[-1:])]),
+            "growth": _passes.plot(self, [(*each, name) for each in dict.fromkeys(grown[:1] + grown[-1:])], real_runs),
             "growth_before": self.attach(first_growth, "growth-points.csv", "growth-before.csv"),
             "growth_after": self.last and self.attach(self.growth, "growth-points.csv", "growth-after.csv"),
         }

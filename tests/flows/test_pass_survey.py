@@ -54,6 +54,7 @@ def test_the_real_pypto_wheel_is_projected_to_miss(tmp_path, pypto_python):
     folder, status = survey_pypto(tmp_path, pypto_python, *sizes, "timings.runs=1")
     rows = {row["name"]: row for row in folder.receipts("growth")[0]["facts"]["passes"]}
     assert rows["AssignMemoryType"]["verdict"] == "miss"
+    assert rows["AssignMemoryType"]["growing"][0]["function"] == "AssignMemoryType::AssignMoveOpForAssemble"
     (warning,) = (each["message"] for each in status["warnings"] if each["step"] == "growth")
     assert "at 200,000 ops: AssignMemoryType" in warning
     assert "`AssignMemoryType` is projected to miss" in Path(status["report"]).read_text()

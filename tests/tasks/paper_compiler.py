@@ -74,8 +74,9 @@ def _source(context, build):
     return (build.dir / "install/slow.cpp" if build else context.cwd / "src/slow.cpp").read_text()
 
 
-def _costs(source):
-    return {name: int(us) for name, us in re.findall(r"COST_(\w+) = (\d+)", source)}
+def _costs(source, scale=1):
+    costs = re.findall(r"COST_(\w+) = (\d+)", source)
+    return {name: int(us) * scale ** (2 if name == "Square" else 1) for name, us in costs}
 
 
 def _jitter(context, source, size):
@@ -93,7 +94,7 @@ def _run_workload(context, build, folder, size=None, job=None, **_):
     """
     size = size or (job and job.size)
     source, scale = _source(context, build), (size or 1000) / 1000
-    cost = sum(us * scale ** (2 if name == "Square" else 1) for name, us in _costs(source).items())
+    cost = sum(_costs(source, scale).values())
     cost += sum(map(int, re.findall(r"SETUP = (\d+)", source)))
     large = source if scale > 100 else ""
     if "CRASH" in large:
@@ -126,9 +127,9 @@ def _run_workload(context, build, folder, size=None, job=None, **_):
 
 def _record(context, request, *_):
     build = request.build
-    costs = _costs(_source(context, build))
+    costs = _costs(_source(context, build), (request.size or 1000) / 1000)
     stacks = {
-        ("main", "Slow::RunOnFunction", f"Slow::{function}", "malloc"): us // _US_A_SAMPLE
+        ("main", "Slow::RunOnFunction", f"Slow::{function}", "malloc"): int(us // _US_A_SAMPLE)
         for function, us in costs.items()
         if us >= _US_A_SAMPLE
     }

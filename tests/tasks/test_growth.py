@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from passgate.analysis.timings.model import Execution, Problem
+from passgate.errors import ToolError
 from tests.tasks import paper_compiler
 from tests.tasks.paper_compiler import Paper
 
@@ -37,7 +38,10 @@ def test_a_survey_warns_of_a_miss_and_the_gate_refuses_it(paper):
     assert survey(paper, "scale.gate=true", code=3).reason["step"] == "scale-gate"
     slow, quick = growth(paper)["passes"]
     assert (slow["verdict"], slow["near_sizes"], quick["verdict"]) == ("miss", [15_000, 45_000], "meets")
-    assert slow["projected_us"][1] < 138e6 < slow["projected_us"][2]
+    assert 100e6 < slow["projected_us"][1] < 138e6 and slow["projected_us"][2] is None
+    assert "In `Slow`, `Slow::Square` grows with exponent 2.0. It is 86% of the Pass at 45,000 ops" in paper.report
+    assert re.search(r"\| `Slow` \| `Slow::Square` \| [\d.]+ \(.*\) \| n\^2 \| 86% \| 96% \|", paper.report)
+    assert "Slow::FindUsers" not in (paper.report_file.parent / "growth-code.csv").read_text()
     assert "**Warning: `Slow` is projected to miss** the target of 20 s at 200,000 ops" in paper.report
     text = list(ElementTree.parse(paper.report_file.parent / "growth.svg").getroot().itertext())
     assert {"Target 20 s", "Quick$x$<b>", "200,000"} <= {each.strip() for each in text}
@@ -46,7 +50,35 @@ def test_a_survey_warns_of_a_miss_and_the_gate_refuses_it(paper):
     paper("verify", code=3)
     paper("run", "--set", "scale.gate=false", code=0)
     assert len(paper.receipts("growth")) == 1
-    assert warnings(paper)[0].startswith("Projected to miss the target of 20 s at 200,000 ops: Slow, about 1")
+    assert warnings(paper)[0].startswith("Projected to miss the target of 20 s at 200,000 ops: Slow, at least 1")
+
+
+def test_without_a_profiler_the_times_alone_are_used(paper):
+    real = paper_compiler._record
+
+    def refused(context, request, *args):
+        if request.size:
+            raise ToolError("No profiler works here.")
+        return real(context, request, *args)
+
+    with mock.patch.object(paper_compiler, "_record", refused):
+        survey(paper)
+    assert (growth(paper)["verdict"], growth(paper)["passes"][0]["growing"]) == ("miss", [])
+    assert "Growth by function is missing. At size 30000: No profiler works here." in paper.report
+
+
+@pytest.mark.parametrize(("more", "verdict", "further"), [(4, "meets", 3), (0, "may miss", 0)])
+def test_further_runs_settle_a_doubt_that_noise_has_raised(paper, more, verdict, further):
+    paper.write("src/slow.cpp", "const int COST_FindUsers = 40000;\n")
+    slowdowns = iter([2, 3.5, 2.5])
+
+    def busy_at_first(context, source, size):
+        return next(slowdowns, 1) if size == 30000 else 1
+
+    with mock.patch.object(paper_compiler, "_jitter", busy_at_first):
+        survey(paper, f"scale.more_runs={more}", "scale.profile=false")
+    assert (growth(paper)["verdict"], growth(paper)["further_runs"]) == (verdict, further)
+    assert "No upper bound is known where the runs disagree widely: `Slow`." in paper.report
 
 
 def test_a_cut_log_is_no_point_and_the_runs_before_it_are_kept(paper):
@@ -121,3 +153,5 @@ def test_the_gate_keeps_the_loop_going_until_the_square_is_gone(paper):
     assert verdicts == [("Baseline", "miss"), ("Round 1", "miss"), ("Round 2", "meets")]
     assert "`growth` stopped it: At size 3,000" in paper.report
     assert re.search(r"(?s)Baseline<.*Round 2<", (paper.report_file.parent / "growth.svg").read_text())
+    assert "Real run<" in (paper.report_file.parent / "growth.svg").read_text()
+    assert "| Baseline | `Slow::Square` |" in paper.report
