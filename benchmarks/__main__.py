@@ -60,7 +60,7 @@ BENCHMARKS = {
     "growth": Benchmark(
         "growth",
         "Growth in PyPTO 0.2.0",
-        "--sizes 1000,2000,4000 --runs 2",
+        "--sizes 1000,2000,4000 --runs 2 --no-real-run",
         lambda peers: ["--python", peers.program("pypto")],
     ),
     "spirv-opt": Benchmark(

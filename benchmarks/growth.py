@@ -2,7 +2,7 @@
 
     python -m benchmarks.growth --python PYTHON [--sizes 1000,3000,10000,30000] [--runs 3] [--no-real-run]
 
-PYTHON has pypto, torch and sympy. The real run at 200,000 ops takes about four minutes and 5 GB.
+PYTHON has pypto, torch and sympy. The real run at 200,000 ops takes about four minutes.
 """
 
 import argparse

@@ -43,7 +43,7 @@ def take(context: Context, runs: Sequence[SizedRun], names: Sequence[str]) -> Pr
     too_quick = t("{} is too quick at these sizes to be profiled at two of them.", names[0])
     if len(long_enough) < 2:
         return Profiles(lacking=too_quick)
-    sizes, found, folder = spanning(long_enough), Profiles(), context.out / _FOLDER
+    sizes, found, folder = list(map(int, spanning(long_enough))), Profiles(), context.out / _FOLDER
     context.progress.say(t("Profiling at the sizes {}, to see which code grows.", listed([f"{n:,}" for n in sizes])))
     context.bulk.append(_FOLDER)
     for size in reversed(sizes):
