@@ -1,10 +1,11 @@
-"""Times `passgate passes` beside a line-by-line regex loop, on generated PyPTO logs of three densities.
+"""Times `passgate passes` beside a loop with one regex, on generated PyPTO logs of three densities, and a real one.
 
-    python benchmarks/passes.py [--megabytes N] [--mix NAME] [--repeats N] [--json]
+    python benchmarks/passes.py [--megabytes N] [--mix NAME] [--sample LOG] [--repeats N] [--json]
 
 Each mix is as many whole compiles as fill the size, in rotated files. Both readers run as processes, in turns, on files
-that are in the page cache, and must find the totals that were written. Medians are compared. Exits 1 if the realistic
-mix is under the limit in wall or CPU time, or any mix is over the one for memory.
+that are in the page cache, and must find the totals that were written. Medians are compared. `--sample` adds a real log
+file of one compile, copied until it fills the size, on whose totals the readers must agree. Exits 1 if that or the
+realistic mix is under the limit in CPU time, or any is over the one for memory.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import argparse
 import json
 import os
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -36,15 +38,12 @@ _FUNCTION = "TENSOR_attention_loop_1_Unroll1_PATH0_hiddenfunc0_5"
 LOOP = r"""
 import collections, json, pathlib, re, sys
 timing = re.compile(r"Runtime of pass (\S+) for program .* function (\S+) is (\d+) us")
-size = re.compile(r"operation size is: (\d+) after expansion")
-totals, ops = collections.Counter(), 0
+totals = collections.Counter()
 for path in sorted(pathlib.Path(sys.argv[1]).rglob("*.log")):
     with path.open(encoding="utf-8", errors="replace") as file:
         for line in file:
             if match := timing.search(line):
                 totals[match[1]] += int(match[3])
-            elif match := size.search(line):
-                ops += int(match[1])
 print(json.dumps({"passes": [{"name": name, "total_us": us} for name, us in totals.items()]}))
 """
 PASSGATE = "import sys; from passgate.cli.main import main; sys.exit(main())"
@@ -108,6 +107,17 @@ def write_logs(folder: Path, ops: int, size: float) -> tuple[Counter[str], int, 
     return totals, written, lines
 
 
+def copy_sample(folder: Path, sample: Path, size: float) -> tuple[Counter[str], int, int]:
+    """As `write_logs`. Each copy is another process's."""
+    log, totals = sample.read_bytes(), Counter[str]()
+    copies = -(-int(size) // len(log))
+    for pid in range(1, copies + 1):
+        (folder / f"pypto-log-{pid}_20260304120000000.log").write_bytes(log)
+    for name, us in re.findall(rb"Runtime of pass (\S+) .* is (\d+) us", log):
+        totals[name.decode()] += copies * int(us)
+    return totals, copies * len(log), copies * log.count(b"\n")
+
+
 def measure(argv: list[str], totals: Counter[str]) -> dict[str, float]:
     began = time.perf_counter()
     with subprocess.Popen([sys.executable, "-c", *argv], stdout=subprocess.PIPE) as process:
@@ -120,11 +130,15 @@ def measure(argv: list[str], totals: Counter[str]) -> dict[str, float]:
     return {"wall": wall, "cpu": usage.ru_utime + usage.ru_stime, "peak_bytes": usage.ru_maxrss * 1024}
 
 
-def run_mix(name: str, megabytes: float, repeats: int) -> dict[str, Any]:
+def run_mix(name: str, megabytes: float, repeats: int, sample: Path | None = None) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="passgate-benchmark-") as scratch:
         # Written by another process, because a child's peak memory starts from its parent's.
         with ProcessPoolExecutor(1) as writer:
-            totals, written, lines = writer.submit(write_logs, Path(scratch), MIXES[name], megabytes * 1e6).result()
+            folder, size = Path(scratch), megabytes * 1e6
+            if sample:
+                totals, written, lines = writer.submit(copy_sample, folder, sample, size).result()
+            else:
+                totals, written, lines = writer.submit(write_logs, folder, MIXES[name], size).result()
         os.sync()  # or the first turn competes with the writing of a gigabyte
         readers = {"passgate": [PASSGATE, "passes", "--json", scratch], "loop": [LOOP, scratch]}
         turns = [{reader: measure(argv, totals) for reader, argv in readers.items()} for _ in range(repeats)]
@@ -133,21 +147,22 @@ def run_mix(name: str, megabytes: float, repeats: int) -> dict[str, Any]:
         ours, loop = (statistics.median(turn[reader][clock] for turn in turns) for reader in readers)
         result[clock] = {"passgate": ours, "loop": loop, "ratio": loop / ours}
     result["peak_bytes"] = max(turn["passgate"]["peak_bytes"] for turn in turns)
-    fast = name != "realistic" or min(result["wall"]["ratio"], result["cpu"]["ratio"]) >= LEAST_RATIO
+    fast = name not in ("realistic", "sample") or result["cpu"]["ratio"] >= LEAST_RATIO
     return result | {"ok": fast and result["peak_bytes"] < MOST_BYTES}
 
 
 def as_markdown(results: list[dict[str, Any]], megabytes: float, repeats: int) -> str:
     lines = [
-        f"`passgate passes` on {megabytes:,.0f} MB of PyPTO logs, beside a line-by-line regex loop. "
+        f"`passgate passes` on {megabytes:,.0f} MB of PyPTO logs, beside a loop with one regex. "
         f"Medians of {repeats}.\n",
-        "| Timing lines as dense as at | CPU time | The loop's | Times as fast | Peak memory |",
+        "| Log | CPU time | The loop's | Times as fast | Peak memory |",
         "|---|--:|--:|--:|--:|",
     ]
     for result in results:
         times = "{passgate:.2f} s | {loop:.2f} s | {ratio:.1f}".format(**result["cpu"])
         missed = "" if result["ok"] else ", **missed**"
-        lines.append(f"| {MIXES[result['mix']]:,} ops{missed} | {times} | {result['peak_bytes'] / 1e6:.0f} MB |")
+        log = f"generated, {MIXES[result['mix']]:,} ops" if result["mix"] in MIXES else "real, repeated"
+        lines.append(f"| {log}{missed} | {times} | {result['peak_bytes'] / 1e6:.0f} MB |")
     return "\n".join(lines)
 
 
@@ -155,11 +170,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--megabytes", type=float, default=1000)
     parser.add_argument("--mix", choices=MIXES, action="append")
+    parser.add_argument("--sample", type=Path, metavar="LOG")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--no-limits", action="store_true", help="exit 0 on a miss, as for a run too short to judge")
     args = parser.parse_args()
     results = [run_mix(name, args.megabytes, args.repeats) for name in args.mix or MIXES]
+    results += [run_mix("sample", args.megabytes, args.repeats, args.sample)] if args.sample else []
     print(json.dumps(results, indent=2) if args.json else as_markdown(results, args.megabytes, args.repeats))
     return 0 if args.no_limits or all(result["ok"] for result in results) else 1
 

@@ -87,7 +87,7 @@ COMMANDS = {
     },
 }
 _SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
-_BRIEF = ("status", "guard")
+_BRIEF = ("status", "guard", "passes")
 """These end before their garbage could matter, so it is not searched for."""
 
 

@@ -14,9 +14,19 @@ from passgate.analysis.timings._scan import Needles
 from passgate.analysis.timings.model import Execution, StepTimer
 
 NEEDLES = Needles(
-    with_rare_start=(b"Runtime of pass ", b"Stashed function ", b"] Step "),
-    with_rare_byte=((b" pass <", b"<"), (b"operation size is:", b"z")),
-    near_others=(b"] is skipped.", b"] does not exist.", b"Compile stage terminates"),
+    rare_byte=ord("<"),
+    at_rare_byte=re.compile(rb"(?<= pass )<.{0,4096}+(?:\n[^R]{0,160}+(R)untime of pass .{0,4096}+)?"),
+    alone=(
+        (b"Runtime of pass ", b"Runtime of pass "),
+        (b"Stashed function ", b"Stashed function "),
+        (b"] Step ", b"Step "),
+        (b"operation size is:", b"ze is:"),
+    ),
+    near_others=(
+        (b"] is skipped.", b"pped."),
+        (b"] does not exist.", b"xist."),
+        (b"Compile stage terminates", b"Compile stage terminates"),
+    ),
 )
 
 # PyPTO's pipeline holds these once, early on. One of them coming again means a new function of the same name.
@@ -25,17 +35,29 @@ OPENING_PASSES = frozenset({"InferTensorFormat", "RemoveRedundantReshape", "Expa
 _STAMP = re.compile(r"(?:\((\d{1,18})\):)?(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3})")
 _PREFIX = re.compile(r"\[[A-Z ]{5}\] PYPTO" + _STAMP.pattern)
 
+# Nearly all wanted lines are a Pass's start and then its end, which are read together. The last group takes any other.
+_WHEN = r"(.{19}\....) \[[^ ]*+"
+_PAIR_OR_LINE = re.compile(
+    rf"\[INFO \] PYPTO\(([0-9]{{1,18}}+)\):{_WHEN}(?<=\]:Apply) pass <([^>]++)> on function: (.+)\.\n"
+    rf"\[INFO \] PYPTO\(\1\):{_WHEN} Runtime of pass \3 for program [^ ]*+ function \4 is ([0-9]{{1,18}}+) us\.\n"
+    r"|(.*+)\n",
+    re.ASCII,
+)
+
 
 def stamp(line: str) -> tuple[int | None, datetime | None]:
     """A line's thread and time. r0.1.x logs no thread."""
     match = _PREFIX.search(line) or _STAMP.search(line)
     if not match:
         return None, None
+    return int(match[1]) if match[1] else None, _time(match[2])
+
+
+def _time(text: str) -> datetime | None:
     try:
-        when = datetime.fromisoformat(match[2])
+        return datetime.fromisoformat(text)
     except ValueError:
-        when = None
-    return int(match[1]) if match[1] else None, when
+        return None
 
 
 class Started(NamedTuple):
@@ -86,6 +108,31 @@ class Process:
     def drained(self) -> bool:
         return 0 < self.queued == self.finished and not self.running
 
+    def feed_all(self, text: str, feed_other: Callable[[str], None] | None = None) -> None:
+        """Many lines. `feed_other` takes those that may have a prefix, and so be another process's."""
+        feed, when, pid, executions = feed_other or self.feed, datetime.fromisoformat, self.pid, self.executions
+        record, same_tid, thread = None, "", 0
+        for tid, start, name, function, end, us, line in _PAIR_OR_LINE.findall(text):
+            if not tid:
+                feed(line)
+                record = None
+                continue
+            try:
+                began: datetime | None = when(start)
+                ended: datetime | None = when(end)
+            except ValueError:
+                began, ended = _time(start), _time(end)
+            self.starts += 1
+            if record and tid == same_tid and function == record.name and name not in OPENING_PASSES:
+                # The next Pass on the same function, which is all that most lines say.
+                executions.append(execution := Execution(intern(name), record.name, int(us), pid, thread, began, ended))
+                record.executions.append(execution)
+                continue
+            if (thread := int(tid)) in self.running:
+                self.never_ended.append(self.running.pop(thread))
+            self._record(Execution(intern(name), intern(function), int(us), pid, thread, began, ended))
+            record, same_tid = self._latest[thread], tid
+
     def feed(self, line: str) -> None:
         for word, pattern, handle in _LINES:
             if word in line and (match := pattern.search(line)):
@@ -110,10 +157,17 @@ class Process:
         execution = Execution(name, function, int(match[3]), self.pid, thread, started.when if started else None, when)
         if not started:
             self.never_started.append(execution)
-        record = self._latest[thread] = self._function(function, name)
+        self._record(execution)
+
+    def _record(self, execution: Execution) -> None:
+        record = self._current.get(execution.function)
+        if record is None or execution.name in OPENING_PASSES:
+            record = self._function(execution.function, execution.name)
+        self._latest[execution.tid] = record
         self.executions.append(execution)
         record.executions.append(execution)
-        record.ops = self._ops.pop(thread, record.ops)
+        if self._ops:
+            record.ops = self._ops.pop(execution.tid, record.ops)
 
     def _function(self, function: str, pass_name: str | None = None) -> Function:
         record = self._current.get(function)

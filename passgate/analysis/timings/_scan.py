@@ -7,101 +7,116 @@ only the lines that were hit become Python objects.
 from __future__ import annotations
 
 import ctypes
-import sys
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from operator import itemgetter
 from pathlib import Path
 
 CHUNK_BYTES = 1 << 19  # small enough to stay in the CPU's cache from one search to the next
 LINE_BYTES = 4096  # PyPTO cuts its lines at 1024
 _NEAR_BYTES = 2048
+_JOIN_BYTES = 1 << 13  # searching this much costs less than another window
+_NEWLINE, _RETURN, _SPACE = b"\n\r "  # as numbers, which `find` takes more quickly
+_START = itemgetter(0)
 _BYTES_PER_MISS = 2048  # a miss costs as much as a plain search of about half this
 
-# The C library compares 4-byte characters with vector instructions. Python's own search for a word branches on the
-# text, and is several times slower than four such sweeps.
-_WIDE = ctypes.sizeof(ctypes.c_wchar)
-_wmemchr = ctypes.PyDLL(None).wmemchr
-_wmemchr.argtypes = (ctypes.c_void_p, ctypes.c_int32, ctypes.c_size_t)
-_wmemchr.restype = ctypes.c_void_p
+# The C library looks for a word's first two bytes with vector instructions. Python's own search branches on the text,
+# and is many times slower.
+_strstr = ctypes.PyDLL(None).strstr
+_strstr.argtypes = (ctypes.c_void_p, ctypes.c_char_p)
+_strstr.restype = ctypes.c_void_p
+
+_spare_blocks: list[bytearray] = []  # fresh memory costs a page fault every 4 kB, which is much for a small file
+
+Needle = tuple[bytes, bytes]
+"""A word, and the part of it to search for, whose first two bytes other lines seldom hold together."""
+_Lines = tuple[int, int, bytearray]
+"""Where they start and end, and their text."""
 
 
 @dataclass(frozen=True)
 class Needles:
     """The words that mark a wanted line, grouped by the cheapest way to find them."""
 
-    with_rare_start: tuple[bytes, ...]  # of 7 bytes or more; other lines seldom hold 4 in a row of the first 7
-    with_rare_byte: tuple[tuple[bytes, bytes], ...]  # (word, a byte of it that other lines seldom hold)
-    near_others: tuple[bytes, ...]  # only ever written next to a line of the groups above
+    rare_byte: int
+    at_rare_byte: re.Pattern[bytes]
+    """Matches from that byte to the end of the commonest wanted line. It may go on through the line that usually
+    follows, with the group on the first byte of that line's word. Then one step finds both."""
+    alone: tuple[Needle, ...]
+    near_others: tuple[Needle, ...]  # only ever written next to a line of the groups above
 
     def anywhere(self) -> Needles:
         """For a log in which other processes' lines may come between two neighbours."""
-        return Needles(self.with_rare_start + self.near_others, self.with_rare_byte, ())
+        return replace(self, alone=self.alone + self.near_others, near_others=())
 
 
-def _search(chunk: bytearray, word: bytes, start: int, end: int) -> Iterator[int]:
-    # Backwards, because CPython's rfind measured twice as fast as find on these logs.
-    while (end := chunk.rfind(word, start, end)) >= 0:
-        yield end
-
-
-def _sweep(chunk: bytearray, word: bytes, start: int, end: int) -> list[int]:
-    """Wherever the word lies, one of its first four runs of 4 bytes is aligned, and so is a wide character."""
-    base = ctypes.addressof(ctypes.c_char.from_buffer(chunk))
-    hits, misses_left = [], (end - start) // _BYTES_PER_MISS
-    for lead in range(_WIDE):
-        wide = int.from_bytes(word[lead : lead + _WIDE], sys.byteorder, signed=True)
-        at = start + lead + -(base + start + lead) % _WIDE
-        while end - at >= _WIDE and (found := _wmemchr(base + at, wide, (end - at) // _WIDE)):
-            at = found - base
-            if chunk.startswith(word, at - lead):
-                hits.append(at - lead)
-            elif (misses_left := misses_left - 1) < 0:
-                return list(_search(chunk, word, start, end))
-            at += _WIDE
-    return hits
-
-
-def _hop(chunk: bytearray, word: bytes, rare: bytes, start: int, end: int) -> Iterator[int]:
-    """Searching for one byte is faster still, for as long as that byte really is rare."""
-    lead, misses_left = word.index(rare), (end - start) // _BYTES_PER_MISS
-    at = chunk.find(rare, start + lead, end)
+def _take_commonest(chunk: bytearray, needles: Needles, last: int) -> list[_Lines]:
+    found, find, rfind, match, rare = [], chunk.find, chunk.rfind, needles.at_rare_byte.match, needles.rare_byte
+    at = find(rare, 0, last)
     while at >= 0:
-        if chunk.startswith(word, at - lead):
-            yield at - lead
-        elif (misses_left := misses_left - 1) < 0:
-            yield from _search(chunk, word, at - lead, end)
-            return
-        at = chunk.find(rare, at + 1, end)
+        if lines := match(chunk, at, last):
+            start, end = rfind(_NEWLINE, 0, at) + 1, lines.end()
+            found.append((start, end, chunk[start if at - start < LINE_BYTES else at - LINE_BYTES : end]))
+            if lines.lastindex:
+                chunk[lines.start(1)] = _SPACE  # so that the search for that word does not stop here
+            at = end
+        at = find(rare, at + 1, last)
+    return found
 
 
-def _surroundings(hits: Iterable[int], first: int, last: int) -> Iterator[tuple[int, int]]:
-    """Merged windows around sorted hits, and at the chunk's start, whose neighbour may lie in the chunk before."""
-    start, end = first, first + _NEAR_BYTES
-    for hit in hits:
-        if hit - _NEAR_BYTES > end:
-            yield start, end
-            start = hit - _NEAR_BYTES
-        end = hit + _NEAR_BYTES
-    yield start, min(end, last)
-
-
-def _wanted(chunk: bytearray, needles: Needles, first: int = 0, last: int | None = None) -> Iterator[str]:
-    """The wanted lines among the whole lines of `chunk[first:last]`, which is not copied."""
-    last = len(chunk) if last is None else last
-    find = _sweep if last - first > _NEAR_BYTES else _search  # a few lines are not worth the calls
-    hits = [at for word in needles.with_rare_start for at in find(chunk, word, first, last)]
-    hits += [at for word, rare in needles.with_rare_byte for at in _hop(chunk, word, rare, first, last)]
-    windows = list(_surroundings(sorted(hits), first, last))
-    hits += [at for word in needles.near_others for start, end in windows for at in _search(chunk, word, start, end)]
-    end = -1
+def _lines_with(chunk: bytearray, needles: tuple[Needle, ...], start: int, end: int) -> list[_Lines]:
+    """Those with a word in `chunk[start:end]`, less its last byte. The chunk must hold no NUL."""
+    hits, base = [], ctypes.addressof(ctypes.c_char.from_buffer(chunk))
+    last_byte, chunk[end - 1] = chunk[end - 1], 0
+    for word, rare in needles:
+        lead, misses_left, at = word.index(rare), 8 + (end - start) // _BYTES_PER_MISS, start
+        while found := _strstr(base + at, rare):
+            at = found - base + 1
+            if word == rare or chunk.startswith(word, at - 1 - lead):
+                hits.append(at)
+            elif (misses_left := misses_left - 1) < 0:  # it is not rare after all
+                lead, rare = 0, word
+    chunk[end - 1] = last_byte
+    lines, stop = [], -1
     for hit in sorted(hits):
-        if hit > end:
-            start, end = chunk.rfind(b"\n", 0, hit) + 1, chunk.find(b"\n", hit)
-            yield chunk[max(start, hit - LINE_BYTES) : min(end, hit + LINE_BYTES)].decode(errors="replace")
+        if hit > stop:
+            first, stop = chunk.rfind(_NEWLINE, 0, hit) + 1, chunk.find(_NEWLINE, hit)
+            is_long = stop - first > LINE_BYTES
+            text = chunk[max(first, hit - LINE_BYTES) : min(stop, hit + LINE_BYTES)] if is_long else chunk[first:stop]
+            lines.append((first, stop, text))
+    return lines
+
+
+def _surroundings(lines: list[_Lines], last: int) -> Iterator[tuple[int, int]]:
+    """Merged windows around sorted lines, and at the chunk's start, whose neighbour may lie in the chunk before."""
+    start = before = 0
+    for first, end, _ in lines:
+        if first - before > _JOIN_BYTES:
+            yield start, before + _NEAR_BYTES
+            start = first - _NEAR_BYTES
+        before = end
+    yield start, min(before + _NEAR_BYTES, last)
+
+
+def _wanted(chunk: bytearray, needles: Needles, last: int) -> str:
+    """The wanted lines among the whole lines of `chunk[:last]`, each with its newline. The chunk is spoilt."""
+    lines = sorted(_take_commonest(chunk, needles, last) + _lines_with(chunk, needles.alone, 0, last), key=_START)
+    view, windows = memoryview(chunk), list(_surroundings(lines, last))
+    near = b"".join([view[start:end] for start, end in windows])
+    if present := tuple(needle for needle in needles.near_others if _strstr(near, needle[0])):
+        lines += [line for start, end in windows for line in _lines_with(chunk, present, start, end)]
+        lines.sort(key=_START)
+    texts, taken = [], -1
+    for start, end, text in lines:
+        if start > taken:  # a line may hold several words
+            texts.append(text)
+            taken = end
+    return b"\n".join([*texts, b""]).decode(errors="replace")
 
 
 class Scanner:
-    """Yields a file's wanted lines, in order. Each call reads only what was written since the last."""
+    """Yields a file's wanted lines in order, many at a time. Each call reads what was written since the last."""
 
     def __init__(self, path: Path, needles: Needles) -> None:
         self.path = path
@@ -109,24 +124,25 @@ class Scanner:
         self._needles = needles
         self._unfinished = bytearray()
 
-    def new_lines(self) -> Iterator[str]:
+    def new_text(self) -> Iterator[str]:
+        block = _spare_blocks.pop() if _spare_blocks else bytearray(LINE_BYTES + CHUNK_BYTES)
         with self.path.open("rb", buffering=0) as file:
             if self.offset:
                 file.seek(self.offset)
-            block = bytearray(CHUNK_BYTES)  # filled again and again: fresh memory costs a page fault every 4 kB
-            while size := file.readinto(block):
+            while size := file.readinto(memoryview(block)[(kept := len(self._unfinished)) : kept + CHUNK_BYTES]):
                 self.offset += size
-                if block.find(b"\r", 0, size) >= 0:  # CRLF, or a progress bar in saved stdout
-                    block = block.replace(b"\r", b"\n")
-                first, last = block.find(b"\n", 0, size) + 1, block.rfind(b"\n", 0, size) + 1
-                if not first:
-                    self._unfinished = (self._unfinished + block[:size])[-LINE_BYTES:]
-                    continue
-                yield from _wanted(self._unfinished + block[:first], self._needles)
-                self._unfinished = block[last:size][-LINE_BYTES:]
-                yield from _wanted(block, self._needles, first, last)
+                block[:kept], size = self._unfinished, kept + size
+                if block.find(_RETURN, 0, size) >= 0 or block.find(0, 0, size) >= 0:
+                    # CRLF, or a progress bar in saved stdout. A crash leaves NULs, at which a search would end.
+                    block = block.replace(b"\r", b"\n").replace(b"\0", b" ")
+                last = block.rfind(b"\n", 0, size) + 1
+                self._unfinished = block[max(last, size - LINE_BYTES) : size]
+                if last and (text := _wanted(block, self._needles, last)):
+                    yield text
+        _spare_blocks.append(block)
 
-    def all_lines(self) -> Iterator[str]:
+    def all_text(self) -> Iterator[str]:
         """Also the line with no newline after it, once the writer is known to have stopped."""
-        yield from self.new_lines()
-        yield from _wanted(self._unfinished + b"\n", self._needles)
+        yield from self.new_text()
+        if self._unfinished:
+            yield _wanted(self._unfinished + b"\n", self._needles, len(self._unfinished) + 1)

@@ -34,7 +34,8 @@ _SHORT_RUNS = phrase(
 
 
 def read(paths: Sequence[Path], _: Ending) -> Timings:
-    timings, reports = Timings(files=_text.files(paths), omits_quick_passes=True), []
+    timings = Timings(files=_text.files(paths), omits_quick_passes=True)
+    reports: list[Report] = []
     legacy = Counter[str]()
     for path in timings.files:
         with path.open(encoding="utf-8-sig", errors="replace") as file:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import attrgetter
 from pathlib import Path
 from sys import intern
 from typing import Literal
@@ -15,7 +16,7 @@ from passgate.language import t
 ProblemKind = Literal["empty", "cut", "lost", "failed", "skipped", "unproven", "absent"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes five times as long to make, and a log may hold very many
 class Execution:
     """One Pass on one function. `start` and `end` are the log's own time stamps: local time, with no zone."""
 
@@ -125,7 +126,7 @@ class Timings:
     @property
     def logged_us(self) -> int:
         """All the time that the log accounts for, each moment once."""
-        return sum(execution.us for execution in self.executions) if self.whole_us is None else self.whole_us
+        return sum(map(attrgetter("us"), self.executions)) if self.whole_us is None else self.whole_us
 
     def fill_in(self, pass_name: str) -> None:
         """Give a Pass that is known to run a time of 0 in each function where it was too quick to be logged."""

@@ -73,14 +73,18 @@ def _replay_output(files: Sequence[Path], needles: Needles = NEEDLES) -> list[Pr
     """Saved output, in which a launcher may have mixed several processes and put a prefix before their lines."""
     processes = {"": Process(None, list(files))}
     split = Prefixes().split
+
+    def feed(line: str) -> None:
+        stream, _ = split(uncoloured(line).lstrip("\ufeff"))
+        if stream not in processes:
+            processes[stream] = Process(None, list(files))
+        processes[stream].feed(line)  # whole, since r0.1.x begins with a time stamp of its own
+
     for path in files:
-        for line in Scanner(path, needles).all_lines():
-            stream, _ = split(uncoloured(line).lstrip("\ufeff"))
-            if stream not in processes:
-                if needles.near_others and all(map(Path.is_file, files)):
-                    return _replay_output(files, needles.anywhere())
-                processes[stream] = Process(None, list(files))
-            processes[stream].feed(line)  # whole, since r0.1.x begins with a time stamp of its own
+        for text in Scanner(path, needles).all_text():
+            processes[""].feed_all(text, feed)
+            if len(processes) > 1 and needles.near_others and all(map(Path.is_file, files)):
+                return _replay_output(files, needles.anywhere())
     for process in processes.values():
         process.close()
     return list(processes.values())
@@ -99,8 +103,8 @@ def _replay(series: Series) -> Iterator[Process]:
                 yield process
                 process = Process(series.pid)
         process.files.append(path)
-        for line in Scanner(path, NEEDLES).all_lines():
-            process.feed(line)
+        for text in Scanner(path, NEEDLES).all_text():
+            process.feed_all(text)
     process.close()
     yield process
 
@@ -182,7 +186,7 @@ class CompileWatch:
             for series in into_series(filter(is_rotated, files_under(self._folder))):
                 process = self._processes.setdefault((series.files[0].parent, series.pid), Process(series.pid))
                 for path in series.files:
-                    for line in self._scanners.setdefault(path, Scanner(path, NEEDLES)).new_lines():
-                        process.feed(line)
+                    for text in self._scanners.setdefault(path, Scanner(path, NEEDLES)).new_text():
+                        process.feed_all(text)
         except FileNotFoundError:
             self._catch_up()  # rotation deleted a file between the listing and the read

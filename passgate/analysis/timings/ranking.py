@@ -78,14 +78,17 @@ def _row(executions: list[Execution], timings: Timings, goal: Goal, all_us: int)
     name, sizes = executions[0].name, timings.functions
     times = [execution.us for execution in executions]
     sized = [execution for execution in executions if execution.function in sizes]
+    sized_times = times if len(sized) == len(times) else [execution.us for execution in sized]
+    counts = [sizes[execution.function] for execution in sized]
     ops = target_us = meets_target = None
     if sized:
-        ops = fmean(sizes[execution.function] for execution in sized)
+        ops = fmean(counts)
         target_us = goal.target_us(ops)
-        worst = max(sized, key=lambda e: e.us / sizes[e.function] if sizes[e.function] else math.inf)
+        per_op = [us / count if count else math.inf for us, count in zip(sized_times, counts, strict=True)]
+        worst = sized[per_op.index(max(per_op))]
         if not timings.spoilers(name):
             # Quick runs on functions with no op count lower the mean and not the target, so they must not decide.
-            meets_target = max(fmean(times), fmean(execution.us for execution in sized)) <= target_us
+            meets_target = max(fmean(times), fmean(sized_times)) <= target_us
     else:
         worst = max(executions, key=lambda execution: execution.us)
     worst_ops = sizes.get(worst.function)

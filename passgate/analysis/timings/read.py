@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import importlib
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from passgate.analysis.timings import _text, clang, gcc, llvm, mlir, pypto, regex, rustc, spirv_opt
+from passgate.analysis.timings import _text, pypto, regex
 from passgate.analysis.timings._pypto_files import is_rotated
 from passgate.analysis.timings.model import Ending, Timings
 from passgate.errors import InputError, near_miss
 from passgate.language import listed, t
 
-_FORMATS = {"pypto": pypto.read, "llvm": llvm.read, "spirv-opt": spirv_opt.read}
-_FORMATS |= {"mlir": mlir.read, "gcc": gcc.read, "clang": clang.read, "rustc": rustc.read}
-READERS = (*_FORMATS, "regex")
+READERS = ("pypto", "llvm", "spirv-opt", "mlir", "gcc", "clang", "rustc", "regex")
+"""Each is a module here, which is imported only when it is used."""
 
 # In lower case: each begins with a literal, which is searched for far faster than with IGNORECASE.
 _SIGNS = {
@@ -59,7 +59,8 @@ def read_timings(
     given, ending = _existing(paths), Ending(clean_exit, last_pass)
     if reader == "regex":
         return regex.read(given, ending, patterns or regex.patterns(None))
-    return _FORMATS[reader](given, ending)
+    timings: Timings = importlib.import_module(f"{__package__}.{reader.replace('-', '_')}").read(given, ending)
+    return timings
 
 
 def read_any(paths: Sequence[Path], reader: str | None, settings: Sequence[str | None], ending: Ending) -> Timings:

@@ -9,8 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from passgate._util.columns import table
-from passgate._util.outputs import Output, check_all
-from passgate.analysis.tables import write_csv
 from passgate.analysis.timings.model import Ending
 from passgate.analysis.timings.ranking import Goal, PassRow
 from passgate.analysis.timings.read import READERS, read_any
@@ -49,6 +47,9 @@ def main(args: argparse.Namespace) -> int:
     result = summarise(timings, goal, args.pass_name, old)
     files = [*timings.files, *(old.files if old else [])]
     if args.csv:
+        from passgate._util.outputs import Output, check_all  # which take a tenth of the time to start
+        from passgate.analysis.tables import write_csv
+
         output = Output(args.csv, phrase("table of Passes"))
         check_all(output, inputs=tuple(files))
         with output.writing() as path:

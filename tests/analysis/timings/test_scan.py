@@ -5,34 +5,51 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from passgate.analysis.timings import _scan
+from passgate.analysis.timings._pypto_process import Process
+from tests.analysis.timings.logs import messages, prefixed
 
-NEEDLES = _scan.Needles(with_rare_start=(b"one word",), with_rare_byte=((b"size", b"z"),), near_others=(b"near",))
-LINES = st.lists(
-    st.lists(st.sampled_from(["one word", "size", "near", "z", "one wo", " ", "é"]), max_size=6).map("".join)
+NEEDLES = _scan.Needles(
+    rare_byte=ord("z"),
+    at_rare_byte=re.compile(rb"(?<=si)ze.*(?:\n(o)ne word.*)?"),
+    alone=((b"one word", b"word"),),
+    near_others=((b"near", b"near"),),
 )
+PIECES = ["one word", "size", "near", "z", "word", "one wo", " ", "é", "\0", "\r"]
+LINES = st.lists(st.lists(st.sampled_from(PIECES), max_size=6).map("".join))
+
+
+def found_in(path):
+    return "".join(_scan.Scanner(path, NEEDLES).all_text()).splitlines()
 
 
 @given(lines=LINES, chunk=st.integers(1, 200))
 def test_it_finds_what_a_plain_loop_finds_wherever_chunks_end(tmp_path_factory, lines, chunk):
-    path = tmp_path_factory.getbasetemp() / "scan.log"
-    path.write_text("\n".join(lines), encoding="utf-8")
-    scanner = _scan.Scanner(path, NEEDLES)
-    with mock.patch.object(_scan, "CHUNK_BYTES", chunk):
-        found = list(scanner.all_lines())
-    assert found == [line for line in lines if any(word in line for word in ("one word", "size", "near"))]
+    path, text = tmp_path_factory.getbasetemp() / "scan.log", "\n".join(lines)
+    path.write_bytes(text.encode())
+    with mock.patch.object(_scan, "CHUNK_BYTES", chunk), mock.patch.object(_scan, "_spare_blocks", []):
+        found = found_in(path)
+    assert found == [line for line in text.replace("\0", " ").splitlines() if re.search("one word|size|near", line)]
+
+
+def test_a_word_is_found_where_its_rare_part_is_common(tmp_path):
+    (tmp_path / "a").write_text("word\n" * 500 + "one word\n")
+    assert found_in(tmp_path / "a") == ["one word"]
 
 
 def test_a_line_with_no_end_is_not_kept_whole(tmp_path):
     (tmp_path / "a").write_bytes(b"one word" * 400_000)
-    scanner = _scan.Scanner(tmp_path / "a", NEEDLES)
-    [line] = list(scanner.all_lines())
+    [line] = found_in(tmp_path / "a")
     assert len(line) <= 2 * _scan.LINE_BYTES
 
 
-@given(lines=LINES, shift=st.integers(0, 7), bytes_per_miss=st.sampled_from([1, 50, 10_000]))
-def test_a_sweep_finds_a_word_at_every_alignment_and_only_inside_its_bounds(lines, shift, bytes_per_miss):
-    before = b"one word" + b"." * shift + b"\n"
-    inside = "".join(f"{line}\n" for line in lines).encode()
-    with mock.patch.object(_scan, "_BYTES_PER_MISS", bytes_per_miss):
-        found = _scan._sweep(bytearray(before + inside + b"one word"), b"one word", len(before), len(before + inside))
-    assert sorted(found) == [len(before) + match.start() for match in re.finditer(b"one word", inside)]
+@given(st.data())
+def test_lines_that_are_read_together_mean_what_they_mean_one_by_one(data):
+    said = [*prefixed(messages({"f": 10, "g": 20})), *prefixed(messages({"f": 30}), tid=8)]
+    said += [line.replace("-03-", "-13-") for line in said[:8]]
+    spans = data.draw(st.lists(st.tuples(st.integers(0, len(said)), st.integers(1, 12)), max_size=8))
+    lines = [line for start, count in spans for line in said[start : start + count]]
+    together, apart = Process(5), Process(5)
+    together.feed_all("".join(lines))
+    for line in lines:
+        apart.feed(line.rstrip("\n"))
+    assert together == apart
