@@ -158,14 +158,20 @@ def _scale(context: Context, runs: list[SizedRun]) -> Scale:
 def _fits(runs: list[SizedRun], scale: Scale, profiles: Profiles) -> dict[str, Growth]:
     points: dict[str, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
     samples: dict[str, dict[float, Any]] = defaultdict(dict)
+    cpu_us: dict[str, dict[float, float]] = defaultdict(dict)
     for run in runs:
         for name in run.passes:
             if size := _size_of(run, name, scale):
                 points[name][size].append(run.passes[name][scale.time])
                 if profile := profiles.samples[name].get(run.size):
                     samples[name][size] = profile
+                # A profile is of all the executions, and the time may be of one.
+                if (cpu := profiles.cpu_us.get((name, run.size))) and (timed := run.passes[name])[scale.time]:
+                    cpu_us[name][size] = cpu * timed[scale.time] / timed["total_us"]
     resolution = max(run.resolution_us for run in runs)
-    return {name: Growth(times, scale.target, resolution, samples[name]) for name, times in points.items()}
+    return {
+        name: Growth(times, scale.target, resolution, samples[name], cpu_us[name]) for name, times in points.items()
+    }
 
 
 def _size_of(run: SizedRun, name: str, scale: Scale) -> float:

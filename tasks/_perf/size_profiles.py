@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ _FOLDER = "profiles"
 class Profiles:
     samples: dict[str, dict[int, dict[Place, float]]] = field(default_factory=lambda: defaultdict(dict))
     """By Pass, and then by the workload's size."""
+    cpu_us: dict[tuple[str, int], float] = field(default_factory=dict)
+    """For a Pass and a size, the most CPU time that the samples allow, where the profiler says what one is worth."""
     sources: dict[str, str] = field(default_factory=dict)
     """The text of each line."""
     lacking: str = ""
@@ -75,6 +78,8 @@ def _add(context: Context, found: Profiles, request: Request, size: int, names: 
         problems[name] = each.problems or list(each.inside.flaws)
         if not problems[name]:
             found.samples[name][size] = _by_place(each.inside.profile, context.params["profile.library"])
+            if seconds := each.inside.profile.seconds:
+                found.cpu_us[name, size] = 1e6 * seconds * (1 + 2 / math.sqrt(each.inside.profile.samples))
             found.sources |= {line.place: line.source for line in each.lines}
     return problems[request.name]
 

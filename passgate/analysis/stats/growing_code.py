@@ -63,7 +63,9 @@ class Part:
 
     @property
     def likely_exponent(self) -> float:
-        """Noise alone does not take it above a square."""
+        """Noise alone does not take it above a square, nor set one square before another."""
+        if self.power > 1:
+            return min(math.floor(self.exponent.value + NEARLY), math.ceil(self.exponent.low))
         return max(0, min(self.exponent.value, max(2, self.exponent.low)))
 
 

@@ -12,7 +12,7 @@ start from the fastest run, since other work on the machine only adds time.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, geometric_mean, median
 from typing import Literal
@@ -22,7 +22,17 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 from scipy.special import stdtrit
 
-from passgate.analysis.stats.growing_code import LEAST_SPAN, NEARLY, Interval, Part, Runs, Samples, parts_of, spanning
+from passgate.analysis.stats.growing_code import (
+    LEAST_SPAN,
+    NEARLY,
+    WIDE_SPAN,
+    Interval,
+    Part,
+    Runs,
+    Samples,
+    parts_of,
+    spanning,
+)
 from passgate.errors import InputError
 from passgate.language import t
 
@@ -112,10 +122,19 @@ class _Bend:
 
 
 class Growth:
-    """One Pass's times at several sizes, and its profiles at some. `target` is the size that matters, if one does."""
+    """One Pass's times at several sizes, and its profiles at some. `target` is the size that matters, if one does.
+
+    `cpu_us` is the most CPU time that each profile allows the Pass. A busy machine stretches a long run more than a
+    short one, and that must not count as growth of the work.
+    """
 
     def __init__(
-        self, runs: Runs, target: float | None = None, resolution_us: float = 1, samples: Samples | None = None
+        self,
+        runs: Runs,
+        target: float | None = None,
+        resolution_us: float = 1,
+        samples: Samples | None = None,
+        cpu_us: Mapping[float, float] | None = None,
     ) -> None:
         if not runs or not all(size > 0 and times and min(times) >= 0 for size, times in runs.items()):
             raise InputError(t("Growth needs sizes above zero, each with at least one time that is not negative."))
@@ -132,7 +151,10 @@ class Growth:
         self._bend = _Bend(fitted) if fitted and target and target > max(runs) else None
         self.exponent = self._whole.exponent if self._whole else None
         self.near_exponent = self._line.exponent if self._line else None
-        self._parts = parts_of(fitted, samples or {}) if fitted else []
+        on_cpu = {size: min(1, (cpu_us or {}).get(size, math.inf) / min(times)) for size, times in self.runs.items()}
+        self._least = self._fastest * on_cpu[self._largest]
+        working = {size: [us * on_cpu[size] for us in times] for size, times in fitted.items()}
+        self._parts = parts_of(working, samples or {}) if fitted else []
 
     @property
     def bends(self) -> bool:
@@ -144,8 +166,9 @@ class Growth:
 
     @property
     def growing(self) -> list[Part]:
-        """The functions that grow faster than the input, with the largest at the target first."""
-        return sorted(self._parts[:-1], key=lambda part: -(self.share_at_target(part) or part.share))
+        """The functions that grow faster than the input, those whose work is largest at the target first."""
+        ratio = (self._target or WIDE_SPAN * self._largest) / self._largest
+        return sorted(self._parts[:-1], key=lambda part: -part.share * _raised(ratio, part.power))
 
     @property
     def likely_us(self) -> float:
@@ -249,7 +272,7 @@ class Growth:
                 )
         likely = max(least, likely)
         return (
-            self._fastest * least / _ANOTHER_RUN,
+            self._least * least / _ANOTHER_RUN,
             self._fastest * likely,
             self._fastest * max(likely, worst) * _ANOTHER_RUN,
         )

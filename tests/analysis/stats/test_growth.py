@@ -105,6 +105,14 @@ def test_chance_names_no_function_of_a_linear_pass():
     assert sum(bool(profiled(costs, 0.1, seed).growing) for seed in range(50)) <= 2
 
 
+def test_a_busy_machine_does_not_make_linear_work_a_square():
+    stretched = runs(lambda n: 10 * n * {10_000: 3, 30_000: 8}.get(n, 1))
+    samples = {size: {("Walk", ""): 400} for size in SIZES[1:]}
+    growth = Growth(stretched, TARGET, samples=samples, cpu_us={size: 11 * size for size in SIZES[1:]})
+    assert (growth.growing, growth.verdict(20e6)) == ([], "may miss")
+    assert growth.at(TARGET).low <= 10.1 * TARGET
+
+
 def test_a_short_point_raises_no_doubt_unless_its_growth_is_proven():
     stalled = {3000: [1000, 1100, 1050], 10_000: [1200, 1500, 9000], 30_000: [19_000, 20_000, 90_000]}
     assert Growth(stalled, TARGET).verdict(20e6) == "meets"
