@@ -55,6 +55,7 @@ BENCHMARKS = {
     ),
     "history": Benchmark("marks", "False marks in `history`", "--series 50"),
     "passes": Benchmark("passes", "Reading logs", "--megabytes 50 --repeats 1 --no-limits"),
+    "timers": Benchmark("timers", "The function timer", "--calls 20000 --repeats 1"),
     "folding": Benchmark("folding", "Folding samples", "--samples 3000 10000 --no-limits"),
     "lines": Benchmark("lines", "Hot lines", "--megabytes 10"),
     "growth": Benchmark(

@@ -174,9 +174,11 @@ class FunctionTimer:
         near = near_names(function, names)
         said = [t("No function or class is named '{}'.", function), t("Near names: {}.", listed(near)) if near else ""]
         said.append(t("Set timings.function to its name in the source, or timings.reader to process."))
-        if stripped := [path.name for path in files if native.is_stripped(path) and not reading.sources]:
-            said.append(t("{} is stripped of its names: build without `-s` or `strip`.", _some(stripped)))
-        elif files and not reading.sources:
+        # An installed program loads libraries of the system, which are all stripped and beside the point.
+        own = [path for path in files if not (self._learns and (reading.sources or path.match("lib*.so*")))]
+        if stripped := [path.name for path in own if native.is_stripped(path)]:
+            said.append(t("Names are stripped from {}: build without `-s` or `strip`.", _some(stripped)))
+        elif own:
             said += [t("If the source has it, it was inlined: name a function that calls it."), keep]
         elif not reading.sources:
             text = phrase(

@@ -8,9 +8,10 @@ from statistics import fmean, stdev
 
 from scipy.special import stdtrit
 
+from passgate.analysis.timers.readers import TIME_THE_CALLER
 from passgate.analysis.timings.sample import Sample
 from passgate.analysis.timings.units import duration
-from passgate.language import listed, phrase, t
+from passgate.language import listed, phrase, sentences, t
 
 Pair = tuple[Sample, Sample]
 """Baseline, candidate."""
@@ -89,10 +90,30 @@ def clocks_confirm(pairs: Sequence[Pair]) -> bool | None:
     return False if missing_from_both and any(_turns_up(grown, saved) for grown in clocks) else None
 
 
+def _other_calls(pairs: Sequence[Pair], pass_name: str) -> str | None:
+    """Calling a timed function less often is honest work. Inlining it at some calls looks just the same to its timer,
+    so with another number of calls, it is not enough that the process's clocks fail to deny the saving."""
+    was, now = ([pair[side].calls or 0 for pair in pairs] for side in (0, 1))
+    saved = [before.pass_us - after.pass_us for before, after in pairs]
+    if (timer := fmean(before.timer_us - after.timer_us for before, after in pairs)) > fmean(saved) > 0:
+        text = phrase("{} is called less often, so its timer costs {} less. A saving of {} cannot be told from that.")
+        return sentences([t(text, pass_name, duration(timer), duration(fmean(saved))), t(TIME_THE_CALLER)])
+    if min(was) <= max(now) and min(now) <= max(was):
+        return None
+    for grown in (_unlogged_growth(pairs, clock) for clock in _CLOCKS):
+        if _surely_positive([2 * _MUCH * less - more for less, more in zip(saved, grown, strict=True)]):
+            return None
+    text = phrase(
+        "The calls of {} went from {:,} to {:,}, and the process's own clocks do not confirm the saving of {}. "
+        "Some calls may have been inlined, and so moved outside the timed part."
+    )
+    return sentences([t(text, pass_name, was[0], now[0], duration(fmean(saved))), t(TIME_THE_CALLER)])
+
+
 def false_timing(pairs: Sequence[Pair], pass_name: str) -> str | None:
     saved = fmean(before.pass_us - after.pass_us for before, after in pairs)
     if saved <= 0 or clocks_confirm(pairs) is not False:
-        return None
+        return _other_calls(pairs, pass_name) if saved > 0 else None
     times = (duration(fmean(getattr(pair[side], clock) for pair in pairs)) for clock in _CLOCKS for side in (0, 1))
     text = phrase(
         "The log says that {} takes {} less, but the process's own clocks do not show all of that: wall time went from "

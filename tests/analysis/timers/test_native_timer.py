@@ -98,7 +98,7 @@ def test_what_cannot_be_timed_has_a_way_on(timed, mycc, tmp_path):
     assert "mycc::work was never called" in problem("work")
     assert "and keep LD_PRELOAD" in problem("work", mycc, "env", "-i")
     subprocess.run(["strip", mycc, "-o", tmp_path / "bare"], check=True)
-    assert "bare is stripped" in problem("work", tmp_path / "bare")
+    assert "stripped from bare" in problem("work", tmp_path / "bare")
 
 
 @pytest.mark.real
