@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from statistics import fmean
 
 from passgate.analysis.timings.model import Execution, Timings
 from passgate.errors import InputError
@@ -82,13 +81,13 @@ def _row(executions: list[Execution], timings: Timings, goal: Goal, all_us: int)
     counts = [sizes[execution.function] for execution in sized]
     ops = target_us = meets_target = None
     if sized:
-        ops = fmean(counts)
+        ops = _mean(counts)
         target_us = goal.target_us(ops)
         per_op = [us / count if count else math.inf for us, count in zip(sized_times, counts, strict=True)]
         worst = sized[per_op.index(max(per_op))]
         if not timings.spoilers(name):
             # Quick runs on functions with no op count lower the mean and not the target, so they must not decide.
-            meets_target = max(fmean(times), fmean(sized_times)) <= target_us
+            meets_target = max(_mean(times), _mean(sized_times)) <= target_us
     else:
         worst = max(executions, key=lambda execution: execution.us)
     worst_ops = sizes.get(worst.function)
@@ -96,7 +95,7 @@ def _row(executions: list[Execution], timings: Timings, goal: Goal, all_us: int)
         name=name,
         count=len(times),
         total_us=sum(times),
-        mean_us=fmean(times),
+        mean_us=_mean(times),
         min_us=min(times),
         max_us=max(times),
         share_pct=_percent(sum(times), all_us),
@@ -120,6 +119,10 @@ def step_totals(timings: Timings, pass_name: str) -> list[StepRow]:
     steps = pandas.DataFrame(readings, columns=["step", "us"]).groupby("step").us.agg(["count", "sum", "mean"])
     rows, pass_us = steps.sort_values("sum", ascending=False, kind="stable").itertuples(), timings.total_us(pass_name)
     return [StepRow(step, count, round(us), mean, _percent(us, pass_us)) for step, count, us, mean in rows]
+
+
+def _mean(values: list[int]) -> float:
+    return sum(values) / len(values)  # `statistics` takes longer to import than most logs to read
 
 
 def _percent(part: float, whole: int) -> float:

@@ -7,12 +7,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from passgate.analysis.timings import _text, pypto, regex
+from passgate.analysis.timings import _text, pypto
 from passgate.analysis.timings._pypto_files import is_rotated
 from passgate.analysis.timings.model import Ending, Timings
 from passgate.errors import InputError, near_miss
 from passgate.language import listed, t
+
+if TYPE_CHECKING:
+    from passgate.analysis.timings import regex
 
 READERS = ("pypto", "llvm", "spirv-opt", "mlir", "gcc", "clang", "rustc", "regex")
 """Each is a module here, which is imported only when it is used."""
@@ -58,6 +62,8 @@ def read_timings(
         raise InputError(t("{} Known: {}", cause, listed(READERS)))
     given, ending = _existing(paths), Ending(clean_exit, last_pass)
     if reader == "regex":
+        from passgate.analysis.timings import regex
+
         return regex.read(given, ending, patterns or regex.patterns(None))
     timings: Timings = importlib.import_module(f"{__package__}.{reader.replace('-', '_')}").read(given, ending)
     return timings
@@ -70,6 +76,8 @@ def read_any(paths: Sequence[Path], reader: str | None, settings: Sequence[str |
     reader = reader or ("regex" if any(settings) else recognise(paths))
     if reader == "pypto":
         return pypto.read(_existing(paths), ending, is_named=True)
+    from passgate.analysis.timings import regex
+
     patterns = regex.patterns(*settings) if reader == "regex" else None
     timings = read_timings(paths, reader or "pypto", **asdict(ending), patterns=patterns)
     if not reader and not timings.executions:

@@ -16,10 +16,10 @@ from passgate.analysis.patterns import compile_setting
 from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _text
 from passgate.analysis.timings.model import Ending, Execution, Problem, StepTimer, Timings
+from passgate.analysis.timings.units import UNITS
 from passgate.errors import InputError
 from passgate.language import listed, t
 
-UNITS = ("ns", "us", "ms", "s", "min")
 _MICROSECONDS = {  # not a message
     word: Decimal(us)
     for us, words in (

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+UNITS = ("ns", "us", "ms", "s", "min")
+
 
 def duration(us: float) -> str:
     """Three significant digits in the largest unit that fits: `1.24 s`, `310 ms`, `45 us`."""

@@ -12,9 +12,8 @@ from passgate._util.columns import table
 from passgate.analysis.timings.model import Ending
 from passgate.analysis.timings.ranking import Goal, PassRow
 from passgate.analysis.timings.read import READERS, read_any
-from passgate.analysis.timings.regex import UNITS
 from passgate.analysis.timings.summary import Summary, summarise
-from passgate.analysis.timings.units import duration
+from passgate.analysis.timings.units import UNITS, duration
 from passgate.cli.output import printable
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.errors import InputError
