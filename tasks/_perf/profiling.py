@@ -28,7 +28,7 @@ from passgate.language import mapped, t
 from passgate.task import Command, Context, Settings, StepRun, walk
 
 from ..build import INSTALL
-from .timers import frame_of, timed_function
+from .timers import frame_of, frame_with_tail_calls, timed_function
 from .workload import Trial, run_workload
 
 _SAMPLES_WANTED = 600
@@ -116,8 +116,8 @@ def profile_at(context: Context, request: Request) -> Sampled:
 def narrowed(context: Context, request: Request, profiler: Profiler, recorded: Recorded) -> Sampled:
     """The samples of the Pass that `request` names. One recording serves any number of Passes."""
     name, trial, library = request.name, recorded.trial, context.params["profile.library"]
-    inside = _focus(context, recorded.whole, name)
     problems, logged = trial.problems(name), trial.timings.total_us(name) / 1e6
+    inside = _with_tail_calls(context, request, recorded, _focus(context, recorded.whole, name))
     if not problems and not _is_too_quick(context, request, trial, recorded.frequency):
         problems = inside.problems(context.params["profile.min_samples"], _cpu_share(trial) * logged)
         if problems and profiler.name == "gperftools":
@@ -163,8 +163,17 @@ def _sources(context: Context, build: StepRun | None) -> Sources:
     return Snapshot(context.cwd, repository.files(build.source), read, build.dir / INSTALL)
 
 
-def _focus(context: Context, whole: Profile, name: str) -> Focus:
-    inside = focus(whole, name, frame_of(context.params))
+def _with_tail_calls(context: Context, request: Request, recorded: Recorded, inside: Focus) -> Focus:
+    """Others may call those functions too, so they count only if that brings the samples nearer to the timer."""
+    if not (frame := frame_with_tail_calls(context.params, request.build)):
+        return inside
+    trial, wider = recorded.trial, _focus(context, recorded.whole, request.name, frame)
+    timed = trial.timings.total_us(request.name) / 1e6 / max(trial.outcome.seconds, 1e-6) * inside.total_samples
+    return min(inside, wider, key=lambda each: (not each.profile.samples, abs(each.profile.samples - timed)))
+
+
+def _focus(context: Context, whole: Profile, name: str, frame: str | None = None) -> Focus:
+    inside = focus(whole, name, frame or frame_of(context.params))
     return replace(inside, total_logging=logging_samples(whole, context.params["profile.logging"]))
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from passgate.analysis.timers.function import FunctionTimer
 from passgate.analysis.timers.naming import frame_pattern
 from passgate.analysis.timers.readers import FUNCTION, PROCESS, TIMERS
+from passgate.analysis.timers.tail_calls import tail_called
 from passgate.task import Context, Settings, StepRun
 
 from ..build import INSTALL
@@ -32,6 +34,14 @@ def frame_of(params: Settings) -> str | None:
     if function := timed_function(params):
         return frame_pattern(function)
     return "." if params["timings.reader"] == PROCESS else None
+
+
+def frame_with_tail_calls(params: Settings, build: StepRun | None) -> str | None:
+    """`frame_of`, with the functions that the timed one ends by jumping to. None if there are none."""
+    if params["profile.frame"] or not (function := timed_function(params)) or not (build and build.dir):
+        return None
+    names = {name for file in build.facts["binaries"] for name in tail_called(build.dir / INSTALL / file, function)}
+    return "|".join([frame_pattern(function), *(f"^{re.escape(name)}$" for name in sorted(names))]) if names else None
 
 
 def timer_for(context: Context, build: StepRun | None) -> FunctionTimer | None:
