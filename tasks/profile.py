@@ -13,7 +13,7 @@ from passgate.analysis.profile.bound import Bound, bound
 from passgate.analysis.profile.flamegraph import differential, flamegraph
 from passgate.analysis.profile.folded import write_folded
 from passgate.analysis.profile.hotspots import Hotspot, in_libraries_pct
-from passgate.analysis.profile.lines import HotLine
+from passgate.analysis.profile.lines import HotLine, hot_calls
 from passgate.analysis.profile.logging_cost import Logging, logger_depth, logging_in
 from passgate.analysis.profile.names import class_and_method, holder_name, is_unknown
 from passgate.analysis.profile.quality import no_symbols
@@ -63,6 +63,7 @@ _LINE = fields_of(
     samples="Its samples, with those of the library code that it calls.",
     share_pct="Those, as a share of the Pass.",
     source="Its text, in the source that was built.",
+    total_pct="Its share with the project's functions that it calls.",
 )
 FACTS = {
     "problems": PROBLEMS,
@@ -100,6 +101,7 @@ FACTS = {
     ),
     "hotspots": Fact("list", "The hottest functions.", items=Fact("record", fields=_HOTSPOT)),
     "lines": Fact("list", "The hottest lines; none without line tables.", items=Fact("record", fields=_LINE)),
+    "calls": Fact("list", "The innermost calls that hold most of the time.", items=Fact("record", fields=_LINE)),
     "names": Fact.of(list[str], "The ways in which an analysis may name a hot function or line."),
     "notes": Fact.of(list[str], "What the profiler lost."),
 }
@@ -157,6 +159,7 @@ def run(context: Context) -> dict[str, Any]:
     inside, profiler, hotspots = sampled.inside, sampled.profiler, sampled.functions
     profile = inside.profile
     lines = sampled.lines if sum(line.share_pct for line in sampled.lines) >= _LEAST_PLACED_PCT else []
+    calls = hot_calls(profile) if lines else []
     variant = t("{} build", build.facts["type"]) if build else t("installed build")
     subtitle = t("{}, {:.0%} of the whole process", variant, profile.samples / max(1, inside.total_samples))
     write_folded(profile, context.out / FOLDED)
@@ -199,7 +202,8 @@ def run(context: Context) -> dict[str, Any]:
         "logging": asdict(logging),
         "hotspots": [asdict(spot) | {"advice_text": list(map(advice_text, spot.advice))} for spot in hottest],
         "lines": list(map(asdict, lines[:_LISTED])),
-        "names": _names(hottest, lines[:_LISTED], name),
+        "calls": list(map(asdict, calls)),
+        "names": [*_names(hottest, lines[:_LISTED], name), *(call.place.rpartition("/")[2] for call in calls)],
         "notes": list(profile.notes),
     }
 

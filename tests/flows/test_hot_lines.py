@@ -54,6 +54,7 @@ def test_a_stripped_release_gets_its_lines_from_debug(project, toolchain):
     assert project.receipts("profile-release")[0]["facts"]["stripped"]
     assert project.receipts("profile")[0]["facts"]["lines"][0]["line"] == 9
     assert "| `src/names.c:9` |" in form(project) and r"name) == 0 \|\| !*name) return 1;` |" in form(project)
+    assert "| `src/names.c:18` |" in form(project).partition("under these calls")[2]
     project.note("analysis", analysis("The time is at names.c:90."), code=3)
     project.note("analysis", analysis("The time is at src/names.c:9."))
 

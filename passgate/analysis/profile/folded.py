@@ -14,6 +14,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from passgate._util.outputs import Output
 from passgate.analysis.profile.frames import with_lines, without_processes
@@ -63,11 +64,14 @@ def write_folded(profile: Profile, path: Path) -> None:
     if weights:
         facts["counts"] = list(_lines(profile.stacks))
     numbers = {stack: number for number, stack in enumerate(sorted(profile.stacks))}
-    facts["lines"] = [
-        [numbers[stack], worth, *trail[0]]
-        for (stack, trail), worth in profile.trails.items()
-        if trail and isinstance(trail[0], Line) and trail[0].source is not None
-    ]
+    places = dict.fromkeys(place for _, trail in profile.trails for place in trail)
+    if places and all(isinstance(place, Line) and place.source is not None for place in places):
+        indexes = {place: str(index) for index, place in enumerate(places)}
+        facts["lines"] = list(places)
+        facts["trails"] = [
+            " ".join([str(numbers[stack]), str(worth), *map(indexes.__getitem__, trail)])
+            for (stack, trail), worth in profile.trails.items()
+        ]
     sidecar(path).write_text(json.dumps(facts, indent=1) + "\n", encoding="utf-8")
 
 
@@ -104,6 +108,15 @@ def _weights(lines: Iterable[str], path: Path) -> dict[Stack, int]:
     return weights
 
 
+def _trails(facts: Any, stacks: list[Stack]) -> dict[tuple[Stack, Trail], float]:
+    """Each is the number of its stack, its worth, and the numbers of its lines."""
+    lines = [Line(str(function), str(file), int(line), str(source)) for function, file, line, source in facts["lines"]]
+    return {
+        (stacks[int(number)], tuple(lines[int(index)] for index in indexes)): float(worth)
+        for number, worth, *indexes in map(str.split, facts["trails"])
+    }
+
+
 def _with_sidecar(stacks: dict[Stack, int], path: Path) -> Profile | None:
     try:
         facts = json.loads(sidecar(path).read_text(encoding="utf-8-sig"))
@@ -111,14 +124,9 @@ def _with_sidecar(stacks: dict[Stack, int], path: Path) -> Profile | None:
             return None
         seconds = float(facts["seconds_per_sample"] or 0)
         counts = _weights(facts.get("counts", ()), sidecar(path))
-        in_order = list(stacks)
-        trails: dict[tuple[Stack, Trail], float] = {
-            (in_order[number], (Line(str(function), str(file), int(line), str(source)),)): float(worth)
-            for number, worth, function, file, line, source in facts.get("lines", ())
-        }
         return Profile(
             counts or stacks,
-            trails=trails,
+            trails=_trails(facts, list(stacks)) if "trails" in facts else {},
             weights={stack: stacks[stack] / _MEAN_SAMPLE for stack in counts},
             event=str(facts["event"]) if facts["event"] else None,
             seconds_per_sample=seconds if 0 < seconds < 1e6 else None,

@@ -25,6 +25,7 @@ _READERS = ("llvm-addr2line", "addr2line")
 _TABLES = (".debug_line", ".zdebug_line", ".gnu_debuglink")
 _PLACE = re.compile(r"(.*):(\d+|\?)(?: \(discriminator \d+\))?")
 _LONGEST_SECONDS = 300
+_MOST_PCT, _CALLS = 50, 3
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class HotLine:
     share_pct: float
     source: str
     """Empty where the file is not at hand."""
+    total_pct: float = 0
+    """With the project's functions that it calls."""
 
     @property
     def place(self) -> str:
@@ -88,7 +91,7 @@ def _lines_at(addresses: Collection[Address], sources: Sources, notes: list[str]
 
 
 def located(profile: Profile, sources: Sources, library: Sequence[str] = ()) -> Profile:
-    """The profile with each trail cut down to the one line that it is charged to, with that line's source.
+    """The profile with each trail as the project's lines, with their source. A sample is charged to the first.
 
     `library` holds regular expressions for more functions or modules that are charged to their callers.
     """
@@ -98,51 +101,59 @@ def located(profile: Profile, sources: Sources, library: Sequence[str] = ()) -> 
     project = project_functions(profile, library)
     patterns = [user_pattern(text, "library") for text in library]
 
-    def line_at(place: Address | Line) -> Line | None:
-        if isinstance(place, Line):
-            if place.source is not None:
-                return place
-            file = profile.module(place.function)
-            text = sources.text(file if sources.has(file) else place.file, place.line) if place.line > 0 else ""
-            return Line(place.function, file, place.line, text)
+    def lines_at(place: Address | Line) -> list[Line]:
         module = profile.module(place.function)
+        if isinstance(place, Line):
+            if place.source is not None or place.function not in project:
+                return [place] * (place.source is not None)
+            text = sources.text(module if sources.has(module) else place.file, place.line)
+            return [Line(place.function, module, place.line, text)]
         own = [
-            line
+            line._replace(source=sources.text(line.file, line.line))
             for line in at_address[place]
             if not any(each.search(qualified_name(line.function)) or each.search(module) for each in patterns)
         ]
         # Line 0 is code that the compiler has made from several lines. The call that was inlined is then the best.
-        line = next((line for line in own if line.line), next(iter(own), None))
-        return line and line._replace(source=sources.text(line.file, line.line) if line.line else "")
+        return [line for line in own if line.line] or own
 
-    charged_at = {
-        place: line_at(place)
-        for place in places
-        if isinstance(place, Address) or place.function in project or place.source is not None
-    }
+    known = {place: lines_at(place) for place in places}
     trails: defaultdict[tuple[Stack, Trail], float] = defaultdict(float)
     for (stack, trail), worth in profile.trails.items():
-        if (line := next(filter(None, map(charged_at.get, trail)), None)) and line.line > 0:
-            trails[stack, (line,)] += worth
-    if sources.changed:
-        notes.append(
-            t(
-                "Lines or their source are left out for what changed after the profile: {}.",
-                some(sorted(sources.changed)),
-            )
-        )
+        if (found := [line for place in trail for line in known[place]]) and found[0].line > 0:
+            trails[stack, tuple(dict.fromkeys(line for line in found if line.line > 0))] += worth
+    if changed := sorted(sources.changed):
+        notes.append(t("Lines or their source are left out for what changed after the profile: {}.", some(changed)))
     return replace(profile, trails=dict(trails), notes=tuple(notes))
+
+
+def _every_line(profile: Profile) -> list[HotLine]:
+    """In the order in which the heaviest trails have them, and so a callee's line before its caller's."""
+    own: defaultdict[tuple[str, int], defaultdict[Line, float]] = defaultdict(lambda: defaultdict(float))
+    total: defaultdict[tuple[str, int], float] = defaultdict(float)
+    for (_, trail), worth in sorted(profile.trails.items(), key=lambda item: -item[1]):
+        lines = [line for line in trail if isinstance(line, Line) and line.source is not None]
+        for depth, line in enumerate(lines):
+            own[line.file, line.line][line] += 0 if depth else worth
+        for place in {(line.file, line.line) for line in lines}:
+            total[place] += worth
+    whole, found = profile.total_worth, []
+    for place, by_function in own.items():  # a line may hold a lambda, or be a template's
+        line, worth = max(sorted(by_function), key=by_function.__getitem__), sum(by_function.values())
+        function, share, with_calls = short_name(line.function), percent(worth, whole), percent(total[place], whole)
+        found.append(HotLine(*place, function, round(worth), share, line.source or "", with_calls))
+    return found
 
 
 def hot_lines(profile: Profile) -> list[HotLine]:
     """The lines of a profile that has been `located`, hottest first. Shares are of the whole profile."""
-    worths: defaultdict[tuple[str, int], defaultdict[Line, float]] = defaultdict(lambda: defaultdict(float))
-    for (_, trail), worth in profile.trails.items():
-        if trail and isinstance(line := trail[0], Line) and line.source is not None:
-            worths[line.file, line.line][line] += worth
-    whole, found = profile.total_worth, []
-    for _, by_function in sorted(worths.items()):  # a line may hold a lambda, or be a template's
-        line, worth = max(sorted(by_function), key=by_function.__getitem__), sum(by_function.values())
-        share = percent(worth, whole)
-        found.append(HotLine(line.file, line.line, short_name(line.function), round(worth), share, line.source or ""))
-    return sorted(found, key=lambda each: -each.share_pct)
+    charged = (line for line in _every_line(profile) if line.share_pct)
+    return sorted(charged, key=lambda line: (-line.share_pct, line.file, line.line))
+
+
+def hot_calls(profile: Profile) -> list[HotLine]:
+    """The innermost lines with most of the time in the project's functions that they call, innermost first.
+
+    A quadratic loop often takes little time itself, and calls something cheap too often.
+    """
+    calls = (line for line in _every_line(profile) if line.total_pct - line.share_pct >= _MOST_PCT)
+    return sorted(calls, key=lambda line: line.total_pct)[:_CALLS]

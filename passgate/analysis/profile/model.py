@@ -26,7 +26,7 @@ class Line(NamedTuple):
     file: str
     line: int
     source: str | None = None
-    """Its text, once it is known to be the project's line that a sample is charged to."""
+    """Its text, once it is known to be a line of the project's."""
 
 
 Trail = tuple[Address | Line, ...]

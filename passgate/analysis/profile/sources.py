@@ -50,7 +50,9 @@ class Sources:
         """One line, without its indentation or anything that a terminal would act on. Empty if it is not known."""
         if name not in self._lines:
             self._lines[name] = self.read(name).splitlines()
-        text = " ".join(b"".join(self._lines[name][line - 1 : line]).decode("utf-8-sig", "replace").split())
+        text = " ".join(
+            b"".join(self._lines[name][max(line, 1) - 1 : max(line, 0)]).decode("utf-8-sig", "replace").split()
+        )
         shown = "".join("?" if unicodedata.category(each)[0] == "C" else each for each in text[:_LONGEST_LINE])
         return shown + "..." * (len(text) > _LONGEST_LINE)
 

@@ -11,7 +11,7 @@ from passgate._util.columns import table, width
 from passgate.analysis.profile.advice import advice_text
 from passgate.analysis.profile.bound import Bound, bound
 from passgate.analysis.profile.hotspots import Function, Hotspot, charged, functions
-from passgate.analysis.profile.lines import HotLine, hot_lines, located
+from passgate.analysis.profile.lines import HotLine, hot_calls, hot_lines, located
 from passgate.analysis.profile.names import short_name
 from passgate.analysis.profile.selection import Selection, remarks, select
 from passgate.analysis.profile.sources import Sources
@@ -43,7 +43,7 @@ def main(args: argparse.Namespace) -> int:
     sources = Sources(args.source, args.file.stat().st_mtime)
     chosen = select(args.file, args.pass_name, args.frame, args.event, sources)
     profile = located(chosen.profile, sources, args.library)
-    chosen, lines = replace(chosen, profile=profile), hot_lines(profile)
+    chosen, lines, calls = replace(chosen, profile=profile), hot_lines(profile), hot_calls(profile)
     sampled, hotspots = functions(profile), charged(profile, args.library)
     limit = None if chosen.reasons else bound(profile)
     data = {
@@ -62,11 +62,13 @@ def main(args: argparse.Namespace) -> int:
         "functions": [asdict(function) for function in sampled],
         "charged": [asdict(hotspot) for hotspot in hotspots],
         "lines": [asdict(line) for line in lines],
+        "calls": [asdict(line) for line in calls],
     }
     parts = [_headline(chosen, args.pass_name or args.frame)]
     if profile.samples:
         top = hotspots[: args.top]
-        parts += [_charged_table(top), *([_line_table(lines[: args.top])] if lines else [])]
+        parts += [_charged_table(top), *_line_table(t("Hot lines:"), lines[: args.top])]
+        parts += _line_table(t("Most of the time is under these calls, innermost first:"), calls)
         parts += [*map(_explain, top[:_EXPLAINED]), _self_table(sampled[: args.top])]
     parts.append(_remarks(chosen, limit))
     emit(args, data, "\n\n".join(parts))
@@ -90,9 +92,10 @@ def _charged_table(hotspots: list[Hotspot]) -> str:
     return _table(t("With library time charged to its caller:"), t("Charged"), rows)
 
 
-def _line_table(lines: list[HotLine]) -> str:
-    rows = [(f"{line.share_pct:.1f}%", line.place, line.function, line.source) for line in lines]
-    return t("Hot lines:") + "\n" + table([(t("Charged"), t("Line"), t("Function"), t("Source")), *rows], ">")
+def _line_table(title: str, lines: list[HotLine]) -> list[str]:
+    rows = [(f"{at.share_pct:.1f}%", f"{at.total_pct:.1f}%", at.place, at.function, at.source) for at in lines]
+    header = t("Charged"), t("Total"), t("Line"), t("Function"), t("Source")
+    return [f"{title}\n" + table([header, *rows], ">>")] if lines else []
 
 
 def _self_table(sampled: list[Function]) -> str:

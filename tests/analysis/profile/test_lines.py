@@ -56,6 +56,7 @@ def test_python_frames_give_functions_and_lines(folder, form):
     ]
     assert places(found) == [("cc/ir.py", 2, 40), ("cc/fold.py", 3, 30), ("cc/other.py", 1, 20), ("cc/ir.py", 3, 10)]
     assert found["lines"][0]["source"] == "return [u for u in ALL if u is op] # ?[2J"
+    assert [(call["file"], call["line"], call["total_pct"]) for call in found["calls"]] == [("cc/fold.py", 2, 50)]
     assert "40.0%  cc/ir.py:2" in folder("hotspots", "stacks", "--pass", "Fold").out
 
 
