@@ -86,3 +86,18 @@ def test_a_profiler_that_writes_nothing_is_named(project):
     project.write("cc.sh", "echo =dedup took 900000 >&2\necho done\n")
     build, workload = 'cp cc.sh "$PASSGATE_INSTALL_DIR"', ["sh", "{{ install_dir }}/cc.sh"]
     assert "wrote no $PASSGATE_PROFILE" in start(project, build, workload, command='"$@"', code=1).text
+
+
+@pytest.mark.real
+def test_a_run_with_a_stripped_release_reaches_its_report(fresh):
+    flags = '$([ "$PASSGATE_BUILD_TYPE" = Release ] && echo -O2 -s || echo -g)'
+    fresh.write("build.sh", f'c++ {flags} src/*.cpp -o "$PASSGATE_INSTALL_DIR/tiny"\n')
+    fresh.replace("passgate.yaml", "gain: 90%", "gain: 30%")
+    fresh.commit()
+    fresh("start", "pass-perf", "--set", "scale.enabled=false", code=4)
+    fresh.open_edit()
+    fresh.speed_up()
+    fresh.judge(0)
+    report = fresh("report", code=0).out
+    assert fresh.facts("profile-release")["stripped"]
+    assert "Hot lines before this edit, in the Debug build" in report and "`src/passes.cpp:" in report

@@ -30,6 +30,7 @@ def record(monkeypatch):
             params={
                 "profile.frequency": frequency,
                 "profile.frame": None,
+                "timings.reader": "pypto",
                 "profile.logging": [],
                 "profile.min_samples": 30,
             },
