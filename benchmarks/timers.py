@@ -3,7 +3,7 @@
     python -m benchmarks.timers [--calls N] [--repeats N]
 
 Each program calls one small function in a loop, and prints the CPU time of that loop. It runs with no timer, with the
-function timed, and with the loop's own function timed as well, which makes the calls nested.
+function timed, and with its whole class timed, which makes the calls nested.
 """
 
 import argparse
@@ -64,7 +64,7 @@ def once(argv: list[str], timer: FunctionTimer | None) -> tuple[float, float]:
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--calls", type=int, default=1_000_000)
+    parser.add_argument("--calls", type=int, default=500_000)
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args(argv)
     print("| | A call, untimed | Added to an outermost call | Reported for it | Added to a nested call |")

@@ -72,7 +72,7 @@ def run(context: Context) -> dict[str, Any]:
     goal = goals.set_goal(context, mean, row.ops)
     context.summary = t("{} takes {} an execution, and {}", name, duration(mean.mean_us), goals.describe(goal))
     if middle.timed:
-        context.progress.say(t("Timed in {:# call|# calls}: {}.", samples[0].calls, some(middle.timed)))
+        context.progress.say(t("Timed in {:# call|# calls}: {}.", samples[0].calls, some(list(middle.timed))))
     if context.params["timings.reader"] == "pypto" and any(trial.outcome.ending == "timeout" for trial in trials):
         context.progress.say(t("The compile ended early. --set workload.stop_after_compile=true saves the wait."))
     return {

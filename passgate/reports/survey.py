@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from typing import Any
 
+from passgate.analysis.timers.readers import TIMERS
 from passgate.analysis.timings.ranking import PassRow
 from passgate.analysis.timings.units import duration
 from passgate.language import sentences, t
@@ -38,6 +39,7 @@ def write(context: Context, size: int | None) -> dict[str, Any]:
         **_passes.basics(report, size),
         steps=context.args,
         goal=goal,
+        by_timer=context.params["timings.reader"] in TIMERS,
         rows=rows,
         listed=listed,
         growth=growth and growth.facts,

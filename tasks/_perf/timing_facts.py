@@ -29,6 +29,7 @@ GOAL = Fact(
 
 _RUN = {  # not a message
     "count": "How often the Pass was executed in a run.",
+    "calls": "How often a timed function was called from outside itself.",
     "min_us": "Its quickest execution.",
     "max_us": "Its slowest execution.",
     "others_us": "The time of all other Passes.",
@@ -42,7 +43,6 @@ SAMPLE = Fact.of(
     "One run of the workload.",
     pass_us="The Pass's total time.",
     ops="The op count of all functions.",
-    calls="How often a timed function was called from outside itself.",
     timer_us="What its timer cost. The other times are without it.",
     ran_to_limit="Whether the time limit ended the process.",
     resolution_us="The least time that the log can show.",

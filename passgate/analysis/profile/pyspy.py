@@ -50,7 +50,8 @@ def read_recording(output: Path, sources: Sources | None = None) -> Profile:
     if not output.is_file():
         return Profile({})
     with output.open(encoding="utf-8", errors="replace") as file:
-        profile = read_folded(file, output, sources)
+        waiter = f"({Path(__file__).with_name('_spy.py')}:"  # py-spy samples it too, and it is no part of the workload
+        profile = read_folded((line for line in file if waiter not in line), output, sources)
     cpu = Path(f"{output}.cpu")
     seconds = float(cpu.read_text() or 0) if cpu.is_file() else 0
     return replace(profile, seconds_per_sample=seconds / profile.samples if seconds and profile.samples else None)

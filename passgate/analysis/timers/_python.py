@@ -212,7 +212,7 @@ def _add_timer(function: Any) -> bool:
             for index, each in enumerate(statements if isinstance(statements, list) else ()):
                 if isinstance(each, (_ast.Global, _ast.Nonlocal)):
                     head.append(each)
-                    statements[index] = _parsed("pass", line=each.lineno).body[0]  # type: ignore[index]
+                    statements[index] = _parsed("pass", line=each.lineno).body[0]
     choice = _parsed(_BODY, line=function.lineno).body[0]
     choice.body = choice.orelse[0].body = body or choice.body
     function.body = [*head, choice]
@@ -263,7 +263,7 @@ class Finder:
         if found and not self.started:
             self.started = True
             self.timer.start()
-        return compile(tree, path, "exec", dont_inherit=True) if found else code  # type: ignore[no-any-return]
+        return compile(tree, path, "exec", dont_inherit=True) if found else code
 
     def watch_imports(self) -> None:
         loader = sys.modules["_frozen_importlib_external"].SourceFileLoader

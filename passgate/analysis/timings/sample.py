@@ -88,6 +88,7 @@ class Average:
     cpu_us: float
     peak_bytes: int
     steps: dict[str, float]
+    calls: int | None = None
 
 
 def average(samples: Sequence[Sample]) -> Average:
@@ -100,6 +101,7 @@ def average(samples: Sequence[Sample]) -> Average:
     return Average(
         runs=len(samples),
         count=samples[0].count,
+        calls=samples[0].calls,
         total_us=typical["pass_us"],
         mean_us=typical["pass_us"] / max(1, samples[0].count),
         **{name: typical[name] for name in ("min_us", "max_us", "others_us", "wall_us", "cpu_us")},
