@@ -12,6 +12,7 @@ from importlib import metadata
 from pathlib import Path
 
 from passgate.analysis.profile.folded import read_folded
+from passgate.analysis.profile.frames import without_processes
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.perf import complaint
 from passgate.analysis.profile.sources import Sources
@@ -51,7 +52,7 @@ def read_recording(output: Path, sources: Sources | None = None) -> Profile:
         return Profile({})
     with output.open(encoding="utf-8", errors="replace") as file:
         waiter = f"({Path(__file__).with_name('_spy.py')}:"  # py-spy samples it too, and it is no part of the workload
-        profile = read_folded((line for line in file if waiter not in line), output, sources)
+        profile = read_folded((line for line in without_processes(file) if waiter not in line), output, sources)
     cpu = Path(f"{output}.cpu")
     seconds = float(cpu.read_text() or 0) if cpu.is_file() else 0
     return replace(profile, seconds_per_sample=seconds / profile.samples if seconds and profile.samples else None)
