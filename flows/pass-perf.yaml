@@ -449,7 +449,7 @@ steps:
         else (steps.measure if steps.remeasure.skipped else steps.remeasure).goal.met
         and not (params.scale.gate and steps.growth.objection)
       met: >-
-        {% if 'first_gain' in steps.baseline.goal %}No target was set, so the first proven gain ends the run.
+        {% if 'first_gain' in steps.baseline.goal %}No target was set, so that goal was any proven gain.
         {% elif not steps.target.skipped and steps.target.target %}{{ steps.target.result }}{% endif %}
       at_most: "{{ params.rounds }}"
 

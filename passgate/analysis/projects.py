@@ -88,6 +88,7 @@ class Guess:
     function: str | None = None
     python: str | None = None
     where: str | None = None
+    installs: bool = True
 
 
 def guess(project: Project, target: str) -> Guess:
@@ -169,7 +170,9 @@ def _cmake(project: Project) -> Guess:
         programs += re.findall(r"(?im)^\s*add_executable\s*\(\s*([\w.+-]+)[\s)]", text)
     has_gtest = any("gtest" in project.text(name).lower() for name in project.files if name.endswith("CMakeLists.txt"))
     programs = [name for name in dict.fromkeys(programs) if "test" not in name.lower()]
-    return Guess(programs, tests={} if has_gtest else {"runner": "other", "exit_code": True})
+    installs = any(re.search(r"(?i)install\w*\s*\(", text) for _, text in project.sources("CMakeLists.txt", ".cmake"))
+    tests = {} if has_gtest else {"runner": "other", "exit_code": True}
+    return Guess(programs, tests=tests, installs=installs)
 
 
 def _make(project: Project) -> Guess:

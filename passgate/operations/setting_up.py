@@ -49,11 +49,11 @@ def write_settings(root: Path, target: str | None, pass_name: str | None, script
     project = Project(root, _files(root), pass_name, script)
     target = target or _recognise(project)
     guessed = asdict(guess(project, target)) if target in _GENERAL else {}
-    programs, tests = guessed.pop("programs", []), guessed.pop("tests", {})
+    plain = {key: guessed.pop(key, None) for key in ("programs", "installs")}
+    plain |= {"tests": _quoted(guessed.pop("tests", {})), "target": target, "language": language.current()}
     values = guessed | {"pass_name": pass_name, "script": script, "command": script and shlex.join(["python3", script])}
     values["corpus"] = _test_inputs(project, target)
     form = target if _has_own_form(target) else "project"
-    plain = {"programs": programs, "tests": _quoted(tests), "target": target, "language": language.current()}
     settings = render(f"settings/{form}.yaml.j2", **_quoted(values), **plain)
     with file.open("x", encoding="utf-8") as output:
         output.write(settings)

@@ -157,7 +157,7 @@ def test_the_program_is_guessed_and_an_unknown_pass_times_the_process(project, n
     written = settings(project)
     assert (written["target"], written["workload"]["command"][0]) == (target, program)
     assert written["timings"] == {"reader": "process"}
-    assert written.get("build") == ({"where": "copy"} if target == "cargo" else None)
+    assert list(written.get("build", ())) == {"cargo": ["where"], "cmake": ["install"], "make": []}[target]
 
 
 def test_only_the_tests_of_a_rust_file_are_its_tests():

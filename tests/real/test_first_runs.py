@@ -50,7 +50,8 @@ BY_HASH = """pub fn intern(text: &str) -> Vec<usize> {
 def long_block(loads):
     lines = [f"  %v{n} = memref.load %m[] : memref<i32>\n" for n in range(loads)]
     values, types = ", ".join(f"%v{n}" for n in range(loads)), ", ".join(["i32"] * loads)
-    return f'func.func @f(%m : memref<i32>) {{\n{"".join(lines)}  "test.op"({values}) : ({types}) -> ()\n  func.return\n}}\n'
+    lines.append(f'  "test.op"({values}) : ({types}) -> ()\n  func.return\n')
+    return "func.func @f(%m : memref<i32>) {\n" + "".join(lines) + "}\n"
 
 
 def analysis_form(project):
