@@ -51,7 +51,7 @@ BENCHMARKS = {
     "prefect": Benchmark("server", "Prefect's costs", "--idle 3"),
     "demo": Benchmark("demo", "The demo", "--flow precision"),
     "false-accepts": Benchmark(
-        "false_accepts", "False accepts", "--trials 2 --gain-trials 1 --quiet-trials 1 --no-limits"
+        "false_accepts", "False accepts", "--trials 2 --gain-trials 1 --other-trials 0 --no-limits"
     ),
     "history": Benchmark("marks", "False marks in `history`", "--series 50"),
     "passes": Benchmark("passes", "Reading logs", "--megabytes 50 --repeats 1 --no-limits"),

@@ -1,15 +1,16 @@
-"""How often pass-perf accepts unchanged code, and how often a real 10% gain, while other work fights for the core.
+"""How often pass-perf accepts unchanged code, and how often a real gain, while other work fights for the core.
 
-    python -m benchmarks.false_accepts [--trials 200] [--gain-trials 50] [--quiet-trials 30] [--pairs 6]
-                                       [--quiet-machine]
+    python -m benchmarks.false_accepts [--trials 200] [--gain-trials 50] [--other-trials 10] [--quiet-machine]
 
 A real run of pass-perf on the tests' tiny compiler is taken as far as the candidate's build. Each trial then takes a
-fresh copy of that run through its `measure` and `remeasure` steps. Exits 1 if over 3% of unchanged code is accepted.
+fresh copy of that run through its `measure` and `remeasure` steps, with the default rule. Exits 1 if over 2% of
+unchanged code is accepted, under 80% of a 10% gain, or not every 2% gain by instructions.
 """
 
 from __future__ import annotations
 
 import argparse
+import csv
 import multiprocessing
 import os
 import random
@@ -18,12 +19,12 @@ import statistics
 import sys
 import tempfile
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tests.flows.tiny import Tiny
 
 WORK = 400_000
-LIMIT = 0.03
 _LEAST_NOISE = 0.02
 
 
@@ -46,10 +47,11 @@ def let_noise_in(tiny: Tiny) -> None:
     tiny.commit()
 
 
-def prepare(folder: Path, work: int, pairs: int) -> Tiny:
+def prepare(folder: Path, work: int, metric: str) -> Tiny:
     tiny = Tiny.new(folder / "prepared")
+    tiny.replace("passgate.yaml", "  pairs: 6\n", "")
     let_noise_in(tiny)
-    settings = ("measure.min_gain=1%", f"measure.pairs={pairs}", "workload.size=5")
+    settings = ("measure.min_gain=1%", f"measure.metric={metric}", "workload.size=5")
     tiny("start", "pass-perf", *(word for setting in settings for word in ("--set", setting)), code=4)
     tiny.open_edit()
     # A new line moves only the debug information. Without it, the same bytes would be refused unmeasured.
@@ -60,55 +62,102 @@ def prepare(folder: Path, work: int, pairs: int) -> Tiny:
     return tiny
 
 
-def trial(prepared: Tiny, folder: Path) -> tuple[bool, float]:
-    """Whether it was accepted, and the spread of the baseline's times."""
-    tiny = prepared.copy(folder / "trial")
-    for step in ("measure", "remeasure"):
-        tiny("run", "--step", step)
-    states = tiny.states()
-    times = [pair[0] for pair in tiny.facts("measure")["times_us"]]
-    shutil.rmtree(tiny.root)
-    accepted = states["measure"] == "done" and states["remeasure"] in ("done", "skipped")
-    return accepted, statistics.stdev(times) / statistics.mean(times)
+@dataclass(frozen=True)
+class Result:
+    accepted: bool
+    spread: float
+    """Of the baseline's times, as they were logged."""
+    pairs: int
+    seconds: float
 
 
-def series(name: str, work: int, trials: int, pairs: int, noisy: bool) -> float:
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["PASSGATE_MEASUREMENT_LOCK"] = f"{scratch}/lock"
-        prepared = prepare(Path(scratch), work, pairs)
-        accepted, spread = zip(*(trial(prepared, Path(scratch)) for _ in range(trials)), strict=True)
-    if noisy and statistics.median(spread) < _LEAST_NOISE:
-        sys.exit(f"Runs of one build varied by under {_LEAST_NOISE:.0%}, so the noise did not reach them.")
-    limit = f"; the limit is {LIMIT:.0%}" if work == WORK else ""
-    share = f"{sum(accepted)} of {trials} ({statistics.mean(accepted):.1%}{limit})"
-    print(f"| {name} | {statistics.median(spread):.0%} | {share} |", flush=True)
-    return statistics.mean(accepted)
+@dataclass
+class Series:
+    name: str
+    gain: float
+    trials: int
+    limits: tuple[float, float] = (0, 1)
+    metric: str = "time"
+    fixed_pairs: int | None = None
+    results: list[Result] = field(default_factory=list)
+
+    def try_once(self, prepared: Tiny, folder: Path) -> None:
+        tiny = prepared.copy(folder / "trial")
+        tiny("run", "--step", "measure", *(("--set", f"measure.pairs={self.fixed_pairs}") if self.fixed_pairs else ()))
+        receipts = tiny.receipts("measure")
+        if receipts[0]["facts"]["verdict"] == "inconclusive":
+            tiny("run", "--step", "remeasure")
+            receipts += tiny.receipts("remeasure")
+        with next(tiny.root.glob(f".passgate/runs/*/{receipts[0]['dir']}/pairs.csv")).open() as file:
+            times = [int(row["logged_pass_us"]) for row in csv.DictReader(file) if row["side"] == "baseline"]
+        shutil.rmtree(tiny.root)
+        last = receipts[-1]["facts"]
+        accepted = last["verdict"] == "faster" and not last["hollow"] and last["metric"] == self.metric
+        pairs, seconds = sum(each["facts"]["pairs"] for each in receipts), sum(each["seconds"] for each in receipts)
+        self.results.append(Result(accepted, statistics.stdev(times) / statistics.mean(times), pairs, seconds))
+
+    def mean(self, name: str) -> float:
+        return statistics.fmean(getattr(each, name) for each in self.results)
+
+    @property
+    def spread(self) -> float:
+        return statistics.median(each.spread for each in self.results)
+
+    def row(self) -> str:
+        accepted = f"{sum(each.accepted for each in self.results)} of {len(self.results)} ({self.mean('accepted'):.1%})"
+        cost = f"{self.mean('pairs'):.1f} | {self.mean('seconds'):.1f} s"
+        return f"| {self.name} | {self.spread:.0%} | {accepted} | {cost} |"
+
+
+def take_turns(all_series: list[Series], scratch: Path) -> None:
+    """Each series is spread over the whole time, so that all meet the same machine."""
+    prepared: dict[tuple[float, str], Tiny] = {}
+    turns = [((number + 0.5) / series.trials, series) for series in all_series for number in range(series.trials)]
+    for done, (_, series) in enumerate(sorted(turns, key=lambda turn: turn[0]), 1):
+        if (key := (series.gain, series.metric)) not in prepared:
+            (folder := scratch / str(len(prepared))).mkdir()
+            prepared[key] = prepare(folder, round(WORK * (1 - series.gain)), series.metric)
+        series.try_once(prepared[key], scratch)
+        print(f"{done} of {len(turns)}: {series.row()}", file=sys.stderr, flush=True)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--trials", type=int, default=200)
-    parser.add_argument("--gain-trials", type=int, default=50)
-    parser.add_argument("--quiet-trials", type=int, default=30, help="of the gain, before the noise begins")
-    parser.add_argument("--pairs", type=int, default=6)
+    parser.add_argument("--trials", type=int, default=200, help="of unchanged code")
+    parser.add_argument("--gain-trials", type=int, default=50, help="of the 10%% gain")
+    parser.add_argument("--other-trials", type=int, default=10, help="of each other row")
     parser.add_argument("--quiet-machine", action="store_true", help="add no noise")
     parser.add_argument("--no-limits", action="store_true", help="exit 0 on a miss, as for a run too short to judge")
     args = parser.parse_args()
-    print(
-        f"A candidate goes through `pass-perf`'s own `measure` and `remeasure` steps, with {args.pairs} pairs and then "
-        f"{2 * args.pairs}"
-        + ("." if args.quiet_machine else ",\nwhile a noise process fights for the same core in bursts.")
-    )
-    print("\n| Candidate | Runs of one build varied by | Accepted |\n|---|--:|--:|", flush=True)
+    others = args.other_trials
+    counted = others if shutil.which("valgrind") else 0
+    all_series = [
+        Series("unchanged code", 0, args.trials, (0, 0.02)),
+        Series("10% less work", 0.1, args.gain_trials, (0.8, 1)),
+        Series("75% less work", 0.75, others, (1, 1)),
+        Series("10% less work, with `measure.pairs=6`", 0.1, 2 * others, fixed_pairs=6),
+        Series("2% less work, by instructions", 0.02, counted, (1, 1), "instructions"),
+        Series("unchanged code, by instructions", 0, counted // 3, (0, 0), "instructions"),
+    ]
+    all_series = [series for series in all_series if series.trials]
     if noisy := not args.quiet_machine:
-        if args.quiet_trials:
-            series("10% less work, with no noise added", WORK * 9 // 10, args.quiet_trials, args.pairs, False)
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         multiprocessing.Process(target=make_noise, daemon=True).start()
-    false_rate = series("unchanged code", WORK, args.trials, args.pairs, noisy) if args.trials else 0
-    if args.gain_trials:
-        series("10% less work", WORK * 9 // 10, args.gain_trials, args.pairs, noisy)
-    return int(false_rate > LIMIT and not args.no_limits)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["PASSGATE_MEASUREMENT_LOCK"] = f"{scratch}/lock"
+        take_turns(all_series, Path(scratch))
+    if noisy and max(series.spread for series in all_series) < _LEAST_NOISE:
+        sys.exit(f"Runs of one build varied by under {_LEAST_NOISE:.0%}, so the noise did not reach them.")
+    print(
+        "A candidate goes through `pass-perf`'s own `measure` and `remeasure` steps"
+        + (", while a noise process fights for the same core in bursts." if noisy else ".")
+    )
+    print(
+        "\n| Candidate | Runs of one build varied by | Accepted | Timed pairs | Measuring time |\n|---|--:|--:|--:|--:|"
+    )
+    print(*(series.row() for series in all_series), sep="\n")
+    is_met = all(series.limits[0] <= series.mean("accepted") <= series.limits[1] for series in all_series)
+    return int(not is_met and not args.no_limits)
 
 
 if __name__ == "__main__":

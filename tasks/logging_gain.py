@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from passgate.analysis.profile.logging_cost import Logging, Split, split_gain
+from passgate.analysis.timings import work
 from passgate.language import phrase, t
 from passgate.task import Context, Param, fields_of
 
@@ -35,13 +36,14 @@ def run(context: Context) -> dict[str, Any]:
     measured = (second and second.facts) or context.args["measure"].facts
     context.params["profile.logging"]  # read, so that a rejection stands only under these patterns
     before, after = (Logging(**context.args[side].facts["logging"]) for side in ("before", "after"))
-    split = split_gain(before, after, measured["gain"], measured["low"], measured["confidence"])
+    claim = work.claimed(measured)
+    split = split_gain(before, after, claim["gain"], claim["low"], measured["confidence"])
     context.summary = t("logging was {:.0%} of the Pass's samples, and is now {:.0%}", before.share, after.share)
     words = phrase(
         "The gain of {:.1%} is a saving in logging: {}; the log had {:,} lines, and has {:,}. "
         "No gain is shown outside logging."
     )
-    refusal = t(words, measured["gain"], context.summary, before.lines, after.lines)
+    refusal = t(words, claim["gain"], context.summary, before.lines, after.lines)
     is_hollow = split.only_logging
     if context.args["before"].facts.get("stripped") and after.lines < _LINES_KEPT * before.lines:
         words = phrase(

@@ -151,6 +151,11 @@ heap.enabled:
   type: bool
   help: Take a heap profile with valgrind's massif.
 
+measure.metric:
+  choices: [time, instructions]
+  default: time
+  locked: true
+  help: What a gain is proven in. Instructions show smaller gains, but they prove less work, and not less time.
 measure.confidence:
   type: float
   default: 0.99
@@ -170,12 +175,22 @@ measure.pairs:
   min: 3
   max: 500
   incidental: true
-  help: Pairs of runs. By default it follows from the baseline's noise and measure.budget.
+  help: A fixed number of pairs of runs. By default the measurement ends when its result is clear.
 measure.budget:
   type: duration
   default: 10m
   incidental: true
   help: The time that one measurement may take. Three pairs are run whatever it says.
+measure.count:
+  type: bool
+  default: true
+  incidental: true
+  help: Count instructions, to show them beside a proven gain in time.
+measure.count_budget:
+  type: duration
+  default: 15s
+  incidental: true
+  help: The time that this count may take. The workload's size is lowered to fit.
 
 ordinary.scripts:
   type: paths

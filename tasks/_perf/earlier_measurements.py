@@ -23,6 +23,8 @@ class Subject:
         sides = context.args["baseline"], context.args["candidate"]
         reference, settings = context.args["timings"].facts, locked_settings(context, "workload.")
         workload = [reference["pass"], reference["samples"][0]["ops"], settings, named_files(context, settings)]
+        if (metric := context.params["measure.metric"]) != "time":
+            workload.append(metric)
         return cls(
             base=digest_of([workload, sides[0].source]),
             sources=digest_of([workload, [side.source for side in sides]]),

@@ -4,11 +4,13 @@ interruption loses one pair at most, and cannot be used to throw away pairs that
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 from passgate.analysis.stats.paired_runs import SIDES, planned_pairs
+from passgate.analysis.stats.sequential import Looks
 from passgate.analysis.timings import false_gains
 from passgate.analysis.timings.ranking import rank
 from passgate.analysis.timings.sample import Sample, executions_by_pass
@@ -35,6 +37,10 @@ class Unsound(Exception):
         """The candidate behaved otherwise than the baseline, and the machine was not at fault."""
 
 
+def _samples(recorded: list[dict[str, Any]]) -> list[false_gains.Pair]:
+    return [(Sample(**pair["baseline"]), Sample(**pair["candidate"])) for pair in recorded]
+
+
 class CandidatePairs:
     def __init__(self, context: Context, key: str) -> None:
         self._context, self._key = context, key
@@ -43,17 +49,25 @@ class CandidatePairs:
         self._first = Sample(**self._reference["samples"][0])
         self._oracle = Oracle(context, context.args["baseline"], context.args["candidate"])
         self._right_output = [self._reference["output"]]
+        self._plan: dict[str, Any] = next(iter(context.checkpoints(key)), {})
         self.worst: dict[str, Any] = {}
         """For each side, its latest run's row in the ranking."""
 
-    def measure(self, wanted: int) -> list[false_gains.Pair]:
-        context = self._context
-        recorded = context.checkpoints(self._key)
-        plan, done = (recorded[0], recorded[1:]) if recorded else ({"pairs": wanted, "seed": os.urandom(8).hex()}, [])
-        if not recorded:
-            context.checkpoint(self._key, plan)
+    def plan(self, wanted: Looks) -> Looks:
+        """The looks that are on the record; else these, which go there. A plan may name only its number of pairs."""
+        if not self._plan:
+            self._plan = {"pairs": max(wanted), "looks": list(wanted.items()), "seed": os.urandom(8).hex()}
+            self._context.checkpoint(self._key, self._plan)
+        return dict(self._plan.get("looks") or [(self._plan["pairs"], 1)])
+
+    def measure(self, is_enough: Callable[[list[false_gains.Pair]], bool]) -> list[false_gains.Pair]:
+        """Call `plan` first."""
+        context, plan = self._context, self._plan
+        done = context.checkpoints(self._key)[1:]
         pairs = planned_pairs(plan["pairs"], plan["seed"], partial(self._prepare, plan["pairs"]), self._run)
         for take in list(pairs)[len(done) :]:
+            if is_enough(_samples(done)):
+                break
             trials = take()
             pair: dict[str, Any] = {"candidate_first": next(iter(trials)) == "candidate"}
             for side, trial in trials.items():
@@ -62,7 +76,7 @@ class CandidatePairs:
             context.checkpoint(self._key, pair)
             done.append(pair)
         self.worst = {side: done[-1][f"{side}_row"] for side in SIDES}
-        return [(Sample(**pair["baseline"]), Sample(**pair["candidate"])) for pair in done]
+        return _samples(done)
 
     def _prepare(self, planned: int, done: int) -> bool:
         context = self._context
@@ -70,7 +84,9 @@ class CandidatePairs:
         seconds = self._reference["average"]["wall_us"] / 1e6
         resumed = t(", of which {} are on the record already", done) if done else ""
         expected = max(1, 2 * seconds * (planned - done))
-        context.progress.say(t("{:# pair|# pairs}{}: up to about {:.0f} s.", planned, resumed, expected))
+        count = t("{:# pair|# pairs}", planned)
+        count = t("At most {}", count) if len(self._plan.get("looks", ())) > 1 else count
+        context.progress.say(t("{}{}: up to about {:.0f} s.", count, resumed, expected))
         self._compare_further_output()
         return bool(seconds < _WARM_UP_BELOW_SECONDS and context.is_evidence)
 

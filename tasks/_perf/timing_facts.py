@@ -47,6 +47,9 @@ SAMPLE = Fact.of(
     ran_to_limit="Whether the time limit ended the process.",
     resolution_us="The least time that the log can show.",
     pass_cpu_us="The Pass's own CPU time, where the reader knows it.",
+    running_us="The CPU time of the workload's busiest thread, where the kernel says.",
+    queued_us="For how long that thread waited for a core.",
+    blocked_us="For how long it did neither.",
     **_RUN,
 )
 ROW = Fact.of(

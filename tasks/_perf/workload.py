@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -58,7 +58,11 @@ class Trial:
     def sample(self, pass_name: str) -> Sample:
         run, is_cut = self.outcome, self.outcome.ending == "timeout"
         wall, cpu = run.seconds, run.cpu_seconds
-        return sample_of(self.timings, pass_name, wall=wall, cpu=cpu, peak_bytes=run.peak_bytes, ran_to_limit=is_cut)
+        sample = sample_of(self.timings, pass_name, wall=wall, cpu=cpu, peak_bytes=run.peak_bytes, ran_to_limit=is_cut)
+        if not run.busiest_thread:
+            return sample
+        running, queued, blocked = (round(1e6 * seconds) for seconds in run.busiest_thread)
+        return replace(sample, running_us=running, queued_us=queued, blocked_us=blocked)
 
 
 def locked_settings(context: Context, *prefixes: str) -> dict[str, Any]:

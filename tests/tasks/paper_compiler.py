@@ -35,7 +35,7 @@ corpus: {mutations: 0}
 build:
   command: grep -v // src/slow.cpp > "$PASSGATE_INSTALL_DIR/slow.cpp"; ! grep SYNTAX "$PWD/src/slow.cpp"
 tests: {command: sh tests/run.sh, filter: "SlowTest.*"}
-measure: {pairs: 4}
+measure: {pairs: 4, count: false}
 """
 SIZED = SETTINGS.replace("model.txt\n", 'model.txt\n  args: ["{{ size }}"]\n  size: 1000\n')
 SOURCE = """\

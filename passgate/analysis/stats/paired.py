@@ -1,8 +1,8 @@
 """Deciding from paired runs that a candidate is faster than its baseline.
 
 Both are run in each pair, in an order chosen by a coin, so a machine that drifts favours neither. The test is
-Student's t on the pairs' log ratios. The number of pairs is fixed beforehand: measuring until the answer is yes
-would say yes to unchanged code.
+Student's t on the pairs' log ratios. It is for a number of pairs that was fixed beforehand: measuring until the
+answer is yes would say yes to unchanged code. `sequential` shares the risk among several such numbers.
 """
 
 from __future__ import annotations
@@ -101,9 +101,14 @@ def second_look(pairs: int) -> int:
 
 
 def orders(n: int, seed: int | str) -> list[bool]:
-    """For each pair, whether the candidate runs first. The same seed gives the same tosses, so a run can resume."""
+    """For each pair, whether the candidate runs first. The same seed gives the same tosses, so a run can resume.
+
+    A toss decides one pair, and the next runs the other way round. Else a machine that favours the second run of a
+    pair would favour the candidate in all of three pairs, one time in eight.
+    """
     coin = random.Random(seed)
-    return [coin.random() < 0.5 for _ in range(n)]
+    tosses = [coin.random() < 0.5 for _ in range(0, n, 2)]
+    return [first for toss in tosses for first in (toss, not toss)][:n]
 
 
 def _t(probability: float, pairs: int) -> float:

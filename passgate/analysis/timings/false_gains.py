@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from operator import sub
 from statistics import fmean, stdev
 
 from scipy.special import stdtrit
@@ -120,6 +121,37 @@ def false_timing(pairs: Sequence[Pair], pass_name: str) -> str | None:
         "{} to {}, and CPU time from {} to {}. The timing line is false, or the work has moved outside the timed part."
     )
     return t(text, pass_name, duration(saved), *times)
+
+
+def _margins(pairs: Sequence[Pair], part: float) -> list[list[list[float]]]:
+    """For each check, each of its clocks and each pair: by how much the growth stays under that part of the saving."""
+    checks: list[list[Sequence[float]]] = [[[after.others_us - before.others_us for before, after in pairs]]]
+    if not any(sample.ran_to_limit for pair in pairs for sample in pair):
+        checks.append([_unlogged_growth(pairs, clock) for clock in _CLOCKS])
+    allowed = [part * (before.pass_us - after.pass_us) for before, after in pairs]
+    return [[list(map(sub, allowed, grown)) for grown in clocks] for clocks in checks]
+
+
+def suspected(pairs: Sequence[Pair]) -> bool:
+    """Whether much of the saving seems to turn up elsewhere, though that may be noise."""
+    return any(max(map(fmean, clocks)) < 0 for clocks in _margins(pairs, _MUCH))
+
+
+def ruled_out(pairs: Sequence[Pair]) -> bool:
+    """Whether no more pairs are needed: little of the saving seems to turn up elsewhere, and surely not half."""
+    return not suspected(pairs) and all(any(map(_surely_positive, clocks)) for clocks in _margins(pairs, 2 * _MUCH))
+
+
+def signs(pairs: Sequence[Pair], pass_name: str) -> list[str]:
+    return [sign for check in (moved_work, false_timing) if (sign := check(pairs, pass_name))]
+
+
+def moved_instructions(saved: Sequence[int], saved_in_all: Sequence[int], pass_name: str) -> str | None:
+    """From each pair's instructions saved inside the Pass, and in the whole process."""
+    if _turns_up(grown := list(map(sub, saved, saved_in_all)), saved):
+        text = phrase("The work has moved: {} executes {:,.0f} fewer instructions, and other code {:,.0f} more.")
+        return t(text, pass_name, fmean(saved), fmean(grown))
+    return None
 
 
 def memory_regression(pairs: Sequence[Pair]) -> str | None:

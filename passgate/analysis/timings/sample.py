@@ -36,6 +36,12 @@ class Sample:
     """The outermost calls of a timed function."""
     timer_us: int = 0
     """What that function's timer cost. All the other times are without it."""
+    running_us: int | None = None
+    """The CPU time of the workload's busiest thread. None, like the next two, where the kernel does not say."""
+    queued_us: int | None = None
+    """For how long that thread was ready to run, and waited for a core."""
+    blocked_us: int | None = None
+    """The rest of the wall time: sleep, I/O, locks, and waiting for other threads or processes."""
 
     @property
     def logged_us(self) -> int:

@@ -1,6 +1,6 @@
 """Runs one command for passgate, and kills all that it started if passgate dies first.
 
-    python -I -S _watchdog.py LIFELINE_FD REPORT_FD MARK COMMAND...
+    python -I -S _watchdog.py LIFELINE_FD REPORT_FD MARK IS_MEASURED COMMAND...
 
 The command's environment comes down the lifeline, since variables such as LD_PRELOAD must not act on the watchdog.
 
@@ -42,7 +42,54 @@ def _kill_group(pid: int) -> None:
         pass
 
 
-def _main(lifeline: int, report: int, mark: str, command: list[str]) -> None:
+def _read(path: str) -> list[int]:
+    """The numbers in a file of /proc, whose process may have gone."""
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return list(map(int, file.read().split()))
+    except OSError:
+        return []
+
+
+def _see_threads(pid: int, threads: dict[str, list[int]]) -> None:
+    """Note for how many nanoseconds each thread of a process and its children has run, and has waited for a core."""
+    todo = [pid]
+    while todo:
+        tasks = f"/proc/{todo.pop()}/task"
+        try:
+            names = os.listdir(tasks)  # noqa: PTH208
+        except OSError:
+            continue
+        for name in names:
+            threads[name] = max(threads.get(name, []), _read(f"{tasks}/{name}/schedstat")[:2])
+            todo += _read(f"{tasks}/{name}/children")
+
+
+def _wait_measuring(pid: int, began: float) -> tuple[float, list[float]]:
+    """The wall time; and for how long the busiest thread ran, waited for a core, and was blocked or did not exist.
+
+    The kernel forgets a thread that has ended, so all but the command's first are looked at while they run.
+    """
+    threads: dict[str, list[int]] = {}
+
+    def look() -> None:
+        while True:
+            time.sleep(max(0.02, (time.monotonic() - began) / 200))
+            _see_threads(pid, threads)
+
+    _thread.start_new_thread(look, ())
+    before = sum(_read("/proc/self/schedstat")[1:2])
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    wall = time.monotonic() - began
+    woke_late = sum(_read("/proc/self/schedstat")[1:2]) - before
+    _see_threads(pid, threads)
+    busiest = max(threads.copy().values(), default=[])
+    if not any(busiest):  # this kernel keeps no such account
+        return wall, []
+    return wall, [each / 1e9 for each in (*busiest, max(0, 1e9 * wall - sum(busiest) - woke_late))]
+
+
+def _main(lifeline: int, report: int, mark: str, is_measured: bool, command: list[str]) -> None:
     os.set_inheritable(lifeline, False)
     os.set_inheritable(report, False)
     # A shell's background job ignores SIGINT, Python ignores SIGPIPE, and children would inherit both.
@@ -64,8 +111,9 @@ def _main(lifeline: int, report: int, mark: str, command: list[str]) -> None:
     _thread.start_new_thread(watch, ())
     try:
         os.write(report, f"started {pid}\n".encode())
+        wall, busiest = _wait_measuring(pid, began) if is_measured else (0, [])
         _, status, usage = os.wait4(pid, 0)
-        figures = time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
+        figures = wall or time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, *busiest
         os.write(report, f"ended {os.waitstatus_to_exitcode(status)} {' '.join(map(str, figures))}\n".encode())
         os.read(lifeline, 1)  # the rest of the group may be owed its grace period; passgate says when it is over
     except BrokenPipeError:
@@ -76,4 +124,4 @@ def _main(lifeline: int, report: int, mark: str, command: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    _main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3], sys.argv[4:])
+    _main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3], sys.argv[4] == "1", sys.argv[5:])

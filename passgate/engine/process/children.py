@@ -45,6 +45,8 @@ class Outcome:
     seconds: float
     cpu_seconds: float
     peak_bytes: int
+    busiest_thread: list[float] | None = None
+    """In a measurement: the seconds for which that thread ran, waited for a core, and was blocked."""
 
     @property
     def ok(self) -> bool:
@@ -131,7 +133,8 @@ def _outcome(report: list[str], cause: Ending | None, sent: list[str], limit: fl
     name = next((known.name for known in signal.Signals if known == number), f"SIG{number}") if number else None
     ending = cause or ("finished" if not name else "crashed" if name in _OWN_FAULTS else "killed")
     wall, cpu = (round(float(figure), 6) for figure in report[1:3])
-    return Outcome(ending, code if code >= 0 else None, name, sent, limit, wall, cpu, int(report[3]))
+    busiest = [round(float(figure), 6) for figure in report[4:]] or None
+    return Outcome(ending, code if code >= 0 else None, name, sent, limit, wall, cpu, int(report[3]), busiest)
 
 
 def _cannot_run(name: str, number: int) -> ToolError:
@@ -157,7 +160,8 @@ class _Child:
         command = [sys.executable, "-I", "-S", _watchdog.__file__, str(lifeline), str(report), mark(owner())]
         try:
             held = measurement_lock.held()  # the machine is not free until they are gone
-            self._process = _spawn([*command, *argv], cwd, stdout, stderr, pass_fds=(lifeline, report, *held))
+            command += [str(int(bool(held))), *argv]
+            self._process = _spawn(command, cwd, stdout, stderr, pass_fds=(lifeline, report, *held))
         finally:
             os.close(lifeline)
             os.close(report)
