@@ -53,6 +53,7 @@ BENCHMARKS = {
     "false-accepts": Benchmark(
         "false_accepts", "False accepts", "--trials 2 --gain-trials 1 --other-trials 0 --no-limits"
     ),
+    "risk": Benchmark("risk", "The stated risk", "--trials 10"),
     "history": Benchmark("marks", "False marks in `history`", "--series 50"),
     "passes": Benchmark("passes", "Reading logs", "--megabytes 50 --repeats 1 --no-limits"),
     "timers": Benchmark("timers", "The function timer", "--calls 20000 --repeats 1"),

@@ -93,7 +93,10 @@ class Series:
         shutil.rmtree(tiny.root)
         last = receipts[-1]["facts"]
         accepted = last["verdict"] == "faster" and not last["hollow"] and last["metric"] == self.metric
-        pairs, seconds = sum(each["facts"]["pairs"] for each in receipts), sum(each["seconds"] for each in receipts)
+        pairs, seconds = (
+            sum(each["facts"]["pairs"] + each["facts"]["set_aside"] for each in receipts),
+            sum(each["seconds"] for each in receipts),
+        )
         self.results.append(Result(accepted, statistics.stdev(times) / statistics.mean(times), pairs, seconds))
 
     def mean(self, name: str) -> float:

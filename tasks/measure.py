@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from itertools import compress
 from statistics import median
 from typing import Any
 
@@ -13,7 +14,7 @@ from passgate.analysis.stats.paired_runs import SIDES
 from passgate.analysis.stats.sequential import Looks, plan_looks
 from passgate.analysis.tables import write_records
 from passgate.analysis.timings import false_gains, work
-from passgate.analysis.timings.proof import Look, Rule
+from passgate.analysis.timings.proof import Look, Rule, noise_left_out
 from passgate.analysis.timings.sample import Sample, average
 from passgate.analysis.timings.units import duration
 from passgate.language import sentences, t
@@ -44,7 +45,8 @@ FACTS = {
     "key": Fact("text", "The name under which the pairs are in the journal."),
     "result": Fact("text", "The result in a sentence."),
     "first_result": Fact("text", "That sentence as it was when this candidate was first measured."),
-    "pairs": Fact("int", "How many pairs were measured."),
+    "pairs": Fact("int", "How many pairs were judged."),
+    "set_aside": Fact("int", "How many more were run, in which the other Passes show a change in the machine's speed."),
     "gain": Fact("float", "The time saved, as a fraction of the baseline's."),
     "low": Fact("float", "The lower bound on the gain."),
     "high": Fact("float", "The upper bound on the gain."),
@@ -188,7 +190,8 @@ def _judge(context: Context, logged: list[false_gains.Pair], look: Look, counted
         goal |= {"met": False, "missed_before": True}  # a goal is not measured again until it comes out well
     means = duration(before.mean_us), duration(after.mean_us)
     result = t("{} to {} an execution, {}.", *means, _in_words(judgement, confidence))
-    result = sentences([result, t("Waits for a core are left out.") if look.waits_left_out else ""])
+    set_aside = look.is_kept.count(False)
+    result = sentences([result, noise_left_out(look.waits_left_out, set_aside)])
     if not work.by_instructions(counted):
         result = sentences([result, work.in_words(counted)])
     elif claim["verdict"] == "faster":
@@ -198,18 +201,20 @@ def _judge(context: Context, logged: list[false_gains.Pair], look: Look, counted
     # One pair has no lower bound, so it would miss a goal.gain however large its gain.
     verdict = "" if len(pairs) == 1 and goal["kind"] == "gain" else t("It {goal}.", goal=goals.describe(goal))
     context.summary = sentences([result, verdict])
+    numbers = compress(range(1, len(logged) + 1), look.is_kept)
     rows = [
         {"pair": number, "side": side, **{key: value for key, value in asdict(sample).items() if key != "steps"}}
         | {"logged_pass_us": as_logged.pass_us}
-        for number, both in enumerate(zip(pairs, logged, strict=True), 1)
+        for number, *both in zip(numbers, pairs, compress(logged, look.is_kept), strict=True)
         for side, sample, as_logged in zip(SIDES, *both, strict=True)
     ]
     write_records(context.out / "pairs.csv", rows)
-    signs = false_gains.signs(pairs, name) if judgement.verdict == "faster" else []
+    signs = false_gains.signs(look.to_check, name) if judgement.verdict == "faster" else []
     signs += [claim["moved"]] if claim["verdict"] == "faster" and claim.get("moved") else []
     return asdict(judgement) | {
         **counted,
         "verdict": claim["verdict"],
+        "set_aside": set_aside,
         "waits_left_out": look.waits_left_out,
         "cpu_share": _cpu_share(baseline, candidate),
         "baseline_problems": [],

@@ -63,7 +63,17 @@ FACTS = cautions.FACTS | {
     "after_us": Fact("float", "The final source's; none without a gain.", nullable=True),
     **{
         name: replace(measure.FACTS[name], nullable=True)
-        for name in ("verdict", "gain", "low", "high", "speedup", "pairs", "memory_regression")
+        for name in (
+            "verdict",
+            "gain",
+            "low",
+            "high",
+            "speedup",
+            "pairs",
+            "memory_regression",
+            "metric",
+            "instructions",
+        )
     },
     "scale_verdict": Fact.of(Verdict | None, "The final source's projection against the target."),
     "scale_warning": Fact("text", "A sentence, if the real run (or else the projection) may miss; else empty."),

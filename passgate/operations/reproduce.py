@@ -14,6 +14,7 @@ from typing import Any
 from unittest.mock import patch
 
 from passgate._util.resources import shipped
+from passgate.analysis.timings import work
 from passgate.bundles import seal
 from passgate.bundles.bundle import Bundle, read, well_formed
 from passgate.bundles.layout import latest_of
@@ -118,7 +119,12 @@ def _claim(bundle: Bundle) -> dict[str, Any]:
     if not report or report.facts["gain"] is None:
         message = t("Run {} reports no gain of a Pass, so there is nothing to measure again.", bundle.run.id)
         raise Refusal([Reason("sufficient", message, command="passgate verify BUNDLE")])
-    return {key: (int if key == "pairs" else float)(report.facts[key]) for key in _FIGURES}
+    return _figures(report.facts)
+
+
+def _figures(measured: dict[str, Any]) -> dict[str, Any]:
+    figures = {key: (int if key == "pairs" else float)(work.claimed(measured)[key]) for key in _FIGURES}
+    return figures | {"metric": "instructions"} if work.by_instructions(measured) else figures
 
 
 def _note(bundle: Bundle) -> str:
@@ -185,7 +191,7 @@ def _take(
 
 def _conclude(found: Reproduction, now: RunStatus) -> None:
     looks = [each.facts for each in now.step_runs if each.step.task == "measure" and each.state == "done"]
-    found.measured = {key: looks[-1][key] for key in (*_FIGURES, "verdict", "result")} if looks else None
+    found.measured = _figures(looks[-1]) | {key: looks[-1][key] for key in ("verdict", "result")} if looks else None
     found.ordinary = [
         row for each in now.step_runs if each.step.task == "ordinary" for row in each.facts.get("workloads", ())
     ]
@@ -216,6 +222,7 @@ def _words(found: Reproduction) -> Iterator[str]:
     for label, side in ((t("Here"), found.measured), (t("In the bundle"), found.measured and found.claimed)):
         if side:
             figures = (percent(side[key]) for key in ("gain", "low", "high"))
+            label = t("{}, by instructions", label) if work.by_instructions(side) else label
             yield t("  {}: a gain of {} (bounds {} and {}) in {} pairs", label, *figures, side["pairs"])
     yield from (f"  {row['result']}" for row in found.ordinary)
     yield from map(str, found.reasons)

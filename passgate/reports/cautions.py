@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from passgate.analysis.timings import work
+from passgate.analysis.timings.proof import noise_left_out
 from passgate.language import LANGUAGES, t
 from passgate.task import Context, Fact
+
+_LEAST_CPU_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,27 @@ def of_steps(context: Context) -> Iterator[Caution]:
     for warning in context.second_tries():
         message = t("`{}` passed only on a second try. {}", warning.step, warning.message)
         yield Caution("second_try", message, "warning", warning.step)
+
+
+def of_measurement(measured: Mapping[str, Any]) -> Iterator[Caution]:
+    if (share := measured.get("cpu_share")) is not None and share < _LEAST_CPU_SHARE:
+        message = t(
+            "Wall time far exceeds CPU time, which is only {:.0%} of it. The rest is sleep, I/O, locks or a busy "
+            "machine. Neither a CPU profile nor a count of instructions shows that part, and it may differ elsewhere.",
+            share,
+        )
+        yield Caution("waiting", message)
+    if measured.get("waits_left_out"):
+        message = t(
+            "Other programs were using the machine, so the times are estimates, with the waits for a core left out. "
+            "`pairs.csv` also has the logged times."
+        )
+        yield Caution("busy_machine", message)
+    if set_aside := measured.get("set_aside"):
+        yield Caution("set_aside", noise_left_out(False, set_aside))
+    if work.by_instructions(measured):
+        message = t("Fewer instructions can still take more time, as when they miss the cache more often.")
+        yield Caution("instructions", message)
 
 
 def facts(language: str, cautions: Iterable[Caution]) -> dict[str, Any]:

@@ -37,6 +37,8 @@ class Paired:
     baseline: Runs
     candidate: Runs
     confidence: float
+    instructions: Mapping[str, Any] | None = None
+    """The count, if that is what the gain is proven in."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,9 @@ def _gains(paired: Paired) -> list[float]:
 def _result(paired: Paired) -> _Table:
     before, after = _mean(paired.baseline), _mean(paired.candidate)
     gain, low, high = _gains(paired)
+    if counted := paired.instructions:
+        less = 1 - counted["after"] / counted["before"]
+        return [[less, before, after, len(paired.baseline), paired.confidence, low, high]]
     return [[before, after, before - after, gain, before / after, len(paired.baseline), paired.confidence, low, high]]
 
 
@@ -141,7 +146,7 @@ def _target(evidence: Evidence) -> tuple[list[float], bool]:
     """The target beside what was reached, and whether that meets it."""
     goal, headline = evidence.goal, evidence.headline
     if goal["kind"] == "gain":
-        proven = _gains(headline)[1] if headline else 0.0
+        proven = (headline.instructions or {"low": _gains(headline)[1]})["low"] if headline else 0.0
         return [goal["gain"], proven], proven > 0 and proven >= goal["gain"]
     share = goal["ops"] / goal["at_ops"] if goal["kind"] == "ops" else 1 / evidence.baseline[0]["count"]
     target, reached = share * goal["seconds"] * 1e6, _mean(headline.candidate if headline else evidence.baseline)
@@ -165,6 +170,12 @@ def _contributions(headline: Paired, rounds: Sequence[Paired]) -> _Table:
     return [[gain, saved, saved / before] for gain, saved in rows]
 
 
+def _has_contributions(evidence: Evidence) -> bool:
+    """They divide a saving in time."""
+    measurements = (evidence.headline, *evidence.rounds.values())
+    return bool(evidence.rounds) and not any(each and each.instructions for each in measurements)
+
+
 def _expected(evidence: Evidence) -> dict[str, _Table]:
     headline = evidence.headline
     tables = {
@@ -173,7 +184,7 @@ def _expected(evidence: Evidence) -> dict[str, _Table]:
         "target": [_target(evidence)[0]],
         "trend": _trend(evidence),
     }
-    if headline and evidence.rounds:
+    if headline and _has_contributions(evidence):
         tables["contributions"] = _contributions(headline, list(evidence.rounds.values()))
     return tables | {f"round {number}": _result(paired) for number, paired in evidence.rounds.items()}
 
@@ -211,7 +222,7 @@ def _verdict(page: Reading, evidence: Evidence) -> Iterator[str]:
 
 def _adds_up(page: Reading, evidence: Evidence) -> bool:
     rows, headline = dict(page.blocks).get("contributions", []), evidence.headline
-    if not headline or not evidence.rounds:
+    if not headline or not _has_contributions(evidence):
         return not rows
     if [len(row.figures) for row in rows] != [3] * (len(evidence.rounds) + 1):
         return False

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas
 
+from passgate.analysis.timings import work
 from passgate.analysis.timings.units import duration
 from passgate.language import clauses, sentences, t
 from passgate.reports import _course, _passes, cautions, charts, checklist, contributions, figures
@@ -18,7 +19,7 @@ from passgate.reports.cautions import Caution
 from passgate.reports.writer import Report
 from passgate.task import NOTE, PATCH, Context, StepRun, some
 
-_MEASURED = ("verdict", "gain", "low", "high", "speedup", "pairs", "memory_regression")
+_MEASURED = ("verdict", "gain", "low", "high", "speedup", "pairs", "memory_regression", "metric", "instructions")
 _CLOSE = 0.1
 """Two unpaired times within this fraction may differ by noise alone."""
 _MATTERS = 0.05
@@ -82,7 +83,9 @@ class PerfReport(Report):
             self.done("growth_before"),
         )
         trees = [baseline.source, (self.last or baseline).source]
-        ratios = [1 - each.measure.facts["gain"] for each in self.accepted if self.measured]
+        measurements = [each.measure.facts for each in self.accepted]
+        is_time = self.measured and not any(map(work.by_instructions, [self.measured, *measurements]))
+        ratios = [1 - each["gain"] for each in measurements if is_time]
         stages = [(t("Baseline"), first_growth)]
         stages += [(t("Round {}", each.round), self.done("growth", each.round)) for each in self.accepted]
         grown = [(label, each) for label, each in stages if each and self.growth]
@@ -109,6 +112,7 @@ class PerfReport(Report):
             "r": self,
             "goal": goal,
             "measured": self.measured,
+            "work": work,
             "headings": t(checklist.HEADINGS).split(" | "),
             "verdicts": checklist.verdicts(goal),
             "contributions": ratios and contributions.split(before_us, self.measured["after"]["mean_us"], ratios),
@@ -207,7 +211,8 @@ class PerfReport(Report):
         if grown > max(_CLOSE * before["others_us"], _MATTERS * (before["total_us"] - after["total_us"])):
             message = t("The other Passes took {} more in a run, which offsets part of the gain.", duration(grown))
             yield Caution("other_passes", message)
-        if not (confirmed := self.measured["clocks_confirm"]):
+        yield from cautions.of_measurement(self.measured)
+        if not (confirmed := self.measured["clocks_confirm"]) and not work.by_instructions(self.measured):
             message = t("The process's own clocks did not confirm the saving that the log shows.")
             yield Caution("clocks", message, "note" if confirmed is None else "warning")
 
@@ -219,6 +224,8 @@ class PerfReport(Report):
             gain = t("at least {}", gain) if facts["at_resolution"] else gain
             gain = t("a gain of {}", gain) if facts["verdict"] == "faster" else t("an unproven gain of {}", gain)
             result = t("{0} went from {1} to {2}, {3}", name, before, duration(facts["after_us"]), gain)
+        if work.by_instructions(self.measured):
+            result = work.claim_in_words(name, self.measured)
         target = t("the target is met") if self.met else t("the target is missed")
         if "first_gain" in self.goal:
             target = t("no target was set")
@@ -229,7 +236,8 @@ class PerfReport(Report):
         elif self.basis == "measured size only" and self.met:
             target = t("the target is met, only for the size measured")
         compared = what_was_compared(self.accepted) if self.accepted else ""
-        return sentences([t("{}.", clauses([result, target])), remark, compared])
+        counted = work.in_words(self.measured) if self.measured.get("instructions") else ""
+        return sentences([t("{}.", clauses([result, target])), counted, remark, compared])
 
 
 def _cautions_on_a_round(each: Optimisation) -> Iterator[Caution]:
@@ -254,7 +262,8 @@ def _paired(measure: StepRun) -> checklist.Paired:
     assert measure.dir
     sides = pandas.read_csv(measure.dir / "pairs.csv").groupby("side")
     runs: list[Any] = [sides.get_group(side).to_dict("records") for side in ("baseline", "candidate")]
-    return checklist.Paired(runs[0], runs[1], measure.facts["confidence"])
+    counted = measure.facts["instructions"] if work.by_instructions(measure.facts) else None
+    return checklist.Paired(runs[0], runs[1], measure.facts["confidence"], counted)
 
 
 def _stacks(profile: StepRun) -> checklist.Stacks:

@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from passgate.analysis.timings import work
+from passgate.analysis.timings.proof import noise_left_out
 from passgate.analysis.timings.units import duration
 from passgate.language import clauses, listed, sentences, t
 from passgate.reports import _passes, figures
@@ -46,6 +48,8 @@ def _code(text: object) -> str:
 
 def _title(facts: dict[str, Any]) -> str:
     name = _code(facts["pass"])
+    if work.by_instructions(facts):
+        return work.claim_in_words(name, facts)
     if facts["verdict"] != "faster":
         return t("{}: no gain is proven", name)
     gain, factor = figures.percent(facts["gain"]), figures.factor(facts["speedup"])
@@ -71,6 +75,9 @@ def _result(report: PerfReport, facts: dict[str, Any], workload: dict[str, Any])
                 high,
             ),
         ]
+        said += [noise_left_out(measured.get("waits_left_out", False), measured.get("set_aside", 0))]
+        counted = work.in_words(measured) if measured.get("instructions") else ""
+        said = [counted, t("Less time is not claimed."), *said] if work.by_instructions(measured) else [*said, counted]
     if report.basis == "real run":
         said.append(facts["target_result"])
     elif facts["target_met"] and report.basis != "workload":

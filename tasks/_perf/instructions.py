@@ -23,6 +23,7 @@ from passgate.language import t
 from passgate.task import Context, Fact
 
 from .invoking import Compiled, Job, compile_once
+from .timers import frame_of
 from .workload import wrong_build
 from .workload_sizes import working_size
 
@@ -41,6 +42,7 @@ class Instructions:
     after: int
     gain: float
     low: float
+    high: float
     verdict: Verdict
     moved: str | None
 
@@ -56,6 +58,7 @@ FACT = Fact.of(
     after="The candidate's count.",
     gain="The instructions saved, as a fraction of the baseline's.",
     low="The lower bound on that.",
+    high="The upper bound.",
     verdict="`faster` stands for fewer instructions.",
     moved="A sentence, if much of the saving turns up outside the Pass.",
 )
@@ -110,7 +113,8 @@ class Counting:
         in_all = [pair["baseline"]["process"] - pair["candidate"]["process"] for pair in done]
         return Instructions(
             *(done[0]["tool"], "pass" if part == "inside" else "process", size, len(done)),
-            *(round(geometric_mean(before)), round(geometric_mean(after)), judged.gain, judged.low, judged.verdict),
+            *(round(geometric_mean(before)), round(geometric_mean(after))),
+            *(judged.gain, judged.low, judged.high, judged.verdict),
             false_gains.moved_instructions(saved, in_all, self._reference["pass"]),
         )
 
@@ -153,7 +157,7 @@ class Counting:
         return compiled
 
     def _count(self, side: str, size: int | None) -> Count:
-        name, frame = self._reference["pass"], self._context.params["profile.frame"]
+        name, frame = self._reference["pass"], frame_of(self._context.params)
         try:
             if self._tool == "callgrind":
                 compiled = self._run(side, size, callgrind.command(self._folder))

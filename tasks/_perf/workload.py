@@ -62,7 +62,7 @@ class Trial:
         if not run.busiest_thread:
             return sample
         running, queued, blocked = (round(1e6 * seconds) for seconds in run.busiest_thread)
-        return replace(sample, running_us=running, queued_us=queued, blocked_us=blocked)
+        return replace(sample, running_us=max(1, running - sample.timer_us), queued_us=queued, blocked_us=blocked)
 
 
 def locked_settings(context: Context, *prefixes: str) -> dict[str, Any]:

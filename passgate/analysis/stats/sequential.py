@@ -47,7 +47,7 @@ def is_clear(judged: Judgement) -> bool:
     return judged.verdict != "inconclusive"
 
 
-def is_futile(judged: Judgement, most: int, min_gain: float) -> bool:
+def is_futile(judged: Judgement, part_done: float, min_gain: float) -> bool:
     """Whether even a hopeful guess at the gain is too small for the last look to prove. Giving up adds no risk.
 
     The two factors were chosen on recorded runs, to save the most pairs for the least loss of real gains.
@@ -55,5 +55,5 @@ def is_futile(judged: Judgement, most: int, min_gain: float) -> bool:
     if judged.pairs < USUAL_PAIRS:
         return False
     margin = judged.gain - judged.low
-    hopeful = judged.gain + margin / 4
-    return bool(hopeful - min_gain < 0.65 * margin * (judged.pairs / most) ** 0.5)
+    hopeful = judged.gain + 0.3 * margin
+    return bool(hopeful - min_gain < 0.6 * margin * part_done**0.5)

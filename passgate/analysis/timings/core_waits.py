@@ -6,6 +6,7 @@ kernel gives the wait for a whole thread, so the Pass's part of it has to be est
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
@@ -36,8 +37,12 @@ class _Thread:
         return max(0, self.running + self.queued + self.blocked - self.run.pass_us)
 
 
-def without_waits(pairs: Sequence[Pair]) -> list[Pair] | None:
-    """None where the times must stand as they were logged."""
+def without_waits(pairs: Sequence[Pair], *, cautious: bool = True) -> list[Pair] | None:
+    """None where the times must stand as they were logged.
+
+    The plain estimate spreads a run's waits evenly over it. The cautious one is steadier, but charges the Pass with
+    what the candidate adds outside it, so it can hide that work has moved there.
+    """
     threads = [
         _Thread(run, run.running_us, run.queued_us or 0, run.blocked_us or 0)
         for pair in pairs
@@ -56,7 +61,7 @@ def without_waits(pairs: Sequence[Pair]) -> list[Pair] | None:
     kept = median(max(each.blocked, each.other_threads) for each in threads)
     # The least wall time that a run spent outside the Pass is the most that its work there can take. The candidate's
     # is held to the baseline's too, so that no error in these two figures can count as a gain.
-    outside = [min(each.outside for each in side) for side in (before, threads)]
+    outside = [min(each.outside for each in side) if cautious else math.inf for side in (before, threads)]
     return [(_own(was, kept, outside[0]), _own(now, kept, outside[1])) for was, now in zip(before, after, strict=True)]
 
 
@@ -68,7 +73,7 @@ def _log_holds_waits(thread: _Thread) -> bool:
     return run.logged_us - run.resolution_us - run.cpu_us - thread.blocked > _NEGLIGIBLE * run.pass_us
 
 
-def _own(thread: _Thread, kept: float, outside: int) -> Sample:
+def _own(thread: _Thread, kept: float, outside: float) -> Sample:
     """`kept` may be sleep or other threads' work inside the Pass, so that much of its time is never scaled down."""
     run, share = thread.run, thread.running / (thread.running + thread.queued)
     whole = thread.running + thread.blocked

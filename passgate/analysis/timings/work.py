@@ -18,6 +18,15 @@ def claimed(measured: Mapping[str, Any]) -> Mapping[str, Any]:
     return measured["instructions"] if by_instructions(measured) else measured  # type: ignore[no-any-return]
 
 
+def claim_in_words(name: str, measured: Mapping[str, Any]) -> str:
+    """Of a measurement by instructions, as a title or a clause."""
+    if measured["verdict"] != "faster":
+        return t("{}: less work is not proven", name)
+    if measured["instructions"]["scope"] == "process":
+        return t("{} does less work: {:.1%} fewer instructions in the whole process", name, claimed(measured)["gain"])
+    return t("{} does less work: {:.1%} fewer instructions", name, claimed(measured)["gain"])
+
+
 def in_words(measured: Mapping[str, Any]) -> str:
     """The count, or why there is none; empty if none was tried."""
     if not (counted := measured.get("instructions")):
