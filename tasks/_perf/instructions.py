@@ -112,10 +112,13 @@ class Counting:
         saved = [was - now for was, now in zip(before, after, strict=True)]
         in_all = [pair["baseline"]["process"] - pair["candidate"]["process"] for pair in done]
         return Instructions(
-            *(done[0]["tool"], "pass" if part == "inside" else "process", size, len(done)),
-            *(round(geometric_mean(before)), round(geometric_mean(after))),
-            *(judged.gain, judged.low, judged.high, judged.verdict),
-            false_gains.moved_instructions(saved, in_all, self._reference["pass"]),
+            tool=done[0]["tool"],
+            scope="pass" if part == "inside" else "process",
+            size=size,
+            before=round(geometric_mean(before)),
+            after=round(geometric_mean(after)),
+            moved=false_gains.moved_instructions(saved, in_all, self._reference["pass"]),
+            **{key: getattr(judged, key) for key in ("pairs", "gain", "low", "high", "verdict")},
         )
 
     def _size(self, pairs: int) -> int | None:

@@ -166,4 +166,4 @@ def test_nor_does_the_final_measurement_overturn_a_miss(tmp_path, monkeypatch):
     paper("skip", "iterate", "--reason", "Enough.", code=0)
     paper("run", code=0)
     assert paper.facts["low"] > 0.7 and paper.facts["target_met"] is False
-    assert "That verdict stands." in paper.report
+    assert "missed it before. That stands." in paper.report

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from passgate.task import Context
 from passgate.tasks._perf import instructions
 
 from passgate.analysis.profile.callgrind import Count
@@ -84,6 +85,19 @@ def test_by_instructions_moved_work_and_more_time_are_rejected(paper, counted, m
         instructions.Counting, "_count", lambda _, side, size: Count(*[9 if side == "baseline" else 5] * 2)
     )
     assert "The candidate is slower" in paper.edit(FindUsers=2000000).out
+
+
+def test_a_stored_plan_with_no_looks_resumes_to_its_fixed_number(paper, monkeypatch):
+    have(monkeypatch)
+    recorded = Context.checkpoints
+
+    def with_old_plan(context, key, **more):
+        is_pairs = context.step_run.step.id == "measure" and "/" not in key
+        return [{"pairs": 5, "seed": "a"}] * is_pairs + recorded(context, key, **more)
+
+    monkeypatch.setattr(Context, "checkpoints", with_old_plan)
+    paper.begin("goal.gain=30%").edit(FindUsers=0, CopyState=100000)
+    assert (paper.facts["pairs"], paper.receipts("measure")[0]["facts"]["confidence"]) == (5, 0.99)
 
 
 def test_the_metric_needs_a_way_to_count(paper, monkeypatch):

@@ -36,7 +36,7 @@ def confidence_at(looks: Looks, pairs: int, confidence: float) -> float:
     if looks[pairs] == 1:
         return confidence
     risk = (1 - confidence) * looks[pairs]
-    unit = 10 ** (int(f"{risk:e}".partition("e")[2]) - 1)
+    unit = 10.0 ** (int(f"{risk:e}".partition("e")[2]) - 1)
     return round(1 - int(risk / unit + 1e-6) * unit, 12)
 
 

@@ -15,7 +15,7 @@ def by_instructions(measured: Mapping[str, Any]) -> bool:
 
 def claimed(measured: Mapping[str, Any]) -> Mapping[str, Any]:
     """The facts whose `gain` and `low` the verdict rests on."""
-    return measured["instructions"] if by_instructions(measured) else measured  # type: ignore[no-any-return]
+    return measured["instructions"] if by_instructions(measured) else measured
 
 
 def claim_in_words(name: str, measured: Mapping[str, Any]) -> str:

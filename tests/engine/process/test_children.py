@@ -1,5 +1,7 @@
 import os
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -83,3 +85,14 @@ def test_in_a_background_job_the_first_signal_ends_a_command(sh, own_watchdog, s
     finally:
         signal.signal(signal.SIGINT, before)
     assert (outcome.ending, outcome.sent) == ("timeout", sent)
+
+
+@pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="this kernel does not count waits for a core")
+def test_a_measurement_accounts_for_the_busiest_thread_even_in_a_child(sh, tmp_path, monkeypatch):
+    assert sh("true").busiest_thread is None
+    script = "import time\nwhile time.process_time() < 0.05: pass\ntime.sleep(0.3)"
+    with (tmp_path / "lock").open("w") as lock:
+        monkeypatch.setattr(children.measurement_lock, "held", lambda: [lock.fileno()])
+        outcome = sh(f"{sys.executable} -ISc '{script}'; true")
+    running, _, blocked = outcome.busiest_thread
+    assert 0.05 <= running <= outcome.cpu_seconds + 0.001 and 0.1 < blocked < outcome.seconds
