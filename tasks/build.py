@@ -38,7 +38,6 @@ FACTS = {
     "binaries": Fact.of(dict[str, str], "The digest of each installed program and library, by path."),
     "optimised": Fact("bool", "Whether it was compiled with optimisation; none if nothing tells.", nullable=True),
     "not_optimised_because": Fact("text", "What shows that it is not optimised."),
-    "same_as_release": Fact("bool", "Whether this Debug build holds just what the source's Release build does."),
     "key": Fact("text", "The digest of all that decides what the build holds."),
     "reused_from": Fact("text", "The earlier build that was taken in place of a new one.", nullable=True),
 }
@@ -77,12 +76,7 @@ def _check_cache(setup: Setup) -> SetupCheck:
 
 def run(context: Context) -> dict[str, Any]:
     wanted = context.args["type"]
-    facts = _built(context, wanted if context.params["build.debug"] else "Release")
-    is_release = wanted == "Debug" and any(
-        (each.source, each.facts.get("type"), each.facts.get("digest")) == (context.tree, "Release", facts["digest"])
-        for each in context.history.receipts
-    )
-    return facts | {"type": wanted, "same_as_release": is_release}
+    return _built(context, wanted if context.params["build.debug"] else "Release") | {"type": wanted}
 
 
 def _built(context: Context, build_type: str) -> dict[str, Any]:

@@ -85,7 +85,7 @@ def test_make_builds_each_type_in_a_copy_whatever_the_user_has_built(made):
     made.start(BUILDS, code=4)
     assert files(made) == before
     assert (printed("release"), printed("debug")) == ("optimised 7", "7")
-    assert (facts(made, "release")["optimised"], facts(made, "debug")["same_as_release"]) == (True, False)
+    assert (facts(made, "release")["optimised"], facts(made, "debug")["optimised"]) == (True, False)
 
     made.write("main.c", MAIN.replace("return 1", "return 2").replace("return NAME", "return NAME + 1"))
     made("submit", "edit", code=0)
@@ -116,7 +116,8 @@ def test_python_is_built_once_and_its_changed_lines_are_watched(project):
     before = files(project)
     chosen = [f"python={sys.executable}", 'tests.command="$PASSGATE_PYTHON" tests/check.py']
     project.start(BUILDS, *(word for each in chosen for word in ("--set", each)), code=4)
-    assert facts(project, "debug")["same_as_release"] and not project.receipts("debug")[-1]["processes"]
+    assert facts(project, "debug")["digest"] == facts(project, "release")["digest"]
+    assert not project.receipts("debug")[-1]["processes"]
 
     project.write("cc/fold.py", FOLD.replace("1)", "2)").replace("3)", "4)").replace("Folds", "It folds"))
     project("submit", "edit", code=0)
