@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
+import time
 from dataclasses import asdict
 from typing import Any
 
 from passgate.analysis.stats.paired import FEWEST_PAIRS
 from passgate.analysis.stats.paired_runs import SIDES, planned_pairs
-from passgate.analysis.stats.slowdowns import LOOKS, Slowdown, judge_slowdown
+from passgate.analysis.stats.sequential import confidence_at, plan_looks
+from passgate.analysis.stats.slowdowns import Slowdown, judge_slowdown
+from passgate.analysis.timings.core_waits import without_waits
+from passgate.analysis.timings.false_gains import Pair
 from passgate.analysis.timings.sample import Sample
 from passgate.analysis.timings.units import duration
 from passgate.errors import ToolError
 from passgate.language import clauses, sentences, t
-from passgate.task import Context, Fact, Param, digest_of, machine_failed
+from passgate.task import Context, Fact, Param, digest_of, machine_failed, some
 
 from ._perf.oracles import Oracle, stated_reason
 from ._perf.ordinary_workloads import Ordinary, ordinary_workloads
@@ -52,7 +56,8 @@ FACTS = {
 }
 _PASS_FLOOR_US, _PROCESS_FLOOR_US = 1_000, 20_000
 """Two builds of the same code differ by less than these, through their layout in memory and the kernel's clock."""
-_MOST_NAMED = 4
+_MOST_PAIRS = 40
+_MOST_NAMED, _MOST_IN_DOUBT = 8, 3
 
 
 def run(context: Context) -> dict[str, Any]:
@@ -88,28 +93,28 @@ class _Pairs:
         finished = sum(bool(receipt.facts.get("result")) for receipt in context.own_receipts())
         builds = [context.args[side].facts["digest"] for side in SIDES]
         key = digest_of([builds, str(self._workload.job), context.args["timings"].attempt_id, finished])
-        if not (recorded := context.checkpoints(key)):
-            context.checkpoint(key, *(recorded := [{"seed": os.urandom(8).hex()}]))
-        done, confidence = recorded[1:], 1 - (1 - params["measure.confidence"]) / (2 * self._count)
-        pairs = list(planned_pairs(LOOKS[-1], recorded[0]["seed"], self._prepare, self._run))
-        for look in LOOKS:
+        if not context.checkpoints(key):
+            affordable = params["ordinary.budget"] / self._count / self._compare_output()
+            most = int(max(FEWEST_PAIRS, min(affordable, _MOST_PAIRS)))
+            context.checkpoint(key, {"pairs": most, "seed": os.urandom(8).hex()})
+        plan, *done = context.checkpoints(key)
+        looks = plan_looks(plan["pairs"], early=False)
+        pairs = list(planned_pairs(plan["pairs"], plan["seed"], lambda _: False, self._run))
+        # Each workload has two times, and all of them share the risk.
+        confidence = 1 - (1 - params["measure.confidence"]) / (2 * self._count)
+        for look in looks:
             for take in pairs[len(done) : look]:
-                if len(done) >= FEWEST_PAIRS and self._is_late(done):
-                    break
                 done.append({side: asdict(sample) for side, sample in take().items()})
                 context.checkpoint(key, done[-1])
-            row = self._judge([[Sample(**pair[side]) for side in SIDES] for pair in done[:look]], confidence)
-            if row["verdict"] != "unclear" or len(done) < look:
+            samples = [(Sample(**pair["baseline"]), Sample(**pair["candidate"])) for pair in done[:look]]
+            row = self._judge(without_waits(samples) or samples, confidence_at(looks, look, confidence))
+            if row["verdict"] != "unclear":
                 break
         return row
 
-    def _is_late(self, done: list[dict[str, Any]]) -> bool:
-        spent = sum(pair[side]["wall_us"] for pair in done for side in SIDES) / 1e6
-        return bool(spent > self._context.params["ordinary.budget"] / self._count)
-
-    def _prepare(self, _: int) -> bool:
-        """Comparing the output runs each side once, which is their warm-up too."""
-        context, job = self._context, self._workload.job
+    def _compare_output(self) -> float:
+        """It runs each side once, which is their warm-up too. Returns the seconds that it took."""
+        context, job, began = self._context, self._workload.job, time.monotonic()
         context.progress.say(t("Measuring {}.", self._workload.name))
         oracle = Oracle(context, context.args["baseline"], context.args["candidate"])
         comparison = oracle.compare(job, theirs := oracle.compile("candidate", job))
@@ -117,7 +122,7 @@ class _Pairs:
             where = t("Both sides' files are in {}.", oracle.folder)
             raise Unsound("candidate", [comparison.what, where], wrong=True)
         theirs.discard()
-        return False
+        return time.monotonic() - began
 
     def _run(self, side: str, label: str) -> Sample:
         context = self._context
@@ -135,7 +140,7 @@ class _Pairs:
             raise Unsound(side, problems, wrong=trial.outcome.ending != "timeout")
         return trial.sample(self._name)
 
-    def _judge(self, pairs: list[list[Sample]], confidence: float) -> dict[str, Any]:
+    def _judge(self, pairs: list[Pair], confidence: float) -> dict[str, Any]:
         tolerance, name = self._context.params["ordinary.tolerance"], self._workload.name
         floor = max(_PASS_FLOOR_US, pairs[0][0].resolution_us)
         own = judge_slowdown([[run.pass_us for run in pair] for pair in pairs], confidence, tolerance, floor)
@@ -168,10 +173,17 @@ class _Pairs:
 
 def _summary(rows: list[dict[str, Any]], tolerance: float) -> str:
     """Those in doubt first, and then the worst."""
-    ordered = sorted(rows, key=lambda row: (row["verdict"] == "held", -row["pass"]["change"]))
-    unclear, rest = sum(row["verdict"] == "unclear" for row in rows), len(rows) - _MOST_NAMED
-    verdict = t("None is slower by more than is tolerated ({:g}%).", 100 * tolerance)
-    if unclear:
-        verdict = t("None is proven slower, but noise leaves {} of {} in doubt.", unclear, len(rows))
-    more = t("{:,} more are in the report.", rest) if rest > 0 else ""
-    return sentences([verdict, *(row["result"] for row in ordered[:_MOST_NAMED]), more])
+
+    def brief(row: dict[str, Any]) -> str:
+        own = row["pass"]
+        change = f"{own['change']:+z.1%}"
+        if own["change"] > tolerance:  # it is too short to matter
+            change = "+" + duration(own["after_us"] - own["before_us"])
+        return t("{} ({})", row["name"], change)
+
+    unclear = [row["result"] for row in rows if row["verdict"] == "unclear"]
+    held = sorted((row for row in rows if row["verdict"] == "held"), key=lambda row: -row["pass"]["change"])
+    doubt = t("None is proven slower, but noise leaves {} of {} in doubt.", len(unclear), len(rows))
+    more = t("{:,} more are in the report.", len(unclear) - _MOST_IN_DOUBT) if unclear[_MOST_IN_DOUBT:] else ""
+    within = t("Within the tolerance of {:g}% or 1 ms: {}.", 100 * tolerance, some(list(map(brief, held)), _MOST_NAMED))
+    return sentences([doubt if unclear else "", *unclear[:_MOST_IN_DOUBT], more, within if held else ""])

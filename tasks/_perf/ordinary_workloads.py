@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 from passgate.language import joined, t
 from passgate.task import Context, Settings, Setup, SetupCheck
@@ -29,10 +30,10 @@ def ordinary_workloads(context: Context) -> Iterator[Ordinary]:
     for script, line, size in (
         product(*(params[key] or [None] for key in KEYS)) if any(params[key] for key in KEYS) else ()
     ):
-        words = " ".join(filter(None, [script or params["workload.script"], line])).replace("`", "'")
-        name = joined(filter(None, [words and f"`{words}`", size and t("at size {}", size)]), " ")
+        words = " ".join(filter(None, [script and (Path(script).name if Path(script).is_absolute() else script), line])).replace("`", "'")
+        name = t("{} at size {}", f"`{words}`", size) if words and size else t("size {}", size) if size else f"`{words}`"
         args = None if line is None else tuple(_words(line))
-        yield Ordinary(name or t("no arguments"), Job(script=script and context.input(script), size=size, args=args))
+        yield Ordinary(name if words or size else t("no arguments"), Job(script=script and context.input(script), size=size, args=args))
 
 
 def _words(line: str) -> list[str]:

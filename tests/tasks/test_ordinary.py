@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from passgate.analysis.stats.slowdowns import LOOKS, judge_slowdown
+from passgate.analysis.stats.sequential import confidence_at, plan_looks
+from passgate.analysis.stats.slowdowns import judge_slowdown
 from tests.tasks.paper_compiler import SIZED, Paper
 
 
@@ -28,7 +29,7 @@ def test_a_proven_slowdown_stands_and_an_honest_edit_is_shown(_opened, tmp_path)
     assert [row["verdict"] for row in paper.receipts("ordinary")[-1]["facts"]["workloads"]] == ["held", "held"]
     lead = paper("report", "--comment", code=0).out.partition("<details>")[0]
     for size in (10, 100):
-        assert f"On `scripts/small.txt` at size {size}, the Pass went" in lead
+        assert f"`scripts/small.txt` at size {size} (-" in lead
         assert f"| `scripts/small.txt` at size {size} | " in paper.report
 
 
@@ -39,10 +40,10 @@ def test_mistakes_show_before_the_edit(tmp_path):
 
 
 def verdicts(loss, noise, trials):
-    dice = random.Random(1)
+    dice, looks = random.Random(1), plan_looks(40, early=False)
     for _ in range(trials):
-        times = [[1e5 * dice.lognormvariate(0, noise) * factor for factor in (1, 1 + loss)] for _ in range(LOOKS[-1])]
-        seen = (judge_slowdown(times[:look], 0.99, 0.05, 1000).verdict for look in LOOKS)
+        times = [[1e5 * dice.lognormvariate(0, noise) * factor for factor in (1, 1 + loss)] for _ in range(40)]
+        seen = (judge_slowdown(times[:n], confidence_at(looks, n, 0.99), 0.05, 1000).verdict for n in looks)
         yield next((verdict for verdict in seen if verdict != "unclear"), "unclear")
 
 

@@ -1,4 +1,4 @@
-"""Whether a candidate is slower than is tolerated. It is the test for a gain, with the two sides exchanged."""
+"""Whether a candidate is slower than is tolerated. It has the bounds of the test for a gain."""
 
 from __future__ import annotations
 
@@ -8,9 +8,6 @@ from statistics import geometric_mean
 from typing import Literal
 
 from passgate.analysis.stats.paired import FEWEST_PAIRS, judge
-
-LOOKS = (6, 12, 24, 48)
-"""The numbers of pairs at which it may be judged. They share the risk of an error equally."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class Slowdown:
 def judge_slowdown(times: Sequence[Sequence[float]], confidence: float, tolerance: float, floor_us: float) -> Slowdown:
     """Each pair is the baseline's time and the candidate's. A loss of `floor_us` is always tolerated."""
     before, after = ([max(1, time) for time in side] for side in zip(*times, strict=True))
-    judged = judge(before, after, 1 - (1 - confidence) / len(LOOKS))
+    judged = judge(before, after, confidence)
     low, high, allowed = -judged.high, -judged.low, max(tolerance, floor_us / geometric_mean(before))
     verdict: Literal["held", "slower", "unclear"] = "unclear"
     if len(times) >= FEWEST_PAIRS:
