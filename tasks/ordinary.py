@@ -7,11 +7,12 @@ import time
 from dataclasses import asdict
 from typing import Any
 
+from passgate.analysis.stats.sequential import confidence_at, plan_looks
+from passgate.analysis.timings.core_waits import without_waits
+
 from passgate.analysis.stats.paired import FEWEST_PAIRS
 from passgate.analysis.stats.paired_runs import SIDES, planned_pairs
-from passgate.analysis.stats.sequential import confidence_at, plan_looks
 from passgate.analysis.stats.slowdowns import Slowdown, judge_slowdown
-from passgate.analysis.timings.core_waits import without_waits
 from passgate.analysis.timings.false_gains import Pair
 from passgate.analysis.timings.sample import Sample
 from passgate.analysis.timings.units import duration
@@ -157,7 +158,7 @@ class _Pairs:
             worse.change,
         )
         proven = {
-            "held": "",
+            "held": t("that is within the tolerance"),
             "unclear": t("a loss of up to {:.1%} is not ruled out", worse.high),
             "slower": t("a loss of at least {:.1%} is proven, and {:.1%} is tolerated", worse.low, worse.allowed),
         }[worse.verdict]

@@ -57,13 +57,18 @@ def attempts_of(status: RunStatus) -> tuple[list[Attempt], int]:
         time = begun[own.dir]["time"] if own.dir in begun else own.time
         attempts.append(Attempt(seq, each.step, own.round, time, own.source, own.dir, own, "done", each.counts))
     shown = sorted(attempts, key=lambda each: (each.counts, each.seq))[-limits.ATTEMPTS :]
+    # An edit that the same step then passed was not at fault, unless that step is a flaky check.
+    flaky = {warning.step for warning in rejections.second_tries(run, status.step_runs)}
+    passed = {
+        (each.step.id, each.source) for each in status.step_runs if each.state == "done" and each.step.id not in flaky
+    }
     for attempt in shown:  # only these are worth the work
         _look_at_files(run, attempt)
         if attempt.receipt:
             outcome = judged[attempt.seq]
             fate: Fate = outcome.fate
             attempt.checks = outcome.checks
-            if fate in ("rejected", "failed"):
+            if fate in ("rejected", "failed") and (attempt.step.id, attempt.source) not in passed:
                 attempt.rejects_edit = outcome.rejects and rejections.judges_a_candidate(run, outcome.step_run)
             if fate == "rejected" and not (attempt.rejects_edit if run.flow.edit else outcome.rejects):
                 fate = "refused"

@@ -29,9 +29,11 @@ class Point(NamedTuple):
 
 def lead(report: PerfReport, facts: dict[str, Any], size: int | None) -> dict[str, Any]:
     workload = _passes.basics(report, size)["workload"]
+    if (script := report.context.params["workload.script"] or "").startswith("/"):  # the folder is the author's alone
+        workload["script"] = workload["script"].replace(script, script.rpartition("/")[2])
     points = [Point(t("Result"), _result(report, facts, workload)), *_causes(report.accepted)]
     if report.accepted:
-        points += [Point(t("Change"), _change(report.accepted)), Point(t("Checked"), _checked(report.accepted))]
+        points += [Point(t("Patch"), _change(report.accepted)), Point(t("Checked"), _checked(report.accepted))]
     if report.ordinary:
         points.append(Point(t("Ordinary workloads"), report.ordinary.facts["result"]))
     return {
@@ -116,7 +118,7 @@ def _change(rounds: list[Optimisation]) -> str:
     changes = [change for each in rounds for change in each.changes]
     files = some([_code(path) for path in dict.fromkeys(change.path for change in changes)], 3)
     added, removed = sum(change.added for change in changes), sum(change.removed for change in changes)
-    size = t("+{} −{} lines in {}", added, removed, files)
+    size = t("{} (+{} −{} lines)", files, added, removed)
     size = t("{}, over {} rounds", size, len(rounds)) if rounds[1:] else size
     kinds = dict.fromkeys(filter(None, (first_line(each.note.get("Kind", "")) for each in rounds)))
     return t("{}.", clauses([listed(list(kinds)[:_MOST_CAUSES]), size]))

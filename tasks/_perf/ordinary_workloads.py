@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from passgate.language import joined, t
+from passgate.language import t
 from passgate.task import Context, Settings, Setup, SetupCheck
 
 from .invoking import Job, templates_of
@@ -30,10 +30,17 @@ def ordinary_workloads(context: Context) -> Iterator[Ordinary]:
     for script, line, size in (
         product(*(params[key] or [None] for key in KEYS)) if any(params[key] for key in KEYS) else ()
     ):
-        words = " ".join(filter(None, [script and (Path(script).name if Path(script).is_absolute() else script), line])).replace("`", "'")
-        name = t("{} at size {}", f"`{words}`", size) if words and size else t("size {}", size) if size else f"`{words}`"
+        words = " ".join(
+            filter(None, [script and (Path(script).name if Path(script).is_absolute() else script), line])
+        ).replace("`", "'")
+        name = (
+            t("{} at size {}", f"`{words}`", size) if words and size else t("size {}", size) if size else f"`{words}`"
+        )
         args = None if line is None else tuple(_words(line))
-        yield Ordinary(name if words or size else t("no arguments"), Job(script=script and context.input(script), size=size, args=args))
+        yield Ordinary(
+            name if words or size else t("no arguments"),
+            Job(script=script and context.input(script), size=size, args=args),
+        )
 
 
 def _words(line: str) -> list[str]:

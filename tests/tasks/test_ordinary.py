@@ -1,8 +1,8 @@
 import random
 
 import pytest
-
 from passgate.analysis.stats.sequential import confidence_at, plan_looks
+
 from passgate.analysis.stats.slowdowns import judge_slowdown
 from tests.tasks.paper_compiler import SIZED, Paper
 
