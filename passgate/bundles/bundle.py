@@ -80,7 +80,7 @@ def read(path: Path, keys: Sequence[seal.PublicKey] = ()) -> Iterator[Bundle]:
             _check_evidence(members, run)
             with _record(members, layout.LISTINGS) as record:
                 listings = Listings(**json.load(record))
-        folders = {receipt.seq: receipt.dir for receipt in run.history.receipts}
+            folders = {receipt.seq: receipt.dir for receipt in run.history.receipts}
         for receipt in run.history.receipts:
             receipt.dir, receipt.files = None, {}
         yield Bundle(path, run, listings, signed_by, bool(keys), members, folders)

@@ -98,7 +98,8 @@ def reproduce(
                 )
                 raise Refusal([Reason("waiting", t("Nothing was run."), None, why, t("read them, then add --yes"))])
             sources.check_out(sources.base)
-            unpack_workload(bundle, sources.root)
+            with well_formed(t("journal")):
+                unpack_workload(bundle, sources.root)
         with patch.dict(os.environ, recipe.environment):
             _conclude(found, _take(flow, flow_file, sources, recipe, note, say, progress))
         found.folder = scratch if keep_in or found.reasons else None

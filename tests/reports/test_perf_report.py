@@ -139,7 +139,7 @@ def test_its_folder_can_be_moved(finished, tmp_path):
         (r"\| Final \| 4 .*\n", "", "wrong_figures"),
         (r"<!-- check: round 2 -->", "", "wrong_figures"),
         (r"Target met", "Target missed", "wrong_figures"),
-        (r"\(round-1/debug.svg\)", "(round-1/absent.svg)", "missing_pictures"),
+        (r"\(round-1/change.diff\)", "(round-1/absent.diff)", "missing_pictures"),
         (r"\(passes.csv\)", "(../outside.csv)", "missing_pictures"),
         (r"(?s)!\[Trend[^\n]*(.*)\[trend.svg\]\(trend.svg\)", r"\1", "missing_pictures"),
         (r"`Slow::EmitOps` \| 10.0%", "`Slow::Invented` | 10.0%", "unprofiled_functions"),
@@ -335,7 +335,7 @@ def test_a_gain_that_does_not_show_again_is_called_unproven(paper):
     paper.analyse("CopyState")
     paper.edit(CopyState=150000)
     paper("skip", "iterate", "--reason", "enough", code=0)
-    with mock.patch("tests.tasks.paper_compiler._costs", lambda source: {"all": 1_000_000}):
+    with mock.patch("tests.tasks.paper_compiler._costs", lambda *_: {"all": 1_000_000}):
         paper("run", code=0)
     assert "**This gain is not proven.**" in paper.report
     assert "an unproven gain" in paper.receipts("report")[-1]["message"]
