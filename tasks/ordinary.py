@@ -7,12 +7,11 @@ import time
 from dataclasses import asdict
 from typing import Any
 
-from passgate.analysis.stats.sequential import confidence_at, plan_looks
-from passgate.analysis.timings.core_waits import without_waits
-
 from passgate.analysis.stats.paired import FEWEST_PAIRS
 from passgate.analysis.stats.paired_runs import SIDES, planned_pairs
+from passgate.analysis.stats.sequential import confidence_at, plan_looks
 from passgate.analysis.stats.slowdowns import Slowdown, judge_slowdown
+from passgate.analysis.timings.core_waits import without_waits
 from passgate.analysis.timings.false_gains import Pair
 from passgate.analysis.timings.sample import Sample
 from passgate.analysis.timings.units import duration
