@@ -46,7 +46,7 @@ class Part:
     """Of the Pass's time at the largest size."""
     exponent: Interval
     last_step: float
-    """The exponent between the two largest sizes."""
+    """The exponent between the two largest sizes, plus about one standard error."""
     function: str = ""
     line: str = ""
     lines: tuple[Part, ...] = ()
@@ -112,20 +112,18 @@ def parts_of(runs: Runs, samples: Samples) -> list[Part]:
 def _part(runs: Runs, counts: Mapping[float, tuple[float, float]]) -> Part:
     """`counts` has, for each size, the samples of this part and of the whole Pass."""
     sizes = spanning(counts)
-    shares = {size: _share(*counts[size]) for size in sizes}
-    first, last = shares[sizes[0]], shares[largest := sizes[-1]]
+    last = _share(*counts[largest := sizes[-1]])
 
-    def exponent_from(size: float) -> float:
-        return math.log(last.value * min(runs[largest]) / (shares[size].value * min(runs[size])), largest / size)
+    def exponent_from(size: float) -> Interval:
+        first, span = _share(*counts[size]), math.log(largest / size)
+        value = math.log(last.value * min(runs[largest]) / (first.value * min(runs[size])))
+        noise = _noise(runs[size]), _noise(runs[largest])
+        down = math.hypot(*noise, math.log(last.value / last.low), math.log(first.high / first.value))
+        up = math.hypot(*noise, math.log(last.high / last.value), math.log(first.value / first.low))
+        return Interval(value / span, (value - down) / span, (value + up) / span)
 
-    def margin(*ratios: float) -> float:
-        noise = (_noise(runs[size]) for size in (sizes[0], largest))
-        return math.hypot(*noise, *map(math.log, ratios)) / math.log(largest / sizes[0])
-
-    value = exponent_from(sizes[0])
-    low = value - margin(last.value / last.low, first.high / first.value)
-    high = value + margin(last.high / last.value, first.value / first.low)
-    return Part(last.value if counts[largest][0] else 0, Interval(value, low, high), exponent_from(sizes[-2]))
+    step = exponent_from(sizes[-2])
+    return Part(last.value if counts[largest][0] else 0, exponent_from(sizes[0]), (step.value + step.high) / 2)
 
 
 def _share(count: float, total: float) -> Interval:

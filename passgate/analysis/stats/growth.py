@@ -189,11 +189,13 @@ class Growth:
         """Why the time at the target has none. A loop over ever more data has no limit that small sizes could show."""
         if not (self._line and self._target and self._target > self._largest):
             return None
-        if self._slope >= 2 - NEARLY or any(part.share and part.power > 1 for part in self._parts):
+        if any(part.share and part.exponent.low >= 2 - NEARLY for part in self._parts):
             return "superlinear"
         if self._fastest < _SHORT_US:
             return "short"
-        return "noisy" if max(self.runs[self._largest]) > _UNSTEADY * self._fastest else None
+        if max(self.runs[self._largest]) > _UNSTEADY * self._fastest:
+            return "noisy"
+        return "superlinear" if self._slope >= 2 - NEARLY else None
 
     def at(self, size: float) -> Projection | None:
         if not self._line:
