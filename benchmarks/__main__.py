@@ -52,15 +52,18 @@ BENCHMARKS = {
     "prefect": Benchmark("server", "Prefect's costs", "--idle 3"),
     "demo": Benchmark("demo", "The demo", "--flow precision"),
     "false-accepts": Benchmark(
-        "false_accepts", "False accepts", "--trials 2 --gain-trials 1 --quiet-trials 1 --no-limits"
+        "false_accepts", "False accepts", "--trials 2 --gain-trials 1 --other-trials 0 --no-limits"
     ),
+    "risk": Benchmark("risk", "The stated risk", "--trials 10"),
     "history": Benchmark("marks", "False marks in `history`", "--series 50"),
     "passes": Benchmark("passes", "Reading logs", "--megabytes 50 --repeats 1 --no-limits"),
+    "timers": Benchmark("timers", "The function timer", "--calls 20000 --repeats 1"),
     "folding": Benchmark("folding", "Folding samples", "--samples 3000 10000 --no-limits"),
+    "lines": Benchmark("lines", "Hot lines", "--megabytes 10"),
     "growth": Benchmark(
         "growth",
         "Growth in PyPTO 0.2.0",
-        "--sizes 1000,2000,4000 --runs 2",
+        "--sizes 1000,2000,4000 --runs 2 --no-real-run",
         lambda peers: ["--python", peers.program("pypto")],
     ),
     "spirv-opt": Benchmark(

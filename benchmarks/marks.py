@@ -58,7 +58,8 @@ def main(argv: list[str]) -> int:
     rates = {case: false_rate(case, series) for case in (*CASES, UNSEEN_DRIFT)}
     print(f"{series:,} seeded series of {SOURCES} sources, a third of them measured twice.\n")
     print(
-        "| Runs | They scatter by | Runs on other days drift by | Unchanged code is marked | 30% more time | Twice the time |"
+        "| Runs | They scatter by | Runs on other days drift by "
+        "| Unchanged code is marked | 30% more time | Twice the time |"
     )
     print("|--:|--:|--:|--:|--:|--:|")
     for case, rate in rates.items():

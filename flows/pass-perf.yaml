@@ -27,9 +27,6 @@ steps:
         message: "{{ facts.problems | join(' ') }}"
         why: Only a complete log of this very build says how long the Pass takes.
         fix: fix that, then `passgate run`
-      - that: facts.goal.target_us is number
-        message: The log gives no op count, so the Pass has no target.
-        fix: passgate run --set goal.gain=50%, or --set goal.time=2s
       - that: not facts.nothing_to_compare or params.output.unchecked
         message: "{{ facts.nothing_to_compare }}"
         why: Unit tests alone let a faster, wrong Pass through.
@@ -86,11 +83,13 @@ steps:
         message: "{{ facts.problems | join(' ') }}"
       - &some_tests
         that: facts.ran > 0
-        message: No test ran with the filter {{ facts.filter }}.
+        message: No test ran{% if facts.filter %} with the filter {{ facts.filter }}{% endif %}.
         why: >-
-          A filter that matches nothing exits 0, and proves nothing. Only gtest's text and JUnit XML in
-          $PASSGATE_RESULTS are counted.
-        fix: fix tests.filter or tests.command, then `passgate run`
+          A filter that matches nothing exits 0, and proves nothing. The text of gtest, pytest, lit, cargo, TAP
+          (`prove -v`) and Automake is counted, and JUnit XML in $PASSGATE_RESULTS.
+        fix: >-
+          fix tests.filter or tests.command, then `passgate run`. For other text, set tests.pattern. For tests that
+          give only an exit code, `passgate run --set tests.exit_code=true`
       - that: facts.passed > 0
         message: Every test fails on the baseline, so none could catch a wrong edit.
         fix: fix the tests, then `passgate run --restart`
@@ -110,6 +109,18 @@ steps:
         message: "{{ facts.problems | join(' ') }}"
         fix: fix that, then `passgate run`
 
+  - id: ordinary-baseline
+    title: Run the ordinary workloads on the baseline
+    task: ordinary_baseline
+    while_waiting: true
+    needs: [baseline]
+    when: &has_ordinary
+      that: params.ordinary.scripts or params.ordinary.args or params.ordinary.sizes
+      message: No ordinary workload is given.
+    with: {build: build-release, timings: baseline}
+    expect:
+      - *sound_corpus
+
   - id: build-base
     title: Take the Release build of this round's base
     task: build
@@ -122,7 +133,7 @@ steps:
     why: The analysis starts from where the time goes, not from reading.
     task: profile
     needs: [baseline, build-base]
-    with: {build: build-base, timings: baseline}
+    with: {build: build-base, timings: baseline, may_be_stripped: true}
     expect: &attributable
       - &traced
         that: not facts.problems
@@ -142,9 +153,10 @@ steps:
     title: 7. Profile the Debug build
     why: It shows the functions that an optimised build has inlined.
     task: profile
-    needs: [baseline, build-debug]
+    needs: [baseline, build-debug, profile-release]
     with:
       build: build-debug
+      release: profile-release
       timings: baseline
       stacks: "{{ params.profile.debug_stacks }}"
       size: "{{ params.profile.debug_size }}"
@@ -213,9 +225,11 @@ steps:
       - [Plan, 优化方案]
     expect:
       - that: (steps.profile.names + steps.profile_release.names) | select('mentioned_in', note.text) | list
-        message: Your own text names no function of this round's profile, such as {{ steps.profile_release.hotspots[0].short }}.
+        message: >-
+          Your own text names no function or line of this round's profile, such as
+          {{ (steps.profile if steps.profile_release.stripped else steps.profile_release).hotspots[0].short }}.
         why: The analysis must come from the profile, and not from reading alone.
-        fix: name the hot functions as the form does, then `passgate submit analysis`
+        fix: name the hot functions or lines as the form does, then `passgate submit analysis`
       - that: not note.repeated
         message: This is the last round's analysis, and the profile has changed since.
         fix: passgate next
@@ -223,7 +237,7 @@ steps:
   - id: edit
     title: 14-18. Edit the algorithm, containers, copies or locality
     await: edit
-    needs: [analysis, tests-baseline, corpus-baseline]
+    needs: [analysis, tests-baseline, corpus-baseline, ordinary-baseline]
     form: edit
     sections:
       - [Kind, 优化类型]
@@ -371,6 +385,16 @@ steps:
         message: "No gain is proven: {{ facts.result }}"
         otherwise: reopen
 
+  - id: ordinary
+    title: See that the ordinary workloads are no slower
+    why: An edit that helps one large input may cost every small one.
+    task: ordinary
+    when: *has_ordinary
+    with: {baseline: build-release, candidate: build-candidate, timings: baseline}
+    expect:
+      - *sound_corpus
+      - {that: not facts.objection, message: "{{ facts.objection }}", otherwise: reopen}
+
   - id: growth
     title: Time the candidate at several sizes
     task: growth
@@ -399,7 +423,7 @@ steps:
     title: 21. Profile the candidate, and draw the difference
     task: profile
     needs: [remeasure]
-    with: {build: build-candidate, timings: baseline, before: profile-release}
+    with: {build: build-candidate, timings: baseline, before: profile-release, may_be_stripped: true}
     expect:
       - {<<: *traced, fix: "fix that, then `passgate run`"}
 
@@ -424,7 +448,9 @@ steps:
         steps.target.met if not steps.target.skipped and steps.target.met is not none
         else (steps.measure if steps.remeasure.skipped else steps.remeasure).goal.met
         and not (params.scale.gate and steps.growth.objection)
-      met: "{{ steps.target.result if not steps.target.skipped and steps.target.target else '' }}"
+      met: >-
+        {% if 'first_gain' in steps.baseline.goal %}No target was set, so that goal was any proven gain.
+        {% elif not steps.target.skipped and steps.target.target %}{{ steps.target.result }}{% endif %}
       at_most: "{{ params.rounds }}"
 
   - id: build-final
@@ -452,6 +478,11 @@ steps:
         message: "The rounds' gains did not show again when measured together: {{ facts.result }}"
         otherwise: warn
 
+  - id: workload-files
+    title: Keep the workload's files, for a reviewer
+    why: A bundle holds only evidence, and `passgate reproduce` needs the workload.
+    task: keep_workload
+
   - id: report
     title: 23. Write the report
     task: perf_report
@@ -460,7 +491,7 @@ steps:
            profile_debug: profile, heap: heap, probe: probe, timers: timers, understand: understand, analysis: analysis,
            edit: edit, tests: tests, same_output: same-output, corpus: corpus, lines: lines, measure: measure,
            remeasure: remeasure, growth: growth, target: target, profile_after: profile-after, logging: logging,
-           loop: iterate, final_build: build-final, overall: overall}
+           ordinary: ordinary, loop: iterate, final_build: build-final, overall: overall}
     expect:
       - that: not facts.missing_sections
         message: "The report lacks sections: {{ facts.missing_sections | some }}."

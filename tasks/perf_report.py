@@ -8,7 +8,7 @@ from typing import Any
 
 from passgate.analysis.stats.growth import Verdict
 from passgate.reports import cautions
-from passgate.task import Context, Fact, Param
+from passgate.task import LEAD, Context, Fact, Param
 
 from . import measure
 from ._perf import goals
@@ -36,6 +36,7 @@ ARGUMENTS = {
     "lines": Param("step", "lines", "The check that the changed lines ran."),
     "measure": Param("step", "measure", "The paired measurement.", required=True),
     "remeasure": Param("step", "remeasure", "The second look."),
+    "ordinary": Param("step", "ordinary", "The candidate on the ordinary workloads."),
     "growth": Param("step", "growth", "The candidate's growth."),
     "target": Param("step", "target", "The candidate's run at the target size."),
     "profile_after": Param("step", "profile-after", "The candidate's profile."),
@@ -45,6 +46,7 @@ ARGUMENTS = {
     "overall": Param("step", "overall", "The first baseline measured against the final source."),
 }
 FACTS = cautions.FACTS | {
+    "lead": LEAD,
     "missing_sections": Fact.of(list[str], "The sections that the report lacks."),
     "wrong_figures": Fact.of(list[str], "Its figures that are wrong."),
     "missing_pictures": Fact.of(list[str], "Its links to files that are not there."),
@@ -53,7 +55,7 @@ FACTS = cautions.FACTS | {
     "pass": PASS,
     "hidden_miss": Fact("text", "The functions that miss their target while the mean meets it; else empty."),
     "at_resolution": Fact("bool", "Whether the final source is too quick for the log to show."),
-    "target_met": Fact("bool", "Whether the final source meets the target."),
+    "target_met": Fact("bool", "Whether the final source meets the target; none without one.", nullable=True),
     "target_basis": Fact("text", "What that rests on.", values=["workload", "real run", "measured size only"]),
     "target_result": Fact("text", "The run at the target size, or why there is none, in a sentence; else empty."),
     "target_us": Fact("float", "The time allowed for one execution.", nullable=True),
@@ -61,7 +63,17 @@ FACTS = cautions.FACTS | {
     "after_us": Fact("float", "The final source's; none without a gain.", nullable=True),
     **{
         name: replace(measure.FACTS[name], nullable=True)
-        for name in ("verdict", "gain", "low", "high", "speedup", "pairs", "memory_regression")
+        for name in (
+            "verdict",
+            "gain",
+            "low",
+            "high",
+            "speedup",
+            "pairs",
+            "memory_regression",
+            "metric",
+            "instructions",
+        )
     },
     "scale_verdict": Fact.of(Verdict | None, "The final source's projection against the target."),
     "scale_warning": Fact("text", "A sentence, if the real run (or else the projection) may miss; else empty."),
@@ -72,6 +84,9 @@ FACTS = cautions.FACTS | {
 
 def run(context: Context) -> dict[str, Any]:
     from passgate.reports.perf import PerfReport
+    from passgate.reports.perf_lead import lead
 
     beyond = partial(goals.beyond_measured, context.params, context.args["timings"].facts)
-    return PerfReport(context, beyond).finish(working_size(context.params))
+    report, size = PerfReport(context, beyond), working_size(context.params)
+    facts = report.finish(size)
+    return facts | {"lead": lead(report, facts, size)}

@@ -54,6 +54,7 @@ COMMANDS = {
     phrase("Review a run"): {
         "page": phrase("write a run as one HTML page that works offline"),
         "export": phrase("pack a run for a reviewer, and sign it"),
+        "reproduce": phrase("measure a bundle's two sources again on this machine"),
         "history": phrase("show a Pass's time across runs and commits"),
     },
     phrase("Agents"): {
@@ -87,7 +88,7 @@ COMMANDS = {
     },
 }
 _SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
-_BRIEF = ("status", "guard")
+_BRIEF = ("status", "guard", "passes")
 """These end before their garbage could matter, so it is not searched for."""
 
 

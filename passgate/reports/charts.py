@@ -6,6 +6,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Any
 
 import numpy
 from matplotlib.axes import Axes
@@ -41,8 +42,11 @@ class Curve:
     label: str
     points: Sequence[Sequence[float]]
     """Each a size and a time."""
-    curve: Sequence[Sequence[float]]
-    """Each a size, the fitted time, and its lower and upper bounds. Empty if nothing was fitted."""
+    curve: Sequence[Sequence[Any]]
+    """Each a size, the fitted time, its lower bound, and its upper bound or None. Empty if nothing was fitted."""
+    real: Sequence[float] = ()
+    """The size and the time of a real run at the target."""
+    real_was_stopped: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,10 +57,10 @@ class Target:
     """Smaller sizes may take less, in proportion."""
 
 
-def trend(name: str, stages: Sequence[Stage], target_us: float) -> str:
+def trend(name: str, stages: Sequence[Stage], target_us: float | None) -> str:
     """A line through the means, a dot for each run, and the target."""
     out = io.StringIO()
-    times = [target_us, *(us for stage in stages for us in stage.runs_us)]
+    times = [*filter(None, [target_us]), *(us for stage in stages for us in stage.runs_us)]
     with canvas(out, 3.4, t("{}: mean time of an execution (a dot for each run)", name)) as axes:
         axes.plot([stage.mean_us for stage in stages], color=BLUE, marker="_", markersize=34, linewidth=1.2)
         for x, stage in enumerate(stages):
@@ -64,9 +68,10 @@ def trend(name: str, stages: Sequence[Stage], target_us: float) -> str:
             axes.scatter(x + spread, stage.runs_us, s=14, color=GREY, alpha=0.7, linewidths=0, zorder=3)
             top = (x, max(stage.runs_us))
             axes.annotate(duration(stage.mean_us), top, (0, 7), textcoords=_OFFSET, color=BLUE, weight="bold")
-        axes.axhline(target_us, color=RED, linestyle="--", linewidth=1)
-        label = t("Target {}", duration(target_us))
-        axes.annotate(label, (0, target_us), (5, 4), (_ACROSS, "data"), _OFFSET, color=RED)
+        if target_us:
+            axes.axhline(target_us, color=RED, linestyle="--", linewidth=1)
+            label = t("Target {}", duration(target_us))
+            axes.annotate(label, (0, target_us), (5, 4), (_ACROSS, "data"), _OFFSET, color=RED)
         if min(times) > 0 and max(times) > _LOG_SCALE_FROM * min(times):
             axes.set(yscale="log", ylim=(min(times) / 1.8, max(times) * 2.2), ylabel=t("log scale"))
             axes.yaxis.set_minor_locator(NullLocator())
@@ -100,14 +105,27 @@ def ranking(bars: Sequence[Bar]) -> str:
 
 
 def growth(curves: Sequence[Curve], title: str, size_label: str, target: Target | None) -> str:
-    """Log-log: a dot for each run, the fit and its band, dashed past the last run, and a diamond at the target."""
+    """Log-log: a dot for each run, the fit and its band, dashed past the last run, and a star for a real run.
+
+    A projection ends in a diamond or, if it has only a lower bound, in a triangle at that bound.
+    """
     out = io.StringIO()
     sizes = [point[0] for each in curves for point in each.points] + ([target.size] if target else [])
-    times = [max(1, point[1]) for each in curves for point in (*each.points, *each.curve)]
+    times = [max(1, point[1]) for each in curves for point in (*each.points, *each.curve, each.real) if point]
     with canvas(out, 4.8, title) as axes:
         axes.set(xscale="log", yscale="log", xlabel=size_label, xlim=(min(sizes) / 1.3, max(sizes) * 1.3))
         keys = [_draw_curve(axes, each, colour, target) for each, colour in zip(curves, cycle(_SERIES))]
         labels = [cut_label(each.label) for each in curves]
+        marks = (
+            {"^": t("Lower bound; the upper is unknown")}
+            if any(each.curve and each.curve[-1][3] is None for each in curves)
+            else {}
+        )
+        if any(each.real for each in curves):
+            stopped = any(each.real_was_stopped for each in curves)
+            marks["*"] = t("Real run (hollow: stopped before its end)") if stopped else t("Real run")
+        keys += [Line2D([], [], color=GREY, marker=mark, markersize=8, linestyle="") for mark in marks]
+        labels += marks.values()
         if target:
             axes.axvline(target.size, color=GREY, linewidth=0.8)
             top = axes.secondary_xaxis("top")
@@ -136,10 +154,16 @@ def _draw_curve(axes: Axes, each: Curve, colour: str, target: Target | None) -> 
     sizes, times = numpy.array(each.points).T
     (dots,) = axes.plot(sizes, times.clip(1), "o", color=colour, markersize=4, alpha=0.8, markeredgewidth=0)
     if each.curve:
-        along, fitted, low, high = numpy.array(each.curve).T
+        along, fitted, low, high = numpy.array(each.curve, dtype=float).T
+        is_open = numpy.isnan(high)
         axes.fill_between(along, low, high, color=colour, alpha=0.12, linewidth=0)
+        fitted = numpy.where(is_open, low, fitted)
         for part, dashes in ((along <= sizes.max(), "-"), (along >= sizes.max(), "--")):
             axes.plot(along[part], fitted[part], color=colour, linestyle=dashes, linewidth=1.2)
         if target:
-            axes.plot(along[along == target.size], fitted[along == target.size], "D", color=colour, markersize=6)
+            mark = "^" if is_open.any() else "D"
+            axes.plot(along[along == target.size], fitted[along == target.size], mark, color=colour, markersize=6)
+    if each.real:
+        fill = "white" if each.real_was_stopped else colour
+        axes.plot(*each.real, "*", color=colour, markerfacecolor=fill, markersize=13, zorder=4)
     return dots

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas
 
+from passgate.analysis.timings import work
 from passgate.analysis.timings.units import duration
 from passgate.language import clauses, sentences, t
 from passgate.reports import _course, _passes, cautions, charts, checklist, contributions, figures
@@ -18,7 +19,7 @@ from passgate.reports.cautions import Caution
 from passgate.reports.writer import Report
 from passgate.task import NOTE, PATCH, Context, StepRun, some
 
-_MEASURED = ("verdict", "gain", "low", "high", "speedup", "pairs", "memory_regression")
+_MEASURED = ("verdict", "gain", "low", "high", "speedup", "pairs", "memory_regression", "metric", "instructions")
 _CLOSE = 0.1
 """Two unpaired times within this fraction may differ by noise alone."""
 _MATTERS = 0.05
@@ -36,6 +37,7 @@ class PerfReport(Report):
         self.headline = self.overall or (last.measure if last and len(self.accepted) == 1 else None)
         self.measured = self.headline.facts if self.headline else {}
         self.goal = (self.headline or self.baseline).facts["goal"]
+        self.ordinary = self.done("ordinary", last.round) if last else None
         self.stages = list(self._stages())
         ends = Shares.of(self.done("profile_before", 1)), last.after if last else None
         self.profiles = [shares for shares in ends if shares]
@@ -81,22 +83,28 @@ class PerfReport(Report):
             self.done("growth_before"),
         )
         trees = [baseline.source, (self.last or baseline).source]
-        ratios = [1 - each.measure.facts["gain"] for each in self.accepted if self.measured]
+        measurements = [each.measure.facts for each in self.accepted]
+        is_time = self.measured and not any(map(work.by_instructions, [self.measured, *measurements]))
+        ratios = [1 - each["gain"] for each in measurements if is_time]
         stages = [(t("Baseline"), first_growth)]
         stages += [(t("Round {}", each.round), self.done("growth", each.round)) for each in self.accepted]
         grown = [(label, each) for label, each in stages if each and self.growth]
+        real_runs = {t("Round {}", each.round): self.done("target", each.round) for each in self.accepted}
+        real_runs[t("Baseline")] = self.done("target_before")
         # A gain is judged against the baseline that was measured beside the final source.
         target_us = before_us * (1 - goal["gain"]) if goal["kind"] == "gain" else goal["target_us"]
         fruitless = ending and ending.round not in [each.round for each in self.accepted]
         links = {
-            "trend": self.draw("trend.svg", charts.trend(name, self.stages, target_us)),
+            "trend": self.draw(
+                "trend.svg", charts.trend(name, self.stages, None if "first_gain" in goal else target_us)
+            ),
             "passes": self.attach(baseline, "passes.csv"),
             "overall": self.attach(self.overall, "pairs.csv", "overall-pairs.csv"),
             "probe": fruitless and self.attach(self.done("probe"), PATCH, "probe.diff"),
             "understand": self.attach(self.done("understand", 1), NOTE, "understand.md"),
             "flamegraph": not self.last
             and self.attach(self.done("profile_before", 1), "flamegraph.svg", "baseline.svg"),
-            "growth": _passes.plot(self, [(*each, name) for each in dict.fromkeys(grown[:1] + grown[-1:])]),
+            "growth": _passes.plot(self, [(*each, name) for each in dict.fromkeys(grown[:1] + grown[-1:])], real_runs),
             "growth_before": self.attach(first_growth, "growth-points.csv", "growth-before.csv"),
             "growth_after": self.last and self.attach(self.growth, "growth-points.csv", "growth-after.csv"),
         }
@@ -104,8 +112,9 @@ class PerfReport(Report):
             "r": self,
             "goal": goal,
             "measured": self.measured,
+            "work": work,
             "headings": t(checklist.HEADINGS).split(" | "),
-            "verdicts": {met: t(words) for met, words in checklist.VERDICTS.items()},
+            "verdicts": checklist.verdicts(goal),
             "contributions": ratios and contributions.split(before_us, self.measured["after"]["mean_us"], ratios),
             "grown": [
                 row | {"label": label} for label, each in grown for row in each.facts["passes"] if row["name"] == name
@@ -142,10 +151,10 @@ class PerfReport(Report):
             "pass": timed["pass"],
             "hidden_miss": _passes.hidden_miss((row for row in rows if row["name"] == timed["pass"]), self.goal),
             "at_resolution": measured.get("at_resolution", False),
-            "target_us": self.goal["target_us"],
+            "target_us": None if "first_gain" in self.goal else self.goal["target_us"],
             "before_us": self.stages[0].mean_us,
             "after_us": measured.get("after", {}).get("mean_us"),
-            "target_met": self.met,
+            "target_met": None if "first_gain" in self.goal else self.met,
             "target_basis": self.basis,
             "target_result": self.at_target.get("result", ""),
             "scale_verdict": growth.get("verdict"),
@@ -172,7 +181,10 @@ class PerfReport(Report):
                     *(duration(then), one.round, duration(now), two.round),
                 )
                 yield Caution("drift", message)
-        yield from _passes.cautions(self.baseline.facts, self.profiles[-1] if self.profiles else None, self.growth)
+        rows = self.ordinary.facts["workloads"] if self.ordinary else []
+        yield from (Caution("ordinary_unclear", row["result"]) for row in rows if row["verdict"] == "unclear")
+        general = _passes.cautions(self.baseline.facts, self.profiles[-1] if self.profiles else None, self.growth)
+        yield from (each for each in general if not (rows and each.kind == "one_workload"))
 
     def _cautions_on_the_verdict(self) -> Iterator[Caution]:
         before, after, runs, goal = self.measured["before"], self.measured["after"], self.stages[-1].runs_us, self.goal
@@ -199,7 +211,8 @@ class PerfReport(Report):
         if grown > max(_CLOSE * before["others_us"], _MATTERS * (before["total_us"] - after["total_us"])):
             message = t("The other Passes took {} more in a run, which offsets part of the gain.", duration(grown))
             yield Caution("other_passes", message)
-        if not (confirmed := self.measured["clocks_confirm"]):
+        yield from cautions.of_measurement(self.measured)
+        if not (confirmed := self.measured["clocks_confirm"]) and not work.by_instructions(self.measured):
             message = t("The process's own clocks did not confirm the saving that the log shows.")
             yield Caution("clocks", message, "note" if confirmed is None else "warning")
 
@@ -211,15 +224,20 @@ class PerfReport(Report):
             gain = t("at least {}", gain) if facts["at_resolution"] else gain
             gain = t("a gain of {}", gain) if facts["verdict"] == "faster" else t("an unproven gain of {}", gain)
             result = t("{0} went from {1} to {2}, {3}", name, before, duration(facts["after_us"]), gain)
+        if work.by_instructions(self.measured):
+            result = work.claim_in_words(name, self.measured)
         target = t("the target is met") if self.met else t("the target is missed")
-        if self.basis == "real run":
+        if "first_gain" in self.goal:
+            target = t("no target was set")
+        elif self.basis == "real run":
             remark = facts["target_result"]
         elif remark := facts["scale_warning"]:
             target = t("{} at this size", target)
         elif self.basis == "measured size only" and self.met:
             target = t("the target is met, only for the size measured")
         compared = what_was_compared(self.accepted) if self.accepted else ""
-        return sentences([t("{}.", clauses([result, target])), remark, compared])
+        counted = work.in_words(self.measured) if self.measured.get("instructions") else ""
+        return sentences([t("{}.", clauses([result, target])), counted, remark, compared])
 
 
 def _cautions_on_a_round(each: Optimisation) -> Iterator[Caution]:
@@ -244,7 +262,8 @@ def _paired(measure: StepRun) -> checklist.Paired:
     assert measure.dir
     sides = pandas.read_csv(measure.dir / "pairs.csv").groupby("side")
     runs: list[Any] = [sides.get_group(side).to_dict("records") for side in ("baseline", "candidate")]
-    return checklist.Paired(runs[0], runs[1], measure.facts["confidence"])
+    counted = measure.facts["instructions"] if work.by_instructions(measure.facts) else None
+    return checklist.Paired(runs[0], runs[1], measure.facts["confidence"], counted)
 
 
 def _stacks(profile: StepRun) -> checklist.Stacks:

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from passgate.analysis.outputs.written import STDOUT, Selection, Written
+from passgate.analysis.timers.function import FunctionTimer, Reading
+from passgate.analysis.timings.clang import move_traces
 from passgate.analysis.timings.pypto import CompileWatch
 from passgate.analysis.timings.read import timing_lines
 from passgate.language import t
@@ -33,6 +35,8 @@ class Job:
     setting: str = "workload.command"
     script: Path | None = None
     size: int | None = None
+    args: tuple[str, ...] | None = None
+    """In place of workload.args."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Compiled:
     outcome: Outcome
     written: Written
     proof: Proof | None
+    reading: Reading | None = None
+    """Of the function's timer, if it was on."""
 
     @property
     def status(self) -> Status:
@@ -81,6 +87,7 @@ def compile_once(
     under: Sequence[str] = (),
     stop_when: Callable[[], bool] | None = None,
     prove: bool = True,
+    timer: FunctionTimer | None = None,
 ) -> Compiled:
     """`under` is a profiler's or tracer's command line. With no build, the compiler is whichever one is installed."""
     output, printed = folder / "output", folder / STDOUT
@@ -91,10 +98,13 @@ def compile_once(
     apart = _prints_its_result(context, job)
     stops = context.params["workload.stop_after_compile"] and job.setting == "workload.command"
     reasons_to_stop = [stop_when, CompileWatch(folder / "logs").finished if stops else None]
-    with proving(context, build, folder, env) if prove else nullcontext() as proof:
+    with (
+        proving(context, build, folder, env) if prove else nullcontext() as proof,
+        timer.attached({**context.env, **env}) if timer else nullcontext() as reading,
+    ):
         outcome = context.execute(
             [*under, *argv],
-            env=env | (proof.env if proof else {}),
+            env=env | (proof.env if proof else {}) | (reading.env if reading else {}),
             log=folder / LOG,
             stdout=printed if apart else None,
             limit=limit or context.params["workload.timeout"],
@@ -103,6 +113,8 @@ def compile_once(
     if apart:
         with printed.open("rb") as source, (folder / LOG).open("ab") as log:
             shutil.copyfileobj(source, log)
+    if context.params["timings.reader"] == "clang":
+        move_traces(output, folder / "logs")
 
     selection = _selection(context, job)
     only_printed = _compares_by_default(context) and not selection.files and not selection.of(output)
@@ -113,7 +125,7 @@ def compile_once(
     places = {str(context.cwd): "source", str(folder): "run", names["install_dir"]: "install"}
     places |= {names["script"]: "script"} if job.script else {}
     written = Written(output, selection, {path: name for path, name in places.items() if path}, only_printed)
-    return Compiled(folder, outcome, written, proof)
+    return Compiled(folder, outcome, written, proof, reading)
 
 
 def _compares_by_default(context: Context) -> bool:
@@ -151,7 +163,8 @@ def names_for(context: Context, build: StepRun | None, job: Job, folder: Path) -
         "script": str(job.script or script),
         "size": job.size or working_size(params) or "",
     }
-    return names | {"args": context.expand(params["workload.args"], **names, env=dict(context.env))}
+    args = params["workload.args"] if job.args is None else list(job.args)
+    return names | {"args": context.expand(args, **names, env=dict(context.env))}
 
 
 def invocation(context: Context, command: Command, names: Mapping[str, Any]) -> tuple[list[str], dict[str, str | None]]:

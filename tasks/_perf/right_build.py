@@ -27,7 +27,9 @@ class Proof:
     env: dict[str, str]
     """The variables that the command needs for it."""
     used: list[str] = field(default_factory=list)
-    """The build's programs and libraries that were loaded."""
+    """The build's programs and libraries that were loaded; with none, its Python packages that were read."""
+    files: list[Path] = field(default_factory=list)
+    """All programs and libraries that were loaded."""
     nothing_used: str | None = None
     other_copy: str | None = None
 
@@ -45,7 +47,7 @@ def proving(context: Context, build: StepRun | None, folder: Path, env: Mapping[
         yield proof
         watches.close()
         files = loaded.read_loaded(Path(account), context.cwd, env.get("PATH") or context.env.get("PATH", ""))
-    files = [path for path in files if not path.is_relative_to(folder)]
+    files = proof.files = [path for path in files if not path.is_relative_to(folder)]
     if not build or not install:
         if not context.step_run.step.args.get("timings"):  # a profiler's own libraries are not the compiler's
             for path in files:  # with no source to speak for, the evidence speaks for these
@@ -53,7 +55,6 @@ def proving(context: Context, build: StepRun | None, folder: Path, env: Mapping[
         return
 
     found = loaded.match(files, install, build.facts["binaries"], context.repository.digests.file)
-    proof.used = found.used
     if found.foreign_copies:
         proof.other_copy = t("loaded {}, and not this build's copy in {}.", found.foreign_copies[0], install)
     elif of_build.complete and (script := _run_from_the_source(context, copies, of_source.files, of_build.files)):
@@ -64,10 +65,21 @@ def proving(context: Context, build: StepRun | None, folder: Path, env: Mapping[
             script.relative_to(context.cwd),
             install,
         )
-    if not found.used and found.observable:
+    opened_code = _less_packaging(of_build.files, install)
+    modules = {path.relative_to(install).parts[0] for path in opened_code if path.suffix == ".py"}
+    proof.used = found.used or sorted(modules)
+    # A Python package need not load each of its extension modules.
+    if not found.used and found.observable and (context.params["build.debug"] or not opened_code):
         proof.nothing_used = t("loaded no program or library of this build, in {}.", install)
-    elif not found.used and of_build.complete and not of_build.files:
+    elif not found.used and of_build.complete and not opened_code:
         proof.nothing_used = t("opened no file of this build, in {}.", install)
+
+
+def _less_packaging(files: set[Path], install: Path) -> set[Path]:
+    """What pip writes beside a package is opened even if the package is then imported from elsewhere."""
+    if not (beside := list(install.glob("*.dist-info"))):
+        return files
+    return {path for path in files if not any(map(path.is_relative_to, (*beside, install / "bin")))}
 
 
 def _copies_in_the_source(context: Context, installed: list[Path]) -> dict[Path, list[Path]]:

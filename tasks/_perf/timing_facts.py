@@ -16,6 +16,7 @@ GOAL = Fact(
     fields={
         "kind": Fact("text", "How the goal was given.", values=["ops", "time", "gain"]),
         "met": Fact("bool", "Whether it is met; none without a target.", nullable=True),
+        "first_gain": Fact("bool", "Present with no op count and no goal. The first proven gain then ends the run."),
         "missed_before": Fact("bool", "Present if only a further measurement of the same source would meet it."),
         "target_us": Fact("float", "The time allowed for one execution; none without an op count.", nullable=True),
         "seconds": Fact("float", "The time that the goal names."),
@@ -28,6 +29,7 @@ GOAL = Fact(
 
 _RUN = {  # not a message
     "count": "How often the Pass was executed in a run.",
+    "calls": "How often a timed function was called from outside itself.",
     "min_us": "Its quickest execution.",
     "max_us": "Its slowest execution.",
     "others_us": "The time of all other Passes.",
@@ -41,8 +43,13 @@ SAMPLE = Fact.of(
     "One run of the workload.",
     pass_us="The Pass's total time.",
     ops="The op count of all functions.",
+    timer_us="What its timer cost. The other times are without it.",
     ran_to_limit="Whether the time limit ended the process.",
     resolution_us="The least time that the log can show.",
+    pass_cpu_us="The Pass's own CPU time, where the reader knows it.",
+    running_us="The CPU time of the workload's busiest thread, where the kernel says.",
+    queued_us="For how long that thread waited for a core.",
+    blocked_us="For how long it did neither.",
     **_RUN,
 )
 ROW = Fact.of(

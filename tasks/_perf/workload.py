@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from passgate.analysis.timers.function import FunctionTimer
+from passgate.analysis.timers.readers import PROCESS, add_steps, of_process, untimed
 from passgate.analysis.timings import regex
 from passgate.analysis.timings.model import Timings
 from passgate.analysis.timings.read import read_timings
@@ -16,6 +20,7 @@ from passgate.task import LOG, Context, Outcome, StepRun, paths_of
 
 from .invoking import Compiled, Job, compile_once
 from .oracles import varying_of
+from .timers import has_no_log, timed_name, timer_for
 
 REGEX_SETTINGS = ("timings.pattern", "timings.unit", "timings.ops_pattern")
 
@@ -32,6 +37,8 @@ class Trial:
     """Digests of what it wrote, less what is known to vary."""
     compiled: Compiled | None = None
     """With its files, if they were to be kept, or are not what was expected."""
+    timed: Sequence[str] = ()
+    """The functions that had a timer."""
 
     def problems(self, pass_name: str | None) -> list[str]:
         found = self.timings.problems_for(pass_name) if pass_name else self.timings.spoilers("")
@@ -51,7 +58,11 @@ class Trial:
     def sample(self, pass_name: str) -> Sample:
         run, is_cut = self.outcome, self.outcome.ending == "timeout"
         wall, cpu = run.seconds, run.cpu_seconds
-        return sample_of(self.timings, pass_name, wall=wall, cpu=cpu, peak_bytes=run.peak_bytes, ran_to_limit=is_cut)
+        sample = sample_of(self.timings, pass_name, wall=wall, cpu=cpu, peak_bytes=run.peak_bytes, ran_to_limit=is_cut)
+        if not run.busiest_thread:
+            return sample
+        running, queued, blocked = (round(1e6 * seconds) for seconds in run.busiest_thread)
+        return replace(sample, running_us=max(1, running - sample.timer_us), queued_us=queued, blocked_us=blocked)
 
 
 def locked_settings(context: Context, *prefixes: str) -> dict[str, Any]:
@@ -65,13 +76,35 @@ def named_files(context: Context, settings: dict[str, Any]) -> list[str | None]:
     return [context.repository.digests.path(context.repository.root / path) for path in paths]
 
 
-def timings_of(context: Context, compiled: Compiled) -> Timings:
+def _by_timer(context: Context, compiled: Compiled, timer: FunctionTimer | None, edited: bool) -> Timings:
+    name, run = timed_name(context.params), compiled.outcome
+    if timer and compiled.reading:
+        timings = timer.timings(compiled.reading, name, run.ok, edited=edited)
+    elif context.params["timings.reader"] == PROCESS:
+        timings = of_process(name, run.seconds, run.cpu_seconds, run.ok)
+    else:
+        timings = untimed(name, run.ok)
+    if context.step_run.step.with_probe:
+        add_steps(timings, [compiled.folder / LOG, compiled.folder / "logs"])
+    return timings
+
+
+def timings_of(
+    context: Context, compiled: Compiled, timer: FunctionTimer | None = None, edited: bool = False
+) -> Timings:
+    if has_no_log(context.params):
+        return _by_timer(context, compiled, timer, edited)
     params, logs = context.params, compiled.folder / "logs"
     reader = params["timings.reader"]
     patterns = regex.patterns(*(params[key] for key in REGEX_SETTINGS)) if reader == "regex" else None
     source = logs if any(path.is_file() for path in logs.rglob("*")) else compiled.folder / LOG
     last = params["timings.last_pass"]
-    return read_timings(source, reader, clean_exit=compiled.outcome.ok, last_pass=last, patterns=patterns)
+    timings = read_timings(source, reader, clean_exit=compiled.outcome.ok, last_pass=last, patterns=patterns)
+    if timings.omits_quick_passes:  # a Pass that has once been timed may since have become too quick for the log
+        timed = {each.facts.get("pass") for each in context.steps if "executions" in each.facts}
+        for name in filter(None, timed | ({params["pass"]} & {*timings.names})):
+            timings.fill_in(name)
+    return timings
 
 
 def wrong_build(compiled: Compiled, setting: str = "workload.command") -> str | None:
@@ -89,6 +122,7 @@ def run_workload(
     folder: Path,
     *,
     size: int | None = None,
+    job: Job | None = None,
     under: Sequence[str] = (),
     limit: float | None = None,
     stop_when: Callable[[], bool] | None = None,
@@ -98,7 +132,14 @@ def run_workload(
 
     `keep` says from the output's digests whether its files are still needed.
     """
-    compiled = compile_once(context, build, Job(size=size), folder, limit=limit, under=under, stop_when=stop_when)
+    timer = None if under else timer_for(context, build)  # it would be in the way of a profiler or tracer
+    job = job or Job(size=size)
+    once = partial(compile_once, context, build, job, folder, limit=limit, under=under, stop_when=stop_when)
+    compiled = once(timer=timer)
+    reading, proof = compiled.reading, compiled.proof
+    if timer and reading and proof and compiled.outcome.ok and timer.learn(reading, proof.files):
+        shutil.rmtree(folder)
+        compiled = once(timer=timer)
     outcome, written = compiled.outcome, compiled.written
     output = written.digests(varying_of(context)) if build and not under else {}
     if not (kept := keep(output)):
@@ -107,5 +148,6 @@ def run_workload(
     if not outcome.ok and outcome.ending not in ("timeout", "stopped"):
         raise context.failure(t("The workload"), outcome, folder / LOG)
     used = compiled.proof.used if compiled.proof else []
-    timings = timings_of(context, compiled)
-    return Trial(folder, outcome, timings, wrong_build(compiled), used, output, compiled if kept else None)
+    timings = timings_of(context, compiled, timer, edited=bool(build and build is context.args.get("candidate")))
+    timed = compiled.reading.timed if compiled.reading else ()
+    return Trial(folder, outcome, timings, wrong_build(compiled), used, output, compiled if kept else None, timed)

@@ -54,6 +54,22 @@ def test_the_headline_is_the_overall_measurement(finished):
     assert f"a gain of {overall['gain']:.1%}; the target is met." in finished.receipts("report")[-1]["message"]
 
 
+def test_the_comment_and_the_page_lead_with_the_result(finished, tmp_path):
+    lead, _, rest = finished("report", "--comment", "--bundle", "b.zip", code=0).out.partition("<details>")
+    gain = f"takes {finished.facts['gain']:.1%} less time"
+    assert lead.startswith(f"### `Slow` {gain}") and lead.count("\n") <= 20 and "## Overview" in rest
+    for words in (
+        "`Slow::FindUsers` took 60% of the Pass",
+        "It scans",
+        "1 of 1 unit tests",
+        "passgate reproduce b.zip",
+    ):
+        assert words in lead
+    finished("page", "-o", tmp_path / "page.html", code=0)
+    heading = re.search(r"<h1>(.*?)</h1>", (tmp_path / "page.html").read_text())[1]
+    assert gain in heading and "耗时减少" in heading
+
+
 @pytest.mark.parametrize(
     "words",
     [
@@ -123,7 +139,7 @@ def test_its_folder_can_be_moved(finished, tmp_path):
         (r"\| Final \| 4 .*\n", "", "wrong_figures"),
         (r"<!-- check: round 2 -->", "", "wrong_figures"),
         (r"Target met", "Target missed", "wrong_figures"),
-        (r"\(round-1/debug.svg\)", "(round-1/absent.svg)", "missing_pictures"),
+        (r"\(round-1/change.diff\)", "(round-1/absent.diff)", "missing_pictures"),
         (r"\(passes.csv\)", "(../outside.csv)", "missing_pictures"),
         (r"(?s)!\[Trend[^\n]*(.*)\[trend.svg\]\(trend.svg\)", r"\1", "missing_pictures"),
         (r"`Slow::EmitOps` \| 10.0%", "`Slow::Invented` | 10.0%", "unprofiled_functions"),
@@ -185,6 +201,16 @@ def test_stopping_with_nothing_accepted(paper):
     assert "measured before" in report
     assert str(paper.root) not in report
     assert (paper.facts["target_met"], paper.facts["gain"]) == (False, None)
+
+
+def test_with_no_op_count_and_no_goal_the_first_proven_gain_ends_the_run(tmp_path):
+    paper = Paper.new(tmp_path / "repo")
+    paper.write("src/slow.cpp", paper.read("src/slow.cpp") + "int UNCOUNTED;\n")
+    assert paper.begin().edit(NOTE, FindUsers=400000).code == 0
+    assert (paper.facts["target_met"], paper.facts["target_us"], paper.facts["accepted_rounds"]) == (None, None, [1])
+    assert "**Gain proven, with no target set**" in paper.report
+    assert not re.search(r"(?i)target (is )?(met|missed)|reached the target", paper.report)
+    assert paper("run", "--strict").code == 0
 
 
 def test_stopping_in_round_two_after_a_second_look(paper):
@@ -309,7 +335,7 @@ def test_a_gain_that_does_not_show_again_is_called_unproven(paper):
     paper.analyse("CopyState")
     paper.edit(CopyState=150000)
     paper("skip", "iterate", "--reason", "enough", code=0)
-    with mock.patch("tests.tasks.paper_compiler._costs", lambda source: {"all": 1_000_000}):
+    with mock.patch("tests.tasks.paper_compiler._costs", lambda *_: {"all": 1_000_000}):
         paper("run", code=0)
     assert "**This gain is not proven.**" in paper.report
     assert "an unproven gain" in paper.receipts("report")[-1]["message"]

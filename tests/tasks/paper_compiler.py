@@ -15,9 +15,9 @@ from pathlib import Path
 from unittest import mock
 
 from passgate.tasks._perf.invoking import Job, compile_once
+from passgate.tasks._perf.profiling import Recorded
 from passgate.tasks._perf.reach import Reach
 from passgate.tasks._perf.workload import Trial
-from passgate.tasks.profile import _focus
 
 from passgate.analysis.profile.model import Profile
 from passgate.analysis.profile.perf import PerfSupport
@@ -35,7 +35,7 @@ corpus: {mutations: 0}
 build:
   command: grep -v // src/slow.cpp > "$PASSGATE_INSTALL_DIR/slow.cpp"; ! grep SYNTAX "$PWD/src/slow.cpp"
 tests: {command: sh tests/run.sh, filter: "SlowTest.*"}
-measure: {pairs: 4}
+measure: {pairs: 4, count: false}
 """
 SIZED = SETTINGS.replace("model.txt\n", 'model.txt\n  args: ["{{ size }}"]\n  size: 1000\n')
 SOURCE = """\
@@ -74,8 +74,9 @@ def _source(context, build):
     return (build.dir / "install/slow.cpp" if build else context.cwd / "src/slow.cpp").read_text()
 
 
-def _costs(source):
-    return {name: int(us) for name, us in re.findall(r"COST_(\w+) = (\d+)", source)}
+def _costs(source, scale=1):
+    costs = re.findall(r"COST_(\w+) = (\d+)", source)
+    return {name: int(us) * scale ** (2 if name == "Square" else 1) for name, us in costs}
 
 
 def _jitter(context, source, size):
@@ -85,13 +86,16 @@ def _jitter(context, source, size):
     return random.Random(f"{source} {size} {_runs[key]}").choice(_JITTER)
 
 
-def _run_workload(context, build, folder, size=None, **_):
+def _run_workload(context, build, folder, size=None, job=None, **_):
     """The costs are those at size 1,000, and grow in proportion; `COST_Square` grows with the square.
+    `SETUP` is the same at any size.
 
     Beyond size 100,000, `CLIFF` is ten times as slow, `CRASH` crashes and `GARBLE` writes other output.
     """
+    size = size or (job and job.size)
     source, scale = _source(context, build), (size or 1000) / 1000
-    cost = sum(us * scale ** (2 if name == "Square" else 1) for name, us in _costs(source).items())
+    cost = sum(_costs(source, scale).values())
+    cost += sum(map(int, re.findall(r"SETUP = (\d+)", source)))
     large = source if scale > 100 else ""
     if "CRASH" in large:
         context.processes.append(asdict(Outcome("crashed", None, "SIGSEGV", [], None, 1, 1, 1)))
@@ -109,6 +113,8 @@ def _run_workload(context, build, folder, size=None, **_):
     ops = {"big": round((750 if shirks else 1500) * scale), "small": round(500 * scale)}
     if "LOPSIDED" in source:
         ops = {"big": 100, "small": 100_000}
+    if "UNCOUNTED" in source:
+        ops = {}
     timings = Timings(executions, ops, steps, resolution_us=10_000 if "COARSE" in source else 1)
     seconds, peak = us / 1e6 + 0.05, 90e6 if "HUNGRY" in source else 20e6
     folder.mkdir(parents=True)
@@ -119,16 +125,16 @@ def _run_workload(context, build, folder, size=None, **_):
     return Trial(folder, outcome, timings, None, [], {"program": hashlib.sha256(b"ok\n").hexdigest()})
 
 
-def _record(context, name, *_):
-    build = context.args["build"]
-    costs = _costs(_source(context, build))
+def _record(context, request, *_):
+    build = request.build
+    costs = _costs(_source(context, build), (request.size or 1000) / 1000)
     stacks = {
-        ("main", "Slow::RunOnFunction", f"Slow::{function}", "malloc"): us // _US_A_SAMPLE
+        ("main", "Slow::RunOnFunction", f"Slow::{function}", "malloc"): int(us // _US_A_SAMPLE)
         for function, us in costs.items()
         if us >= _US_A_SAMPLE
     }
     profile = Profile(stacks | {("main", "Parse"): 50}, "cpu-clock", _US_A_SAMPLE / 1e6)
-    return _run_workload(context, build, context.out / "run-1"), _focus(context, profile, name), 1000
+    return Recorded(_run_workload(context, build, request.folder / "run-1"), profile, 1000)
 
 
 @contextlib.contextmanager
@@ -138,9 +144,11 @@ def _on_paper():
         mock.patch("passgate.tasks.time_passes.run_workload", _run_workload),
         mock.patch("passgate.tasks._perf.size_sweeps.run_workload", _run_workload),
         mock.patch("passgate.tasks._perf.large_run.run_workload", _run_workload),
+        mock.patch("passgate.tasks.ordinary.run_workload", _run_workload),
+        mock.patch("passgate.tasks.ordinary_baseline.run_workload", _run_workload),
         mock.patch.object(Reach, "of", lambda *_: Reach()),
-        mock.patch("passgate.tasks.profile._record", _record),
-        mock.patch("passgate.tasks.profile._probe", lambda: PerfSupport(True, False, "")),
+        mock.patch("passgate.tasks._perf.profiling._record", _record),
+        mock.patch("passgate.tasks._perf.profiling._probe", lambda: PerfSupport(True, False, "")),
     ):
         yield
 

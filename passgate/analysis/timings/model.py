@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import attrgetter
 from pathlib import Path
 from sys import intern
 from typing import Literal
@@ -15,7 +16,7 @@ from passgate.language import t
 ProblemKind = Literal["empty", "cut", "lost", "failed", "skipped", "unproven", "absent"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes five times as long to make, and a log may hold very many
 class Execution:
     """One Pass on one function. `start` and `end` are the log's own time stamps: local time, with no zone."""
 
@@ -26,6 +27,12 @@ class Execution:
     tid: int | None = None
     start: datetime | None = None
     end: datetime | None = None
+    cpu_us: int | None = None
+    """The Pass's own CPU time, where the reader knows it."""
+    calls: int | None = None
+    """For a timed function, the outermost calls that this adds up."""
+    timer_us: int = 0
+    """What timing them added to the process. `us` is without it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +101,10 @@ class Timings:
     """The step in which the log gives one execution's time. A logged 0 means less than this, and not nothing."""
     unfinished: dict[str, datetime] = field(default_factory=dict)
     """When each Pass started that was still running at the end of the log."""
+    whole_us: int | None = None
+    """The compiles' own totals, from a log whose Passes may run inside one another."""
+    omits_quick_passes: bool = False
+    """A Pass that is quick enough has no timing, so its absence does not show that it never ran."""
 
     @property
     def complete(self) -> bool:
@@ -111,6 +122,18 @@ class Timings:
 
     def total_us(self, pass_name: str) -> int:
         return sum(execution.us for execution in self.executions if execution.name == pass_name)
+
+    @property
+    def logged_us(self) -> int:
+        """All the time that the log accounts for, each moment once."""
+        return sum(map(attrgetter("us"), self.executions)) if self.whole_us is None else self.whole_us
+
+    def fill_in(self, pass_name: str) -> None:
+        """Give a Pass that is known to run a time of 0 in each function where it was too quick to be logged."""
+        if self.omits_quick_passes:
+            timed = {execution.function for execution in self.executions if execution.name == pass_name}
+            functions = dict.fromkeys(execution.function for execution in self.executions)
+            self.executions.extend(Execution(pass_name, each, 0) for each in functions if each not in timed)
 
     def spoilers(self, pass_name: str) -> list[Problem]:
         """The problems that spoil this Pass's figure. Only another Pass being switched off does not."""

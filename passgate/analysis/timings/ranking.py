@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from statistics import fmean
 
 from passgate.analysis.timings.model import Execution, Timings
 from passgate.errors import InputError
@@ -69,7 +68,7 @@ def rank(timings: Timings, goal: Goal | None = None) -> list[PassRow]:
     by_name: dict[str, list[Execution]] = defaultdict(list)
     for execution in timings.executions:
         by_name[execution.name].append(execution)
-    all_us = sum(execution.us for execution in timings.executions)
+    all_us = timings.logged_us
     rows = [_row(executions, timings, goal or Goal(), all_us) for executions in by_name.values()]
     return sorted(rows, key=lambda row: (-row.total_us, row.name))
 
@@ -78,14 +77,17 @@ def _row(executions: list[Execution], timings: Timings, goal: Goal, all_us: int)
     name, sizes = executions[0].name, timings.functions
     times = [execution.us for execution in executions]
     sized = [execution for execution in executions if execution.function in sizes]
+    sized_times = times if len(sized) == len(times) else [execution.us for execution in sized]
+    counts = [sizes[execution.function] for execution in sized]
     ops = target_us = meets_target = None
     if sized:
-        ops = fmean(sizes[execution.function] for execution in sized)
+        ops = _mean(counts)
         target_us = goal.target_us(ops)
-        worst = max(sized, key=lambda e: e.us / sizes[e.function] if sizes[e.function] else math.inf)
+        per_op = [us / count if count else math.inf for us, count in zip(sized_times, counts, strict=True)]
+        worst = sized[per_op.index(max(per_op))]
         if not timings.spoilers(name):
             # Quick runs on functions with no op count lower the mean and not the target, so they must not decide.
-            meets_target = max(fmean(times), fmean(execution.us for execution in sized)) <= target_us
+            meets_target = max(_mean(times), _mean(sized_times)) <= target_us
     else:
         worst = max(executions, key=lambda execution: execution.us)
     worst_ops = sizes.get(worst.function)
@@ -93,7 +95,7 @@ def _row(executions: list[Execution], timings: Timings, goal: Goal, all_us: int)
         name=name,
         count=len(times),
         total_us=sum(times),
-        mean_us=fmean(times),
+        mean_us=_mean(times),
         min_us=min(times),
         max_us=max(times),
         share_pct=_percent(sum(times), all_us),
@@ -117,6 +119,10 @@ def step_totals(timings: Timings, pass_name: str) -> list[StepRow]:
     steps = pandas.DataFrame(readings, columns=["step", "us"]).groupby("step").us.agg(["count", "sum", "mean"])
     rows, pass_us = steps.sort_values("sum", ascending=False, kind="stable").itertuples(), timings.total_us(pass_name)
     return [StepRow(step, count, round(us), mean, _percent(us, pass_us)) for step, count, us, mean in rows]
+
+
+def _mean(values: list[int]) -> float:
+    return sum(values) / len(values)  # `statistics` takes longer to import than most logs to read
 
 
 def _percent(part: float, whole: int) -> float:

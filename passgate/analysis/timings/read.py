@@ -2,30 +2,42 @@
 
 from __future__ import annotations
 
+import importlib
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from passgate.analysis.timings import _text, llvm, pypto, regex, spirv_opt
+from passgate.analysis.timings import _text, pypto
 from passgate.analysis.timings._pypto_files import is_rotated
 from passgate.analysis.timings.model import Ending, Timings
 from passgate.errors import InputError, near_miss
 from passgate.language import listed, t
 
-_FORMATS = {"pypto": pypto.read, "llvm": llvm.read, "spirv-opt": spirv_opt.read}
-READERS = (*_FORMATS, "regex")
+if TYPE_CHECKING:
+    from passgate.analysis.timings import regex
+
+READERS = ("pypto", "llvm", "spirv-opt", "mlir", "gcc", "clang", "rustc", "regex")
+"""Each is a module here, which is imported only when it is used."""
 
 # In lower case: each begins with a literal, which is searched for far faster than with IGNORECASE.
 _SIGNS = {
     "pypto": re.compile(rb"runtime of pass \S+ for program"),
     "llvm": re.compile(rb"pass execution timing report"),
     "spirv-opt": re.compile(rb"pass name\s+cpu time\s+wall time"),
+    "mlir": re.compile(rb" execution time report \.\.\."),
+    "gcc": re.compile(rb"time(?: variable\s+(?:usr|wall)|s \(seconds\)\r?\n)"),
+    "clang": re.compile(rb'"(?:traceevents":\[\{"pid":\d+,"tid"|total executecompiler")'),
+    "rustc": re.compile(rb'time: +(?:\d+\.\d{3}; rss|\{"pass":)'),
 }
 _TIMING_LINES = {  # not a message
     "pypto": [r"\] PYPTO\(\d+\):"],
     "llvm": [r"\d\.\d{4} +\( *[\d.]+%\)", r"===-{20}", "(?i)timing report", "Total Execution Time", "-- ?Name ?--"],
     "spirv-opt": [r"(?i)PASS name\s+CPU time", r"(?:\s+\d+\.\d\d){4}"],
+    "mlir": [r"\d\.\d{4} +\( *-?[\d.]+%\)", r"===-{20}", "Execution time report", "Total Execution Time", "--Name--"],
+    "gcc": [r"^Time variable ", r":\s*\d+\.\d\d \([ \d]{3}%\)", r"^ TOTAL +:"],
+    "rustc": [r'^time: +(?:\d+\.\d{3}|\{"pass":)'],
 }
 _BLOCK_BYTES = 1 << 20
 _OVERLAP_BYTES = 256
@@ -50,8 +62,11 @@ def read_timings(
         raise InputError(t("{} Known: {}", cause, listed(READERS)))
     given, ending = _existing(paths), Ending(clean_exit, last_pass)
     if reader == "regex":
+        from passgate.analysis.timings import regex
+
         return regex.read(given, ending, patterns or regex.patterns(None))
-    return _FORMATS[reader](given, ending)
+    timings: Timings = importlib.import_module(f"{__package__}.{reader.replace('-', '_')}").read(given, ending)
+    return timings
 
 
 def read_any(paths: Sequence[Path], reader: str | None, settings: Sequence[str | None], ending: Ending) -> Timings:
@@ -59,6 +74,10 @@ def read_any(paths: Sequence[Path], reader: str | None, settings: Sequence[str |
     if any(settings) and reader not in (None, "regex"):
         raise InputError(t("--reader {} takes no --pattern, --unit or --ops-pattern. Leave one of them out.", reader))
     reader = reader or ("regex" if any(settings) else recognise(paths))
+    if reader == "pypto":
+        return pypto.read(_existing(paths), ending, is_named=True)
+    from passgate.analysis.timings import regex
+
     patterns = regex.patterns(*settings) if reader == "regex" else None
     timings = read_timings(paths, reader or "pypto", **asdict(ending), patterns=patterns)
     if not reader and not timings.executions:

@@ -9,8 +9,11 @@ from pathlib import Path
 
 from passgate._util.columns import table
 from passgate.analysis.bisection.search import Plan
+from passgate.analysis.timers.naming import is_name
+from passgate.analysis.timers.readers import FUNCTION, TIMERS
 from passgate.analysis.timings import regex
 from passgate.analysis.timings.read import READERS
+from passgate.analysis.timings.units import UNITS
 from passgate.cli.common import typed
 from passgate.cli.progress import Terminal
 from passgate.cli.verdicts import add_strict, conclude
@@ -50,9 +53,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--restart", action="store_true", help=t("forget the runs of an unfinished search"))
     add("--pass", dest="pass_name", metavar="NAME", help=t("look for a slow-down in this Pass, and not for a failure"))
     add("--pairs", type=count, metavar="N", help=t("with --pass: pairs of runs for each commit (default: 6)"))
-    add("--reader", choices=READERS, help=t("with --pass: the log's format (default: recognised from the log)"))
+    formats = t("with --pass: the log's format (default: recognised), or `function` or `process` to time with no log")
+    add("--reader", choices=(*READERS, *TIMERS), help=formats)
     add("--timing-pattern", metavar="RE", help=t("with --pass: a timing line, with the groups name and time"))
-    add("--unit", metavar="U", help=t("the unit of its times, if the line names none: {}", listed(regex.UNITS)))
+    add("--unit", metavar="U", help=t("the unit of its times, if the line names none: {}", listed(UNITS)))
     add_strict(parser)
 
 
@@ -102,6 +106,8 @@ def _slowdown(
     reader = args.reader or ("regex" if args.timing_pattern or args.unit else None)
     if reader != "regex" and (args.timing_pattern or args.unit):
         raise InputError(t("--reader {} takes no --timing-pattern or --unit. Leave one or the other out.", reader))
+    if reader == FUNCTION and not is_name(args.pass_name):
+        raise InputError(t("'{}' is no name of a function or class.", args.pass_name))
     patterns = regex.patterns(args.timing_pattern, args.unit, None) if reader == "regex" else None
     timing = Timing(args.pass_name, args.pairs or USUAL_PAIRS, reader, patterns)
     machine = partial(alone, t("bisect in {}", job.workspace.root), job.env, progress.say)

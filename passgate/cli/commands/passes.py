@@ -9,14 +9,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from passgate._util.columns import table
-from passgate._util.outputs import Output, check_all
-from passgate.analysis.tables import write_csv
 from passgate.analysis.timings.model import Ending
 from passgate.analysis.timings.ranking import Goal, PassRow
 from passgate.analysis.timings.read import READERS, read_any
-from passgate.analysis.timings.regex import UNITS
 from passgate.analysis.timings.summary import Summary, summarise
-from passgate.analysis.timings.units import duration
+from passgate.analysis.timings.units import UNITS, duration
 from passgate.cli.output import printable
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.errors import InputError
@@ -49,6 +46,9 @@ def main(args: argparse.Namespace) -> int:
     result = summarise(timings, goal, args.pass_name, old)
     files = [*timings.files, *(old.files if old else [])]
     if args.csv:
+        from passgate._util.outputs import Output, check_all  # which take a tenth of the time to start
+        from passgate.analysis.tables import write_csv
+
         output = Output(args.csv, phrase("table of Passes"))
         check_all(output, inputs=tuple(files))
         with output.writing() as path:
@@ -89,6 +89,8 @@ def _heading(result: Summary) -> Iterator[str]:
         yield t("No op count, in {} file(s).", len(result.files))
     if result.resolution_us > 1:
         yield t("Times are logged in steps of {}.", duration(result.resolution_us))
+    if sum(row.total_us for row in result.passes) > result.total_us + len(result.passes) * result.resolution_us / 2:
+        yield t("A Pass's time includes the Passes inside it. Shares are of {} in all.", duration(result.total_us))
 
 
 def _pass_table(result: Summary) -> str:
