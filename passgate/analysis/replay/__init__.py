@@ -1,0 +1,1 @@
+"""Run a dumped operator again on the CPU, from its saved inputs."""
