@@ -46,6 +46,8 @@ def disturb(root, chance):
 
 def test_a_cached_snapshot_is_the_one_that_reading_everything_gives(repo, tmp_path, monkeypatch):
     monkeypatch.setattr(snapshots, "_FEW_FILES", 0)
+    # This file's short tick would make a new index count as a second old. The next test covers that, with a real tick.
+    monkeypatch.setattr(snapshots, "_old_index", lambda root: None)
     chance, scope, trees = random.Random(1), Scope(), set()
     for _ in range(35):
         for _ in range(chance.randint(1, 2)):
