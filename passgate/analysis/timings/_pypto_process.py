@@ -10,24 +10,20 @@ from pathlib import Path
 from sys import intern
 from typing import NamedTuple
 
-from passgate.analysis.timings._scan import Needles
 from passgate.analysis.timings.model import Execution, StepTimer
 
-NEEDLES = Needles(
-    rare_byte=ord("<"),
-    at_rare_byte=re.compile(rb"(?<= pass )<.{0,4096}+(?:\n[^R]{0,160}+(R)untime of pass .{0,4096}+)?"),
-    alone=(
-        (b"Runtime of pass ", b"Runtime of pass "),
-        (b"Stashed function ", b"Stashed function "),
-        (b"] Step ", b"Step "),
-        (b"operation size is:", b"ze is:"),
-    ),
-    near_others=(
-        (b"] is skipped.", b"pped."),
-        (b"] does not exist.", b"xist."),
-        (b"Compile stage terminates", b"Compile stage terminates"),
-    ),
+WORDS = (
+    b" pass <",
+    b"Runtime of pass ",
+    b"queue size:",
+    b"finish compile",
+    b"] Step ",
+    b"operation size is:",
+    b"] is skipped.",
+    b"] does not exist.",
+    b"Compile stage terminates",
 )
+"""Every wanted line holds one."""
 
 # PyPTO's pipeline holds these once, early on. One of them coming again means a new function of the same name.
 OPENING_PASSES = frozenset({"InferTensorFormat", "RemoveRedundantReshape", "ExpandFunction"})

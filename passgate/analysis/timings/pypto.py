@@ -13,8 +13,8 @@ from passgate._util.colours import uncoloured
 from passgate.analysis.prefixes import Prefixes
 from passgate.analysis.timings import _pypto_judge
 from passgate.analysis.timings._pypto_files import Series, files_under, into_series, is_rotated, with_siblings
-from passgate.analysis.timings._pypto_process import NEEDLES, Process, stamp
-from passgate.analysis.timings._scan import LINE_BYTES, Needles, Scanner
+from passgate.analysis.timings._pypto_process import WORDS, Process, stamp
+from passgate.analysis.timings._scan import LINE_BYTES, Scanner
 from passgate.analysis.timings.model import Ending, Execution, Problem, Timings
 from passgate.language import listed, t
 
@@ -69,7 +69,7 @@ def _processes(files: Iterable[Path]) -> list[Process]:
     ]
 
 
-def _replay_output(files: Sequence[Path], needles: Needles = NEEDLES) -> list[Process]:
+def _replay_output(files: Sequence[Path]) -> list[Process]:
     """Saved output, in which a launcher may have mixed several processes and put a prefix before their lines."""
     processes = {"": Process(None, list(files))}
     split = Prefixes().split
@@ -81,10 +81,8 @@ def _replay_output(files: Sequence[Path], needles: Needles = NEEDLES) -> list[Pr
         processes[stream].feed(line)  # whole, since r0.1.x begins with a time stamp of its own
 
     for path in files:
-        for text in Scanner(path, needles).all_text():
+        for text in Scanner(path, WORDS).all_text():
             processes[""].feed_all(text, feed)
-            if len(processes) > 1 and needles.near_others and all(map(Path.is_file, files)):
-                return _replay_output(files, needles.anywhere())
     for process in processes.values():
         process.close()
     return list(processes.values())
@@ -103,7 +101,7 @@ def _replay(series: Series) -> Iterator[Process]:
                 yield process
                 process = Process(series.pid)
         process.files.append(path)
-        for text in Scanner(path, NEEDLES).all_text():
+        for text in Scanner(path, WORDS).all_text():
             process.feed_all(text)
     process.close()
     yield process
@@ -186,7 +184,7 @@ class CompileWatch:
             for series in into_series(filter(is_rotated, files_under(self._folder))):
                 process = self._processes.setdefault((series.files[0].parent, series.pid), Process(series.pid))
                 for path in series.files:
-                    for text in self._scanners.setdefault(path, Scanner(path, NEEDLES)).new_text():
+                    for text in self._scanners.setdefault(path, Scanner(path, WORDS)).new_text():
                         process.feed_all(text)
         except FileNotFoundError:
             self._catch_up()  # rotation deleted a file between the listing and the read

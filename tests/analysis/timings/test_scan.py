@@ -8,18 +8,13 @@ from passgate.analysis.timings import _scan
 from passgate.analysis.timings._pypto_process import Process
 from tests.analysis.timings.logs import messages, prefixed
 
-NEEDLES = _scan.Needles(
-    rare_byte=ord("z"),
-    at_rare_byte=re.compile(rb"(?<=si)ze.*(?:\n(o)ne word.*)?"),
-    alone=((b"one word", b"word"),),
-    near_others=((b"near", b"near"),),
-)
+WORDS = (b"one word", b"size", b"near")
 PIECES = ["one word", "size", "near", "z", "word", "one wo", " ", "é", "\0", "\r"]
 LINES = st.lists(st.lists(st.sampled_from(PIECES), max_size=6).map("".join))
 
 
 def found_in(path):
-    return "".join(_scan.Scanner(path, NEEDLES).all_text()).splitlines()
+    return "".join(_scan.Scanner(path, WORDS).all_text()).splitlines()
 
 
 @given(lines=LINES, chunk=st.integers(1, 200))
@@ -28,12 +23,7 @@ def test_it_finds_what_a_plain_loop_finds_wherever_chunks_end(tmp_path_factory, 
     path.write_bytes(text.encode())
     with mock.patch.object(_scan, "CHUNK_BYTES", chunk), mock.patch.object(_scan, "_spare_blocks", []):
         found = found_in(path)
-    assert found == [line for line in text.replace("\0", " ").splitlines() if re.search("one word|size|near", line)]
-
-
-def test_a_word_is_found_where_its_rare_part_is_common(tmp_path):
-    (tmp_path / "a").write_text("word\n" * 500 + "one word\n")
-    assert found_in(tmp_path / "a") == ["one word"]
+    assert found == [line.replace("\0", " ") for line in text.splitlines() if re.search("one word|size|near", line)]
 
 
 def test_a_line_with_no_end_is_not_kept_whole(tmp_path):
