@@ -81,6 +81,12 @@ BENCHMARKS = {
         "--mebibytes 32 --no-limits",
         lambda peers: ["--msprobe-python", peers.program("msprobe")],
     ),
+    "precision": Benchmark(
+        "precision",
+        "Verdicts on real models, beside msprobe 26.2.0",
+        "--only dev/vit/* --no-limits",
+        lambda peers: ["--msprobe-python", peers.program("models"), "--keep", peers.folder("precision-dumps")],
+    ),
     "audit": Benchmark(
         "audit",
         "Auditing models, beside onnx-tool 1.0.1",

@@ -15,6 +15,7 @@ _TORCH = "torch==2.13.0"
 _PACKAGES = {
     "dvc": ["dvc==3.67.1"],
     "msprobe": [_TORCH, "mindstudio-probe==26.2.0"],
+    "models": [_TORCH, "mindstudio-probe==26.2.0", "transformers==5.27.1"],
     "onnx-tool": ["onnx-tool==1.0.1"],
     "pypto": [_TORCH, "pypto==0.2.0", "sympy", "numpy"],
     "hub": ["huggingface-hub"],
@@ -63,6 +64,10 @@ class Peers:
             _run(folder, folder / "bin" / "python", "-m", "pip", "install", "--quiet", *_PACKAGES[peer])
 
         return str(self._once(peer, " ".join(_PACKAGES[peer]), make) / "bin" / name)
+
+    def folder(self, name: str) -> str:
+        """For what a benchmark makes with a peer, and takes up again."""
+        return str(self._cache / name)
 
     def minilm(self) -> str:
         folder = self._once("minilm", _MINILM, lambda folder: _run(folder, self.program("hub"), "-c", _MINILM))
