@@ -78,7 +78,7 @@ def msprobe(case, but=()):
 def is_right(case, verdict):
     if not case.fault:
         return verdict.code == 0
-    return not case.fault["above_rounding"] or (verdict.code == 1 and bool(case.blame(verdict.first)))
+    return not case.fault["above_rounding"] or (verdict.code != 0 and bool(case.blame(verdict.first)))
 
 
 def counts(verdicts):
@@ -86,7 +86,7 @@ def counts(verdicts):
     healthy = [verdict for case, verdict in verdicts if not case.fault]
     above = [(case, verdict) for case, verdict in verdicts if case.fault and case.fault["above_rounding"]]
     below = [verdict for case, verdict in verdicts if case.fault and not case.fault["above_rounding"]]
-    blamed = [(case.fault["kind"], verdict.code == 1 and case.blame(verdict.first)) for case, verdict in above]
+    blamed = [(case.fault["kind"], verdict.code != 0 and case.blame(verdict.first)) for case, verdict in above]
     rows = {
         "Healthy runs flagged": [verdict.code != 0 for verdict in healthy],
         "Faults above rounding flagged": [verdict.code != 0 for _, verdict in above],

@@ -118,7 +118,7 @@ _LLAMA = [
     llama("bf16", weight("transposed", f"{_L}.self_attn.o_proj", "linear", changes.transposed)),
     llama("fp16", weight("interleaved", "model.layers.*.self_attn.k_proj", "linear", changes.interleaved_heads)),
     llama("bf16", weight("theta", _ROTARY, "mul", lambda base: base**0.8, "inv_freq")),
-    llama("fp16", forward("fp8-values", "type", f"{_L}.self_attn.v_proj", "to", changes.through_fp8)),
+    llama("fp16", forward("fp8-values", "type", f"{_L}.self_attn.v_proj", "", changes.through_fp8), casts=False),
     llama("bf16", kernel(kernels.product_drops_last_block, f"{_L}.mlp.down_proj", "linear")),
     llama("fp16", kernel(kernels.product_sums_in_its_own_type, f"{_L}.mlp.down_proj", "linear")),
     llama("fp16", kernel(kernels.rsqrt_lacks_its_newton_step, "model.layers.*.post_attention_layernorm", "rsqrt")),
@@ -276,6 +276,9 @@ _VIT = [
     vit("fp16", kernel(kernels.product_gradient_drops_last_block, f"{_V}.mlp.fc1", "linear"), backward=True),
 ]
 
+# transformers keeps these in fp32, since their results do not fit fp16.
+_MLP = "encoder.block.{}.layer.1.DenseReluDense"
+_LAST_PRODUCTS = tuple(f"{_MLP.format(block)}.wo" for block in range(8))
 _FULL_DEPTH = [
     llama_full("bf16"),
     llama_full("fp16"),
@@ -290,7 +293,9 @@ _FULL_DEPTH = [
         "fp16",
         forward("variance", "type", "model.layers.*.input_layernorm", "pow", changes.variance_in_the_models_type),
     ),
-    t5_full("fp16", Fault("all-in-fp16", "type", "encoder.block.*.layer.1.DenseReluDense", "", torch.nn.Module.half)),
+    t5_full(
+        "fp16", Fault("all-in-fp16", "type", _MLP.format("*"), "linear", torch.nn.Module.half, also=_LAST_PRODUCTS)
+    ),
     resnet_full("fp16", kernel(kernels.relu_stops_at_six, "resnet.encoder.stages.2.layers.*.activation", "relu")),
 ]
 

@@ -147,7 +147,7 @@ def once(made, function, *args):
     if made.exists():
         log.unlink()
     else:
-        print(log.read_text()[-1200:], file=sys.stderr)
+        print(f"{log.read_text()[-1200:]}\nIt ended with {child.exitcode}. See {log}", file=sys.stderr)
     return made.exists()
 
 

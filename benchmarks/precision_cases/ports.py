@@ -11,7 +11,9 @@ def data_parallel(model):
 
 def compiled(model):
     torch.compiler.set_stance("force_eager")  # msprobe cannot look inside a compiled graph
-    return torch.compile(model, backend="eager")
+    wrapper = torch.compile(model, backend="eager")
+    type(wrapper).__bool__ = lambda _: True  # msprobe asks, and the wrapper's own answer is an error
+    return wrapper
 
 
 def _fuse(parent, names, name):
