@@ -1,18 +1,24 @@
 # What a log's digest suggests. `switches` are environment variables; `replaces` names advice that would mislead.
+# `paddle` takes an entry's place where the log is Paddle's.
 
 sticky:
   do: After this error every CUDA call of the process fails, so only the first report counts. Retry in a new process.
 synchronise:
-  switches: [FLAGS_check_cuda_error=1, FLAGS_use_system_allocator=1, CUDA_LAUNCH_BLOCKING=1]
-  do: >-
-    CUDA reports errors late, so the call named may not be the cause. These switches report each where it happens (those
-    that begin with FLAGS_ are Paddle's). Keep them on when you check the fix.
+  switches: [CUDA_LAUNCH_BLOCKING=1]
+  do: &late >-
+    CUDA reports errors late, so the call named may not be the cause. Run with these settings, which report each where
+    it happens, and keep them when you check the fix.
+  paddle:
+    switches: [FLAGS_check_cuda_error=1, FLAGS_use_system_allocator=1, CUDA_LAUNCH_BLOCKING=1]
+    do: *late
 capture:
-  switches: [FLAGS_check_cuda_error=0]
   replaces: [synchronise]
-  do: >-
-    Turn Paddle's usual check off: it synchronises, which itself causes error 906 during a capture. If the error
-    stays, look for a copy to the host in the captured code, such as `if tensor:`, .item(), .numpy() or a print.
+  do: Look for a copy to the host in the captured code, such as `if tensor:`, .item(), .numpy() or a print.
+  paddle:
+    switches: [FLAGS_check_cuda_error=0]
+    do: >-
+      Turn Paddle's usual check off: it synchronises, which itself causes error 906 during a capture. If the error
+      stays, look for a copy to the host in the captured code, such as `if tensor:`, .item(), .numpy() or a print.
 empty-grid:
   do: Return before the launch when a tensor has no elements. Do so in the backward kernel and every other entry point too.
 leftover:
@@ -34,8 +40,10 @@ device:
 architecture:
   do: Build again for this GPU's compute capability, with a toolkit that the driver supports.
 cudnn:
-  switches: [FLAGS_cudnn_deterministic=1, FLAGS_cudnn_exhaustive_search=0]
-  do: Fix cuDNN's choice of algorithm, so that the fault repeats. These switches are Paddle's.
+  do: &repeat Have cuDNN choose the same algorithm each time, so that the fault repeats.
+  paddle:
+    switches: [FLAGS_cudnn_deterministic=1, FLAGS_cudnn_exhaustive_search=0]
+    do: *repeat
 nccl:
   switches: [NCCL_DEBUG=INFO]
   do: Read every rank's log. The rank that failed first is often not the one that reports an NCCL error.
@@ -44,9 +52,19 @@ nonfinite:
   do: >-
     Look at the inputs of the first operator with an Inf or a NaN; later ones may only pass it on. For a _grad operator,
     look at what its forward operator got, such as a zero under a root, in a logarithm or in a divisor.
+numpy:
+  replaces: [nan]
+  switches: ["PYTHONWARNINGS=error::RuntimeWarning"]
+  do: >-
+    Look at the inputs and the type of the first operation that numpy names; later ones may only pass its result on.
+    This switch stops there, with a stack. Where an overflow is intended, put it under numpy.errstate.
 nan:
-  switches: [FLAGS_check_nan_inf=1]
-  do: The log shows a NaN. If it comes from Paddle, this switch stops at the first operator that gives an Inf or a NaN.
+  do: >-
+    The log shows a NaN. For a PyTorch model, `passgate capture` and then `passgate overflow` name the first operator
+    that gives an Inf or a NaN.
+  paddle:
+    switches: [FLAGS_check_nan_inf=1]
+    do: The log shows a NaN. This switch stops Paddle at the first operator that gives an Inf or a NaN.
 crash:
   switches: [PYTHONFAULTHANDLER=1]
   do: >-

@@ -12,7 +12,7 @@ from passgate._util.templating import render
 from passgate.analysis.failures import cuda
 from passgate.analysis.failures.lines import lines
 from passgate.analysis.failures.noise import Scrubber
-from passgate.analysis.failures.nonfinite import NonFinite, nonfinite, shows_check
+from passgate.analysis.failures.nonfinite import NonFinite, nonfinite, numpy_report, shows_check
 from passgate.analysis.failures.scan import LONGEST_WAIT, Found, Kind, Scanner, shown
 from passgate.analysis.failures.signature import identity
 from passgate.analysis.shipped import shipped_data
@@ -25,6 +25,9 @@ _BEFORE, _AFTER = 4, 3
 _WIDTH = 400
 _HEAD = 4096
 _NAN = re.compile(r"(?<![\w/.])nan(?![\w/])")
+_NOT_FINITE = re.compile(r"(?i)(?<![\w/.])(?:nan|inf)(?![\w/])")
+_PADDLE = re.compile(r"paddle|flags_c(?:heck|udnn)_|\(external\) |\[hint: |\[precision]|cuda error\(|place\(gpu")
+"""Its name, or a form that only it prints."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,9 @@ def digest(log: Path) -> Digest:
     verdict: Verdict = "pass"
     summary = ""
     if errors:
-        verdict, summary = "fail", _summary(errors[0], reading.first_nonfinite)
+        # numpy also warns of an Inf that does no harm, as inside a sigmoid.
+        verdict = "warning" if errors[0].kind == "warning" and not reading.spread else "fail"
+        summary = _summary(errors[0], reading.first_nonfinite)
     elif not reading.head:
         verdict, summary = "inconclusive", t("the log is empty. Save stderr too, with 2>&1.")
     elif len(re.findall("[\0\ufffd]", reading.head)) > len(reading.head) / 4:
@@ -120,6 +125,11 @@ class _Reading:
         self.first_nan: NonFinite | None = None
         self.shows_nan = False
         self.checks_nan = False
+        self.of_paddle = False
+        self.numpy_line: int | None = None
+        """Where numpy first reported an Inf or a NaN."""
+        self.spread = False
+        """Whether the program printed one after that."""
         self.trapped: int | None = None
         """The line at which the check for NaN stopped a kernel. The CUDA errors after it come from that."""
         self.cuda: dict[int | str, cuda.CudaError] = {}
@@ -143,7 +153,14 @@ class _Reading:
             self._unfinished = [(end, error) for end, error in self._unfinished if self._position <= end]
             for _, error in self._unfinished:
                 error.context.append(self._recent[-1])
-        if not self.checks_nan and "nan" in (lower := text.lower()):
+        lower = text.lower()
+        self.of_paddle = self.of_paddle or self.checks_nan or bool(_PADDLE.search(lower))
+        if self.numpy_line and not self.spread and ("nan" in lower or "inf" in lower):
+            is_source = self._recent[-2][1].find("Warning: ") > 0 and text.startswith("  ")  # the line that warned
+            self.spread = not is_source and bool(_NOT_FINITE.search(text))
+        if " encountered in " in text:
+            self._add_numpy(number, text)
+        if not self.checks_nan and "nan" in lower:
             self.shows_nan = self.shows_nan or bool(_NAN.search(lower))
             self.checks_nan = shows_check(text)
         for found in self._scanner.feed(self._position, text):
@@ -157,11 +174,23 @@ class _Reading:
             self._add(found)
         # A runner's list of failed tests repeats its reports, and its last word repeats any error.
         repeats = {"failed"} if self._kept["test"] else set()
-        repeats |= {"ending"} if self._kept.total() > self._kept["ending"] else set()
+        others = self._kept.total() - self._kept["warning"]
+        repeats |= {"ending"} if others > self._kept["ending"] else set()
+        repeats |= {"warning"} if others else set()  # it must not take the place of an error
         errors = [replace(e, count=self._counts[key]) for key, e in self._errors.items() if e.kind not in repeats]
         errors.sort(key=lambda error: error.line)  # one rank's error may be whole only after another's later one
         self.cuda = dict(sorted(self.cuda.items(), key=lambda item: item[1].line))
         return errors, sum(count for kind, count in self._dropped.items() if kind not in repeats)
+
+    def _add_numpy(self, number: int, text: str) -> None:
+        if not (found := numpy_report(text, number)):
+            return
+        report, is_nan = found
+        self.numpy_line = self.numpy_line or number
+        self.first_nonfinite = self.first_nonfinite or report
+        self.first_nan = self.first_nan or (report if is_nan else None)
+        if "Warning: " in text:
+            self._add(Found("warning", self._position, text.strip()))
 
     def _add(self, found: Found) -> None:
         at = max(0, len(self._recent) - 1 - (self._position - found.line))
@@ -202,7 +231,8 @@ def _advice(reading: _Reading, errors: list[Error]) -> list[Advice]:
             break
     signals = {error.text for error in errors if error.kind == "crash"}
     signs = {
-        "nonfinite": reading.first_nonfinite,
+        "nonfinite": reading.first_nonfinite and reading.first_nonfinite.line != reading.numpy_line,
+        "numpy": reading.numpy_line,
         "nan": reading.shows_nan and not reading.checks_nan,
         "cudnn": any(re.search(r"(?i)cudnn[ _](?:error|status)", error.text) for error in errors),
         "nccl": any(re.search(r"(?i)nccl ?\w*error", error.text) for error in errors),
@@ -212,5 +242,6 @@ def _advice(reading: _Reading, errors: list[Error]) -> list[Advice]:
     names += [name for name, seen in signs.items() if seen]
     table = shipped_data("digest_advice")
     replaced = {other for name in names for other in table[name].get("replaces", [])}
-    chosen = (table[name] for name in dict.fromkeys(names) if name not in replaced)
+    entries = (table[name] for name in dict.fromkeys(names) if name not in replaced)
+    chosen = (entry.get("paddle", entry) if reading.of_paddle else entry for entry in entries)
     return [Advice(text := translated(entry["do"]), said(text, "zh"), entry.get("switches", [])) for entry in chosen]

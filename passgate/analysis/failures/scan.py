@@ -11,10 +11,10 @@ from typing import Literal
 from passgate.analysis.prefixes import Prefixes
 from passgate.language import phrase, t
 
-Kind = Literal["test", "failed", "fatal", "exception", "compiler", "nonfinite", "message", "crash", "ending"]
+Kind = Literal["test", "failed", "fatal", "exception", "compiler", "nonfinite", "message", "crash", "ending", "warning"]
 """`test` is why a test failed, and `failed` its name in a runner's list. `fatal` ends a native program. `message` only
 calls itself an error. `crash` is a shell's word on a signal. `ending` is a runner's or a build's word that something
-before it failed."""
+before it failed. `warning` is numpy's, of an Inf or a NaN: only a digest has it, since it ends no run."""
 
 _LONGEST = 2000
 _PATIENCE = 200

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 
 from passgate.analysis.failures.digest import Digest, Error, digest, headline
-from passgate.cli.verdicts import conclude
+from passgate.cli.verdicts import add_strict, conclude
 from passgate.language import t
 
 _SHOWN = 10
@@ -14,7 +14,7 @@ _SHOWN = 10
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("log", type=Path, metavar="LOG", help=t("a command's stdout and stderr"))
-    parser.set_defaults(strict=False)
+    add_strict(parser)
 
 
 def main(args: argparse.Namespace) -> int:

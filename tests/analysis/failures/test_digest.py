@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -37,8 +39,40 @@ def test_an_inf_comes_before_the_first_nan(of):
 
 
 def test_a_printed_nan_is_no_error_but_suggests_the_check(of):
-    result = of("y 0.0 grad [nan, nan]\n")
+    result = of("paddle 3.0.0\ny 0.0 grad [nan, nan]\n")
     assert (result.verdict, result.summary, result.switches) == ("pass", "", ["FLAGS_check_nan_inf=1"])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "step 3 loss nan",
+        "RuntimeError: CUDA error: an illegal memory access was encountered",
+        "RuntimeError: CUDA error: operation not permitted when stream is capturing",
+        "RuntimeError: cuDNN error: CUDNN_STATUS_EXECUTION_FAILED",
+    ],
+)
+def test_paddles_advice_is_only_for_paddles_logs(of, line):
+    other, paddle = of(line), of(f"W0101 10:00:00.1 7 gpu_resources.cc:119] PaddlePaddle 3.0\n{line}")
+    assert other.advice and not any(word in str(other.advice) for word in ("FLAGS_", "Paddle"))
+    assert paddle.switches[0].startswith("FLAGS_")
+
+
+def test_numpys_own_warnings(of, tmp_path):
+    def run(*lines):
+        (tmp_path / "m.py").write_text("\n".join(["import numpy as np", "x = np.float16([1, 20])", *lines]))
+        return of(subprocess.getoutput(f"{sys.executable} -u {tmp_path}/m.py"))
+
+    result = run("e = np.exp(x)", "print('loss', (e / e.sum()).mean())")
+    assert (result.verdict, result.summary) == ("fail", "line 1: the first Inf or NaN comes from exp")
+    assert (result.first_nan.op, result.first_nan.line) == ("divide", 3)
+    assert result.switches == ["PYTHONWARNINGS=error::RuntimeWarning"] and len(result.advice) == 1
+    assert run("print('info', np.minimum(1 / (1 + np.exp(x)), np.inf))").verdict == "warning"
+
+    result = run("np.log(x - 1)", "{}['key']")
+    assert (result.errors[0].text, result.first_nonfinite.op) == ("KeyError: 'key'", "log")
+    result = run("np.seterr(all='raise')", "np.float32([1e9]).astype('f2')")
+    assert ([error.kind for error in result.errors], result.first_nonfinite.op) == (["exception"], "cast")
 
 
 def test_errors_come_in_order_with_context_and_repeats_folded(of):

@@ -46,5 +46,5 @@ def test_a_nan_on_a_gpu(read, report):
 
 @pytest.mark.parametrize("sign", ["In block 0, there has 1,0,3 nan,inf,num", "+ export FLAGS_check_nan_inf=1"])
 def test_no_advice_to_set_a_flag_that_is_on(read, sign):
-    assert read("loss: nan\n").switches == ["FLAGS_check_nan_inf=1"]
+    assert read("import paddle\nloss: nan\n").switches == ["FLAGS_check_nan_inf=1"]
     assert read(f"loss: nan\n{sign}\n").switches == []
