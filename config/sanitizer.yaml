@@ -58,6 +58,10 @@ gaps:
   children:
     what: valgrind watched only '{}', and no program that it started
     do: Add --trace-children=yes.
+  other-program:
+    what: "What was checked is not the model's program: it is {}"
+    do: Run the model's own command under the checker.
+    acceptable: true
   no-heap:
     what: valgrind saw no allocation in a process of {}, as happens with a static link or an allocator of the program's own
     do: Link dynamically, or name the allocator with --soname-synonyms=somalloc=LIBRARY.
@@ -144,6 +148,8 @@ doubts:
     say: Code compiled without -fsanitize=address is not checked, and the log is the same.
   valgrind-command:
     say: valgrind's command line is not known. It may have turned checks off, as --undef-value-errors=no does.
+  which-program:
+    say: Nothing shows that the program which was checked is the model's.
   suppressed:
     say: valgrind's suppressions hid {} errors.
   exit-code:

@@ -17,12 +17,15 @@ steps:
   - id: import-sanitize
     title: Hand in the memory checker's log
     await: files
-    when: {that: "'sanitize' in params.imported or not params.sanitize.command", message: It is run here.}
+    when:
+      that: not params.sanitize.not_needed and ('sanitize' in params.imported or not params.sanitize.command)
+      message: "{% if params.sanitize.not_needed %}There is nothing to check.{% else %}It is run here.{% endif %}"
 
   - id: sanitize
     title: 1. Look for memory errors
     why: A stray read or write makes every later number meaningless.
     task: sanitize
+    when: {that: not params.sanitize.not_needed, message: "Stated to have nothing to check: {{ params.sanitize.not_needed }}"}
     with: {files: import-sanitize}
     expect: &judged
       - that: facts.verdict in ['pass', 'warning', 'inconclusive']
@@ -101,6 +104,9 @@ steps:
     expect:
       - that: not facts.left_open
         message: "These stages did not pass, and the run was then cut short of them: {{ facts.left_open | some }}."
+        otherwise: warn
+      - that: not facts.unchecked_code
+        message: "The memory check was left out, but the source has native code: {{ facts.unchecked_code | some }}."
         otherwise: warn
       - that: not facts.several_changes
         message: "Several things changed at once before these attempts, so which one mattered is not known: {{ facts.several_changes | some }}."

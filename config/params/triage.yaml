@@ -42,10 +42,27 @@ sanitize.kernel:
 sanitize.accept:
   type: list
   help: Gaps in the check, such as program-exit, that are only warnings.
+sanitize.not_needed:
+  help: Why there is nothing to check, as for a model with no native code of its own. The stage is left out, and the report gives this reason.
+
+capture.enabled:
+  type: bool
+  default: false
+  help: Record the dumps of both sides as `passgate capture` does, so that a PyTorch program needs no code for it.
+capture.model:
+  help: The model's class. By default, the first that runs and has weights.
+capture.step:
+  type: int
+  default: 0
+  min: 0
+  help: Which call of the model to record.
+capture.config:
+  type: path
+  help: msprobe's own settings, as to dump only some modules.
 
 overflow.command:
   type: command
-  help: Runs the program, which writes an msprobe dump into $PASSGATE_DUMP, as $PASSGATE_MSPROBE_CONFIG asks.
+  help: Runs the program. Without capture.enabled, it writes an msprobe dump into $PASSGATE_DUMP, as $PASSGATE_MSPROBE_CONFIG asks.
 overflow.env:
   type: map
   help: Variables for it, templated.

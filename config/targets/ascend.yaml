@@ -13,7 +13,7 @@ sanitize:
     TRITON_ALWAYS_COMPILE: 1
 
 overflow:
-  # The program gives $PASSGATE_MSPROBE_CONFIG to msprobe's PrecisionDebugger as its config_path.
+  # Without capture.enabled, the program gives $PASSGATE_MSPROBE_CONFIG to msprobe's PrecisionDebugger.
   command: ["{{ params.program }}"]
 
 profile:

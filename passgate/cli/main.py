@@ -71,6 +71,7 @@ COMMANDS = {
         "flamegraph": phrase("draw a profile, or the difference of two"),
         "environment": phrase("show the versions and variables that decide a result"),
         "sanitizer": phrase("judge a memory checker's log"),
+        "capture": phrase("record a dump of a PyTorch program, with no change to it"),
         "overflow": phrase("find the first operator that makes Inf or NaN in a dump"),
         "compare": phrase("compare tensors with golden ones, and name the first that is wrong"),
         "profile": phrase("say where an NPU profile's time goes"),

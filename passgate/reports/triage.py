@@ -13,6 +13,7 @@ from passgate.task import Attempt, Context, Receipt, show
 
 _STAGE_TASKS = ("sanitize", "overflow", "compare", "npu_profile")
 _KEY_PACKAGES = ("torch", "numpy", "mind", "paddle", "onnx", "transformers", "triton", "vllm", "pypto")
+_NATIVE = (".c", ".cc", ".cpp", ".cxx", ".cu", ".cce", ".asc", ".pyx", ".rs", ".so")
 _MOST_DIFF_LINES = 80
 
 
@@ -88,10 +89,16 @@ def write(context: Context) -> dict[str, Any]:
     environments = {stage: each["environment"] for stage, each in taken.items() if each["environment"]}
     findings, last = [each for each in story if each.verdict == "fail"], list(environments.values())[-1:]
     left_open = [stage for stage, each in latest.items() if each.verdict not in ("pass", "warning")]
+    unchecked = [each.step.id for each in stages if each.step.task == "sanitize" and each.state != "done"]
+    # To find nothing to check is no finding, so it is not held against the reason that is then given.
+    left_open = [stage for stage in left_open if stage not in unchecked or _last_finding_stands(story, stage)]
+    source = context.step_run.source
+    files = context.repository.files(source) if unchecked and source else []
     facts = {
         "language": report.language,
         "findings": len(findings),
         "left_open": left_open,
+        "unchecked_code": [name for name in files if name.endswith(_NATIVE)],
         "several_changes": [
             f"{each.number} ({each.attempt.step.id})" for each in story if each.follows_several_changes
         ],
@@ -103,7 +110,7 @@ def write(context: Context) -> dict[str, Any]:
     report.write(
         "triage_report.md",
         "triage",
-        source=context.step_run.source,
+        source=source,
         stages=stages,
         details={stage: _details(report, latest[stage].attempt) for stage in taken},
         story=story,
@@ -116,8 +123,14 @@ def write(context: Context) -> dict[str, Any]:
     parts = [t("passed {}, after {:# finding|# findings}", listed(taken), len(findings))]
     parts += [t("warnings from {}", listed(warned))] if warned else []
     parts += [t("{} did not pass, and was then left out", listed(left_open))] if left_open else []
+    parts += [t("no memory check")] if unchecked else []
     context.summary = clauses(parts)
     return facts
+
+
+def _last_finding_stands(story: list[StageAttempt], stage: str) -> bool:
+    verdicts = [each.verdict for each in story if each.attempt.step.id == stage]
+    return [verdict for verdict in verdicts if verdict in ("pass", "warning", "fail")][-1:] == ["fail"]
 
 
 def _is_shown(group: str, name: str = "") -> bool:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from passgate import task
+from passgate.analysis.capture.recording import Recording, msprobe_config, recording
 from passgate.analysis.environment.capture import capture
 from passgate.analysis.verdicts import Judged, plain
 from passgate.errors import near_miss
@@ -39,6 +41,7 @@ FACTS = {
 
 _NAMES = ("stage", "dump", "profile", "msprobe_config")
 _IMPORTABLE = ("environment", "sanitize", "overflow", "golden", "compare", "profile")
+_DUMPING = ("overflow", "golden", "compare")
 _PROGRAM = "{{ params.program }}"
 _MOST_LINES = 4
 # An analysis names the flags of its own command, which are the same in every language.
@@ -46,6 +49,7 @@ _AS_SETTINGS = {
     "--accept ": "--set sanitize.accept=",
     "--final NAME": "--set compare.final=NAME",
     "--tolerance": "compare.tolerances",
+    "--model CLASS": "--set capture.model=CLASS",
     "--replay-command": "overflow.replay",
 }
 
@@ -60,9 +64,12 @@ class Raw:
     outcome: Outcome | None = None
     lack: str | None = None
     """What to tell the user, if the command wrote nothing."""
+    cautions: tuple[str, ...] = ()
+    """What its recording may have missed."""
 
 
-def check(setup: Setup, stage: str) -> Iterator[SetupCheck]:
+def check(setup: Setup, stage: str, other_way: str = "") -> Iterator[SetupCheck]:
+    """`other_way` is a further way on, if the stage's tool is not installed."""
     params = setup.params
     for name in params["imported"]:
         if name not in _IMPORTABLE:
@@ -81,7 +88,7 @@ def check(setup: Setup, stage: str) -> Iterator[SetupCheck]:
     elsewhere = t("If the stage runs on another host, add {} to 'imported'.", stage)
     for each in spliced.command(key, *_NAMES):
         not_found = is_sound and each.level == "error"
-        yield replace(each, message=sentences([each.message, elsewhere])) if not_found else each
+        yield replace(each, message=sentences([each.message, elsewhere, other_way])) if not_found else each
     yield from setup.templates(f"{stage}.env", *_NAMES)
 
 
@@ -100,17 +107,36 @@ def obtain(context: Context, stage: str, may_fail: bool = False) -> Raw:
     chosen = {key: as_variable(value) for key, value in context.expand(context.params[f"{stage}.env"], **names).items()}
     argv = context.argv(_with_program(context, command), **names)
     env = context.variables(command, **names) | chosen
-    outcome = context.execute(argv, env=env, limit=context.params["timeout"])
+    with _recording(context, folder, env) if stage in _DUMPING else nullcontext() as recorder:
+        outcome = context.execute(argv, env=env | (recorder.env if recorder else {}), limit=context.params["timeout"])
+        captured = recorder.result(None) if recorder else None
     if not outcome.ok and (not may_fail or outcome.ending in ("timeout", "killed")):
         raise context.failure(f"{stage}.command", outcome)
     lack = _lack(stage) if stage != "sanitize" and not any(folder.iterdir()) else None
+    said = tuple(mapped(reason, _with_settings) for reason in captured.reasons) if captured else ()
+    if captured and captured.verdict == "inconclusive":
+        lack, said = said[0], ()
     path = context.out / task.LOG if stage == "sanitize" else folder
-    return Raw(path, None, argv, {**context.env, **env}, outcome, lack)
+    return Raw(path, None, argv, {**context.env, **env}, outcome, lack, said)
+
+
+def _recording(context: Context, folder: Path, env: dict[str, str]) -> AbstractContextManager[Recording | None]:
+    params = context.params
+    if not params["capture.enabled"]:
+        return nullcontext()
+    config = context.input(params["capture.config"]) if params["capture.config"] else None
+    return recording(folder, {**context.env, **env}, params["capture.model"] or None, [params["capture.step"]], config)
+
+
+def model_command(context: Context) -> list[str]:
+    """Empty if the model is run only on another host."""
+    command = context.params["program"] or _with_program(context, context.params["overflow.command"] or [])
+    return context.argv(command, **dict.fromkeys(_NAMES, "")) if command else []
 
 
 def _lack(stage: str) -> str:
     why = t("{}.command wrote nothing into $PASSGATE_DUMP.", stage)
-    way = t("Have it dump there, as msprobe does when given $PASSGATE_MSPROBE_CONFIG.")
+    way = t("For a PyTorch program, use --set capture.enabled=true. Any other must write its dump there.")
     if stage == "profile":
         why, way = t("profile.command wrote nothing into $PASSGATE_PROFILE."), t("Have it write its profile there.")
     return sentences([why, way, t("docs/how-to/triage.md has the layout.")])
@@ -128,19 +154,10 @@ def _with_program(context: Context | Setup, command: Command) -> Command:
 
 
 def _msprobe_config(context: Context, stage: str) -> Path | str:
-    if stage in ("sanitize", "profile"):
+    if stage not in _DUMPING:
         return ""
     path = context.out / "msprobe.json"
-    config = {
-        "task": "tensor",
-        "dump_path": str(context.out / CAPTURED),
-        "rank": [],
-        "step": [],
-        "level": "mix",
-        "risk_level": "ALL",  # the default leaves casts out, and a cast is where fp16 often overflows
-        "tensor": {"scope": [], "list": [], "data_mode": ["all"]},
-    }
-    path.write_text(json.dumps(config, indent=1))
+    path.write_text(json.dumps(msprobe_config(context.out / CAPTURED), indent=1))
     return path
 
 
@@ -157,6 +174,10 @@ def provenance(context: Context, raw: Raw) -> dict[str, Any]:
 def conclude(context: Context, raw: Raw, result: Judged, subject: str) -> dict[str, Any]:
     """Keep the whole result as files, and give the facts that the flow judges by."""
     data = plain(result)
+    if raw.cautions and data["verdict"] in ("pass", "warning"):
+        data |= {"verdict": "warning", "reasons": [*data["reasons"], *raw.cautions]}
+    elif raw.lack and data["verdict"] != "fail":
+        data["verdict"] = "inconclusive"
     task.save_result(context.out / RESULT, {"subject": subject, "result": data})
     (context.out / FINDING).write_text(render(f"findings/{subject}.md.j2", result=data), "utf-8")
     lines = [raw.lack] if raw.lack else data["reasons"][:_MOST_LINES] or [data["summary"]]

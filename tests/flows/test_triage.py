@@ -83,6 +83,35 @@ def test_a_program_built_without_the_sanitizer_proves_nothing(model):
 
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
+def test_a_clean_check_of_another_program_proves_nothing(model):
+    message = lead(start(model, "sanitize.command=valgrind ls", code=3))[1]
+    assert "not the model's program: it is ls" in message and "--set sanitize.not_needed=" in message
+
+
+def test_having_nothing_to_check_is_a_reason_on_the_record(model):
+    assert "takes a reason" in start(model, "sanitize.not_needed=true", code=2)["error"]
+    assert "no stage is left" in start(model, "sanitize.not_needed=only numpy", "until=sanitize", code=2)["error"]
+    model.write("exp.py", EXP)
+    message = lead(start(model, f"program={sys.executable} exp.py 1 f2 0", "until=overflow", code=3))[1]
+    assert "--set sanitize.not_needed=" in message
+    status = model("run", "--set", "sanitize.not_needed=only numpy", "--json", code=0).json
+    assert warnings(status) == "The memory check was left out, but the source has native code: gather.c."
+    (model.root / "gather.c").unlink()
+    settings = (f"program={sys.executable} exp.py 1 f2 0", "until=overflow")
+    status = start(model, *settings, "sanitize.not_needed=only numpy | no <b>C</b>", code=0)
+    assert not status["warnings"] and "no memory check" in model("verify", code=0).out
+    row = next(line for line in Path(status["report"]).read_text().splitlines() if "not taken" in line)
+    assert "Stated to have nothing to check: only numpy \\| no " in row and "<b>" not in row
+
+
+def test_a_reason_does_not_clear_a_finding(model):
+    start(model, "until=overflow", code=1)
+    model.write("exp.py", EXP)
+    settings = ("--set", "sanitize.not_needed=only numpy", "--set", f"program={sys.executable} exp.py 1 f2 0")
+    assert "cut short of them: sanitize" in warnings(model("run", *settings, "--json", code=0).json)
+
+
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
 def test_valgrind_serves_too(model):
     model.write("leak.c", "#include <stdlib.h>\nint main(void) { char *p = malloc(4); p[4] = 1; free(p); }\n")
     program = model.root.parent / "leak"
@@ -120,7 +149,7 @@ def test_a_finding_that_goes_away_by_itself_is_a_warning(model):
     log = model.write(
         "../log", frame.format("====== ERROR: illegal read of size 8\n", "See all detected errors above.")
     )
-    start(model, "until=sanitize", f"sanitize.command=cat {log}", code=1)
+    start(model, "until=sanitize", f"sanitize.command=sh {model.write('../check.sh', f'cat {log}')}", code=1)
     log.write_text(frame.format("", "No error detected."))
     assert any("went away" in warning["message"] for warning in model("run", "--json", code=0).json["warnings"])
 
@@ -147,9 +176,9 @@ sys.exit(int(sys.argv[3]))
 def exp(model, actual, golden="1 f4 0", *settings, code):
     """One operator, given its largest input, its type and the program's exit code, and no compiler."""
     model.write("exp.py", EXP)
-    log = model.write("../clean.log", CLEAN)
+    check = model.write("../check.sh", f"cat {model.write('../clean.log', CLEAN)}")
     program, reference = (f"{sys.executable} exp.py {words}" for words in (actual, golden))
-    quick = (f"sanitize.command=cat {log}", f"program={program}", f"golden.command={reference}", "until=compare")
+    quick = (f"sanitize.command=sh {check}", f"program={program}", f"golden.command={reference}", "until=compare")
     return start(model, *quick, *settings, code=code)
 
 
@@ -180,6 +209,11 @@ def test_a_command_that_writes_nothing_is_named(model):
     step, message = lead(exp(model, "1 f2 0", "", "golden.command=true", code=3))
     assert step == "golden" and "golden.command wrote nothing into $PASSGATE_DUMP" in message
     assert "overflow.command wrote nothing" in lead(model("run", "--set", "program=true", "--json", code=3).json)[1]
+
+
+def test_capture_says_why_it_recorded_nothing(model):
+    step, message = lead(exp(model, "1 f2 0", "", "capture.enabled=true", "program=true", code=3))
+    assert step == "overflow" and "No Python process imported torch" in message
 
 
 def test_wrong_settings_are_found_before_the_first_stage(model):

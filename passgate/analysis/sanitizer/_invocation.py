@@ -32,12 +32,12 @@ def words_of(command: Sequence[str] | str) -> list[str]:
     return words
 
 
-def _after(program: str, words: list[str]) -> list[str] | None:
+def after(program: str, words: list[str]) -> list[str] | None:
     starts = [at for at, word in enumerate(words) if PurePath(word).name == program and "=" not in word]
     return words[starts[0] + 1 :] if starts else None
 
 
-def _options(words: list[str], valued: bool) -> tuple[dict[str, str], list[str]]:
+def options_of(words: list[str], valued: bool) -> tuple[dict[str, str], list[str]]:
     """The tool's own options, and the program after them. With `valued`, a value may be the next word."""
     options, at = {}, 0
     while at < len(words) and words[at].startswith("-"):
@@ -60,10 +60,10 @@ def _apply(rules: str, options: Mapping[str, str], evidence: Evidence) -> None:
 
 def _mssanitizer(words: list[str], env: Mapping[str, str], env_known: bool, evidence: Evidence) -> None:
     program: list[str] = []
-    if (rest := _after("mssanitizer", words)) is None:
+    if (rest := after("mssanitizer", words)) is None:
         evidence.doubts["mssanitizer-command"] = ""
     else:
-        options, program = _options(rest, valued=True)
+        options, program = options_of(rest, valued=True)
         _apply("mssanitizer", options, evidence)
         if "memcheck" in evidence.checks and options.get("--leak-check") != "yes":
             evidence.gaps.setdefault("leaks", t("mssanitizer ran without --leak-check=yes"))
@@ -87,9 +87,9 @@ def _asan(env: Mapping[str, str], env_known: bool, evidence: Evidence) -> None:
 
 
 def _valgrind(words: list[str], env: Mapping[str, str], evidence: Evidence) -> None:
-    if (rest := _after("valgrind", words)) is None:
+    if (rest := after("valgrind", words)) is None:
         evidence.doubts["valgrind-command"] = ""
-    _apply("valgrind", _options([*env.get("VALGRIND_OPTS", "").split(), *(rest or [])], valued=False)[0], evidence)
+    _apply("valgrind", options_of([*env.get("VALGRIND_OPTS", "").split(), *(rest or [])], valued=False)[0], evidence)
 
 
 def inspect(words: list[str], env: Mapping[str, str] | None, evidence: Evidence) -> None:

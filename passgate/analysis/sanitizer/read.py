@@ -12,6 +12,7 @@ from passgate.analysis.sanitizer._asan import AddressSanitizer
 from passgate.analysis.sanitizer._evidence import MSSANITIZER, Evidence, Reader, wording
 from passgate.analysis.sanitizer._invocation import inspect, words_of
 from passgate.analysis.sanitizer._mssanitizer import MsSanitizer
+from passgate.analysis.sanitizer._program import identify
 from passgate.analysis.sanitizer._valgrind import Valgrind
 from passgate.analysis.sanitizer.judge import judge
 from passgate.analysis.sanitizer.model import Sanitized
@@ -40,8 +41,12 @@ def read_sanitizer(
     env: Mapping[str, str] | None = None,
     exit_code: int | None = None,
     accept: Collection[str] = (),
+    model: Sequence[str] | str | None = None,
 ) -> Sanitized:
-    """`command`, `env` and `exit_code` are the checked run's. A gap named in `accept` only warns."""
+    """`command`, `env` and `exit_code` are the checked run's. A gap named in `accept` only warns.
+
+    With `model`, a command, what was checked must be its program. If it is empty, any but the system's own will do.
+    """
     check_acceptable(accept)
     words = words_of(command or [])
     evidence = Evidence(kernel or None)
@@ -54,6 +59,8 @@ def read_sanitizer(
         for reader in chain.from_iterable(streams.values()):
             reader.close()
     inspect(words, env, evidence)
+    if model is not None and evidence.tools:
+        identify(words, env or {}, model, evidence)
     _record_exit(evidence, exit_code, words)
     return judge(evidence, accept)
 

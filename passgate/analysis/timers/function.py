@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from passgate.analysis.python_hook import hook_python
 from passgate.analysis.timers import native
 from passgate.analysis.timers.naming import near_names, owners, parts_of
 from passgate.analysis.timers.readers import TIME_THE_CALLER, cut_short
@@ -80,11 +80,9 @@ class FunctionTimer:
         found = [native.find(path, self.function) for path in self._binaries]
         # Not in the run's own folder, whose path may hold a space or a colon: those variables cannot.
         with TemporaryDirectory(prefix="passgate-timer-") as scratch:
-            folder, here = Path(scratch), Path(__file__).parent
-            shutil.copyfile(here / "_sitecustomize.py", folder / "sitecustomize.py")
-            shutil.copyfile(here / "_python.py", folder / "_passgate_timer.py")
+            folder = Path(scratch)
             (folder / "name").write_text(" ".join(parts_of(self.function)), "utf-8")
-            reading = Reading(before("PYTHONPATH", folder))
+            reading = Reading(hook_python(Path(__file__).with_name("_python.py"), folder, env))
             if plan := b"".join(each.plan for each in found):
                 (folder / "plan").write_bytes(plan)
                 (folder / "timer.so").symlink_to(native.library(self._cache).absolute())

@@ -22,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("logs", type=Path, nargs="+", metavar="LOG", help=t("the run's output and log files, or a folder"))
     add("--kernel", metavar="NAME", help=t("judge only the kernels with this in their name"))
     add("--command", dest="checked", metavar="TEXT", help=t("the run's command line, with any NAME=VALUE before it"))
+    add("--program", metavar="TEXT", help=t("the command that runs the model, which must be what was checked"))
     add("--environment", type=Path, metavar="FILE", help=t("the run's environment, as triage records it"))
     add("--exit-code", type=int, metavar="N", help=t("the run's exit code"))
     add("--accept", action="append", default=[], metavar="GAP", help=t("only warn of this gap, such as leaks"))
@@ -30,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     env = variables(read_environment(args.environment)) if args.environment else None
-    result = read_sanitizer(args.logs, args.kernel, args.checked, env, args.exit_code, args.accept)
+    result = read_sanitizer(args.logs, args.kernel, args.checked, env, args.exit_code, args.accept, args.program)
     return conclude(args, result, _text(result))
 
 

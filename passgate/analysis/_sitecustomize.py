@@ -5,7 +5,7 @@ import sys
 
 _here, _own = os.path.dirname(__file__), sys.modules["sitecustomize"]  # noqa: PTH120
 if sys.version_info >= (3, 8):  # noqa: UP036
-    __import__("_passgate_timer").begin(_here)
+    __import__("_passgate_hook").begin(_here)
 sys.path[:] = [each for each in sys.path if each != _here]
 del sys.modules["sitecustomize"]
 try:

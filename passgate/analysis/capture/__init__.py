@@ -1,0 +1,1 @@
+"""Recording a PyTorch program with the user's own msprobe."""
