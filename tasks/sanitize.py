@@ -33,6 +33,7 @@ def run(context: Context) -> dict[str, Any]:
     params = context.params
     model = triage_stages.model_command(context)
     result = read_sanitizer(logs, params["sanitize.kernel"], raw.argv, raw.env, code, params["sanitize.accept"], model)
-    if result.verdict == "inconclusive" and {"no-tool", "no-kernel", "other-program"} & set(result.gaps):
+    found_nothing = result.verdict == "inconclusive" and {"no-tool", "no-kernel", "other-program"} & set(result.gaps)
+    if found_nothing and "sanitize.not_needed" in params.params:  # a stored run may lack the setting
         result = replace(result, advice=[_way_past(), *result.advice])
     return triage_stages.conclude(context, raw, result, "sanitizer")
