@@ -53,7 +53,7 @@ def test_the_forms_own_function_names_do_not_count_as_analysis(profiled):
 
 def test_an_invented_function_is_refused(profiled):
     profiled.note("understand", UNDERSTAND)
-    profiled.note("analysis", analysis(hot="Slow::ScanEverythingTwice is hot."), code=3)
+    profiled.note("analysis", analysis(hot="Slow::ScanEverythingTwice is hot.", plan="Do less."), code=3)
 
 
 def test_no_timing_before_the_tests(editing):

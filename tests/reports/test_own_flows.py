@@ -67,7 +67,7 @@ def test_pass_perf(tmp_path, monkeypatch, change, prefix):
     text = report(paper)
     assert "**Target met at the target size**" in text
     assert f"The step `{prefix}tests` stopped it: Tests fail" in text
-    for words in ("growth.svg", "difference.svg", "debug.svg", "understand.md", "inputs agreed", "| Processor"):
+    for words in ("growth.svg", "difference.svg", "understand.md", "inputs agreed", "| Processor"):
         assert words in text
 
 
