@@ -93,6 +93,12 @@ BENCHMARKS = {
         "--rounds 1 --layers 1 --no-limits",
         lambda peers: ["--onnx-tool-python", peers.program("onnx-tool"), "--minilm", peers.minilm()],
     ),
+    "cure": Benchmark(
+        "cure",
+        "The nodes to keep in fp32",
+        "--only t5-small",
+        lambda peers: ["--python", peers.program("export"), "--folder", peers.folder("onnx-exports")],
+    ),
     "node-cases": Benchmark("node_cases", "Shapes in onnx's node tests", "--every 20"),
     "searches": Benchmark("searches", "Bisection and pollution", "--every 50"),
 }

@@ -16,6 +16,7 @@ _PACKAGES = {
     "dvc": ["dvc==3.67.1"],
     "msprobe": [_TORCH, "mindstudio-probe==26.2.0"],
     "models": [_TORCH, "mindstudio-probe==26.2.0", "transformers==5.27.1"],
+    "export": [_TORCH, "transformers==5.27.1", "onnx==1.24.0"],
     "onnx-tool": ["onnx-tool==1.0.1"],
     "pypto": [_TORCH, "pypto==0.2.0", "sympy", "numpy"],
     "hub": ["huggingface-hub"],

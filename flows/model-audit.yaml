@@ -46,7 +46,7 @@ steps:
         message: "{{ facts.lead }}"
         fix: fix that, then `passgate run`; or `passgate skip dry-run --reason WHY`
       - that: facts.verdict in ['pass', 'fail', 'inconclusive']
-        message: "{{ facts.lead }}"
+        message: "{{ facts.lead }}{{ ' ' ~ facts.cure if facts.cure else '' }}"
         otherwise: warn
 
   # The report comes before the gate, so that a model which fails has one too.
@@ -59,7 +59,12 @@ steps:
     title: Clear the model for conversion
     run: "true"
     require:
-      - that: not steps.report.failed
+      - that: not steps.report.keep
+        message: "{{ steps.report.failed | join(' ') }}"
+        why: ATC makes every float fp16, unless it is given the list of nodes to keep in fp32.
+        fix: passgate run --set {{ steps.report.keep }}
+        otherwise: fail
+      - that: not steps.report.failed or steps.report.keep
         message: "{{ steps.report.failed | join(' ') }}"
         why: A model that fails here would fail later on the device, where it is harder to see why.
         fix: read `passgate report`, fix the model, then `passgate run`
@@ -74,6 +79,13 @@ steps:
         message: It converts for {{ facts.other_chip }}, which is not the chip that was audited.
         why: The audit says nothing about another chip.
         fix: passgate run --set soc={{ facts.other_chip }}
+      - that: not (facts.list_unused and facts.calls_atc)
+        message: keep_dtype is set, but the conversion does not give that list to ATC.
+        why: Without it, ATC makes a model that the dry run did not check.
+        fix: add --keep_dtype="$PASSGATE_KEEP_DTYPE" to `convert`, then `passgate run`
+      - that: not facts.list_unused or facts.calls_atc
+        message: keep_dtype is set. Check that the conversion gives $PASSGATE_KEEP_DTYPE to ATC's --keep_dtype.
+        otherwise: warn
       - that: facts.files
         message: The conversion left nothing under $PASSGATE_OUT, so there is no evidence of its result.
         otherwise: warn

@@ -33,7 +33,7 @@ def run(context: Context) -> dict[str, Any]:
     params, target = context.params, context.args["target"]
     soc, chips = (params["soc"], params["chips"]) if target == "ascend" else (None, None)
     budget = params["budget_mib"] and params["budget_mib"] << 20
-    model = _models.read(context)
+    model = _models.read(context, run=True)
     result = audit_model(model, target, soc, budget, chips and context.input(chips))
     if result.peak_activation_bytes is not None:
         draw(result, context.out / "memory.svg")

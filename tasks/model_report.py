@@ -8,7 +8,10 @@ from passgate.reports import cautions
 from passgate.task import Context, Fact, Param
 
 ARGUMENTS = {"structure": Param("step", "structure", "The check of the file's structure.", required=True)}
-FACTS = cautions.LANGUAGE | {"failed": Fact.of(list[str], "Each check that did not pass, with its reasons.")}
+FACTS = cautions.LANGUAGE | {
+    "failed": Fact.of(list[str], "Each check that did not pass, with its reasons."),
+    "keep": Fact("text", "The setting that names a keep-dtype list, if that cures all that failed.", nullable=True),
+}
 
 
 def run(context: Context) -> dict[str, Any]:

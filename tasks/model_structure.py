@@ -23,7 +23,7 @@ FACTS = {
 def check(setup: Setup) -> Iterator[SetupCheck]:
     yield from mistakes(setup, "input_shapes", parse_input_shapes)
     if setup.params["dry_run.inputs"] and not setup.params["dry_run.enabled"]:
-        yield SetupCheck("warning", t("dry_run.inputs is set, but there is no dry run without dry_run.enabled."))
+        yield SetupCheck("warning", t("dry_run.inputs gives only shapes: there is no dry run without dry_run.enabled."))
 
 
 def run(context: Context) -> dict[str, Any]:

@@ -21,7 +21,7 @@ dry_run.enabled:
   help: Run the model on the CPU in true fp16, against fp32.
 dry_run.inputs:
   type: path
-  help: A tensor file, such as an .npz, with the inputs by name. Those that it lacks are seeded.
+  help: A tensor file, such as an .npz, with the inputs by name. Those that it lacks are seeded. It also gives the shapes that are open.
 dry_run.seed:
   type: int
   default: 0
@@ -32,6 +32,18 @@ dry_run.tolerance:
   default: 0.02
   min: 0
   help: The relative L2 error that an output may have.
+dry_run.search_time:
+  type: duration
+  default: 10m
+  help: How long to search for the nodes to keep in fp32.
+dry_run.headroom:
+  type: float
+  default: 4
+  min: 1
+  help: The search also keeps in fp32 the values that would overflow if they were this many times larger.
+keep_dtype:
+  type: path
+  help: ATC's list of nodes to keep in fp32. The dry run follows it, and the conversion gets it as $PASSGATE_KEEP_DTYPE.
 
 convert:
   type: command

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from passgate.language import listed, t
+from passgate.analysis.models.keep_dtype import FILE
+from passgate.language import listed, sentences, t
 from passgate.reports.writer import Report, result_of
 from passgate.task import Context, StepRun, show
 
@@ -26,14 +27,20 @@ def write(context: Context) -> dict[str, Any]:
         results={each: result_of(each) for each in taken},
         earlier=earlier,
         verdicts=words,
+        lists={each: report.attach(each, FILE, f"{each.step.id}/{FILE}") for each in taken},
         chart=next((report.attach(*chart) for chart in charts), None),
     )
     verdicts = {each["step_run"]: t("failed, and was then left out") for each in earlier}
     verdicts |= {each: words[each.facts["verdict"]] for each in taken}
     context.summary = listed(t("{}: {}", each.step.id, verdicts[each]) for each in checks if each in verdicts)
     # What is wrong on any device is wrong on the chip too, and is said once.
-    failed = {each.facts["lead"]: each.step.id for each in taken if each.facts["verdict"] not in ("pass", "warning")}
-    return {"language": report.language, "failed": [t("{}: {}", step, lead) for lead, step in failed.items()]}
+    failed = {each.facts["lead"]: each for each in taken if each.facts["verdict"] not in ("pass", "warning")}
+    cures = [each.facts.get("keep") for each in failed.values()]
+    return {
+        "language": report.language,
+        "failed": [t("{}: {}", x.step.id, sentences([lead, x.facts.get("cure") or ""])) for lead, x in failed.items()],
+        "keep": cures[0] if len(cures) == 1 else None,
+    }
 
 
 def _earlier_failures(context: Context, step_run: StepRun) -> Iterator[dict[str, Any]]:

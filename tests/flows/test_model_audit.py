@@ -121,3 +121,16 @@ def test_settings_that_do_not_agree(project):
 def test_a_conversion_that_names_its_folder_must_write_there(project):
     status = start(project, save(project, "Mul"), 'convert=: > "$PASSGATE_OUT/m.om"', code=1)
     assert "wrote nothing" in status["reasons"][0]["message"]
+
+
+def test_the_way_on_from_an_overflow_is_its_list_which_the_conversion_must_use(project):
+    np.save(project.root / "x.npy", np.float32([1, 2, 3, 4]))
+    settings = save(project, "Mul", shape=["n"], weight=1e6), "dry_run.enabled=true", "dry_run.inputs=x.npy"
+    status = start(project, *settings, 'convert=echo --framework=5 > "$PASSGATE_OUT/m.om"', code=1)
+    (reason,) = status["reasons"]
+    assert "Keeping 1 of 1 nodes" in reason["message"]
+    assert (Path(status["report"]).parent / "dry-run/keep_dtype.cfg").read_text() == "Mul_0\n"
+    assert "does not give that list to ATC" in project.follow(reason["command"], code=3).text
+    project("run", "--set", 'convert=cp "$PASSGATE_KEEP_DTYPE" "$PASSGATE_OUT/m.om"', code=0)
+    assert (project.evidence("convert") / "m.om").read_text() == "Mul_0\n"
+    assert project.receipts("dry-run")[-1]["facts"]["verdict"] == "pass"

@@ -1,4 +1,4 @@
-"""A model with all its floats in one type: fp16, as ATC's default precision mode has it, or fp32 as a reference."""
+"""Gives all of a model's floats one type."""
 
 from __future__ import annotations
 
@@ -9,13 +9,9 @@ from onnx import TensorProto, helper, numpy_helper
 _FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
 
 
-def retyped(model: onnx.ModelProto, dtype: str) -> onnx.ModelProto:
-    copy = onnx.ModelProto()
-    copy.CopyFrom(model)
-    with numpy.errstate(all="ignore"):
-        for part in (copy.graph, *copy.functions):
-            _retype(part, dtype)
-    return copy
+def retype(model: onnx.ModelProto, dtype: str) -> None:
+    """In place. Its own functions must have been inlined."""
+    _retype(model.graph, dtype)
 
 
 def _code(dtype: str) -> int:
@@ -27,19 +23,14 @@ def _retype_tensor(tensor: TensorProto, dtype: str) -> None:
         tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(dtype), tensor.name))
 
 
-def _retype(part: onnx.GraphProto | onnx.FunctionProto, dtype: str) -> None:
-    # Resize's scales decide a shape, and are no data.
-    exact = {name for node in part.node if node.op_type in ("Resize", "Upsample") for name in node.input[1:] if name}
-    if isinstance(part, onnx.GraphProto):
-        for tensor in part.initializer:
-            if tensor.name not in exact:
-                _retype_tensor(tensor, dtype)
-        for value in (*part.input, *part.output, *part.value_info):
-            if value.type.tensor_type.elem_type in _FLOATS:
-                value.type.tensor_type.elem_type = _code(dtype)
-    for node in part.node:
-        if exact.isdisjoint(node.output):
-            _retype_node(node, dtype)
+def _retype(graph: onnx.GraphProto, dtype: str) -> None:
+    for tensor in graph.initializer:
+        _retype_tensor(tensor, dtype)
+    for value in (*graph.input, *graph.output, *graph.value_info):
+        if value.type.tensor_type.elem_type in _FLOATS:
+            value.type.tensor_type.elem_type = _code(dtype)
+    for node in graph.node:
+        _retype_node(node, dtype)
 
 
 def _retype_node(node: onnx.NodeProto, dtype: str) -> None:

@@ -41,6 +41,7 @@ def audit_model(
     findings = [
         *checks.structure_findings(model),
         *checks.shape_findings(model, cost),
+        *checks.sample_findings(model),
         *checks.memory_findings(cost, chip, budget, cost.peak_node or next((each.node for each in operators), "")),
         *support_findings(model, support, ascend),
         *(place(pairs, chip) if chip else []),

@@ -32,15 +32,34 @@ def _is_unread(value: Value | None) -> bool:
     return value is not None and value.constant and value.chunks is None and value.known is None
 
 
+def unsized_nodes(model: Model) -> list[Node]:
+    """Those that make a tensor which is used, and whose size is unknown."""
+    nodes = list(model.graph.walk(live=True))
+    used = {id(value) for node in nodes for value in node.inputs} | set(map(id, model.graph.outputs))
+    used |= {id(value) for node in nodes for graph in node.live_graphs for value in graph.outputs}
+    return [node for node in nodes if any(_is_unsized(value) and id(value) in used for value in node.outputs)]
+
+
+def sample_findings(model: Model) -> Iterator[AuditFinding]:
+    label = phrase("Sampled Shape")
+    if model.sampled_sizes:
+        message = t("the sizes of {} are those of the sample inputs.", listed(model.sampled_sizes))
+        yield AuditFinding("warning", label, "", message, t("Bind the largest that you will use."))
+    if model.sampled_nodes:
+        message = t("the file does not tell its shape, so the figures are those of a run on the sample inputs.")
+        remedy = t("Other data may need more, so give the largest sample that you expect. ATC needs dynamic shapes.")
+        yield AuditFinding.of("warning", label, model.sampled_nodes, message, remedy)
+
+
 def shape_findings(model: Model, cost: Costs) -> list[AuditFinding]:
     if model.unbound:
         return [_unbound(model)]
     nodes = list(model.graph.walk(live=True))
-    used = {id(value) for node in nodes for value in node.inputs} | set(map(id, model.graph.outputs))
-    used |= {id(value) for node in nodes for graph in node.live_graphs for value in graph.outputs}
-    unknown = [node for node in nodes if any(_is_unsized(value) and id(value) in used for value in node.outputs)]
-    if unknown:
+    if unknown := unsized_nodes(model):
         message, remedy = _why_unknown(unknown[0], model)
+        if unknown[0] in model.graph.nodes and not (model.problems or model.missing_files):
+            sample = t("Or give sample inputs to take it from: --inputs, or in a flow dry_run.inputs.")
+            remedy = sentences([remedy, model.unsampled or sample])
         return [AuditFinding.of("inconclusive", _UNKNOWN_SHAPE, [node.name for node in unknown], message, remedy)]
     if cost.peak_activation_bytes is None or any(map(_is_unsized, model.graph.inputs)):
         names = [node.name for node in nodes if any(map(_is_unsized, (*node.inputs, *node.outputs)))]

@@ -1,198 +1,256 @@
-"""Running a model on the CPU in true fp16 and in fp32, and holding the one against the other.
-
-ONNX's reference evaluator does the running because it rounds after every node. onnxruntime's CPU provider computes an
-fp16 graph in fp32, and so hides the overflows that are looked for here.
-"""
+"""Running a model on the CPU in true fp16 and in fp32, holding the one against the other, and curing the difference."""
 
 from __future__ import annotations
 
-import json
-import tempfile
-import warnings
-from collections.abc import Mapping
+import time
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy
-import onnx
-from numpy.typing import NDArray
-from onnx.reference import ReferenceEvaluator
 
 from passgate.analysis.compare.metrics import Metrics, measure
-from passgate.analysis.models._retype import retyped
-from passgate.analysis.models.graph import Model, Value
-from passgate.analysis.models.structure import external_files
-from passgate.analysis.overflow.find import find_overflow
-from passgate.analysis.tensors.read import read_tensors
+from passgate.analysis.models import keep_dtype
+from passgate.analysis.models._blame import Escape, beyond, find_escape
+from passgate.analysis.models._evaluator import (
+    FP16_MAX,
+    MAX_BYTES,
+    Evaluator,
+    Fp16,
+    Stopped,
+    Tensors,
+    stored_bytes,
+    too_large,
+)
+from passgate.analysis.models._knowledge import knowledge
+from passgate.analysis.models._search import OutOfTime, Search
+from passgate.analysis.models.chips import Chip
+from passgate.analysis.models.graph import Model
+from passgate.analysis.models.samples import Arrays, completed, read_inputs
+from passgate.analysis.overflow.advice import advice_on
 from passgate.analysis.tensors.tensor import Tensor
 from passgate.analysis.verdicts import Judgement, Verdict
-from passgate.errors import Inconclusive, InputError, near_miss
-from passgate.language import listed, phrase, sentences, t
+from passgate.errors import Inconclusive
+from passgate.language import phrase, sentences, t
 
-MAX_BYTES = 1 << 30
-Tensors = Mapping[str, Any]
+# A list that only just cures the sample would fail on the next input. So the search leaves room, where it can.
+HEADROOM, _TOLERANCE_SHARE = 4.0, 0.5
+_UNCHANGED = 2.0**-11
+"""An output that moves by less than fp16 rounds it has taken no harm."""
+
+
+@dataclass(frozen=True)
+class Cure:
+    nodes: list[str]
+    """The lines of the keep-dtype file, with those that were given."""
+    operators: dict[str, int]
+    """How many of each type."""
+    model_nodes: int
+    rel_l2: float
+    """The largest error of an output, in a whole new run with these nodes in fp32."""
+    smallest: bool
+    """No single node can be left out, at that margin. False if the time ran out first."""
+    has_margin: bool
+    summary: str
 
 
 @dataclass(frozen=True)
 class DryRun(Judgement):
     first: str | None = None
-    """The first node whose fp16 result is infinite or NaN where its fp32 result is finite, or an input that is."""
+    """The first node or input whose value leaves fp16's range and does harm. For a warning, it may do none."""
     first_nan: str | None = None
     outputs: dict[str, Metrics] = field(default_factory=dict)
     seeded: list[str] = field(default_factory=list)
     """The inputs that were made up."""
+    kept: list[str] = field(default_factory=list)
+    """The nodes that were given to keep in fp32."""
+    cure: Cure | None = None
 
 
-def dry_run(model: Model, inputs: Path | None = None, seed: int = 0, tolerance: float = 0.02) -> DryRun:
-    """`tolerance` is the relative L2 error that an output may have."""
-    assert model.path
+def dry_run(
+    model: Model,
+    inputs: Path | None = None,
+    seed: int = 0,
+    tolerance: float = 0.02,
+    keep: Sequence[str] = (),
+    search_seconds: float = 600,
+    headroom: float = HEADROOM,
+    chip: Chip | None = None,
+) -> DryRun:
+    """`tolerance` is the relative L2 error that an output may have, and `keep` the lines of a keep-dtype file.
+
+    A cure leaves in fp16 only values that could grow `headroom` times.
+    """
+    given = read_inputs(model, inputs) if inputs else {}
     try:
-        _check_size(model.path, model)
-        feed, seeded = _feed(model, inputs, seed)
-        proto = onnx.load(model.path, format="protobuf")
-        wide, half = _evaluate(proto, feed, "float32"), _evaluate(proto, feed, "float16")
-    except Inconclusive as error:
-        return DryRun("inconclusive", t("the model could not be run"), [str(error)], [])
-    result = _judge(proto.graph, list(feed), wide, half, tolerance, seeded)
+        feed = completed(model, given, seed)
+        runs = _Runs(model, feed, tolerance)
+    except (Inconclusive, Stopped) as error:
+        why = t("ONNX's evaluator cannot run it: {} Give other inputs, or skip the dry run.", error)
+        reason = why if isinstance(error, Stopped) else str(error)
+        return DryRun("inconclusive", t("the model could not be run"), [reason], [])
+    seeded, exact = [name for name in feed if name not in given], runs.measure(runs.wide, tolerance).values()
+    if not any(each.elements for each in exact) or any(each.golden_bad for each in exact):
+        reason = t("Even in fp32, its outputs are empty, infinite or NaN on these inputs. Give real ones.")
+        return DryRun("inconclusive", t("there is no sound fp32 result to compare with"), [reason], [], seeded=seeded)
+    result = replace(runs.judge(keep), seeded=seeded, kept=list(keep))
     if result.verdict == "pass" and (zeros := _all_zeros(feed, result)):
         reason = t("Its {} are all zeros, which any precision gets right. Give real inputs.", zeros)
         return replace(result, verdict="inconclusive", summary=t("the {} are all zeros", zeros), reasons=[reason])
+    if search_seconds and (result.verdict == "fail" or result.first):
+        result = _with_cure(result, runs, headroom, time.monotonic() + search_seconds)
+    listed = keep_dtype.nodes_named(model, result.cure.nodes if result.cure else keep)
+    matrix = sorted({op for index in listed if (op := model.graph.nodes[index].op) in knowledge().cube})
+    if matrix and chip and "float32" not in chip.cube_types:
+        why = t("The list has {}, and the Cube of {} has no fp32. Check the result on the chip.", matrix[0], chip.name)
+        verdict = "warning" if result.verdict == "pass" else result.verdict
+        return replace(result, verdict=verdict, reasons=[*result.reasons, why])
     return result
 
 
-def _all_zeros(feed: Tensors, result: DryRun) -> str | None:
+def _all_zeros(feed: Arrays, result: DryRun) -> str | None:
     if feed and not result.seeded and not any(array.any() for array in feed.values()):
         return t("inputs")
     # An integer 0, such as a class, is a result like any other.
     return None if any(each.golden_norm or each.discrete for each in result.outputs.values()) else t("outputs")
 
 
-def _check_size(path: Path, model: Model) -> None:
-    if model.missing_files:
-        raise Inconclusive(t("The weights in {} are missing. Put them beside the model.", listed(model.missing_files)))
-    stored = sum(file.stat().st_size for file in (path, *(path.parent / name for name in external_files(path))))
-    made = sum(value.nbytes or 0 for node in model.graph.nodes for value in node.outputs if value)
-    if stored + made > MAX_BYTES:
-        why = phrase("A dry run keeps every tensor, and this model's take {:.1f} GiB, over the limit of {} GiB.")
-        way = t("Bind smaller shapes, or skip the dry run.")
-        raise Inconclusive(sentences([t(why, (stored + made) / 2**30, MAX_BYTES >> 30), way]))
+def _worst(outputs: dict[str, Metrics]) -> float:
+    return max(each.rel_l2 for each in outputs.values())
 
 
-def _feed(model: Model, inputs: Path | None, seed: int) -> tuple[dict[str, NDArray[Any]], list[str]]:
-    wanted = {value.name: value for value in model.graph.inputs}
-    given = {name: tensor.load() for name, tensor in read_tensors(inputs).items()} if inputs else {}
-    if len(given) == len(wanted) == 1:  # a lone tensor is named after its file
-        given = dict(zip(wanted, given.values(), strict=True))
-    for name, array in given.items():
-        if name not in wanted:
-            hint = near_miss(name, wanted, t("Remove it."))
-            raise InputError(t("{}: the model has no input '{}'.", inputs, name) + hint)
-        if wanted[name].sizes not in (None, array.shape):
-            shapes = list(array.shape), list(wanted[name].shape or ())
-            why = t("{}: '{}' is {}, and the model takes {}.", inputs, name, *shapes)
-            raise InputError(sentences([why, t("Save it in that shape, or bind its own in input_shapes.")]))
-    chance = numpy.random.default_rng(seed)
-    seeded = [name for name in wanted if name not in given]
-    with numpy.errstate(all="ignore"):
-        feed = {name: array.astype(wanted[name].dtype) for name, array in given.items()}
-    for name, array in feed.items():
-        if array.dtype.kind in "iu" and (array != given[name]).any():
-            raise InputError(t("{}: '{}' has values that {} cannot hold. Fix them.", inputs, name, array.dtype))
-    return feed | {name: _made_up(model, wanted[name], chance) for name in seeded}, seeded
+def _agree(outputs: dict[str, Metrics]) -> bool:
+    """Integers such as an argmax may flip on a near-tie."""
+    return all(each.matches or each.discrete for each in outputs.values())
 
 
-def _made_up(model: Model, value: Value, chance: numpy.random.Generator) -> NDArray[Any]:
-    if value.sizes is None or value.dtype is None:
-        names = listed(model.unbound or [value.name])
-        raise Inconclusive(t("The input '{}' has no fixed shape. Bind {}.", value.name, names))
-    if "mask" in value.name.lower():
-        return numpy.ones(value.sizes, value.dtype)
-    if "float" in value.dtype:
-        return numpy.asarray(chance.standard_normal(value.sizes), value.dtype)
-    # An index must fit each table that it is looked up in. Of any other integer, 0 and 1 are all that is safe.
-    lookups = (node for node in model.graph.nodes if node.op == "Gather" and node.inputs[1] is value)
-    tables = ((node.inputs[0], node.attributes.get("axis", 0)) for node in lookups)
-    rows = [table.sizes[axis] for table, axis in tables if table and table.sizes]
-    return numpy.asarray(chance.integers(0, min(rows, default=2), value.sizes), value.dtype)
+class _Runs:
+    """One model's runs on one set of inputs."""
+
+    def __init__(self, model: Model, feed: Arrays, tolerance: float) -> None:
+        made = sum(value.nbytes or 0 for node in model.graph.nodes for value in node.outputs if value)
+        if (size := stored_bytes(model) + made) > MAX_BYTES:
+            way = t("Bind smaller shapes, or skip the dry run.")
+            raise Inconclusive(sentences([t("A dry run keeps every tensor, and {}", too_large(size)), way]))
+        self.model, self.tolerance = model, tolerance
+        self.evaluator = Evaluator(model, feed)
+        self.wide = self.evaluator.run()
+        self.rounding = Fp16(self.evaluator.stored)
+
+    def measure(self, tensors: Tensors, tolerance: float) -> dict[str, Metrics]:
+        names = [name for name in self.evaluator.outputs if isinstance(self.wide.get(name), numpy.ndarray)]
+        return {name: measure(Tensor.of(self.wide[name]), Tensor.of(tensors[name]), tolerance) for name in names}
+
+    def escape(self, half: Tensors, rounding: Fp16, keep: Collection[int]) -> Escape | None:
+        def unchanged(tensors: Tensors) -> bool:
+            same = all(tensors[name] is self.wide[name] for name in self.evaluator.outputs)
+            return same or all(each.matches for each in self.measure(tensors, _UNCHANGED).values())
+
+        return find_escape(self.evaluator, self.wide, half, rounding, keep, unchanged)
+
+    def judge(self, names: Sequence[str]) -> DryRun:
+        keep, steps = keep_dtype.nodes_named(self.model, names), self.evaluator.steps
+        try:
+            half = self.evaluator.run(self.rounding, keep)
+            outputs = self.measure(half, self.tolerance)
+            wrong = {name: each.note for name, each in outputs.items() if not each.matches}
+            reasons = [t("The output '{}' is wrong in fp16: {}.", name, note) for name, note in wrong.items()]
+        except Stopped as error:
+            half, outputs, reasons = error.tensors, {}, [t("It runs in fp32, but in fp16 it stops at {}", error)]
+        escape = self.escape(half, self.rounding, keep)
+        failed = not outputs or not _agree(outputs) or bool(reasons and escape and escape.harmful)
+        if escape and not escape.harmful and reasons:
+            escape = None  # it would take the blame for an error that it has no part in
+        first, first_nan, advice = None, None, list[str]()
+        if escape:
+            first, shown, advice = self._blamed(escape, keep)
+            first_nan = None if escape.first_nan is None else steps[escape.first_nan].name
+            why = phrase("The first value that leaves fp16's range and does harm is made by {}.")
+            if not escape.harmful:
+                why = phrase("A value made by {} leaves fp16's range, but does no harm on these inputs.")
+            nan = t("The first NaN is made by {}.", first_nan) if first_nan else ""
+            reasons.insert(0, sentences([t(why, shown), nan]))
+        elif failed and not any(each.nan or each.inf for each in outputs.values()):
+            reasons.append(t("No overflow in the main graph causes this: look for accuracy that rounding loses."))
+        verdict: Verdict = "fail" if failed else "warning" if reasons else "pass"
+        if reasons:
+            return DryRun(verdict, reasons[0], reasons, advice, first, first_nan, outputs)
+        summary = t("fp16 agrees with fp32: the largest relative L2 error of an output is {:.3g}", _worst(outputs))
+        return DryRun(verdict, summary, [], [], outputs=outputs)
+
+    def _blamed(self, escape: Escape, keep: Collection[int]) -> tuple[str, str, list[str]]:
+        """Its name for scripts and for people, and the advice."""
+        step = self.evaluator.steps[escape.step]
+        if escape.tensor in self.evaluator.inputs:
+            advice = [t("Scale the input to within ±65,504 before it reaches the model.")]
+            return f"the input '{escape.tensor}'", t("the input '{}'", escape.tensor), advice  # not a message
+        if escape.tensor in self.evaluator.stored:
+            return step.name, step.name, [self._on_clamping(escape.tensor, keep)]
+        plain = t("Keep this part in fp32, or scale its values to within ±65,504.")
+        return step.name, step.name, advice_on(step.op.removeprefix("Reduce")) or [plain]
+
+    def _on_clamping(self, constant: str, keep: Collection[int]) -> str:
+        """It is the usual advice for a mask's constant, so a run shows what it would do."""
+        rounding = self.rounding.but(clamp=True)
+        with suppress(Stopped):
+            half = self.evaluator.run(rounding, keep)
+            if _agree(self.measure(half, self.tolerance)):
+                return t("Clamp '{}' and constants like it to ±65,504: a run shows that this is enough.", constant)
+            if (escape := self.escape(half, rounding, keep)) and escape.harmful:
+                node = self.evaluator.steps[escape.step].name
+                return t("Clamping '{}' to ±65,504 is not enough: {} then leaves fp16's range.", constant, node)
+        return t("Clamping '{}' to ±65,504 is not enough.", constant)
 
 
-def _evaluate(proto: onnx.ModelProto, feed: Tensors, dtype: str) -> Tensors:
-    try:
-        with numpy.errstate(all="ignore"), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            typed = {name: each.astype(dtype) if "float" in each.dtype.name else each for name, each in feed.items()}
-            results = ReferenceEvaluator(retyped(proto, dtype)).run(None, typed, intermediate=True)
-    except Exception as error:  # the evaluator's operators raise whatever numpy does
-        cause = " ".join(str(error).split())[:300]
-        why = t("ONNX's evaluator cannot run it: {} Give other inputs, or skip the dry run.", cause)
-        raise Inconclusive(why) from error
-    assert isinstance(results, dict)
-    return {name: numpy.asarray(x) for name, x in results.items() if isinstance(x, numpy.ndarray | numpy.generic)}
+def _search(runs: _Runs, given: Collection[int], margin: float | None, deadline: float) -> Search:
+    """With a `margin`, a cure leaves that headroom, no overflow but a mask's, and half the tolerance unused."""
+    rounding = runs.rounding.but(limit=FP16_MAX / margin) if margin else runs.rounding
+
+    def sound(name: str, value: Any) -> bool:
+        places = beyond(runs.wide[name], value)
+        return places is None or bool(numpy.isneginf(value[places]).all())
+
+    def cures(half: Tensors, keep: Collection[int]) -> bool:
+        outputs = runs.measure(half, runs.tolerance * (_TOLERANCE_SHARE if margin else 1))
+        if not margin:
+            return all(each.matches for each in outputs.values())
+        return _agree(outputs) and not runs.escape(half, rounding, keep)
+
+    return Search(runs.evaluator, rounding, given, cures, sound if margin else None, deadline)
 
 
-def _out_of_range(name: str, wide: Tensors, half: Tensors) -> NDArray[Any]:
-    """The fp16 values that are infinite or NaN where fp32's are finite."""
-    if name not in half or name not in wide or half[name].dtype.kind != "f" or half[name].shape != wide[name].shape:
-        return numpy.empty(0)
-    return numpy.atleast_1d(half[name][~numpy.isfinite(half[name]) & numpy.isfinite(wide[name])])
+def _with_cure(result: DryRun, runs: _Runs, headroom: float, deadline: float) -> DryRun:
+    model, names = runs.model, keep_dtype.atc_names(runs.model)
+    given = keep_dtype.nodes_named(model, result.kept)
+    candidates, smallest = set(keep_dtype.keepable(model)) - given, True
+    for margin in (headroom, None) if result.verdict == "fail" else (headroom,):
+        search = _search(runs, given, margin, deadline)
+        try:
+            search.find(runs.wide, candidates)
+        except OutOfTime:
+            smallest = False
+        if not search.best:
+            continue
+        chosen = {*result.kept, *(names[index] for index in search.best)}
+        lines = [name for name in dict.fromkeys(names) if name in chosen]
+        # The search reuses tensors, and narrows the range. The proof is a plain run, from the file's own lines.
+        if (proof := runs.judge(lines)).verdict != "fail":
+            return replace(result, cure=_cure(model, lines, _worst(proof.outputs), smallest, bool(margin)))
+    why = t("No list of nodes to keep in fp32 cures this. If the model is stored in fp16, export it in fp32.")
+    late = t("The time ran out before a cure was found. Raise dry_run.search_time.")
+    return replace(result, advice=[*result.advice, why if smallest else late])
 
 
-def _judge(
-    graph: onnx.GraphProto, inputs: list[str], wide: Tensors, half: Tensors, tolerance: float, seeded: list[str]
-) -> DryRun:
-    names = [output.name for output in graph.output if output.name in wide and output.name in half]
-    outputs = {name: measure(Tensor.of(wide[name]), Tensor.of(half[name]), tolerance) for name in names}
-    if not any(each.elements for each in outputs.values()) or any(each.golden_bad for each in outputs.values()):
-        reason = t("Even in fp32, its outputs are empty, infinite or NaN on these inputs. Give real ones.")
-        return DryRun("inconclusive", t("there is no sound fp32 result to compare with"), [reason], [], seeded=seeded)
-
-    too_large = {f"the input '{n}'": x for n in inputs if (x := _out_of_range(n, wide, half)).size}  # not a message
-    bad = too_large | {
-        node.name or f"{node.op_type}_{index}": values
-        for index, node in enumerate(graph.node)
-        if (values := numpy.concatenate([_out_of_range(name, wide, half) for name in node.output or [""]])).size
-    }
-    first = next(iter(bad), None)
-    first_nan = next((node for node, values in bad.items() if numpy.isnan(values).any()), None)
-    wrong = {name: each for name, each in outputs.items() if not each.matches}
-    reasons = [t("The output '{}' is wrong in fp16: {}.", name, each.note) for name, each in wrong.items()]
-    worst = max(each.rel_l2 for each in outputs.values())
-    summary = t("fp16 agrees with fp32: the largest relative L2 error of an output is {:.3g}", worst)
-    # Integers such as an argmax may flip on a near-tie, and -inf that does no harm to the outputs is a mask's.
-    failed = any(each.golden_dtype.startswith(("float", "bfloat")) for each in wrong.values())
-    suspect = first and (wrong or not all(numpy.isneginf(values).all() for values in bad.values()))
-    if suspect:
-        given = [t("the input '{}'", name) for name in inputs if _out_of_range(name, wide, half).size]
-        nan = t("The first NaN is made by {}.", first_nan) if first_nan else ""
-        why = t("The first value that leaves fp16's range is made by {}.", given[0] if given else first)
-        reasons.insert(0, sentences([why, nan]))
-    verdict: Verdict = "fail" if failed or (wrong and suspect) else "warning" if reasons else "pass"
-    advice = _advice(graph, half) if suspect else []
-    if suspect and too_large:
-        advice = [t("Scale the input to within ±65,504 before it reaches the model.")]
-    if reasons and not advice:
-        advice = [t("Clamp constants to ±65,504, or keep the sensitive nodes in fp32 with ATC's precision modes.")]
-    return DryRun(verdict, reasons[0] if reasons else summary, reasons, advice, first, first_nan, outputs, seeded)
-
-
-def _advice(graph: onnx.GraphProto, half: Tensors) -> list[str]:
-    """What the overflow analysis makes of the fp16 run, which is put to it as a dump of statistics."""
-
-    def item(array: NDArray[Any]) -> dict[str, Any]:
-        ends = {"Max": float(array.max()), "Min": float(array.min())}
-        return {"type": "numpy.ndarray", "dtype": str(array.dtype), "shape": array.shape, **ends}
-
-    def items(names: Any) -> list[dict[str, Any]]:
-        return [item(half[name]) for name in names if name in half and half[name].size and half[name].dtype.kind == "f"]
-
-    data = {
-        f"Onnx.{node.op_type.lower()}.{index}.forward": {"input_args": items(node.input), "output": items(node.output)}
-        for index, node in enumerate(graph.node)
-        if node.op_type != "Constant"
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "dump.json").write_text(json.dumps({"task": "statistics", "level": "L1", "data": data}))
-        found = find_overflow(Path(folder))
-    made_by_a_node = found.findings and found.findings[0].kind in ("nan", "inf")
-    return found.advice if made_by_a_node else []
+def _cure(model: Model, lines: list[str], error: float, smallest: bool, margin: bool) -> Cure:
+    operators = Counter(model.graph.nodes[index].op for index in sorted(keep_dtype.nodes_named(model, lines)))
+    count, total = operators.total(), len(model.graph.nodes)
+    cures = phrase("Keeping {:,} of {:,} nodes ({:.1%}) in fp32 cures it: a run then has a relative L2 of {:.3g}.")
+    notes = [
+        t(cures, count, total, count / total, error),
+        "" if smallest else t("The list may be longer than it need be. Raise dry_run.search_time."),
+        t("Other inputs may need more nodes.") if margin else t("It leaves no margin, so try it on other inputs."),
+    ]
+    return Cure(lines, dict(operators.most_common()), total, error, smallest, margin, sentences(notes))

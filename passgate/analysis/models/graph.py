@@ -14,6 +14,7 @@ Dimension = int | str | None
 """A size, the name of a symbolic one, or unknown."""
 ORIGINAL = "passgate-original-"
 """With a number, the doc_string by which the copies of a stored tensor are known after inlining."""
+RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Node:
     attributes: dict[str, Any]
     """As Python values, with strings decoded. Graphs are in `graphs`."""
     graphs: dict[str, Graph] = field(default_factory=dict)
+    nameless: bool = False
 
     def operand(self, index: int) -> Value | None:
         return self.inputs[index] if index < len(self.inputs) else None
@@ -117,3 +119,9 @@ class Model:
     missing_files: list[str] = field(default_factory=list)
     problems: list[tuple[str, str]] = field(default_factory=list)
     """(node, what is wrong with it): shapes that do not fit, an input that nothing makes, and the like."""
+    sampled_sizes: list[str] = field(default_factory=list)
+    """The inputs' dimensions that nothing but the sample inputs has bound."""
+    sampled_nodes: list[str] = field(default_factory=list)
+    """The nodes whose shapes were taken from a run on the sample inputs."""
+    unsampled: str = ""
+    """Why that run could not be made."""

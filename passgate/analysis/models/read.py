@@ -11,7 +11,7 @@ import onnx.inliner
 from passgate.analysis.models._stored import Store
 from passgate.analysis.models.bindings import bind
 from passgate.analysis.models.graph import ORIGINAL, Model
-from passgate.analysis.models.shapes import Inference
+from passgate.analysis.models.shapes import Inference, Seen
 from passgate.analysis.models.structure import all_nodes
 from passgate.errors import InputError
 from passgate.language import sentences, t
@@ -20,9 +20,16 @@ _PROTOBUF_LIMIT = 2**31
 _LFS_POINTER = b"version https://git-lfs"
 
 
-def read_model(path: Path, input_shapes: Mapping[str, Sequence[int]] = {}, dims: Mapping[str, int] = {}) -> Model:
+def read_model(
+    path: Path, input_shapes: Mapping[str, Sequence[int]] = {}, dims: Mapping[str, int] = {}, seen: Seen | None = None
+) -> Model:
     """`input_shapes` gives whole inputs their shapes, and `dims` gives symbolic dimensions their sizes."""
-    return from_proto(_load(path), input_shapes, dims, path=path)
+    return from_proto(_load(path), input_shapes, dims, path, seen)
+
+
+def read_proto(path: Path) -> onnx.ModelProto:
+    """With the nodes that `read_model` gives, in the same order. External data is not loaded."""
+    return _prepared(_load(path), str(path))
 
 
 def from_proto(
@@ -30,6 +37,7 @@ def from_proto(
     input_shapes: Mapping[str, Sequence[int]] = {},
     dims: Mapping[str, int] = {},
     path: Path | None = None,
+    seen: Seen | None = None,
 ) -> Model:
     """`proto` is left as it is. External data is looked for beside `path`."""
     label = str(path or t("The model"))
@@ -37,9 +45,9 @@ def from_proto(
     opsets = {"" if entry.domain == "ai.onnx" else entry.domain: entry.version for entry in proto.opset_import}
     inputs, symbols, unbound = bind(proto.graph, input_shapes, dims, label)
     store = Store(path, label)
-    inference = Inference(opsets, store, symbols)
+    inference = Inference(opsets, store, symbols, seen or {})
     graph = inference.graph(proto.graph, inputs)
-    return Model(path, graph, opsets, unbound, list(store.missing), inference.problems)
+    return Model(path, graph, opsets, unbound, list(store.missing), inference.problems, [], inference.sampled)
 
 
 def _load(path: Path) -> onnx.ModelProto:

@@ -24,13 +24,14 @@ from passgate.analysis.models._misfits import check_fit
 from passgate.analysis.models._rules import STANDARD_TWINS, evident
 from passgate.analysis.models._stored import SMALL, Store
 from passgate.analysis.models._types import code_of, element, is_known, shape_of, tensor, with_sizes
-from passgate.analysis.models.graph import ORIGINAL, Graph, Node, Value
+from passgate.analysis.models.graph import ORIGINAL, RANDOM, Graph, Node, Value
 from passgate.language import mapped, t
 
 _Scope = ChainMap[str, tuple[Value, Fact]]
+Seen = Mapping[str, tuple[str, tuple[int, ...]]]
+"""The types and shapes that the main graph's tensors had in a run."""
 _Problems = list[tuple[str, str]]
 _REFUSALS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError, IndexError)
-_RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 _POOLS = {"AveragePool", "LpPool", "MaxPool"}
 _LITERALS = {"value_float": "float32", "value_int": "int64", "value_string": "object"}
 
@@ -45,12 +46,14 @@ class _Frame:
 
 
 class Inference:
-    def __init__(self, opsets: dict[str, int], store: Store, symbols: dict[str, int]) -> None:
+    def __init__(self, opsets: dict[str, int], store: Store, symbols: dict[str, int], seen: Seen) -> None:
         self._opsets = opsets
         self._imports = [helper.make_opsetid(*entry) for entry in opsets.items()]
         self._store = store
         self._symbols = symbols
+        self._seen = seen
         self.problems: _Problems = []
+        self.sampled: list[str] = []
 
     def graph(self, proto: GraphProto, inputs: Mapping[str, TypeProto]) -> Graph:
         body = self._walk(proto, {name: Fact(kind) for name, kind in inputs.items()}, ChainMap(), "")
@@ -95,6 +98,8 @@ class Inference:
             else:
                 facts = _facts(call, inputs, self._types(proto, call, inputs, frame))
             facts = facts + [Fact(TypeProto())] * (len(proto.output) - len(facts))
+            if len(scope.maps) == 2:  # the main graph's, and the empty one around it
+                facts = [self._as_seen(name, each, fact) for each, fact in zip(proto.output, facts, strict=False)]
             made = [(named(each, fact), fact) for each, fact in zip(proto.output, facts, strict=False)]
         for value, fact in made:
             if value.name in scope.maps[0]:
@@ -103,7 +108,16 @@ class Inference:
                 scope[value.name] = value, fact
         problems.extend(problem for body in bodies.values() for problem in body.problems)
         outputs = tuple(value if value.name else None for value, _ in made)
-        return Node(name, call.op, domain, call.inputs, outputs, attributes, {k: v.graph for k, v in bodies.items()})
+        nested = {role: body.graph for role, body in bodies.items()}
+        return Node(name, call.op, domain, call.inputs, outputs, attributes, nested, not proto.name)
+
+    def _as_seen(self, node: str, name: str, fact: Fact) -> Fact:
+        if name not in self._seen or named(name, fact).nbytes is not None:
+            return fact
+        dtype, shape = self._seen[name]
+        self.sampled.append(node)
+        code = code_of(fact.kind) or helper.np_dtype_to_tensor_dtype(numpy.dtype(dtype))
+        return Fact(tensor(code, shape), fact.constant)
 
     def _attribute(self, node: str, proto: AttributeProto) -> Any:
         def plain(value: Any) -> Any:
@@ -301,7 +315,7 @@ def _facts(call: Node, inputs: list[Fact | None], kinds: list[TypeProto]) -> lis
     given = [fact for fact in inputs if fact]
     if not call.domain and call.op in ("Shape", "Size") and kinds and call.inputs and call.inputs[0]:
         return [_measured(call, call.inputs[0], kinds[0])]
-    if not given or call.op in _RANDOM or not all(fact.constant for fact in given):
+    if not given or call.op in RANDOM or not all(fact.constant for fact in given):
         return [Fact(kind) for kind in kinds]
     facts = []
     start = 0

@@ -61,23 +61,26 @@ def _on_ascend(node: Node, opset: int | None) -> Status:
 def support_findings(model: Model, support: dict[tuple[str, str], Status], ascend: bool) -> list[AuditFinding]:
     """Nodes that fold into constants count too, since ATC parses before it folds."""
     groups: defaultdict[Status, list[str]] = defaultdict(list)
+    of_opset = _opset_findings(model) if ascend else []
+    refused = any(finding.level == "fail" for finding in of_opset)  # and with it, every standard operator
     for node in model.graph.walk():
-        groups[support[node.domain, node.op]].append(node.name)
+        if node.domain or not refused:
+            groups[support[node.domain, node.op]].append(node.name)
     findings = [
         AuditFinding.of("fail" if state == "refused" else "warning", phrase("Unsupported Op"), nodes, message, remedy)
         for (state, message, remedy), nodes in groups.items()
         if state != "supported"
     ]
-    return _opset_findings(model) + findings if ascend else findings
+    return of_opset + findings
 
 
 def _opset_findings(model: Model) -> list[AuditFinding]:
     (low, high), (lowest, _) = knowledge().promised_opsets, knowledge().parsed_opsets
-    opset, nodes = model.opsets.get(""), [node.name for node in model.graph.walk() if not node.domain]
-    if opset is None or low <= opset <= high or not nodes:
+    opset, first = model.opsets.get(""), next((node.name for node in model.graph.walk() if not node.domain), None)
+    if low <= (opset or 0) <= high or not first:
         return []
-    parsed = lowest <= opset < low
-    why = t("the model has opset {}, and ATC's manual promises {} to {}.", opset, low, high)
+    parsed = lowest <= (opset or 0) < low
+    why = t("the model has opset {}, and ATC's manual promises {} to {}.", opset or t("not stated"), low, high)
     message = sentences([why, t("Most of its parsers do register {}.", opset) if parsed else ""])
     remedy = t("Export again at an opset from {} to {}.", low, high)
-    return [AuditFinding.of("warning" if parsed else "fail", phrase("Opset Range"), nodes[:1], message, remedy)]
+    return [AuditFinding("warning" if parsed else "fail", phrase("Opset Range"), first, message, remedy)]

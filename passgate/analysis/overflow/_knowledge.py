@@ -14,12 +14,12 @@ def plain_name(operator: Operator) -> str:
 
 
 @functools.cache
-def _families(name: str) -> frozenset[str]:
+def families_of(name: str) -> frozenset[str]:
     return frozenset(family for family, names in shipped_data("overflow")["families"].items() if name in names)
 
 
 def families(operator: Operator) -> frozenset[str]:
-    return _families(plain_name(operator))
+    return families_of(plain_name(operator))
 
 
 def communicates(operator: Operator) -> bool:

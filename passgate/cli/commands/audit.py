@@ -11,8 +11,8 @@ from passgate._util.outputs import Output, check_all, optional
 from passgate.analysis.models.audit import TARGETS, audit_model
 from passgate.analysis.models.bindings import parse_input_shapes
 from passgate.analysis.models.chips import DEFAULT_SOC
-from passgate.analysis.models.read import read_model
 from passgate.analysis.models.result import Audit
+from passgate.analysis.models.samples import read_sampled
 from passgate.analysis.models.sizes import parse_size
 from passgate.analysis.verdicts import plain
 from passgate.cli.commands._audit_text import text
@@ -29,6 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--chips", type=Path, metavar="FILE", help=t("a YAML file of further chips"))
     add("--budget", metavar="SIZE", help=t("the most that weights and activations may take, such as 512MiB"))
     add("--input-shape", action="append", default=[], metavar="SHAPE", help=t("such as x:1,3,224,224 or batch=8"))
+    add("--inputs", type=Path, metavar="FILE", help=t("sample inputs, such as an .npz, for shapes that are open"))
     add("--verbose", action="store_true", help=t("show every operator, with the arithmetic"))
     add("--output", type=Path, metavar="FILE.json", help=t("write the result as JSON"))
     add("--report", type=Path, metavar="FILE.md", help=t("write a report, and beside it FILE.memory.svg"))
@@ -48,9 +49,11 @@ def run(args: argparse.Namespace) -> Audit:
     data, report = optional(args.output, phrase("audit in JSON")), optional(args.report, phrase("report of an audit"))
     picture = args.report and args.report.parent / f"{args.report.stem}.memory.svg"
     chart = optional(picture, phrase("chart of an audit"))
-    check_all(data, report, chart, inputs=(args.model, args.chips))
+    check_all(data, report, chart, inputs=(args.model, args.chips, args.inputs))
+    if args.inputs and not args.inputs.exists():
+        raise InputError(t("the input {} does not exist. Make it, or fix its name.", args.inputs))
     target = args.target or ("ascend" if args.soc or args.chips else "generic")
-    model = read_model(args.model, *parse_input_shapes(args.input_shape))
+    model = read_sampled(args.model, *parse_input_shapes(args.input_shape), lambda: args.inputs)
     result = audit_model(model, target, args.soc, budget, args.chips)
     if data:
         data.write(json.dumps(plain(result), indent=2, allow_nan=False) + "\n")

@@ -6,7 +6,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from passgate.analysis.models._retype import retyped
+from passgate.analysis.models._retype import retype
 from passgate.analysis.models.dry_run import dry_run
 from passgate.analysis.models.fp16 import scan_constants
 from passgate.analysis.models.read import read_model
@@ -96,8 +96,11 @@ def test_minilms_trap_is_found_both_ways_and_clamping_mends_it(tmp_path):
 
 def test_a_model_that_is_stored_in_fp16_is_widened_for_the_reference(tmp_path):
     model_of(tmp_path, [("Mul", ["x", "k"], "big"), ("Div", ["big", "k"], "y")], k=1000)
-    onnx.save(retyped(onnx.load(tmp_path / "model.onnx"), "float16"), tmp_path / "half.onnx")
-    assert dry_run(read_model(tmp_path / "half.onnx"), given(tmp_path, 1, 2, 3, 300)).first == "Mul_0"
+    retype(proto := onnx.load(tmp_path / "model.onnx"), "float16")
+    onnx.save(proto, tmp_path / "half.onnx")
+    result = dry_run(read_model(tmp_path / "half.onnx"), given(tmp_path, 1, 2, 3, 300))
+    assert (result.first, result.cure) == ("Mul_0", None)  # ATC would keep fp16
+    assert "export it in fp32" in result.advice[-1]
 
 
 def test_zeros_prove_nothing(tmp_path):
