@@ -14,6 +14,17 @@ families:
   # -inf is an ordinary input of these.
   takes_mask: [softmax, logsoftmax, logsumexp, scaleddotproductattention, multiheadattention, npufusionattention,
                maskedfill, where, triu, tril, max, amax, maximum, argmax, topk, sort]
+  # These pass on some elements of an input and drop the rest.
+  selects: [where, maskedfill, maskedselect, indexfill, filldiagonal, triu, tril]
+  # These look for Inf or NaN, or take only a shape. Neither is a use of the value.
+  tests: [isnan, isinf, isfinite, isneginf, isposinf, eq, ne]
+  takes_shape: [emptylike, zeroslike, oneslike, fulllike, randlike, randnlike, newempty, newzeros, newones, newfull, size,
+                dim, numel, stride]
+  # These give -inf a weight of 0.
+  zero_weight: [softmax, exp, logsumexp, logaddexp]
+  # As with arithmetic and casts, each element of the result comes from the same element of each input.
+  pointwise: [long, int, double, clone, contiguous, detach, exp, exp2, expm1, tanh, sigmoid, sin, cos, floor, ceil, round,
+              sign, clamp, clampmin, clampmax, clip, minimum, maximum, lt, le, gt, ge]
   cast: [to, type, typeas, half, bfloat16, float, astype, cast, npudtypecast]
   matrix: [matmul, mm, bmm, addmm, baddbmm, linear, einsum, dot, mv, conv1d, conv2d, conv3d]
   add: [add, iadd, radd]

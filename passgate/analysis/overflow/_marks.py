@@ -29,6 +29,14 @@ class Mark(Flag):
     LOW = MINUS | BOTTOM
 
 
+Signature = tuple[int, str]
+
+
+def signature(value: Value) -> Signature:
+    """Survives an undumped reshape, transpose or widening cast."""
+    return math.prod(value.shape or ()), f"{value.min} {value.max}"
+
+
 def is_real(value: Value) -> bool:
     """Whether it is a tensor that could hold Inf or NaN."""
     return value.is_tensor and is_float(value.dtype or "") and 0 not in (value.shape or ())

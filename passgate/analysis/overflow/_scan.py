@@ -13,8 +13,9 @@ import numpy as np
 
 from passgate.analysis.dumps.model import Dump, Operator, Value
 from passgate.analysis.overflow import _masks
+from passgate.analysis.overflow._discards import Discards, Sighting
 from passgate.analysis.overflow._knowledge import communicates, families
-from passgate.analysis.overflow._marks import Mark, is_real, limit, marks, with_extremes
+from passgate.analysis.overflow._marks import Mark, Signature, is_real, limit, marks, signature, with_extremes
 from passgate.analysis.overflow.model import Kind, Replay
 from passgate.analysis.tensors.dtypes import epsilon, largest
 
@@ -38,13 +39,8 @@ class Origin:
     replay: Replay | None = None
 
 
-def _signature(value: Value) -> tuple[int, str]:
-    """Survives an undumped reshape, transpose or widening cast."""
-    return math.prod(value.shape or ()), f"{value.min} {value.max}"
-
-
 def _casts_to(source: Value, value: Value) -> bool:
-    if _signature(source)[0] != _signature(value)[0] or limit(source) <= limit(value):
+    if signature(source)[0] != signature(value)[0] or limit(source) <= limit(value):
         return False
     top, rounding = limit(value), epsilon(value.dtype or "")
     ends = [(source.min or 0.0, value.min or 0.0), (source.max or 0.0, value.max or 0.0)]
@@ -62,18 +58,22 @@ class Scan:
     def __init__(self, dump: Dump) -> None:
         self.origins: list[Origin] = []
         self.judged = self.unjudged = self.masks = 0
+        self.discarded: list[str] = []  # the operators whose Inf or NaN nothing uses
         self._dump = dump
         self._index = 0
         self._meant = Mark.NONE  # the marks that masks have had so far
         self._faults = Mark.NONE  # and those that faults have had
-        self._causes: dict[tuple[int, str], Origin] = {}  # of the bad tensors, by signature
-        self._harmless: set[tuple[int, str]] = set()
-        self._garbage: set[tuple[int, str]] = set()
+        self._causes: dict[Signature, Origin] = {}  # of the bad tensors, by signature
+        self._harmless: set[Signature] = set()
+        self._garbage: set[Signature] = set()
         self._large: deque[tuple[Operator, Value]] = deque(maxlen=_CAST_SOURCES)
         self._calls = {operator.key: operator for operator in dump.operators}
         self._explained: dict[str, Origin] = {}  # modules with an origin inside
-        for self._index, operator in enumerate(dump.operators):
-            self._visit(self._completed(operator))
+        operators = [self._completed(operator) for operator in dump.operators]
+        self._discards = Discards(operators)
+        self._unused: set[Sighting] = set()
+        for self._index, operator in enumerate(operators):
+            self._visit(operator)
         self._prefer_inner_calls()
 
     def _completed(self, operator: Operator) -> Operator:
@@ -92,17 +92,17 @@ class Scan:
         unread = ("input.out", "input.0") if overwrites else ("input.out",)
         inputs = [v for v in (*operator.inputs, *operator.parameters) if ".".join(v.name.split(".")[:2]) not in unread]
         if "uninitialised" in family or self._moves_garbage(operator, inputs):
-            self._garbage.update(_signature(value) for value in operator.outputs if marks(value))
+            self._garbage.update(signature(value) for value in operator.outputs if marks(value))
             return
         causes = [cause for value in inputs if marks(value) and (cause := self._cause(operator, value))]
         if inner := self._explained.get(operator.key):
             causes.append(inner)
         if operator.direction != "forward" and (forward := self._forward(operator)):
-            causes += [cause for v in forward.outputs if (cause := self._causes.get(_signature(v))) and marks(v)]
+            causes += [cause for v in forward.outputs if (cause := self._causes.get(signature(v))) and marks(v)]
         if operator.direction == "parameters_grad" and self._faults & Mark.NOT_FINITE:
             causes += [origin for origin in self.origins[-1:] if origin.certain]
         for value in operator.outputs:
-            if marks(value):
+            if marks(value) and (operator.key, value.name) not in self._unused:
                 causes += self._judge(operator, inputs, value, causes)
         for value in (*inputs, *operator.outputs):
             if is_real(value) and _NARROWEST < max(abs(value.min or 0), abs(value.max or 0)) < math.inf:
@@ -115,14 +115,19 @@ class Scan:
         marked = [value for value in operator.inputs if marks(value)]
         if "fill" in families(operator) and not any(value in inputs for value in marked):
             return any(marks(value) & Mark.NAN for value in marked)
-        return not communicates(operator) and bool(marked) and all(_signature(v) in self._garbage for v in marked)
+        return not communicates(operator) and bool(marked) and all(signature(v) in self._garbage for v in marked)
 
     def _cause(self, operator: Operator, value: Value) -> Origin | None:
         """Where a marked input came from; None if it is harmless."""
-        held, signature = marks(value), _signature(value)
-        if signature in self._causes:
-            return self._causes[signature]
-        if signature in self._harmless:
+        held, known = marks(value), signature(value)
+        if (operator.key, value.name) in self._unused:
+            return None
+        if known in self._causes:
+            return self._causes[known]
+        if known in self._harmless:
+            return None
+        unexplained = held & ~self._meant and not _masks.looks_like_mask(value)
+        if unexplained and value in operator.inputs and self._is_discarded(operator, value):
             return None
         if source := next((pair for pair in reversed(self._large) if _casts_to(pair[1], value)), None):
             if held & ~Mark.LOW or not self._holds_mask(source[1]):
@@ -154,7 +159,7 @@ class Scan:
             meant = _masks.meant(operator, inputs, value, masking=bool(self._meant & Mark.BOTTOM))
             if not family & (_masks.ARITHMETIC | {"cast"}):
                 meant |= Mark.BOTTOM | (Mark.MINUS if _masks.looks_like_mask(value) else Mark.NONE)
-                meant |= self._meant if operator.is_module and _signature(value) in self._harmless else Mark.NONE
+                meant |= self._meant if operator.is_module and signature(value) in self._harmless else Mark.NONE
         new = held & ~meant
         # A mere suspect may be a mask, so it must not take the blame for anything worse than itself.
         if cause := next((o for o in causes if o.certain or not new & Mark.NOT_FINITE & ~o.marks), None):
@@ -165,6 +170,8 @@ class Scan:
         if not new:
             self.masks += 1
             self._accept(value)
+            return []
+        if self._is_discarded(operator, value):
             return []
         if new & Mark.NOT_FINITE:
             new &= Mark.NOT_FINITE
@@ -178,14 +185,21 @@ class Scan:
         origin.masked = any(marks(given) & Mark.MINUS or given.scalar == -math.inf for given in inputs)
         return [origin]
 
+    def _is_discarded(self, operator: Operator, value: Value) -> bool:
+        if not marks(value) & Mark.NOT_FINITE or not (sightings := self._discards.follow(self._index, value)):
+            return False
+        self._unused |= sightings
+        self.discarded.append(operator.key)
+        return True
+
     def _accept(self, value: Value) -> Origin | None:
         self._meant |= marks(value)
-        self._harmless.add(_signature(value))
+        self._harmless.add(signature(value))
         return None
 
     def _trace(self, value: Value, cause: Origin) -> None:
         self._faults |= marks(value)
-        self._causes[_signature(value)] = cause
+        self._causes[signature(value)] = cause
 
     def _record(self, operator: Operator, value: Value, held: Mark, kind: Kind, *, certain: bool = True) -> Origin:
         origin = Origin(self._dump.step, self._dump.rank, self._index, operator, value, held, kind, certain)

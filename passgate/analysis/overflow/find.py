@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from passgate.analysis.dumps.model import places
 from passgate.analysis.dumps.read import find_dumps, read_dump
@@ -27,6 +28,7 @@ class _Survey:
     origins: list[list[Origin]] = field(default_factory=list)  # of each dump that has any
     empty: list[str] = field(default_factory=list)
     fitting: set[str] = field(default_factory=set)  # the globs to accept that name an operator
+    discarded: list[str] = field(default_factory=list)
     dumps: int = 0
     operators: int = 0
     judged: int = 0
@@ -42,7 +44,7 @@ def find_overflow(
     An overflow in an operator that a glob of `accept` matches is only a warning.
     """
     survey = _survey(Path(path), accept)
-    counts = {"operators": survey.operators, "dumps": survey.dumps}
+    counts: dict[str, Any] = {"operators": survey.operators, "dumps": survey.dumps}
     if not survey.judged:
         what = t("no tensor statistics") if survey.operators else t("no operator")
         way = t("Check that `rank`, `step` and `list` in msprobe's config match the job, and dump again.")
@@ -56,7 +58,7 @@ def find_overflow(
         names = some(sorted(accepted), 1)
         summary = t("the overflow in {} was accepted", names)
         gaps.insert(0, t("The overflow in {} was accepted. What it passes on to later operators is not judged.", names))
-    counts |= {"masks": survey.masks, "origins": len(origins)}
+    counts |= {"masks": survey.masks, "origins": len(origins), "discarded": list(dict.fromkeys(survey.discarded))}
     if not origins:
         return Overflow("warning" if gaps else "pass", summary, gaps, [], None, [], **counts)
     lead = _examine(origins[0], replay_command)
@@ -77,6 +79,7 @@ def _survey(path: Path, accept: Sequence[str]) -> _Survey:
         survey.judged += scan.judged
         survey.unjudged += scan.unjudged
         survey.masks += scan.masks
+        survey.discarded += scan.discarded
         survey.fitting.update(glob for glob in accept if any(fnmatchcase(op.key, glob) for op in dump.operators))
         if scan.origins:
             survey.origins.append(scan.origins)

@@ -67,3 +67,5 @@ class Overflow(Judgement):
     dumps: int = 0
     masks: int = 0
     """Operators whose infinities or limits were taken for a mask's."""
+    discarded: list[str] = field(default_factory=list)
+    """Operators whose Inf or NaN a later `where` or mask discards."""

@@ -12,7 +12,7 @@ from passgate.analysis.overflow.find import find_overflow
 from passgate.analysis.overflow.model import Operand, Overflow, OverflowOrigin
 from passgate.cli.verdicts import add_strict, conclude
 from passgate.errors import Exit, InputError
-from passgate.language import t
+from passgate.language import some, t
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -61,6 +61,8 @@ def _text(result: Overflow) -> str:
         parts.append("\n  ".join([t("Also:"), *map(_other, others), *[t("and {} more", hidden)] * bool(hidden)]))
     if result.masks:
         parts.append(t("Outputs whose infinity or limit was taken for a mask: {}.", result.masks))
+    if result.discarded:
+        parts.append(t("Inf or NaN that a later `where` or mask discards: in {}.", some(result.discarded, 3)))
     parts += result.reasons[bool(result.findings) :]  # the lead's reason is spelt out above
     if result.advice:
         parts.append("\n".join([t("Try:"), *(f"  - {line}" for line in result.advice)]))
