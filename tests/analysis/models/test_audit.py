@@ -65,7 +65,7 @@ def test_the_samples_verdicts(samples, name):
 
 def test_the_other_ascend_samples(samples):
     models = samples / "onnx/models"
-    assert "no parser known for ai.onnx::21::Conv" in " ".join(audit(models / "opset21_conv.onnx", "ascend").reasons)
+    assert "the model has opset 21" in audit(models / "opset21_conv.onnx", "ascend").reasons[0]
     for chip in load_chips().values():
         (operator,) = audit(models / "gather_rows.onnx", "ascend", chip.name).operators
         assert (operator.row_bytes, operator.unit) == (32, "SIMT" if chip.name.startswith("950") else "Vector")
