@@ -179,6 +179,7 @@ class _Runs:
         if reasons:
             return DryRun(verdict, reasons[0], reasons, advice, first, first_nan, outputs)
         summary = t("fp16 agrees with fp32: the largest relative L2 error of an output is {:.3g}", _worst(outputs))
+        summary = t("with {:# node|# nodes} kept in fp32, {}", len(keep), summary) if keep else summary
         return DryRun(verdict, summary, [], [], outputs=outputs)
 
     def _blamed(self, escape: Escape, keep: Collection[int]) -> tuple[str, str, list[str]]:
