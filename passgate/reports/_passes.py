@@ -64,7 +64,10 @@ def basics(report: Report, size: int | None) -> dict[str, Any]:
     """For the templates parts/basics and parts/environment."""
     params, environment = report.context.params, report.done("environment")
     command = params["workload.script"] or params["workload.command"]
-    words = [*([command] if isinstance(command, str) else command), *params["workload.args"]]
+    words = [
+        *([command.strip().replace("\n", " ↵ ")] if isinstance(command, str) else command),
+        *params["workload.args"],
+    ]
     return {
         "timed": report.context.args["timings"].facts,
         "workload": {"script": report.near(" ".join(map(str, words))), "size": size},

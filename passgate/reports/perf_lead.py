@@ -20,6 +20,7 @@ from passgate.task import some
 
 _MOST_CAUSES = 3
 _MOST_CHARACTERS = 200
+_MOST_IN_A_COMMAND = 100
 
 
 class Point(NamedTuple):
@@ -62,6 +63,7 @@ def _title(facts: dict[str, Any]) -> str:
 
 def _result(report: PerfReport, facts: dict[str, Any], workload: dict[str, Any]) -> str:
     script, measured, before = _code(workload["script"]), report.measured, duration(facts["before_us"])
+    script = script if len(workload["script"]) <= _MOST_IN_A_COMMAND else t("the report's workload")
     where = t("{}, at size {}", script, workload["size"]) if workload["size"] else script
     said = [t("It stays at {} an execution on {}.", before, where)]
     if measured:
@@ -98,7 +100,8 @@ def _causes(rounds: list[Optimisation]) -> Iterator[Point]:
     largest = sorted(rounds, key=saved)[-_MOST_CAUSES:]
     for each in (each for each in rounds if each in largest):
         problem = first_line(each.note.get("Problem") or each.problem_in_analysis or "", _MOST_CHARACTERS)
-        if text := sentences([problem and t("{}.", problem), _hot(each)]):
+        problem = t("{}.", problem) if problem and not problem.endswith("…") else problem
+        if text := sentences([problem, _hot(each)]):
             yield Point(t("Cause, round {}", each.round) if rounds[1:] else t("Cause"), text)
 
 

@@ -80,11 +80,16 @@ def quote(markdown: str, label: str = "") -> str:
 
 
 def first_line(markdown: str, most: int = 60) -> str:
-    """The opening words as plain text, for a heading or a table cell."""
+    """The opening words as plain text, for a heading or a table cell. A long one is cut after a sentence or a word."""
     inline = next((token for token in _PARSER.parse(markdown) if token.type == "inline"), None)
     parts = (child.content or " " * child.type.endswith("break") for child in (inline and inline.children) or [])
     text = "".join(parts).strip().rstrip(".。")
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+    if len(text) <= most:
+        return text
+    if whole := re.match(rf"(.{{{most // 2},{most}}})(?:\. |。)", text):
+        return whole[1]
+    words = text[:most].rpartition(" ")[0]
+    return f"{words if len(words) >= most // 2 else text[: most - 1]}…"
 
 
 def opening(markdown: str, most: int = 500) -> str:

@@ -41,6 +41,13 @@ def test_the_first_line_is_plain():
     assert first_line("") == ""
 
 
+def test_a_long_first_line_is_cut_after_a_sentence_or_a_word():
+    assert first_line("It copies the map. Every block does so.", 30) == "It copies the map"
+    assert first_line("It copies the whole map in EliminateRedundancies", 30) == "It copies the whole map in…"
+    assert first_line("每个基本块都会拷贝整张表。因此耗时是平方级的", 16) == "每个基本块都会拷贝整张表"
+    assert first_line("拷" * 40, 10) == "拷" * 9 + "…"
+
+
 def test_endless_emphasis_is_quoted_as_it_is():
     note = "*" * 5000 + "x" + "*" * 5000
     assert quote(note) == f"> ```\n> {note}\n> ```"
