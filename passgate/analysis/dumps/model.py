@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -71,6 +73,15 @@ class Dump:
     @property
     def label(self) -> str:
         return ", ".join(places(self.step, self.rank)) or self.folder.name
+
+
+def tensors(values: Iterable[Value]) -> list[Value]:
+    return [value for value in values if value.is_tensor]
+
+
+def forward_key(entry: Operator) -> str:
+    """The key of the call that a backward or `parameters_grad` entry belongs to."""
+    return re.sub(r"\.(backward|parameters_grad)(\.\d+)?$", r".forward\2", entry.key)
 
 
 def places(step: int | None, rank: int | None) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +19,7 @@ class Call:
     operator: Operator
     wanted: Value
     arguments: list[Value]  # for a backward entry: `gradient.N`, then those of its forward call
+    forward: Operator | None = None  # the call that a backward entry belongs to
     is_cast: bool = False  # one that was not dumped, and made an input of the operator
 
     def __post_init__(self) -> None:
@@ -28,10 +28,9 @@ class Call:
 
     @classmethod
     def of(cls, operator: Operator, wanted: Value, forward: Operator | None = None) -> Call:
-        """`forward` is the call that a backward entry belongs to."""
         gradients = [replace(v, name=v.name.replace("input", "gradient", 1)) for v in operator.inputs if forward]
         source = forward or operator
-        return cls(operator, wanted, [*gradients, *source.inputs, *source.parameters])
+        return cls(operator, wanted, [*gradients, *source.inputs, *source.parameters], forward)
 
     @classmethod
     def cast(cls, operator: Operator, wanted: Value, source: Value) -> Call:
@@ -43,12 +42,3 @@ def load(value: Value, floats: str) -> Any:
     if tensor is None:
         return value.scalar
     return tensor.load().astype(floats, copy=False) if is_float(value.dtype or "") else tensor.load()
-
-
-def bind(values: Sequence[Value], floats: str) -> tuple[list[Any], dict[str, Any]]:
-    named: dict[str, Any] = {}
-    for value in values:
-        slot, *inner = value.name.split(".")[1:] or ["0"]
-        named[slot] = [*named.get(slot, ()), load(value, floats)] if inner else load(value, floats)
-    count = 1 + max((int(slot) for slot in named if slot.isdecimal()), default=-1)
-    return [named.pop(str(place), None) for place in range(count)], named

@@ -124,8 +124,9 @@ def view(region: Region, dtype: str, shape: Sequence[int], strides: Sequence[int
     if all(shape) and _span(shape, strides) * kind.itemsize > region.length:
         raise ValueError(t("a tensor of shape {} reaches past the end of its truncated storage", list(shape)))
 
+    in_order = all(n == 1 or a == b for n, a, b in zip(shape, strides, row_major(shape), strict=True))
+
     def chunks(elements: int) -> Iterator[Array]:
-        in_order = all(n == 1 or a == b for n, a, b in zip(shape, strides, row_major(shape), strict=True))
         with region.open(seeking=not in_order) as file:
             read = partial(_read, file, region.start, kind, big)
             size = math.prod(shape)
@@ -134,7 +135,10 @@ def view(region: Region, dtype: str, shape: Sequence[int], strides: Sequence[int
             else:
                 yield from _recut(_bands(read, kind, 0, shape, strides), kind, size, elements)
 
-    return Tensor(dtype, shape, chunks)
+    def inner(first: int, lengths: Sequence[int], steps: Sequence[int]) -> Tensor:
+        return view(region.after(first * kind.itemsize), dtype, lengths, steps, big=big)
+
+    return Tensor(dtype, shape, chunks, inner if in_order else None)
 
 
 def _read(file: Any, start: int, kind: np.dtype[Any], big: bool, firsts: Sequence[int], count: int) -> Array:

@@ -18,6 +18,8 @@ _NARROW = {
     "float8_e5m2fnuz": (2.0**-2, 57344.0),
     "float8_e8m0fnu": (1.0, 2.0**127),
 }
+# Older models mask with -10000. A value below this says nothing of the size of its neighbours.
+SOFT_MASK = -9000.0
 _FLOATS = ("float16", "float32", "float64", *_NARROW)
 NAMES = (*_FLOATS, "bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
 _SPELLINGS = {
@@ -94,3 +96,11 @@ def largest(name: str) -> float:
     if name == "bool":
         return 1.0
     return float(np.finfo(name).max if is_float(name) else np.iinfo(name).max)
+
+
+def smallest(name: str) -> float:
+    """The smallest positive value of a floating type that has all its digits."""
+    name = canonical(name)
+    if name not in _NARROW:
+        return float(np.finfo(name).tiny)
+    return 2.0 ** (-6 if "e4m3" in name else -14 if "e5m2" in name else -126)

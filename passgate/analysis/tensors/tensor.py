@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,8 @@ class Tensor:
     dtype: str
     shape: tuple[int, ...]
     _chunks: Callable[[int], Iterator[Array]] = field(repr=False)
+    # A view by its first element, shape and strides. Only elements that are stored in row-major order have one.
+    _view: Callable[[int, Sequence[int], Sequence[int]], Tensor] | None = field(default=None, repr=False)
 
     @property
     def size(self) -> int:
@@ -34,6 +36,15 @@ class Tensor:
             return np.empty(self.shape, numpy_dtype(self.dtype))
         (whole,) = self.chunks(self.size)
         return whole.reshape(self.shape)
+
+    def part(self, shape: Sequence[int], index: Sequence[slice]) -> Array:
+        """A block of the tensor as it would be in that shape. Each slice has a start and a stop, and no step."""
+        lengths = [each.stop - each.start for each in index]
+        if self._view is None or lengths == list(shape):
+            return np.asarray(self.load().reshape(shape)[tuple(index)])
+        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        first = sum(each.start * stride for each, stride in zip(index, strides, strict=True))
+        return self._view(first, lengths, strides).load()
 
     @classmethod
     def of(cls, array: Any) -> Tensor:
