@@ -94,6 +94,12 @@ compare.tolerances:
   help: Tolerances by dtype or by a glob on names, as in --set 'compare.tolerances=*softmax*=0.01'.
 compare.final:
   help: The final output, which must be among those compared.
+compare.map:
+  type: map
+  help: Names on the golden side and their partners, as in --set 'compare.map=h.*.attn=layers.*.self_attn'.
+compare.operators:
+  type: path
+  help: A Python file of further operators to replay.
 
 profile.command:
   type: command

@@ -48,6 +48,8 @@ _MOST_LINES = 4
 _AS_SETTINGS = {
     "--accept ": "--set sanitize.accept=",
     "--final NAME": "--set compare.final=NAME",
+    "--map GOLDEN=ACTUAL": "--set compare.map=GOLDEN=ACTUAL",
+    "--operators": "compare.operators",
     "--tolerance": "compare.tolerances",
     "--model CLASS": "--set capture.model=CLASS",
     "--replay-command": "overflow.replay",

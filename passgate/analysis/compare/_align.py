@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
-from passgate.analysis.compare._rules import api
 from passgate.analysis.dumps.model import Operator
 
 _WINDOW = 400  # calls matched at a time, since matching is quadratic
@@ -16,6 +15,7 @@ _DEEPEST = 100
 @dataclass
 class Node:
     operator: Operator
+    name: str = ""  # the same as its partner's on the other side
     children: list[Node] = field(default_factory=list)
     depth: int = 0
 
@@ -28,40 +28,60 @@ class Node:
 Paired = tuple[Node | None, Node | None]
 
 
-def tree(operators: Sequence[Operator]) -> list[Node]:
+def tree(operators: Sequence[Operator], name: Callable[[Operator], str]) -> list[Node]:
     """A module completes after its calls. Calls whose module was not dumped stand at the top."""
     top: list[Node] = []
     later: dict[str | None, Node] = {}
     for operator in reversed(operators):
         parent = later.get(operator.parent)
         if parent is None or parent.depth >= _DEEPEST:
-            top.append(node := Node(operator))
+            top.append(node := Node(operator, name(operator)))
         else:
-            parent.children.append(node := Node(operator, depth=parent.depth + 1))
+            parent.children.append(node := Node(operator, name(operator), depth=parent.depth + 1))
         later[operator.key] = node
     for node in later.values():
         node.children.reverse()
     return top[::-1]
 
 
-def _by_name(operator: Operator) -> Hashable:
-    # A module goes by its path, so that one of another class in the same place is its pair.
-    return operator.direction, operator.key.rsplit(".", 3)[0] if operator.is_module else api(operator)
+def unwrapped(nodes: list[Node], others: Container[str]) -> list[Node]:
+    """A module that only this side has gives way to what it holds, if the other side has modules of that."""
+
+    def holds_shared(node: Node) -> bool:
+        return any(
+            child.operator.is_module and (child.name in others or holds_shared(child)) for child in node.children
+        )
+
+    kept = []
+    for node in nodes:
+        node.children = unwrapped(node.children, others)
+        doubled = any(child.operator.is_module and child.name == node.name for child in node.children)
+        lone = node.name not in others and (holds_shared(node) or not node.name)
+        kept += node.children if node.children and (doubled or lone) else [node]
+    return kept
 
 
-def _by_shapes(operator: Operator) -> Hashable:
-    return _by_name(operator), tuple(value.shape for value in operator.inputs + operator.outputs)
+def _by_name(node: Node) -> Hashable:
+    return node.operator.direction, node.operator.is_module, node.name
 
 
-def _by_values(operator: Operator) -> Hashable:
-    return _by_shapes(operator), tuple(f"{value.max or 0:.2g} {value.min or 0:.2g}" for value in operator.outputs)
+def _by_shapes(node: Node) -> Hashable:
+    return _by_name(node), tuple(value.shape for value in node.operator.inputs + node.operator.outputs)
 
 
-_Likeness = Callable[[Operator], Hashable]
+def _by_values(node: Node) -> Hashable:
+    return _by_shapes(node), tuple(f"{value.max or 0:.2g} {value.min or 0:.2g}" for value in node.operator.outputs)
+
+
+def _by_module(node: Node) -> Hashable:
+    return (_by_name(node), node.operator.key.rpartition(".")[2]) if node.operator.is_module else id(node)
+
+
+_Likeness = Callable[[Node], Hashable]
 
 
 def _same_calls(golden: list[Node], actual: list[Node]) -> bool:
-    return [_by_name(node.operator) for node in golden] == [_by_name(node.operator) for node in actual]
+    return list(map(_by_name, golden)) == list(map(_by_name, actual))
 
 
 def align(golden: list[Node], actual: list[Node]) -> list[Paired]:
@@ -70,8 +90,9 @@ def align(golden: list[Node], actual: list[Node]) -> list[Paired]:
         return list(zip(golden, actual, strict=True))
     pairs: list[Paired] = []
     g = a = 0
+    likenesses = [_by_module] * any(node.operator.is_module for node in actual) + [_by_values, _by_shapes, _by_name]
     while g < len(golden) or a < len(actual):
-        found = _align(golden[g : g + _WINDOW], actual[a : a + _WINDOW], (_by_values, _by_shapes, _by_name))
+        found = _align(golden[g : g + _WINDOW], actual[a : a + _WINDOW], likenesses)
         if g + _WINDOW < len(golden) or a + _WINDOW < len(actual):
             found = found[: _WINDOW // 2]  # the rest may have partners beyond the window
         pairs += found
@@ -83,7 +104,7 @@ def align(golden: list[Node], actual: list[Node]) -> list[Paired]:
 def _align(golden: list[Node], actual: list[Node], likenesses: Sequence[_Likeness]) -> list[Paired]:
     if not (golden and actual and likenesses):
         return [*((node, None) for node in golden), *((None, node) for node in actual)]
-    keys = [[likenesses[0](node.operator) for node in side] for side in (golden, actual)]
+    keys = [list(map(likenesses[0], side)) for side in (golden, actual)]
     pairs: list[Paired] = []
     for _, g_from, g_to, a_from, a_to in SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_opcodes():
         g, a = golden[g_from:g_to], actual[a_from:a_to]
@@ -93,10 +114,10 @@ def _align(golden: list[Node], actual: list[Node], likenesses: Sequence[_Likenes
 
 def _rejoin(pairs: list[Paired]) -> list[Paired]:
     """Modules that ran in another order are still the same modules."""
-    lone = {g.operator.key: g for g, a in pairs if g and not a and g.operator.is_module}
-    moved = {a.operator.key for g, a in pairs if a and not g} & lone.keys()
+    lone = {_by_module(g): g for g, a in pairs if g and not a}
+    moved = {_by_module(a) for g, a in pairs if a and not g} & lone.keys()
     return [
-        (lone[a.operator.key], a) if a and not g and a.operator.key in moved else (g, a)
+        (lone[_by_module(a)], a) if a and not g and _by_module(a) in moved else (g, a)
         for g, a in pairs
-        if a or (g and g.operator.key not in moved)
+        if a or (g and _by_module(g) not in moved)
     ]

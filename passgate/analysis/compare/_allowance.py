@@ -23,19 +23,24 @@ class Level:
 
     rel_l2: float = 0.0
     element: float = 0.0
+    direct: float = 0.0  # the relative L2 error as it was measured, with nothing added for the kind of operator
 
     def including(self, *others: Metrics | Level) -> Level:
         known = [self, *(m for m in others if math.isfinite(m.rel_l2 + m.element))]
-        return Level(max(m.rel_l2 for m in known), max(m.element for m in known))
+        direct = max(m.direct if isinstance(m, Level) else m.rel_l2 for m in known)
+        return Level(max(m.rel_l2 for m in known), max(m.element for m in known), direct)
 
-    def widen(self, base: Tolerance) -> Tolerance:
-        gain = rules().gain
+    def widen(self, base: Tolerance, cap: float | None = None) -> Tolerance:
+        """Error may grow up to the cap. Beyond that it may only be passed on."""
+        gain, cap = rules().gain, cap or rules().drift
+        passed_on = base.rel_l2 + rules().capped_gain * self.direct
+        rel_l2 = min(base.rel_l2 + gain * self.rel_l2, max(cap, passed_on))
         # A matrix product gathers a whole row's errors into one element, so the worst input element is no bound.
         element = max(self.element, Tolerance.of(self.rel_l2).element)
-        return replace(base, rel_l2=base.rel_l2 + gain * self.rel_l2, element=base.element + gain * element)
+        return replace(base, rel_l2=rel_l2, element=base.element + gain * element)
 
 
-def _rms(m: Metrics) -> float:
+def rms(m: Metrics) -> float:
     return m.golden_norm / math.sqrt(m.compared or m.elements or 1)
 
 
@@ -44,9 +49,9 @@ def handed(operator: Operator, inputs: Sequence[Metrics], output: Metrics) -> Le
     floats = [m for m in inputs if not m.discrete and m.golden_norm]
     level = Level().including(*floats)
     if is_kind(operator, "exponential"):
-        return level.including(*(Level(m.rel_l2 * _rms(m), m.max_abs) for m in floats))
-    if is_kind(operator, "cancelling") and (size := _rms(output)):
-        shares = (Level(m.rel_l2 * _rms(m) / size / rules().gain, m.max_abs / size / rules().gain) for m in floats)
+        return level.including(*(Level(m.rel_l2 * rms(m), m.max_abs) for m in floats))
+    if is_kind(operator, "cancelling") and (size := rms(output)):
+        shares = (Level(m.rel_l2 * rms(m) / size / rules().gain, m.max_abs / size / rules().gain) for m in floats)
         return level.including(*shares)
     return level
 

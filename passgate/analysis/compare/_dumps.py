@@ -2,39 +2,65 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from passgate.analysis.compare._align import tree
-from passgate.analysis.compare._rules import is_kind, rules
+from passgate.analysis.compare._accuracy import check_accuracy
+from passgate.analysis.compare._align import Node, tree, unwrapped
+from passgate.analysis.compare._alone import check_alone
+from passgate.analysis.compare._backward import Backward, entries
+from passgate.analysis.compare._ledger import Ledger
+from passgate.analysis.compare._rules import api, is_kind
 from passgate.analysis.compare._walk import Walk
-from passgate.analysis.compare.model import Divergence, Evidence
+from passgate.analysis.compare.model import Divergence, Evidence, Row
+from passgate.analysis.compare.names import Namer, Renames, namers
 from passgate.analysis.compare.tolerance import Tolerances
-from passgate.analysis.dumps.model import Dump, Operator
+from passgate.analysis.dumps.model import Dump, Operator, forward_key, tensors
 from passgate.analysis.dumps.read import read_construct, read_dumps
+from passgate.analysis.replay.catalogue import Catalogue
+from passgate.analysis.replay.dump import Replayer
+from passgate.analysis.tensors.dtypes import is_float
 from passgate.errors import InputError, near_miss
 from passgate.language import phrase, sentences, t
 
 _Place = tuple[int, int]
 
 
-def compare_dumps(golden: Path, actual: Path, tolerances: Tolerances, final: str | None) -> Evidence:
+@dataclass(frozen=True)
+class Settings:
+    tolerances: Tolerances
+    final: str | None
+    renames: Renames
+    catalogue: Catalogue
+
+
+def compare_dumps(golden: Path | None, actual: Path, settings: Settings) -> Evidence:
     total = Evidence()
+    ledgers: Iterable[tuple[Dump, Ledger]]
+    if golden:
+        ledgers = ((a, _walk(g, a, settings)) for g, a in _paired(read_dumps(golden), read_dumps(actual), total))
+    else:
+        dumps = (dump for dump in read_dumps(actual) if dump.operators)
+        ledgers = ((dump, check_alone(dump, settings.tolerances, settings.catalogue)) for dump in dumps)
     ranked: list[tuple[tuple[int, bool, int], Divergence]] = []
-    for g, a in _paired(read_dumps(golden), read_dumps(actual), total):
-        walk = _walk(g, a, tolerances, final)
-        found = walk.evidence
+    for a, ledger in ledgers:
+        found = ledger.evidence
         # A collective's result goes wrong on every rank when one rank hands it a wrong input.
         ranked += [
             ((a.step or 0, finding.name.startswith("Distributed."), place), finding)
-            for place, finding in zip(walk.places, found.findings, strict=True)
+            for place, finding in zip(ledger.places, found.findings, strict=True)
         ]
         found.refusals = [t("{} ({})", reason, a.label) for reason in found.refusals]
-        for name in ("rows", "refusals", "warnings", "advice", "only_in_golden", "only_in_actual"):
+        for name in ("rows", "refusals", "warnings", "advice", "notes", "only_in_golden", "only_in_actual"):
             getattr(total, name).extend(getattr(found, name))
+        total.suspects |= found.suspects
         total.final = found.final or total.final
     total.findings = [finding for _, finding in sorted(ranked, key=lambda item: item[0])]
+    way = t("Give a part of a module's path on the golden side, or an operator's name.")
+    total.warnings += [sentences([t("The golden has no '{}' to map.", name), way]) for name in settings.renames.unused]
     return total
 
 
@@ -70,26 +96,82 @@ def _paired(golden: list[Dump], actual: list[Dump], evidence: Evidence) -> list[
     return pairs
 
 
-def _walk(golden: Dump, actual: Dump, tolerances: Tolerances, final: str | None) -> Walk:
+def _without_loss_scale(dump: Dump) -> Dump:
+    """Leave out the calls that multiply the loss, so that the loss itself is the final output."""
+    operators = dump.operators
+    at = next((n for n, op in enumerate(operators) if op.direction == "backward"), 0)
+    first, sizes = operators[at], [math.prod(value.shape or ()) for value in tensors(operators[at].outputs)]
+    if not at or api(first) not in ("mul", "rmul") or sizes != [1] or operators[at - 1].key != forward_key(first):
+        return dump
+    if (first.outputs[0].max or 0) < 2 * (next((value.max for value in first.inputs), 0) or 1):
+        return dump
+    start = at - 1
+    while start and (is_kind(operators[start - 1], "casts") or not tensors(operators[start - 1].inputs)):
+        start -= 1  # a GradScaler makes its factor here
+    return replace(dump, operators=operators[:start] + operators[at + 1 :])
+
+
+def _phases(dump: Dump, name: Namer, others: set[str]) -> list[list[Node]]:
+    """The forward calls before the backward pass, within it (later micro-batches, recomputation) and after it."""
+    places = [n for n, op in enumerate(dump.operators) if op.direction != "forward"] or [len(dump.operators)]
+    spans = dump.operators[: places[0]], dump.operators[places[0] : places[-1]], dump.operators[places[-1] :]
+    return [unwrapped(tree([op for op in span if op.direction == "forward"], name), others) for span in spans]
+
+
+def _walk(golden: Dump, actual: Dump, settings: Settings) -> Ledger:
+    replayers = Replayer(golden, settings.catalogue), Replayer(actual, settings.catalogue)
     # Sides dumped at different levels are compared at the level that they share.
     shared = {op.is_module for op in golden.operators} & {op.is_module for op in actual.operators}
+    golden, actual = _without_loss_scale(golden), _without_loss_scale(actual)
     if golden.level != actual.level:
         golden, actual = (
             replace(d, operators=[op for op in d.operators if op.is_module in shared]) for d in (golden, actual)
         )
-    walk = Walk(tolerances, actual.label)
-    walk.run(tree(golden.operators), tree(actual.operators))
+    ledger = Ledger(settings.tolerances, actual.label, replayers[1], replayers[0])
     if not shared:
-        walk.evidence.refusals.append(t("One side holds modules and the other API calls. Dump both at one level."))
-        return walk
-    _check_final(walk, golden, actual, final)
-    _add_cautions(walk, golden, actual)
-    return walk
+        ledger.evidence.refusals.append(t("One side holds modules and the other API calls. Dump both at one level."))
+        return ledger
+    names = namers(golden.operators, actual.operators, settings.renames)
+    g_paths, a_paths = (
+        {name(op) for op in d.operators if op.is_module} for d, name in zip((golden, actual), names, strict=True)
+    )
+    g_phases, a_phases = _phases(golden, names[0], a_paths), _phases(actual, names[1], g_paths)
+    walk = Walk(ledger, golden.operators)
+    walk.run(g_phases[0], a_phases[0])
+    finals = _last_results(ledger)
+    walk.run(g_phases[1], a_phases[1])
+    backward = Backward(ledger, walk)
+    g_entries, a_entries = entries(golden.operators, replayers[0]), entries(actual.operators, replayers[1])
+    backward.run(g_entries, a_entries, names)
+    walk.run(g_phases[2], a_phases[2])
+    walk.weights.conclude()
+    if backward.scale != 1:
+        ledger.evidence.notes.append(t("The gradients were allowed a loss scale of {:g}.", backward.scale))
+    heads = [[op for node in phases[0] for op in node.flat()] for phases in (g_phases, a_phases)]
+    partners = {key: op.key for key, op in (walk.partners | backward.partners).items()}
+    lasts = _last(heads[0] or g_entries), _last(heads[1] or a_entries)
+    rows = _check_final(ledger.evidence, partners, lasts, _left_out(golden) or _left_out(actual), settings.final)
+    finals = rows if settings.final and not all(row.discrete for row in rows) else finals + rows
+    ends = finals + [row for row in ledger.evidence.rows if ".parameters_grad." in row.name]
+    if row := next((row for row in ends if row.status == "nonfinite_in_both"), None):
+        ledger.evidence.advice.append("nonfinite")
+        ledger.evidence.refusals.append(t("{}: {}. Fix the golden first.", row.name, row.note))
+    if not ledger.faulted:
+        check_accuracy(ledger, finals)
+    _add_cautions(ledger.evidence, walk, golden, actual)
+    return ledger
 
 
-def _last(dump: Dump) -> Operator | None:
-    results = [op for op in dump.operators if any(value.is_tensor for value in op.outputs) and not is_kind(op, "casts")]
-    return next((op for op in reversed(results) if op.direction == "forward"), results[-1] if results else None)
+def _last_results(ledger: Ledger) -> list[Row]:
+    """Those of the last module, and the last that are floats. A loss or an argmax after them may hide their error."""
+    rows = [row for row in ledger.evidence.rows if row.role == "output" and row.paired and not row.discrete]
+    modules = [row for row in rows if row.name.startswith(("Module.", "Cell."))]
+    large = [row for row in rows if row.elements > 1]
+    return [row for row in rows if row.operator in {each[-1].operator for each in (rows, modules, large) if each}]
+
+
+def _last(operators: list[Operator]) -> Operator | None:
+    return next((op for op in reversed(operators) if tensors(op.outputs) and not is_kind(op, "casts")), None)
 
 
 def _left_out(dump: Dump) -> str | None:
@@ -99,22 +181,25 @@ def _left_out(dump: Dump) -> str | None:
     return ran[-1] if ran and dumped and ran[-1] not in dumped else None
 
 
-def _check_final(walk: Walk, golden: Dump, actual: Dump, final: str | None) -> None:
-    evidence = walk.evidence
-    rows = [row for row in evidence.rows if row.role == "output"]
+def _check_final(
+    evidence: Evidence,
+    partners: dict[str, str],
+    lasts: tuple[Operator | None, Operator | None],
+    left_out: str | None,
+    final: str | None,
+) -> list[Row]:
+    """Returns the rows of the final output."""
+    rows = [row for row in evidence.rows if row.role == "output" and row.paired]
     if final:
         patterns = (final, f"{final}.*", f"*.{final}.*")
         rows = [row for row in rows if any(fnmatchcase(row.name, pattern) for pattern in patterns)][-1:]
         uncovered = None if rows else final
     else:
-        actual_keys = {g: a for a, g in walk.golden_keys.items()}
-        compared = {row.operator for row in rows}
-        g, a = _last(golden), _last(actual)
+        compared, (g, a) = {partners.get(row.operator or "") for row in rows}, lasts
         rows = [row for row in rows if a and row.operator == a.key]
-        uncovered = g.key if g and actual_keys.get(g.key) not in compared else a.key if a and not rows else None
-        uncovered = uncovered or _left_out(golden) or _left_out(actual)
+        uncovered = (g.key if g and g.key not in compared else a.key if a and not rows else None) or left_out
     if uncovered:
-        hint = near_miss(uncovered, walk.golden_keys) if final else ""
+        hint = near_miss(uncovered, partners) if final else ""
         why = t("The final output is not covered: {} is not dumped on both sides.", uncovered)
         way = t("Dump up to the last operator, post-processing included, or name the final one with --final NAME.")
         evidence.refusals.append(sentences([why, way]) + hint)
@@ -124,24 +209,33 @@ def _check_final(walk: Walk, golden: Dump, actual: Dump, final: str | None) -> N
         evidence.refusals.append(why)
     elif rows:
         evidence.final = rows[-1].operator
+    return rows
 
 
-def _add_cautions(walk: Walk, golden: Dump, actual: Dump) -> None:
-    evidence = walk.evidence
+def _matters(lone: Operator) -> bool:
+    """Casts differ with the types, and the making of masks with the kind of attention."""
+    floats = (v for v in lone.inputs if is_float(v.dtype or "") and (v.shape != () or not v.max == v.min == 0))
+    return not is_kind(lone, "casts") and (lone.is_module or any(floats))
+
+
+def _add_cautions(evidence: Evidence, walk: Walk, golden: Dump, actual: Dump) -> None:
+    modules = [op.key for op in actual.operators if op.is_module and op.direction == "forward"]
+    if 2 * (count := sum(key in walk.partners for key in modules)) < len(modules) - 1:
+        why = t("Only {} of the actual run's {} modules have a partner.", count, len(modules))
+        evidence.warnings.append(sentences([why, t("Pair their names with --map GOLDEN=ACTUAL.")]))
     if evidence.findings or evidence.refusals:
         return
     if not walk.checked_inputs:
         evidence.warnings.append(t("No input was dumped, so the inputs were not checked. Dump with data_mode `all`."))
     if count := sum(row.estimated for row in evidence.rows):
         evidence.warnings.append(t("{} outputs have statistics alone. Dump their tensors to prove them too.", count))
+    if count := len(walk.reformed):
+        evidence.notes.append(
+            t("Where the two sides make different calls, their results were compared (modules: {}).", count)
+        )
     sides = (t("the golden"), golden, evidence.only_in_golden), (t("the actual run"), actual, evidence.only_in_actual)
     for side, dump, names in sides:
-        keys = set(names)
-        if lone := [op.key for op in dump.operators if op.key in keys and not is_kind(op, "casts")]:
+        keys = set(names) - walk.replaced
+        if lone := [op.key for op in dump.operators if op.key in keys and _matters(op)]:
             why = t("Only {} calls {} ({} such in all), though the results agree.", side, lone[0], len(lone))
             evidence.warnings.append(sentences([why, t("Check that the difference is meant.")]))
-    last = [row for row in evidence.rows if row.operator == evidence.final and not row.discrete]
-    if far := next((row for row in last if row.rel_l2 > rules().drift and row.input_error), None):
-        why = phrase("Error builds up to a relative L2 of {:.3g} at {}, though no operator adds too much.")
-        way = t("Plot it, and compute in a wider type where it climbs.")
-        evidence.warnings.append(sentences([t(why, far.rel_l2, far.name), way]))

@@ -31,14 +31,18 @@ def _name(order: tuple[int, ...]) -> str:
     return t(_NAMES[order]) if order in _NAMES else t("axes in the order {}", list(order))
 
 
+def _corner(matrix: Tensor) -> Array:
+    return matrix.part(matrix.shape, [slice(0, min(length, 256)) for length in matrix.shape])
+
+
 def rearrangement(golden: Tensor, actual: Tensor, rel_l2: float) -> str | None:
-    """The order of axes that makes the golden the actual, in words. Large tensors are told by their shapes alone."""
+    """The order of axes that makes the golden the actual, in words. Large ones of more axes go by their shapes."""
     orders = _orders(tuple(golden.shape), tuple(actual.shape))
     if not orders:
         return None
-    if golden.size <= _LARGEST:
-        g, a = golden.load(), actual.load()
-        step = max(1, golden.size // 4096) | 1
+    if golden.size <= _LARGEST or len(golden.shape) == 2:
+        g, a = (side.load() if side.size <= _LARGEST else _corner(side) for side in (golden, actual))
+        step = max(1, g.size // 4096) | 1
         sample = a.flat[::step].astype(np.float64)
         allowed = rel_l2 * math.hypot(*sample)
 

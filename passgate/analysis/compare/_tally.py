@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from passgate.analysis.tensors.dtypes import largest
+from passgate.analysis.tensors.dtypes import SOFT_MASK, largest
 from passgate.analysis.tensors.tensor import Array
 
 WORST = 5
 _EXACT_QUANTILES = 1 << 27
 _MASK_TYPES = ("float16", "bfloat16", "float32", "float64")
-# Older models mask with -10000, which would swamp the scale that the other elements are judged by.
-_SOFT_MASK = -9000.0
 
 
 class Tail:
@@ -113,7 +111,7 @@ class Tally:
                 for side in ((golden, actual) if places is None else (golden[places], actual[places]))
             )
         if g.size:
-            errors = self._add_finite(g, a, same, ends[0] < _SOFT_MASK)
+            errors = self._add_finite(g, a, same, ends[0] < SOFT_MASK)
             if errors is not None:
                 self._note_element(errors, g, places)
                 self._note_worst(errors, places, golden, actual)
@@ -150,7 +148,7 @@ class Tally:
 
     def _add_finite(self, g: Array, a: Array, same: bool, soft_masks: bool) -> Array | None:
         gg = _dot(g, g)
-        unmasked = g[g > _SOFT_MASK] if soft_masks else g
+        unmasked = g[g > SOFT_MASK] if soft_masks else g
         squares = _dot(unmasked, unmasked) if soft_masks else gg
         self.compared += g.size
         self.gg += gg
@@ -178,7 +176,7 @@ class Tally:
         if self._row and g.dtype == np.float64:
             # A transformer's first token can be a hundred times the others, and so can its rounding errors.
             rows = (np.arange(g.size) if places is None else places) // self._row
-            squares = np.bincount(rows, np.where(g > _SOFT_MASK, g * g, 0))
+            squares = np.bincount(rows, np.where(g > SOFT_MASK, g * g, 0))
             scale = np.maximum(scale, np.sqrt(squares[rows[near]] / self._row))
         self._element = max(self._element, float((errors[near] / (np.abs(g[near]) + scale)).max()))
 

@@ -10,9 +10,12 @@ from passgate.analysis.compare._rules import rules
 from passgate.analysis.compare._tally import mask_level
 from passgate.analysis.compare.metrics import Metrics, judge, measure
 from passgate.analysis.compare.tolerance import Tolerance, coarser
-from passgate.analysis.dumps.model import Value
-from passgate.analysis.tensors.dtypes import NAMES, epsilon, is_float, largest
+from passgate.analysis.dumps.model import Value, tensors
+from passgate.analysis.tensors.dtypes import NAMES, SOFT_MASK, epsilon, is_float, largest
+from passgate.analysis.tensors.tensor import Tensor
 from passgate.language import current, t
+
+Pair = tuple[Value, Value]
 
 
 def rounding(*dtypes: str) -> Tolerance:
@@ -22,14 +25,39 @@ def rounding(*dtypes: str) -> Tolerance:
     return Tolerance(step, step, absolute=2.0**-24 if dtype == "float16" and len(set(dtypes)) > 1 else 0.0)
 
 
-def measure_values(golden: Value, actual: Value) -> Metrics:
+def pairs(golden: list[Value], actual: list[Value]) -> list[Pair]:
+    """By name, or else by order: one side may pass by keyword what the other passes by position."""
+    g, a = ({value.name: value for value in tensors(side)} for side in (golden, actual))
+    if g.keys() != a.keys() and len(g) == len(a):
+        rest = iter([value for name, value in g.items() if name not in a])
+        return [(g.get(name) or next(rest), value) for name, value in a.items()]
+    return [(g[name], value) for name, value in a.items() if name in g]
+
+
+def are_other_masks(golden: Value, actual: Value) -> bool:
+    """Whether they may be one mask in two forms: booleans or numbers to add, and broadcast or not."""
+    lows = [value.min for value in (golden, actual) if value.min is not None and is_float(value.dtype or "")]
+    masks = [v.dtype == "bool" or (v.max == 0 and (v.min == 0 or (v.min or 0) < SOFT_MASK)) for v in (golden, actual)]
+    soft = [SOFT_MASK > low > mask_level("float16", "float16") for low in lows]
+    return all(masks) and (len(lows) == 1 or golden.shape != actual.shape or len(set(soft)) > 1)
+
+
+def _scaled(tensor: Tensor, scale: float) -> Tensor:
+    if scale == 1:
+        return tensor
+    return Tensor(tensor.dtype, tensor.shape, lambda count: (x.astype("f8") * scale for x in tensor.chunks(count)))
+
+
+def measure_values(golden: Value, actual: Value, scale: float = 1) -> Metrics:
+    """The golden is multiplied by `scale` first."""
     if all(value.file and value.dtype in (None, *NAMES) for value in (golden, actual)):
         g, a = golden.tensor(), actual.tensor()
         if g and a:
             # MindSpore saves bfloat16 widened, and the tolerance must be that of the type it was computed in.
-            found = measure(g, a)
+            found = measure(_scaled(g, scale), a)
             return replace(found, golden_dtype=golden.dtype or g.dtype, actual_dtype=actual.dtype or a.dtype)
-    return _from_statistics(golden, actual)
+    high, low, mean, norm = (x and x * scale for x in (golden.max, golden.min, golden.mean, golden.norm))
+    return _from_statistics(replace(golden, max=high, min=low, mean=mean, norm=norm), actual)
 
 
 def rejudge(found: Metrics, tolerance: Tolerance) -> Metrics:

@@ -35,8 +35,12 @@ def _has_no_figure(row: Row) -> bool:
 
 def draw(result: Comparison, path: Path) -> None:
     points = _points(result)
-    limits = [(x, row.tolerance.rel_l2) for x, row in points if row.tolerance.rel_l2]
-    sizes = [size for size in [row.rel_l2 for _, row in points] + [y for _, y in limits] if 0 < size < math.inf]
+    limits = [(x, row.tolerance.rel_l2) for x, row in points if row.tolerance.rel_l2 and row.method != "calls"]
+    sizes = [
+        size
+        for size in [x for _, row in points for x in (row.rel_l2, row.own_error or 0)] + [y for _, y in limits]
+        if 0 < size < math.inf
+    ]
     low, high = max(min(sizes, default=1e-6) / 4, 1e-18), min(max(sizes, default=1.0) * 4, 1e18)
 
     def height(row: Row) -> float:
@@ -47,6 +51,8 @@ def draw(result: Comparison, path: Path) -> None:
         axes.plot([x for x, _ in points], [height(row) for _, row in points], color=GREY, linewidth=0.5)
         if limits:
             axes.plot(*zip(*limits, strict=True), "_", color=GREY, markersize=5, label=t("allowed error"))
+        if own := [(x, max(row.own_error, low)) for x, row in points if row.own_error is not None and row.paired]:
+            axes.plot(*zip(*own, strict=True), ".", color="#1a7f37", markersize=3, label=t("against its replay"))
         groups: dict[tuple[str, str, str], list[tuple[int, float]]] = {}
         for x, row in points:
             groups.setdefault(_look(row), []).append((x, height(row)))
@@ -72,4 +78,6 @@ def _look(row: Row) -> tuple[str, str, str]:
         return phrase("NaN, Inf or shape"), RED, "x"
     if row.wrong:
         return (phrase("wrong, passed on"), "#bf8700", "o") if row.inherited else (phrase("mismatch"), RED, "D")
+    if row.status == "drifted":
+        return phrase("drifted"), "#bf8700", "."
     return (phrase("statistics only"), GREY, "o") if row.estimated else (phrase("match"), BLUE, "o")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,9 +16,13 @@ from passgate.analysis.compare.tolerance import Tolerance, default_tolerance
 from passgate.analysis.tensors.tensor import Array, Tensor
 from passgate.language import clauses, phrase, t
 
-Status = Literal["match", "mismatch", "mismatch_saturated", "shape_mismatch", "nonfinite_in_both", "unproven"]
+# `drifted` is right for its operator's inputs, and far from the golden.
+Status = Literal[
+    "match", "drifted", "mismatch", "mismatch_saturated", "shape_mismatch", "nonfinite_in_both", "unproven"
+]
 # As they are shown, with a space for each underscore.
 _SHOWN = phrase("mismatch saturated"), phrase("shape mismatch"), phrase("nonfinite in both"), phrase("unproven")
+_DRIFTED = phrase("drifted")
 
 _BLOCK = 1 << 15  # elements: the float64 copies stay in the processor's cache
 _CHUNK = 1 << 20
@@ -117,6 +122,38 @@ def _measured(found: Metrics, golden: Tensor, actual: Tensor) -> Metrics:
     tally = Tally(golden.dtype, actual.dtype, golden.size, row)
     for g, a in zip(_blocks(golden, row), _blocks(actual, row), strict=True):
         tally.add(g, a)
+    return _summed(found, tally, lambda at: np.unravel_index(at, shape))
+
+
+class Tiled:
+    """Measures a pair that comes a tile at a time, in any order. The tiles lie in `shape`."""
+
+    def __init__(self, found: Metrics, shape: tuple[int, ...]) -> None:
+        self._found, self._shape = found, shape
+        self._tally = Tally(found.golden_dtype, found.actual_dtype, found.elements, 0)
+        self._starts = [0]
+        self._tiles: list[tuple[slice, ...]] = []
+
+    def add(self, index: tuple[slice, ...], golden: Array, actual: Array) -> None:
+        self._tiles.append(index)
+        self._starts.append(self._starts[-1] + actual.size)
+        g, a = np.ravel(golden), np.ravel(actual)
+        for start in range(0, a.size, _BLOCK):
+            self._tally.add(g[start : start + _BLOCK], a[start : start + _BLOCK])
+
+    def _locate(self, at: int) -> Any:
+        tile = bisect_right(self._starts, at) - 1
+        index = self._tiles[tile]
+        inside = np.unravel_index(at - self._starts[tile], [span.stop - span.start for span in index])
+        place = [span.start + step for span, step in zip(index, inside, strict=True)]
+        return np.unravel_index(np.ravel_multi_index(place, self._shape) if place else 0, self._found.actual_shape)
+
+    def metrics(self) -> Metrics:
+        with np.errstate(all="ignore"):
+            return _summed(self._found, self._tally, self._locate)
+
+
+def _summed(found: Metrics, tally: Tally, locate: Callable[[int], Any]) -> Metrics:
     cosine = _cosine(tally)
     p99, p999 = tally.tail.quantiles(0.99, 0.999)
     return replace(
@@ -133,7 +170,7 @@ def _measured(found: Metrics, golden: Tensor, actual: Tensor) -> Metrics:
         actual_norm=float(np.sqrt(tally.aa)),
         nan=tally.nan[1],
         inf=tally.inf[1],
-        worst=tuple(Position(tuple(map(int, np.unravel_index(at, shape))), g, a, e) for e, at, g, a in tally.worst),
+        worst=tuple(Position(tuple(map(int, locate(at))), g, a, e) for e, at, g, a in tally.worst),
     )
 
 

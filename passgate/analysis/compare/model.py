@@ -6,8 +6,16 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from passgate.analysis.compare.metrics import Metrics
+from passgate.analysis.dumps.model import Operator, Value
+from passgate.analysis.replay.dump import Judged
 from passgate.analysis.verdicts import Judgement
-from passgate.language import sentences, t
+from passgate.language import phrase, sentences, t
+
+# What judged a tensor: its operator's replay, its arguments, the calls that made it, the golden with a formula for the
+# error handed in, the golden with a fixed tolerance, or statistics.
+Method = Literal["replay", "arguments", "calls", "formula", "tolerance", "statistics"]
+_METHODS = phrase("replay"), phrase("arguments"), phrase("calls")
+_GOLDEN_METHODS = phrase("formula"), phrase("tolerance"), phrase("statistics")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,13 +27,17 @@ class Row(Metrics):
     role: Literal["output", "input", "parameter"] = "output"
     where: str = ""  # step and rank
     input_error: float = 0.0  # the relative L2 error that its operator was handed
+    method: Method = "tolerance"
+    own_error: float | None = None  # against its replay, and the most that rounding explains
+    own_limit: float | None = None
+    paired: bool = True  # if not, the replay stands where the golden does in all its figures
     inherited: bool = False  # wrong because something before it, or inside it, was
     absorbed: bool = False  # it left a type's range, and a later operator such as tanh made that good
 
 
 @dataclass(frozen=True)
 class Divergence:
-    """An operator whose inputs agree and whose outputs do not."""
+    """An operator that is wrong, or at which accuracy is lost."""
 
     name: str
     note: str
@@ -34,6 +46,18 @@ class Divergence:
     chain: list[str] = field(default_factory=list)  # from the outermost block down to the operator
     frames: list[str] = field(default_factory=list)
     tensor: Row | None = None
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """What a stand-alone test of a blamed operator is made from."""
+
+    entry: Operator
+    call: Operator  # the forward call, which for a module may be the only call inside it
+    wanted: Value | None = None  # the result that is wrong
+    golden: Value | None = None
+    judged: Judged | None = None  # a replay that finds it wrong
+    limit: float = 0.0  # against the golden
 
 
 @dataclass
@@ -48,6 +72,8 @@ class Evidence:
     only_in_golden: list[str] = field(default_factory=list)
     only_in_actual: list[str] = field(default_factory=list)
     final: str | None = None
+    notes: list[str] = field(default_factory=list)  # for the summary of a pass
+    suspects: dict[tuple[str, str], Suspect] = field(default_factory=dict)  # by a finding's place and name
 
 
 @dataclass(frozen=True)
@@ -64,6 +90,8 @@ class Comparison(Judgement):
     tensor_count: int
     mismatches: int
     elements_compared: int
+    methods: dict[str, int]  # how many outputs each judged
+    test: str | None  # the stand-alone test that was written
     shown: list[Row]  # the first wrong tensors, or else the furthest off
     tensors: list[Row]
 

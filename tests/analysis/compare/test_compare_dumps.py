@@ -103,10 +103,15 @@ def test_half_precision_passes(against, level):
     assert against(level=level).verdict == "pass"
 
 
-def test_an_operator_answers_only_for_what_it_adds(against):
-    result = against("creep", layers=8)
+def test_with_no_replay_an_operator_answers_only_for_what_it_adds(against):
+    result = against("creep", layers=8, level="L0")
     assert max(row.rel_l2 for row in result.tensors if not row.discrete) > 0.02
-    assert result.verdict == "pass"
+    assert (result.verdict, result.methods) == ("pass", {"formula": 10})
+
+
+def test_a_replay_sees_what_the_formula_allows(against):
+    result = against("creep", layers=2)
+    assert [finding.name for finding in result.findings] == ["Torch.matmul.0.forward", "Torch.matmul.1.forward"]
 
 
 @pytest.mark.parametrize(
@@ -209,6 +214,14 @@ def test_the_fragment_needs_no_unbounded_field(against, zh, heading):
     text = render("findings/compare.md.j2", result=result)
     assert heading in text
     assert "| `[63, 31]` |" in text
+
+
+def test_the_fragment_takes_a_result_that_an_earlier_version_stored(against):
+    result = plain(against("element"))
+    del result["methods"], result["test"]
+    for row in (*result["shown"], result["findings"][0]["tensor"]):
+        del row["method"], row["paired"]
+    assert "| mismatch | - |" in render("findings/compare.md.j2", result=result)
 
 
 def test_a_scope_that_ends_early_on_both_sides_is_refused(tmp_path):

@@ -48,3 +48,14 @@ def test_an_empty_later_step_hides_nothing(samples, tmp_path):
     result = compare(samples / "ascend/msprobe/tensor_L0/golden", actual)
     assert result.first == "Module.head.Head.forward.0"
     assert "step1" in result.reasons[-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "first"),
+    [("mini_norm", "pass", None), ("mini_rope", "fail", "Tensor.to.0.forward"), ("mini_t5log", "pass", None)],
+)
+def test_small_language_models(samples, name, verdict, first):
+    folder = samples.parent / "faults/dumps" / name
+    result = compare(folder / "golden", folder / "actual")
+    assert (result.verdict, result.first) == (verdict, first)
+    assert compare(None, folder / "actual").verdict == "pass"
