@@ -43,6 +43,8 @@ class _Call:
     single: bool = False  # there is only one such call
     spoiled: bool = False  # by something that is reported already
     stray: Row | None = None  # a call's wrong input that no paired call made
+    idle: list[tuple[Value, Row]] = field(default_factory=list)  # its parameters that differ, and that no call takes
+    unlinked: float = 0.0  # the largest error of a call's input that no dumped call made
     before: Operator | None = None  # the last call on one side only before it
     certain: bool = False  # that the stray is a fault, whatever the module's output
 
@@ -150,6 +152,7 @@ class Walk:
         stored = self._stored(a)
         call.inputs = [self._input(a, pair, parent, pair[1].name in stored) for pair in given]
         wrong = next((row for row in call.inputs if row.wrong), None)
+        parent.unlinked = max([parent.unlinked, *(row.rel_l2 for row in call.inputs if row.method != "calls")])
         # Before any call of one side's own, a wrong input at the top is the model's.
         doubtful = (
             parent.reformed
@@ -169,13 +172,14 @@ class Walk:
                 ledger.sources.add(value, row)
         if wrong and wrong.role == "input":
             self._explain(wrong, parent, a)
-        weights = self._parameters(g, a, call)
+        weights = self._parameters(golden, a, call)
         call.spoiled = wrong is not None or any(row.wrong for row in weights) or (ledger.faulted and not call.inputs)
         dtypes = (dtype for row in call.inputs + weights for dtype in (row.golden_dtype, row.actual_dtype))
         call.dtype = coarser("bool", *dtypes)
         if not is_kind(a, "casts"):
             ledger.note_types(g, a)
         self._children(golden.children, actual.children, call)
+        self._settle_idle(a, call)
         self._finish(golden, actual, call, parent)
         return self._note_form(a.key, call, opaque=not (golden.children and actual.children))
 
@@ -195,7 +199,18 @@ class Walk:
         named = {} if call.is_module else by_name(call, self._ledger.actual.catalogue)
         return {value.name for name, value in named.items() if name in rules().stored and isinstance(value, Value)}
 
-    def _parameters(self, g: Operator, a: Operator, call: _Call) -> list[Row]:
+    def _settle_idle(self, module: Operator, call: _Call) -> None:
+        """A call may have taken a slice of such a parameter. If not, it is unused, as one for training alone is."""
+        for value, row in call.idle:
+            if call.stray or 2 * call.unlinked >= row.rel_l2:
+                self.weights.add(module, call.chain, value, row)
+                call.spoiled = True
+            else:
+                why = t("{} differs ({}), but no call takes it.", row.name, row.note)
+                self._evidence.warnings.append(sentences([why, t("Check that the difference is meant.")]))
+
+    def _parameters(self, golden: Node, a: Operator, call: _Call) -> list[Row]:
+        g = golden.operator
         ledger, rows, found = self._ledger, [], pairs(g.parameters, a.parameters)
         for pair in found:
             measured = measure_values(*pair)
@@ -204,7 +219,12 @@ class Walk:
             )
             row = ledger.row(a, pair[1], "parameter", rejudge(measured, limit), "tolerance")
             # Another class may keep the same weights in another form. Its output will tell.
-            if not (row.wrong and api(g) != api(a) and (row.layout or row.status == "shape_mismatch")):
+            if row.wrong and api(g) != api(a) and (row.layout or row.status == "shape_mismatch"):
+                continue
+            taken = ((v.max, v.min) for op in golden.flat() for v in op.inputs)
+            if row.wrong and self._has_calls and golden.children and (pair[0].max, pair[0].min) not in taken:
+                call.idle.append((pair[0], row))
+            else:
                 self.weights.add(a, call.chain, pair[0], row)
                 ledger.sources.add(pair[0], row)
                 rows.append(row)

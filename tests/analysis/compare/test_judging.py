@@ -166,6 +166,21 @@ def test_a_wrong_gradient_is_blamed_on_its_maker(against, change, first):
     assert [finding.name for finding in against(f"backward {change}", "backward").findings] == [first]
 
 
+@pytest.mark.parametrize(("used", "verdict"), [(False, "warning"), (True, "fail")])
+def test_a_parameter_that_differs_is_a_fault_only_if_some_of_it_is_used(tmp_path, used, verdict):
+    for dtype, factor in (("f4", 1), ("f2", 1.003)):
+        run, rng = Run(tmp_path / dtype, dtype), np.random.default_rng(0)
+        x, table = run.own(rng.standard_normal((4, 8))), run.own(rng.standard_normal((40, 8)) * factor)
+        with run.module("places.Places", x, table=table):
+            other = table[:4] if used else x
+            run.call("Tensor.__add__", wide(x) + other, x, other)
+        for number in range(5):
+            run.linear(f"fc{number}", run.last, run.own(np.eye(8)))
+        run.save()
+    result = compare(tmp_path / "f4", tmp_path / "f2")
+    assert (result.verdict, "parameters.table" in result.summary) == (verdict, True)
+
+
 def attention(root, dtype, fused=False, scale=0.25):
     run, rng = Run(root, dtype), np.random.default_rng(0)
     x, weight, seen = run.own(rng.standard_normal((1, 8, 16))), run.own(np.eye(16)[::-1]), np.tri(8, dtype=bool)
