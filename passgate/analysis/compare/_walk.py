@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import dropwhile, groupby
 
 from passgate.analysis.compare._align import Node, align
-from passgate.analysis.compare._allowance import Level, are_near_ties, handed, leaves_range, only_infinities, tie_share
+from passgate.analysis.compare._allowance import Level, are_near_ties, handed, only_infinities, tie_share
 from passgate.analysis.compare._arguments import Arguments, by_name, compare_arguments, on_tensors_of
+from passgate.analysis.compare._held_overflow import HeldOverflow
 from passgate.analysis.compare._ledger import Ledger
 from passgate.analysis.compare._rules import api, is_kind, rules
 from passgate.analysis.compare._sources import Step
 from passgate.analysis.compare._values import Pair, are_other_masks, measure_values, pairs, rejudge, rounding
+from passgate.analysis.compare._visit import Visit
 from passgate.analysis.compare._weights import Weights
 from passgate.analysis.compare.metrics import Metrics
-from passgate.analysis.compare.model import Divergence, Row, Suspect, kind_of, other_inputs
+from passgate.analysis.compare.model import Row, Suspect, kind_of, other_inputs
 from passgate.analysis.compare.tolerance import Tolerance, coarser, default_tolerance
 from passgate.analysis.dumps.model import Operator, Value, tensors
 from passgate.analysis.replay.call import NotReplayed
@@ -25,31 +27,7 @@ from passgate.analysis.replay.program import replay_calls
 from passgate.language import clauses, listed, phrase, sentences, t
 
 
-@dataclass
-class _Call:
-    """A paired operator, while the walk is inside it. The whole dump is one too, with no operators."""
-
-    chain: list[str]
-    start: int = 0  # the rows before it
-    inputs: list[Row] = field(default_factory=list)
-    inner: list[Row] = field(default_factory=list)  # the sound outputs of its calls
-    dtype: str = "bool"  # the coarsest that it or its calls used
-    lone_golden: list[Operator] = field(default_factory=list)
-    lone_actual: list[Operator] = field(default_factory=list)
-    lone_casts: list[Operator] = field(default_factory=list)
-    swapped: bool = False
-    reformed: bool = False  # the two sides make different calls in it, so a pair of them may be a chance
-    two_sided: bool = False  # each side has calls of its own
-    single: bool = False  # there is only one such call
-    spoiled: bool = False  # by something that is reported already
-    stray: Row | None = None  # a call's wrong input that no paired call made
-    idle: list[tuple[Value, Row]] = field(default_factory=list)  # its parameters that differ, and that no call takes
-    unlinked: float = 0.0  # the largest error of a call's input that no dumped call made
-    before: Operator | None = None  # the last call on one side only before it
-    certain: bool = False  # that the stray is a fault, whatever the module's output
-
-
-def _lone(call: _Call) -> list[str]:
+def _lone(call: Visit) -> list[str]:
     sides = ((t("the golden"), call.lone_golden), (t("the actual run"), call.lone_actual or call.lone_casts))
     return [t("only {} calls {}", side, listed(op.key for op in ops[:3])) for side, ops in sides if ops]
 
@@ -58,7 +36,7 @@ def _shapes(operator: Operator) -> list[tuple[int, ...] | None]:
     return [value.shape for value in tensors(operator.inputs + operator.outputs)]
 
 
-def _first_lone(call: _Call) -> list[str]:
+def _first_lone(call: Visit) -> list[str]:
     """Of the calls on one side only, the first that makes NaN or +Inf, or else the first."""
     lone = call.lone_actual or call.lone_golden
     overflowing = [op for op in lone if any(not (value.max or 0) < math.inf for value in op.outputs)]
@@ -72,27 +50,24 @@ class Walk:
         self.reformed: set[str] = set()  # the keys of modules with other calls than the golden's; "" is the top
         self.replaced: set[str] = set()  # the keys of calls on one side only, where the other has calls in their place
         self.checked_inputs = False
-        self.weights = Weights(ledger)
         self._ledger, self._evidence = ledger, ledger.evidence
         self._has_calls = any(not op.is_module for op in golden)
         self._golden = golden
+        self.weights = Weights(ledger, self._has_calls)
         self._last: Node | None = None
         self._tie: str | None = None
-        # GPT-2's GELU cubes its input past float16's range, and tanh makes that good. So an overflow is held back,
-        # with its place, until it is seen to spoil something or to reach the end.
-        self._overflow: tuple[int, Divergence] | None = None
-        self._carried: list[int] = []  # the rows that hold its infinities
+        self._held = HeldOverflow(ledger)
 
     def run(self, golden: list[Node], actual: list[Node]) -> None:
         self._last = actual[-1] if actual else None
-        self._children(golden, actual, top := _Call([]))
+        self._children(golden, actual, top := Visit([]))
         if top.stray and not self._ledger.faulted:  # no later call showed that the two ways lead to one result
             self._blame_lone(top.stray, top)
         self._note_form("", top)
-        if self._carried:
-            self._report_overflow()
+        if self._held.carried:
+            self._held.report()
 
-    def _children(self, golden: list[Node], actual: list[Node], parent: _Call) -> None:
+    def _children(self, golden: list[Node], actual: list[Node], parent: Visit) -> None:
         aligned = align(golden, actual)
         lone = [(g or a, a is None) for g, a in aligned if not (g and a)]
         own = [(node.operator, is_golden) for node, is_golden in lone if node and not is_kind(node.operator, "casts")]
@@ -108,7 +83,7 @@ class Walk:
                 assert g and a
                 self._visit(g, a, parent)
 
-    def _note_form(self, key: str, call: _Call, opaque: bool = False) -> None:
+    def _note_form(self, key: str, call: Visit, opaque: bool = False) -> None:
         """`opaque` if one side's calls are not dumped at all, as those of a fused kernel may not be."""
         if call.reformed:
             self.reformed.add(key)
@@ -120,7 +95,7 @@ class Walk:
         wrong = [self._alone(child, chain) for child in node.children]
         return self._ledger.alone(node.operator, chain) or any(wrong)
 
-    def _gap(self, golden: list[Node], actual: list[Node], parent: _Call, last: bool | None) -> None:
+    def _gap(self, golden: list[Node], actual: list[Node], parent: Visit, last: bool | None) -> None:
         """`last` is None for two calls that are no pair after all."""
         g_all, a_all = ([op for node in side for op in node.flat()] for side in (golden, actual))
         self._evidence.only_in_golden += [op.key for op in g_all]
@@ -143,9 +118,9 @@ class Walk:
             self._finish(Node(g[-1]), Node(a[-1]), call, parent, own=False)
             parent.swapped = False
 
-    def _visit(self, golden: Node, actual: Node, parent: _Call) -> None:
+    def _visit(self, golden: Node, actual: Node, parent: Visit) -> None:
         g, a, ledger = golden.operator, actual.operator, self._ledger
-        call = _Call([*parent.chain, a.key], len(self._evidence.rows))
+        call = Visit([*parent.chain, a.key], len(self._evidence.rows))
         # A receiving buffer holds anything.
         given = [] if a.key.startswith("Distributed.") else pairs(g.inputs, a.inputs)
         given = [pair for pair in given if not (a.is_module and are_other_masks(*pair))]
@@ -159,7 +134,7 @@ class Walk:
             and not parent.single
             and bool(parent.chain or parent.lone_actual or parent.lone_golden or stored)
         )
-        if wrong and doubtful and not a.is_module and not (self._overflow or self._tie):
+        if wrong and doubtful and not a.is_module and not (self._held.finding or self._tie):
             self._note_stray(wrong, parent)
             return self._gap([golden], [actual], parent, None)
         if not (wrong or parent.chain) and (a.is_module or stored or actual is self._last):
@@ -172,23 +147,23 @@ class Walk:
                 ledger.sources.add(value, row)
         if wrong and wrong.role == "input":
             self._explain(wrong, parent, a)
-        weights = self._parameters(golden, a, call)
+        weights = self.weights.of_module(golden, a, call)
         call.spoiled = wrong is not None or any(row.wrong for row in weights) or (ledger.faulted and not call.inputs)
         dtypes = (dtype for row in call.inputs + weights for dtype in (row.golden_dtype, row.actual_dtype))
         call.dtype = coarser("bool", *dtypes)
         if not is_kind(a, "casts"):
             ledger.note_types(g, a)
         self._children(golden.children, actual.children, call)
-        self._settle_idle(a, call)
+        self.weights.settle_idle(a, call)
         self._finish(golden, actual, call, parent)
         return self._note_form(a.key, call, opaque=not (golden.children and actual.children))
 
-    def _note_stray(self, row: Row, parent: _Call) -> None:
+    def _note_stray(self, row: Row, parent: Visit) -> None:
         if not parent.stray:
             lone = parent.lone_actual or parent.lone_golden
             parent.stray, parent.before = row, lone[-1] if lone else self._ledger.actual.entries[row.operator or ""]
 
-    def _blame_lone(self, row: Row, top: _Call) -> None:
+    def _blame_lone(self, row: Row, top: Visit) -> None:
         self._note_stray(row, top)
         assert top.before and top.stray
         note = clauses([t("{} is wrong after it: {}", top.stray.name, top.stray.note), *_lone(top)])
@@ -199,42 +174,7 @@ class Walk:
         named = {} if call.is_module else by_name(call, self._ledger.actual.catalogue)
         return {value.name for name, value in named.items() if name in rules().stored and isinstance(value, Value)}
 
-    def _settle_idle(self, module: Operator, call: _Call) -> None:
-        """A call may have taken a slice of such a parameter. If not, it is unused, as one for training alone is."""
-        for value, row in call.idle:
-            if call.stray or 2 * call.unlinked >= row.rel_l2:
-                self.weights.add(module, call.chain, value, row)
-                call.spoiled = True
-            else:
-                why = t("{} differs ({}), but no call takes it.", row.name, row.note)
-                self._evidence.warnings.append(sentences([why, t("Check that the difference is meant.")]))
-
-    def _parameters(self, golden: Node, a: Operator, call: _Call) -> list[Row]:
-        g = golden.operator
-        ledger, rows, found = self._ledger, [], pairs(g.parameters, a.parameters)
-        for pair in found:
-            measured = measure_values(*pair)
-            limit = ledger.chosen(a, pair[1], measured, "parameter") or rounding(
-                measured.golden_dtype, measured.actual_dtype
-            )
-            row = ledger.row(a, pair[1], "parameter", rejudge(measured, limit), "tolerance")
-            # Another class may keep the same weights in another form. Its output will tell.
-            if row.wrong and api(g) != api(a) and (row.layout or row.status == "shape_mismatch"):
-                continue
-            taken = ((v.max, v.min) for op in golden.flat() for v in op.inputs)
-            if row.wrong and self._has_calls and golden.children and (pair[0].max, pair[0].min) not in taken:
-                call.idle.append((pair[0], row))
-            else:
-                self.weights.add(a, call.chain, pair[0], row)
-                ledger.sources.add(pair[0], row)
-                rows.append(row)
-        paired = {value.name for pair in found for value in pair}
-        for side, own in ((t("the golden"), g), (t("the actual run"), a)) if found and api(g) == api(a) else ():
-            if lone := [v.name for v in tensors(own.parameters) if v.name not in paired and (v.max or v.min)]:
-                ledger.blame(a, call.chain, t("only {} has {}", side, lone[0]), "arguments", None)
-        return rows
-
-    def _input(self, operator: Operator, pair: Pair, parent: _Call, stored: bool) -> Row:
+    def _input(self, operator: Operator, pair: Pair, parent: Visit, stored: bool) -> Row:
         ledger, found = self._ledger, measure_values(*pair)
         if limit := ledger.chosen(operator, pair[1], found, "input"):
             return ledger.row(operator, pair[1], "input", rejudge(found, limit), "tolerance")
@@ -250,18 +190,18 @@ class Walk:
             base = default_tolerance(*dtypes, parent.dtype) if worked else limit
             near = Level().including(*ledger.recent, *parent.inner) if self._has_calls else ledger.ambient
             level = near.including(*parent.inputs if not parent.spoiled else ())
-            level = level.including(ledger.ambient) if found.estimated or self._overflow else level
+            level = level.including(ledger.ambient) if found.estimated or self._held.finding else level
             limit = level.widen(base, rules().wide_drift)
         elif found.estimated and self._evidence.rows:
             limit = Tolerance(unequal=1)
         return ledger.row(operator, pair[1], "input", rejudge(found, limit), "formula")
 
-    def _explain(self, row: Row, parent: _Call, operator: Operator) -> None:
+    def _explain(self, row: Row, parent: Visit, operator: Operator) -> None:
         """Account for an input that differs."""
         ledger = self._ledger
-        if self._overflow and row.nonfinite_differ and not only_infinities(row):
-            self._report_overflow()
-        if ledger.faulted or parent.spoiled or (self._overflow and row.nonfinite_differ):
+        if self._held.finding and row.nonfinite_differ and not only_infinities(row):
+            self._held.report()
+        if ledger.faulted or parent.spoiled or (self._held.finding and row.nonfinite_differ):
             return
         if self._tie:
             ledger.faulted = True
@@ -287,7 +227,7 @@ class Walk:
             self._evidence.rows.append(row)
             ledger.refuse(other_inputs(row, way))
 
-    def _finish(self, golden: Node, actual: Node, call: _Call, parent: _Call, own: bool = True) -> None:
+    def _finish(self, golden: Node, actual: Node, call: Visit, parent: Visit, own: bool = True) -> None:
         """Without `own`, the two are different calls, and the actual one has had its replay."""
         g, a, ledger = golden.operator, actual.operator, self._ledger
         self.partners[a.key], self.chains[a.key] = g, call.chain
@@ -313,8 +253,8 @@ class Walk:
             with suppress(NotReplayed):
                 suspect = replace(suspect, judged=ledger.actual.judge(on_tensors_of(a, g)).get(made[0][1].name))
             ledger.suspect(suspect)
-        elif self._follow_overflow(a, call, rows):
-            rows = [replace(row, inherited=row.wrong and bool(self._carried[1:])) for row in rows]
+        elif self._held.follow(a, call, rows):
+            rows = [replace(row, inherited=row.wrong and bool(self._held.carried[1:])) for row in rows]
         elif call.spoiled or (parent.stray and not call.inputs):
             # These may be most of a dump, and no report quotes their notes: a slice keeps only today's language.
             rows = [replace(row, inherited=row.wrong, note=row.note[:]) for row in rows]
@@ -343,7 +283,7 @@ class Walk:
             found.append((not judged, not row.wrong, Suspect(a, a, value, golden, judged, row.tolerance.rel_l2)))
         return min(found, key=lambda item: item[:2])[2] if found else Suspect(a, a)
 
-    def _accept(self, step: Step, made: list[Pair], call: _Call, parent: _Call) -> None:
+    def _accept(self, step: Step, made: list[Pair], call: Visit, parent: Visit) -> None:
         if (stray := call.stray) and not call.two_sided:
             why = t(
                 "{} differs ({}), though the output of {} around it agrees.", stray.name, stray.note, call.chain[-1]
@@ -375,38 +315,8 @@ class Walk:
             elif self._last and a is self._last.operator:
                 self._evidence.warnings.append(lacking)
 
-    def _follow_overflow(self, operator: Operator, call: _Call, rows: list[Row]) -> bool:
-        """Whether the outputs are wrong only by an overflow that may yet be made good."""
-        ledger = self._ledger
-        wrong = {len(self._evidence.rows) + index: row for index, row in enumerate(rows) if row.wrong}
-        handed_on = self._overflow and (call.spoiled or (self._carried and self._carried[-1] >= call.start))
-        if ledger.faulted or not rows:
-            return False
-        if handed_on and not wrong and call.spoiled:
-            for index in self._carried:
-                self._evidence.rows[index] = replace(self._evidence.rows[index], absorbed=True)
-            self._carried = []
-            ledger.recent += rows
-        elif handed_on and not all(map(only_infinities, wrong.values())):
-            self._report_overflow()
-            call.spoiled = True
-        elif wrong and (handed_on or (not call.spoiled and all(map(leaves_range, wrong.values())))):
-            if not (handed_on or self._carried):
-                place, row = next(iter(wrong.items()))
-                note = t("{}: {}", row.name.removeprefix(f"{operator.key}."), row.note)
-                self._overflow = place, ledger.finding(operator, call.chain, note, "nonfinite", row)
-            self._carried += wrong
-            ledger.ambient = ledger.ambient.including(*rows)
-            return True
-        return False
-
-    def _report_overflow(self) -> None:
-        if self._overflow:
-            self._ledger.report(self._overflow[1], self._overflow[0])
-        self._overflow, self._carried, self._ledger.faulted = None, [], True
-
     def _fault(
-        self, g: Operator, a: Operator, call: _Call, rows: list[Row], wrong: Row | None
+        self, g: Operator, a: Operator, call: Visit, rows: list[Row], wrong: Row | None
     ) -> tuple[str, str] | None:
         """What is wrong with an operator whose inputs agree, and the kind of advice that fits."""
         lone = call.lone_golden or call.lone_actual
@@ -419,7 +329,7 @@ class Walk:
             return t("an operator is swapped, and statistics cannot show that the result is the same"), "swapped"
         return None
 
-    def _output(self, g: Operator, a: Operator, pair: Pair, call: _Call, judged: Judged | None, same: bool) -> Row:
+    def _output(self, g: Operator, a: Operator, pair: Pair, call: Visit, judged: Judged | None, same: bool) -> Row:
         ledger, found, value = self._ledger, measure_values(*pair), pair[1]
         level = Level()
         if not call.spoiled:
@@ -441,7 +351,7 @@ class Walk:
             row = ledger.row(a, value, "output", rejudge(found, limit), "formula")
         return replace(row, input_error=level.rel_l2)
 
-    def _ties(self, g: Operator, pair: Pair, found: Metrics, call: _Call, level: Level) -> float:
+    def _ties(self, g: Operator, pair: Pair, found: Metrics, call: Visit, level: Level) -> float:
         """The share of an integer or boolean output that near-ties explain."""
         if found.estimated:
             return float(any(not row.discrete for row in call.inputs))

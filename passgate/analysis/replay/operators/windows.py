@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from passgate.analysis.replay.plan import Builder, Plan, Result, norm, running_sum, uncut
+from passgate.analysis.replay.plan import Builder, Operand, Plan, Result, norm, running_sum, uncut
 
 _LARGEST_MAP = 1 << 22  # elements of the matrix that resizes one axis
 
@@ -105,19 +105,22 @@ def _convolution(
     windows, rest = _Windows.of(weight.shape[2:], stride, padding, dilation), [None] * (weight.ndim - 2)
     if input.ndim != weight.ndim:
         raise ValueError(input.shape)
-    channel = "n" if groups == 1 else None
+    # Groups are cut whole. With one group, the input's channels are summed over, and the first takes the bias.
+    source, made = ("c", "n") if groups == 1 else ("g", "g")
+    firsts = Operand.of(np.arange(input.shape[1]) == 0 if groups == 1 else np.ones(groups, bool))
     bias = bias and bias.reshaped(bias.size, *[1] * len(rest))
-    operands = [(input, ("m", None, *rest)), (weight, (channel, None, *rest)), (bias, (channel, *rest))]
+    operands = [(input, ("m", source, *rest)), (weight, (made, source if groups == 1 else None, *rest))]
+    operands += [(bias, (made, *rest)), (firsts, (source,))]
     gradients = [
-        lambda g, x, w, b: _spread(g, w, windows, groups, x.shape),
-        lambda g, x, w, b: _correlate(g, x, w, windows, groups),
-        lambda g, x, w, b: g,
+        lambda g, x, w, b, first: _spread(g, w, windows, x.shape[1] // w.shape[1], x.shape),
+        lambda g, x, w, b, first: _correlate(g, x, w, windows, x.shape[1] // w.shape[1]),
+        lambda g, x, w, b, first: g * first[0],
     ]
 
-    def forward(x: Any, w: Any, b: Any) -> Result:
-        return _biased(_convolve(x, w, windows, groups), b)
+    def forward(x: Any, w: Any, b: Any, first: Any) -> Result:
+        return _biased(_convolve(x, w, windows, x.shape[1] // w.shape[1]), b if b is None else b * first[0])
 
-    return Plan(operands, ("m", channel, *rest), forward, gradients, narrows=True)
+    return Plan(operands, ("m", made, *rest), forward, gradients, narrows=True)
 
 
 def _transposed_convolution(
