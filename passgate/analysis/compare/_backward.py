@@ -204,7 +204,10 @@ class Backward:
             # Rounding takes a share of the inputs across the kink, and their gradients change altogether.
             limit = replace(limit, rel_l2=limit.rel_l2 + 2 * math.sqrt(self._forward.rel_l2), element=math.inf)
         step = max((unit(x) for x in (ledger.dtype, found.actual_dtype) if x in NAMES and is_float(x)), default=0.0)
-        limit = replace(limit, absolute=step * max(map(rms, near[-4:]), default=0.0))
+        noise = step * max(map(rms, near[-4:]), default=0.0)
+        if entry.direction == "parameters_grad":  # each element adds up the errors of its share of a gradient
+            noise = 4 * step * max((row.golden_norm for row in near[-4:]), default=0.0) / math.sqrt(found.elements or 1)
+        limit = replace(limit, absolute=noise)
         return ledger.row(entry, pair[1], role, rejudge(found, limit), "formula")
 
     def _note_hidden(self, g: Operator, a: Operator) -> None:

@@ -323,9 +323,9 @@ class Walk:
         if wrong:
             kind = "swapped" if lone and kind_of(wrong) != "nonfinite" else kind_of(wrong)
             return t("{}: {}", wrong.name.removeprefix(f"{a.key}."), wrong.note), kind
-        if call.stray and (call.certain or not any(row.matches for row in rows)):
+        if call.stray and (call.certain or not any(row.matches or (row.estimated and call.two_sided) for row in rows)):
             return t("inside it, {}: {}", call.stray.name, call.stray.note), "swapped" if lone else "module"
-        if (call.swapped or api(g) != api(a)) and rows and all(row.estimated for row in rows):
+        if (call.swapped or (api(g) != api(a) and not call.reformed)) and rows and all(row.estimated for row in rows):
             return t("an operator is swapped, and statistics cannot show that the result is the same"), "swapped"
         return None
 

@@ -64,9 +64,9 @@ class Weights:
         return rows
 
     def conclude(self) -> None:
-        """A rearranged weight has the golden's values, so it is no sign of another model."""
+        """A rearranged weight has the golden's values, so it is no sign of another model. Statistics blame none."""
         others = [row for row in self._wrong.values() if not row.layout]
-        if len(others) <= rules().other_weights * self._count:
+        if len(others) <= rules().other_weights * self._count and not any(row.estimated for row in others):
             return
         ledger, evidence = self._ledger, self._ledger.evidence
         kept = [(f, place) for f, place in zip(evidence.findings, ledger.places, strict=True) if f.kind != "weights"]

@@ -143,6 +143,14 @@ def test_an_unfused_norm_is_judged_at_its_module(against):
     assert (result.verdict, methods["Module.norm.LayerNorm.forward.0"]) == ("pass", "replay")
 
 
+def test_statistics_blame_neither_a_fused_form_nor_a_weight(tmp_path):
+    for change in ("unfused", "weight"):
+        sides = block(tmp_path / change / "g", "f4"), block(tmp_path / change / "a", change=change)
+        for file in (tmp_path / change).rglob("dump.json"):
+            file.write_text(file.read_text().replace('"data_name"', '"unused"'))
+        assert compare(*sides).verdict == "inconclusive"
+
+
 def test_other_names_pair_once_they_are_mapped(tmp_path):
     sides = block(tmp_path / "g", "f4"), block(tmp_path / "a", change="renamed transposed")
     assert any("--map" in reason for reason in compare(*sides).reasons)
