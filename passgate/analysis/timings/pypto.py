@@ -101,7 +101,7 @@ def _replay(series: Series) -> Iterator[Process]:
                 yield process
                 process = Process(series.pid)
         process.files.append(path)
-        for text in Scanner(path, WORDS).all_text():
+        for text in Scanner(path, WORDS, never_shrinks=True).all_text():  # rotation only adds and deletes files
             process.feed_all(text)
     process.close()
     yield process

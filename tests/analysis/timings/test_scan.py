@@ -1,3 +1,4 @@
+import mmap
 import re
 from unittest import mock
 
@@ -21,9 +22,17 @@ def found_in(path):
 def test_it_finds_what_a_plain_loop_finds_wherever_chunks_end(tmp_path_factory, lines, chunk):
     path, text = tmp_path_factory.getbasetemp() / "scan.log", "\n".join(lines)
     path.write_bytes(text.encode())
-    with mock.patch.object(_scan, "CHUNK_BYTES", chunk), mock.patch.object(_scan, "_spare_blocks", []):
+    with mock.patch.object(_scan, "CHUNK_BYTES", chunk):
         found = found_in(path)
     assert found == [line.replace("\0", " ") for line in text.splitlines() if re.search("one word|size|near", line)]
+
+
+@given(lines=LINES, padding=st.integers(0, 40))
+def test_a_mapped_file_gives_the_same_lines(tmp_path_factory, lines, padding):
+    path = tmp_path_factory.getbasetemp() / "mapped.log"
+    path.write_bytes(b"\n" * (mmap.ALLOCATIONGRANULARITY - padding) + "\n".join(lines).encode())
+    with mock.patch.object(_scan, "MAPPED_BYTES", mmap.ALLOCATIONGRANULARITY):
+        assert "".join(_scan.Scanner(path, WORDS, never_shrinks=True).all_text()).splitlines() == found_in(path)
 
 
 def test_a_line_with_no_end_is_not_kept_whole(tmp_path):
