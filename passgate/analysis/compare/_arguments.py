@@ -94,4 +94,4 @@ def _results_differ(golden: Operator, actual: Operator, catalogue: Catalogue) ->
         raise NotReplayed
     calls = on_tensors_of(actual, golden), actual
     g, a = (Replayable(call, catalogue.find(call)).output(outputs[0]).whole().reshape(-1) for call in calls)
-    return not np.isclose(g, a, rtol=1e-12, atol=0)[~np.isnan(g + a)].all()
+    return not np.isclose(g, a, rtol=1e-12, atol=0)[~(np.isnan(g) | np.isnan(a))].all()

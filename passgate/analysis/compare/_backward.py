@@ -207,7 +207,7 @@ class Backward:
         noise = step * max(map(rms, near[-4:]), default=0.0)
         if entry.direction == "parameters_grad":  # each element adds up the errors of its share of a gradient
             noise = 4 * step * max((row.golden_norm for row in near[-4:]), default=0.0) / math.sqrt(found.elements or 1)
-        limit = replace(limit, absolute=noise)
+        limit = replace(limit, absolute=noise * (rules().statistics if found.estimated else 1))
         return ledger.row(entry, pair[1], role, rejudge(found, limit), "formula")
 
     def _note_hidden(self, g: Operator, a: Operator) -> None:

@@ -144,7 +144,7 @@ def _walk(golden: Dump, actual: Dump, settings: Settings) -> Ledger:
     g_entries, a_entries = entries(golden.operators, replayers[0]), entries(actual.operators, replayers[1])
     backward.run(g_entries, a_entries, names)
     walk.run(g_phases[2], a_phases[2])
-    walk.weights.conclude()
+    walk.weights.conclude(trained=bool(actual.step and a_entries))
     if backward.scale != 1:
         ledger.evidence.notes.append(t("The gradients were allowed a loss scale of {:g}.", backward.scale))
     heads = [[op for node in phases[0] for op in node.flat()] for phases in (g_phases, a_phases)]

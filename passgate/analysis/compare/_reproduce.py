@@ -32,6 +32,8 @@ class NoTest(Exception):
 
 
 def write_test(suspect: Suspect | None, finding: Divergence, folder: Path) -> Path:
+    if finding.tensor and not finding.tensor.operator:
+        raise NoTest(t("plain tensor files record no operator."))
     if not (suspect and suspect.wanted and (suspect.judged or suspect.golden)):
         raise NoTest(t("the fault lies in what the operator is given, so it would pass when run alone."))
     call, incoming = suspect.call, suspect.judged.incoming if suspect.judged else None

@@ -20,7 +20,7 @@ class Visit:
     lone_golden: list[Operator] = field(default_factory=list)
     lone_actual: list[Operator] = field(default_factory=list)
     lone_casts: list[Operator] = field(default_factory=list)
-    swapped: bool = False
+    swapped: bool = False  # each side has just one call of its own
     reformed: bool = False  # the two sides make different calls in it, so a pair of them may be a chance
     two_sided: bool = False  # each side has calls of its own
     single: bool = False  # there is only one such call

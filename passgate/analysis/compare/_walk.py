@@ -22,6 +22,7 @@ from passgate.analysis.compare.model import Row, Suspect, kind_of, other_inputs
 from passgate.analysis.compare.tolerance import Tolerance, coarser, default_tolerance
 from passgate.analysis.dumps.model import Operator, Value, tensors
 from passgate.analysis.replay.call import NotReplayed
+from passgate.analysis.replay.check import unit
 from passgate.analysis.replay.dump import Judged, fingerprint
 from passgate.analysis.replay.program import replay_calls
 from passgate.language import clauses, listed, phrase, sentences, t
@@ -72,6 +73,7 @@ class Walk:
         lone = [(g or a, a is None) for g, a in aligned if not (g and a)]
         own = [(node.operator, is_golden) for node, is_golden in lone if node and not is_kind(node.operator, "casts")]
         parent.reformed, parent.two_sided = bool(own), len({is_golden for _, is_golden in own}) == 2
+        parent.swapped = parent.two_sided and len(own) == 2
         # What one call changes, no other undoes. But a softmax ignores what is added to its rows.
         parent.single = len(own) == 1 and not own[0][0].is_module and not is_kind(own[0][0], "cancelling")
         runs = [list(run) for _, run in groupby(aligned, key=all)]
@@ -109,14 +111,12 @@ class Walk:
         self._ledger.note_types(*g, *a)
         wrong = [self._alone(node, parent.chain) for node in actual]
         parent.spoiled |= any(wrong) and bool(parent.chain)
-        parent.swapped |= len(g) == len(a) == 1
         swap = len(g) == len(a) == 1 and _shapes(g[0]) == _shapes(a[0])
         if g and a and not parent.chain and last is not None and (last or swap):
             # No module's output will tell whether the two ways lead to the same result.
             call = replace(parent, chain=[a[-1].key], inputs=[], inner=[], spoiled=self._ledger.faulted, stray=None)
             parent.stray, parent.reformed = None, not last  # its result decides
             self._finish(Node(g[-1]), Node(a[-1]), call, parent, own=False)
-            parent.swapped = False
 
     def _visit(self, golden: Node, actual: Node, parent: Visit) -> None:
         g, a, ledger = golden.operator, actual.operator, self._ledger
@@ -172,7 +172,9 @@ class Walk:
     def _stored(self, call: Operator) -> set[str]:
         """The names of the inputs that are weights or buffers."""
         named = {} if call.is_module else by_name(call, self._ledger.actual.catalogue)
-        return {value.name for name, value in named.items() if name in rules().stored and isinstance(value, Value)}
+        # In training, each call adds its own batch to the running statistics.
+        stored = [name for name in rules().stored if not (name.startswith("running") and named.get("training"))]
+        return {value.name for name in stored if isinstance(value := named.get(name), Value)}
 
     def _input(self, operator: Operator, pair: Pair, parent: Visit, stored: bool) -> Row:
         ledger, found = self._ledger, measure_values(*pair)
@@ -181,8 +183,10 @@ class Walk:
         if linked := ledger.linked(operator, pair, "input", found):
             return linked
         dtypes = found.golden_dtype, found.actual_dtype
-        limit = rounding(*dtypes, *[ledger.dtype] * (stored and not found.discrete))
-        if stored and not found.estimated:
+        limit = rounding(*dtypes)
+        if stored and not (found.estimated or found.discrete):
+            # An undumped call may have made it, as weight_norm does.
+            limit = replace(Tolerance.of(3 * unit(coarser(*dtypes, ledger.dtype))), absolute=limit.absolute)
             return ledger.row(operator, pair[1], "parameter", rejudge(found, limit), "tolerance")
         if not found.discrete:
             # Inside a module, undumped calls may have worked on it; outside, nothing has before the first output.
@@ -337,7 +341,9 @@ class Walk:
         if call.spoiled or found.estimated or not call.inputs:
             level = level.including(ledger.ambient)
         clean = not (call.spoiled or (found.discrete and found.unequal) or found.nonfinite_differ or found.saturated)
-        formula = level.widen(default_tolerance(found.golden_dtype, found.actual_dtype, call.dtype))
+        # Statistics understate the error handed in, which a narrow type anywhere before may have made.
+        dtype = ledger.dtype if found.estimated else call.dtype
+        formula = level.widen(default_tolerance(found.golden_dtype, found.actual_dtype, dtype))
         if limit := ledger.chosen(a, value, found, "output"):
             row = ledger.row(a, value, "output", rejudge(found, limit), "tolerance")
         elif judged and (judged.check.wrong or (same and clean)):

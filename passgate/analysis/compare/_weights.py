@@ -63,10 +63,11 @@ class Weights:
                 ledger.blame(a, call.chain, t("only {} has {}", side, lone[0]), "arguments", None)
         return rows
 
-    def conclude(self) -> None:
-        """A rearranged weight has the golden's values, so it is no sign of another model. Statistics blame none."""
-        others = [row for row in self._wrong.values() if not row.layout]
-        if len(others) <= rules().other_weights * self._count and not any(row.estimated for row in others):
+    def conclude(self, trained: bool) -> None:
+        """Statistics blame no weight, and nor does a step after `trained` weights have taken their own ways."""
+        others = [row for row in self._wrong.values() if not row.layout]  # a rearranged one has the golden's values
+        doubtful = any(trained or row.estimated for row in others)
+        if len(others) <= rules().other_weights * self._count and not doubtful:
             return
         ledger, evidence = self._ledger, self._ledger.evidence
         kept = [(f, place) for f, place in zip(evidence.findings, ledger.places, strict=True) if f.kind != "weights"]

@@ -47,6 +47,8 @@ def compare(
     for path in paths:
         if not path.exists():
             raise InputError(t("{} does not exist. Give an msprobe dump, a tensor file or a folder of them.", path))
+    if final and not golden:
+        raise InputError(t("--final names an output to compare with the golden's. Give GOLDEN too, or leave it out."))
     if any(is_dump(path) or any(path.glob("*/step*/*/dump.json")) for path in paths):
         evidence = compare_dumps(golden, actual, Settings(limits, final, Renames(renames), Catalogue(operators)))
     elif not golden:

@@ -109,6 +109,12 @@ def test_a_fault_is_named_and_nothing_else(against, change, first, words):
     assert words in result.summary
 
 
+def test_after_a_step_of_training_a_weight_is_not_blamed(tmp_path):
+    for side, dtype, change in (("g", "f4", "backward"), ("a", "f2", "backward weight")):
+        (block(tmp_path / side, dtype, change) / "step0").rename(tmp_path / side / "step1")
+    assert compare(tmp_path / "g", tmp_path / "a").verdict == "inconclusive"
+
+
 def test_a_wrong_golden_does_not_pass(tmp_path):
     result = compare(block(tmp_path / "g", "f4", "kernel"), block(tmp_path / "a", "f4"))
     assert (result.first, "the golden is wrong" in result.summary) == (GELU, True)
