@@ -25,7 +25,7 @@ steps:
     expect:
       - that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
-        why: Only a complete log of this very build says how long the Pass takes.
+        why: Only a complete timing of this very build says how long the Pass takes.
         fix: fix that, then `passgate run`
       - that: not facts.nothing_to_compare or params.output.unchecked
         message: "{{ facts.nothing_to_compare }}"
@@ -50,7 +50,7 @@ steps:
       - &sound_points
         that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
-        why: Only a complete log of this very build is a point on the curve.
+        why: Only a complete timing of this very build is a point on the curve.
         fix: fix that, then `passgate run`
       - that: not (params.scale.gate and facts.no_verdict)
         message: scale.gate has nothing to judge. {{ facts.no_verdict }}

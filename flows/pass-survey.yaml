@@ -13,7 +13,7 @@ steps:
     expect:
       - that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
-        why: Only a complete log says how long the Passes take.
+        why: Only a complete timing says how long the Passes take.
         fix: fix that, then `passgate run`
       - that: not facts.missing_target
         message: "These Passes miss their target: {{ facts.missing_target | some }}."
@@ -35,7 +35,7 @@ steps:
     expect:
       - that: not facts.problems
         message: "{{ facts.problems | join(' ') }}"
-        why: Only a complete log is a point on the curve.
+        why: Only a complete timing is a point on the curve.
         fix: fix that, then `passgate run`
       - that: not facts.warning
         message: "{{ facts.warning }}"

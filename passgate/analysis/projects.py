@@ -20,6 +20,8 @@ _NOT_THE_PRODUCT = re.compile(
     r"(?:^|/)(?:tests?|unittests?|examples?|docs?|benches|benchmarks?|third_party|vendor)/|test_"
 )
 _PYPTO_LOG = "The Runtime of pass"  # not a message
+_MAKEFILE = re.compile(r"(?:src/)?(?:(?:GNU)?[Mm]akefile(?:\.am|\.in)?|[\w-]+\.mk)")
+_MAKE_VARIABLE = re.compile(r"(?<!\$)\$(?:[({](\w+)[)}]|(\w))")
 _MOST_BYTES = 2 << 20
 
 
@@ -176,11 +178,12 @@ def _cmake(project: Project) -> Guess:
 
 
 def _make(project: Project) -> Guess:
-    names = ("GNUmakefile", "makefile", "Makefile", "Makefile.am", "src/Makefile.am", "Makefile.in")
+    names = sorted(filter(_MAKEFILE.fullmatch, project.files), key=lambda name: (name.count("/"), "." in name))
     text = "\n".join(map(project.text, names)).replace("\\\n", " ")
+    text = text.replace("@EXEEXT@", "").replace("@PROG_EXT@", "").replace("@OBJEXT@", "o")  # as ./configure would
     values = dict(reversed(re.findall(r"(?m)^(\w+)[ \t]*[:?]*=[ \t]*([^#\n]*)", text)))
     for _ in range(3):
-        text = re.sub(r"\$[({](\w+)[)}]", lambda use: values.get(use[1], "").strip()[:200], text)
+        text = _MAKE_VARIABLE.sub(lambda use: values.get(use[1] or use[2], "").strip()[:200], text)
     rules = re.findall(r"(?m)^([^\s:=#][^:=\n]*)::?(?!=)([^\n]*)((?:\n\t[^\n]*)*)", text)
     candidates = " ".join(re.findall(r"(?m)^bin_PROGRAMS\s*\+?=(.*)", text)).split()
     for targets, needs, recipe in rules:
@@ -190,8 +193,7 @@ def _make(project: Project) -> Guess:
     # bin/ and src/ are on the workload's PATH.
     programs = [re.sub(r"^(?:\./|bin/|src/)+", "", name) for name in plain if name != "all"]
     programs = [f"{{{{ install_dir }}}}/{name}" if "/" in name else name for name in dict.fromkeys(programs)]
-    goals = {name for targets, _, _ in rules for name in targets.split()} | (
-        {"check"} if "bin_PROGRAMS" in text else set()
-    )
+    at_top = "\n".join(project.text(name) for name in names if "/" not in name)
+    goals = " ".join(re.findall(r"(?m)^(\w[^:=\n]*):(?!:?=)", at_top)).split() + ["check"] * ("bin_PROGRAMS" in text)
     goal = next((name for name in ("check", "test", "tests") if name in goals), None)
     return Guess(programs, tests={"command": goal and f"make {goal}"})

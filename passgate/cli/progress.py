@@ -33,7 +33,7 @@ class Terminal:
         if not self._live and now - self._shown < _LOG_EVERY_SECONDS:
             return
         self._shown = now
-        line = f"    {clock(now - self._began)}  {tail(log, 1).expandtabs()}"
+        line = f"    {clock(now - self._began)}  {tail(log, 1).expandtabs()}".rstrip()
         if self._live:  # with wrapping off, so that a long line cannot scroll
             print(f"\r\x1b[K\x1b[?7l\x1b[2m{printable(line)}\x1b[0m\x1b[?7h", end="", file=sys.stderr, flush=True)
         else:

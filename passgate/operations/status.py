@@ -72,7 +72,10 @@ def described(now: RunStatus, first: str = "") -> Status:
     run, history, queued = now.run, now.run.history, _queued(now)
     number, next_step = max(history.rounds.values(), default=0), now.next.step.id if now.next else None
     title = headline(run.id, number, "aborted" if history.aborted else now.state, next_step)
-    advice = [*map(str, now.reasons), *warning_lines(now.warnings), *_advice(now, queued)]
+    # That a change has outdated the evidence before it is no news to the person who has just made that change.
+    is_expected = first and now.state == "ready" and all(each.rule == "fresh" for each in now.reasons)
+    reasons = [] if is_expected else now.reasons
+    advice = [*map(str, reasons), *warning_lines(now.warnings), *_advice(now, queued, reasons)]
     return Status(
         run=run.id,
         flow=run.flow.name,
@@ -123,7 +126,7 @@ def _queued(now: RunStatus) -> Wait | None:
     return measurement_lock.waiting(measurement_lock.notice_of(run.workspace.state, run.folder.name), begun["owner"])
 
 
-def _advice(now: RunStatus, queued: Wait | None) -> Iterator[str]:
+def _advice(now: RunStatus, queued: Wait | None, reasons: Sequence[Reason]) -> Iterator[str]:
     run = now.run
     if queued:
         yield sentences([str(queued), t("This run has waited {}.", clock(max(0, time.time() - queued.since)))])
@@ -134,7 +137,7 @@ def _advice(now: RunStatus, queued: Wait | None) -> Iterator[str]:
         yield t("Meanwhile you can fill in {}\nThen: {}", form, run.command_to_submit(note.step))
     if run.history.finished or run.history.aborted:
         yield from (t("A shelved change is kept: git show {}", parked["ref"]) for parked in run.history.shelf)
-    if now.state == "ready" and not now.reasons:
+    if now.state == "ready" and not reasons:
         yield t("next: {}", run.command("run"))
     if now.state == "done":
         from passgate.engine.gates.verify import changed_inputs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shutil
 import subprocess
 import time
@@ -28,6 +29,7 @@ from .workload import wrong_build
 from .workload_sizes import working_size
 
 Tool = Literal["counters", "callgrind"]
+_MOST_SIZES_TRIED = 3
 _SLOWDOWN = {"counters": 3, "callgrind": 50}
 _SAMPLES = 2000
 
@@ -128,12 +130,23 @@ class Counting:
         size = full
         if full and seconds > allowed:
             size = max(1, int(full * allowed / seconds))
-            plain = self._run("baseline", size, [])  # starting up may take long at any size
-            seconds = plain.outcome.cpu_seconds
-            plain.discard()
+            seconds = self._seconds_at(size)  # starting up may take long at any size
+            # A Pass that grows faster than its input has next to no work left there, and its slow loop would not show.
+            for _ in range(_MOST_SIZES_TRIED):
+                if seconds > allowed / 2 or (middle := math.isqrt(size * full)) == size:
+                    break
+                if (taken := self._seconds_at(middle)) > allowed:
+                    full = middle
+                else:
+                    size, seconds = middle, taken
         if seconds > 2 * allowed:
             raise self._too_slow()
         return size
+
+    def _seconds_at(self, size: int) -> float:
+        plain = self._run("baseline", size, [])
+        plain.discard()
+        return plain.outcome.cpu_seconds
 
     def _too_slow(self) -> NotCounted:
         return NotCounted(

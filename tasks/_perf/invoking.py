@@ -16,7 +16,7 @@ from passgate.analysis.timings.clang import move_traces
 from passgate.analysis.timings.pypto import CompileWatch
 from passgate.analysis.timings.read import timing_lines
 from passgate.language import t
-from passgate.task import LOG, Command, Context, Outcome, Settings, Setup, StepRun, as_variable
+from passgate.task import LOG, Command, Context, Outcome, Settings, Setup, StepRun, as_variable, walk
 
 from ..build import INSTALL
 from .right_build import Proof, proving
@@ -110,6 +110,8 @@ def compile_once(
             limit=limit or context.params["workload.timeout"],
             stop_when=lambda: any(reason() for reason in reasons_to_stop if reason),
         )
+    if build:
+        _remove_additions(build)
     if apart:
         with printed.open("rb") as source, (folder / LOG).open("ab") as log:
             shutil.copyfileobj(source, log)
@@ -126,6 +128,14 @@ def compile_once(
     places |= {names["script"]: "script"} if job.script else {}
     written = Written(output, selection, {path: name for path, name in places.items() if path}, only_printed)
     return Compiled(folder, outcome, written, proof, reading)
+
+
+def _remove_additions(build: StepRun) -> None:
+    """Some compilers leave a stub or a cache beside their own files. Every run must meet the build as it was made."""
+    if build.dir and build.receipt:
+        for name, path in list(walk(str(build.dir / INSTALL), f"{INSTALL}/")):
+            if name not in build.receipt.files:
+                Path(path).unlink(missing_ok=True)
 
 
 def _compares_by_default(context: Context) -> bool:

@@ -12,7 +12,7 @@ from passgate.analysis.binaries import loaded
 from passgate.analysis.unittests.pattern import checked_pattern
 from passgate.analysis.unittests.results import Results, read_results
 from passgate.errors import ToolError
-from passgate.language import t
+from passgate.language import phrase, t
 from passgate.task import LOG, Context, fault_of_machine, machine_failed
 
 from .building import build_folder
@@ -22,6 +22,10 @@ WHOLE_COMMAND = "tests.command"
 _MOST_PROGRAMS = 200
 _LEAVE_TESTS_OUT = ("GTEST_", "LIT_FILTER", "LIT_XFAIL", "LIT_NUM_SHARDS", "LIT_RUN_SHARD")
 _NAME_TESTS = {"PYTEST_ADDOPTS": "-rpfExX", "LIT_OPTS": "--show-pass --show-xfail --show-unsupported"}  # not a message
+_NO_TEST_NAMED = phrase(
+    "Its output names no test that passgate can read, so the whole command must succeed on the baseline. If some tests "
+    "fail already, leave them out, or describe a test's line in tests.pattern: then only new failures count."
+)
 _OF_NO_TEST = re.compile(r"\s*$|g?make(?:\[\d+\])?: |Test project |No tests were found")
 
 
@@ -49,7 +53,9 @@ def run_tests(context: Context, selection: str, folder: Path, *, is_first: bool 
         if by_exit_code and (outcome.ok or not is_first or results.failed):
             results = _by_exit_code(results, outcome.ok)
         if not outcome.ok and (not results.failed or machine_failed(asdict(outcome), "")):
-            raise context.failure(t("The tests' command"), outcome, log)
+            failure = context.failure(t("The tests' command"), outcome, log)
+            is_unread = by_exit_code and is_first and outcome.ending == "finished"
+            raise ToolError(f"{failure}\n  {t(_NO_TEST_NAMED)}") if is_unread else failure
         if not outcome.ok and (fault := _fault_of_machine(log)):
             raise ToolError(t("The machine failed during the tests, so they prove nothing. {} says: {}", log, fault))
         files = loaded.read_loaded(Path(account), context.cwd, context.env.get("PATH", ""))

@@ -90,18 +90,28 @@ def _check_output(setup: Setup) -> Iterator[SetupCheck]:
             re.compile(pattern.encode())
         except re.error as error:
             yield SetupCheck("error", t("'{}' in output.patterns is no regular expression: {}.", pattern, error))
-    # A script may find $PASSGATE_OUTPUT by itself, and output.files says that it does.
-    is_settled = any(params[f"output.{key}"] for key in ("command", "unchecked", "files"))
-    if is_settled or setup.mentions(templates_of(params), "output"):
+    if not has_only_stdout(setup):
         return
     lost = loses_result(params["workload.command"], params["workload.args"])
     if lost and not params["timings.ops_pattern"]:  # with that pattern, the standard error is compared too
         why = t("With `{}`, the workload gives no result that a candidate's could be compared with.", lost)
         still = t("With that line, a result that it does print is still compared.")
         yield SetupCheck("error", sentences([why, how_to_give_output()]) + "\n  " + still)
-    else:
-        why = t("Only the workload's standard output can be compared. If that is no result, the baseline is refused.")
-        yield SetupCheck("warning", sentences([why, how_to_give_output()]))
+    elif not ("build.trial" in params.params and params["build.trial"]):  # a trial sees whether it prints
+        yield may_print_nothing()
+
+
+def has_only_stdout(setup: Setup) -> bool:
+    # A script may find $PASSGATE_OUTPUT by itself, and output.files says that it does.
+    params = setup.params
+    if "output.command" not in params.params or setup.mentions(templates_of(params), "output"):
+        return False
+    return not any(params[f"output.{key}"] for key in ("command", "unchecked", "files"))
+
+
+def may_print_nothing() -> SetupCheck:
+    why = t("Only the workload's standard output can be compared. If that is no result, the baseline is refused.")
+    return SetupCheck("warning", sentences([why, how_to_give_output()]))
 
 
 def check_sizes(setup: Setup) -> Iterator[SetupCheck]:

@@ -96,6 +96,15 @@ def test_make_builds_each_type_in_a_copy_whatever_the_user_has_built(made):
     assert files(made).keys() == before.keys()
 
 
+def test_a_second_edit_is_accepted_without_a_complaint_about_the_first(made):
+    flow = "steps: [{id: edit, await: edit}, {id: check, run: 'true'}, {id: last, await: note}]"
+    made.start(flow, code=4)
+    for number in (2, 3):
+        made.write("main.c", MAIN.replace("return 1", f"return {number}"))
+        assert made("submit", "edit", code=0).out.splitlines()[2:] == ["next: passgate run"]
+        made("run", code=4)
+
+
 def test_doctor_tries_the_build_and_the_workload(made):
     before = files(made)
     assert "The workload ran" in made("doctor", code=0).out
@@ -103,6 +112,49 @@ def test_doctor_tries_the_build_and_the_workload(made):
     assert files(made) == before
     (made.root / "config.mk").unlink()
     assert "config.mk: No such file" in made("doctor", code=1).out
+
+
+def test_doctor_doubts_the_standard_output_only_if_it_saw_none(made):
+    assert "Only the workload's standard output" not in made("doctor", code=0).out
+    assert "Only the workload's standard output" in made("doctor", "--set", "workload.command=true x", code=0).out
+
+
+def test_doctor_names_what_the_workload_writes_into_the_source(made):
+    assert "Delete a.out." in made("doctor", "--set", "workload.command=tool; touch a.out", code=1).out
+
+
+def test_doctor_says_where_the_pass_was_inlined(made):
+    made.write("main.c", MAIN.replace("int fold", "static int fold"))
+    said = made("doctor", code=1).out
+    assert "fold was inlined into main" in said and "function: main." in said
+
+
+def test_a_file_that_the_compiler_leaves_in_its_build_meets_no_later_run(made):
+    flow = """
+uses: [workload, optimising]
+steps:
+  - {id: release, task: build, with: {type: Release}}
+  - {id: timings, task: time_passes, with: {build: release}, expect: [not facts.problems]}
+"""
+    command = 'workload.command=tool; cd "$PASSGATE_INSTALL_DIR"; test ! -e stub; touch stub'
+    made.start(flow, "--set", command, "--set", "timings.reader=process", code=0)
+    assert len(facts(made, "timings")["samples"]) > 1
+    assert [path.name for path in (made.evidence("release") / "install").iterdir()] == ["tool"]
+
+
+def test_unread_tests_that_fail_on_the_baseline_have_a_way_on(made):
+    flow = "uses: [workload, optimising]\nsteps: [{id: tests, task: unit_tests}]"
+    said = made.start(flow, "--set", "tests.command=echo ...diff a; exit 1", code=1).text
+    assert "describe a test's line in tests.pattern" in said
+
+
+def test_the_program_and_the_tests_are_read_from_a_template_for_configure(project):
+    project.write("configure", "")
+    rules = "$(THIS)$x : main$o\n\t@ECHO_LD@$(CC) -o $@ main$o\ncheck:\t$(THIS)$x\n\techo $$x\n"
+    (project.root / "makefile.in").write_text("THIS = yacc\nx = @EXEEXT@\no = .@OBJEXT@\n" + rules)
+    project("init", "--pass", "fold", "--script", "in.y", code=0)
+    written = settings(project)
+    assert (written["workload"]["command"][0], written["tests"]) == ("yacc", {"command": "make check"})
 
 
 def test_python_is_built_once_and_its_changed_lines_are_watched(project):

@@ -1,6 +1,7 @@
 """Stopping early, and instructions, on the paper compiler."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from passgate.tasks._perf import instructions
@@ -67,6 +68,16 @@ def test_instructions_are_shown_beside_the_time(paper, monkeypatch):
     sentence = "Instructions inside the Pass: 900 to 300, 66.7% fewer (hardware counters)."
     assert sentence in paper.receipts("measure")[0]["facts"]["result"] and sentence in paper.report
     assert "less time" in paper.facts["lead"]["title"]
+
+
+@pytest.mark.parametrize(("power", "size"), [(1, 10), (2, 100), (3, 177)])
+def test_instructions_are_counted_near_the_largest_size_that_fits(monkeypatch, power, size):
+    counting = object.__new__(instructions.Counting)
+    counting._context = SimpleNamespace(params={"budget": 202})  # 1.01 s a plain run
+    counting._setting, counting._tool, counting._reference = "budget", "callgrind", {"average": {"cpu_us": 100e6}}
+    monkeypatch.setattr(instructions, "working_size", lambda _: 1000)
+    monkeypatch.setattr(counting, "_seconds_at", lambda size: 100 * (size / 1000) ** power)
+    assert counting._size(1) == size
 
 
 def test_by_instructions_the_report_claims_less_work(paper, counted):

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 from passgate.analysis.python_hook import hook_python
 from passgate.analysis.timers import native
+from passgate.analysis.timers.inlining import KEEP, inlined_advice
 from passgate.analysis.timers.naming import near_names, owners, parts_of
 from passgate.analysis.timers.readers import TIME_THE_CALLER, cut_short
 from passgate.analysis.timers.records import JUMPED, NOT_ATTACHED, Record, read_records
@@ -27,7 +28,6 @@ _SYSTEM = re.compile(r"(?:ld-|ld\.so|lib(?:c|dl|m|pthread|rt|gcc_s|stdc\+\+)[.-]
 _DEFINITION = re.compile(rb"^[ \t]*(?:async +def|def|class) +(\w+)", re.MULTILINE)
 _NOTABLE_COST = 0.05
 _MOST_LISTED = 5
-_KEEP = phrase("To keep it from being inlined: `__attribute__((noinline))`, or `#[inline(never)]` in Rust.")
 _OTHERWISE = phrase("Name a function that calls it in timings.function, or set timings.reader to process.")
 
 
@@ -149,10 +149,10 @@ class FunctionTimer:
 
     def _lost(self) -> str:
         why = phrase("{} was timed on the baseline, and this build never calls it: it was renamed, removed or inlined.")
-        return sentences([t(why, self.function), t(_KEEP), t(TIME_THE_CALLER)])
+        return sentences([t(why, self.function), t(KEEP), t(TIME_THE_CALLER)])
 
     def _absent(self, reading: Reading) -> str:
-        function, files, keep = self.function, self._searched, t(_KEEP)
+        function, files, keep = self.function, self._searched, t(KEEP)
         holders = {path: found for path in files if (found := native.find(path, function)) != native.Found()}
         if holders and not reading.records and any(found.plan for found in holders.values()):
             text = phrase(
@@ -162,18 +162,22 @@ class FunctionTimer:
             return t(text, function, _some(path.name for path in holders))
         if reading.timed:
             why = t("{} was never called. Check that the workload reaches it.", _some(owners(function, reading.timed)))
+            if advice := inlined_advice(function, holders):
+                return sentences([why, advice])
             inlined = [t("If it does, every call was inlined."), t(_OTHERWISE), keep] if holders else []
             return sentences([why, *inlined])
         if untimed := [*reading.untimed, *(name for found in holders.values() for name in found.unmovable)]:
             return sentences([t("The timer cannot attach to {}.", _some(untimed)), t(_OTHERWISE)])
+        # An installed program loads libraries of the system, which are all stripped and beside the point.
+        own = [path for path in files if not (self._learns and (reading.sources or path.match("lib*.so*")))]
+        if advice := inlined_advice(function, own):
+            return advice
         names = {name for path in files for name in native.all_names(path)}
         for path in filter(Path.is_file, reading.sources):
             names.update(name.decode() for name in _DEFINITION.findall(path.read_bytes()))
         near = near_names(function, names)
         said = [t("No function or class is named '{}'.", function), t("Near names: {}.", listed(near)) if near else ""]
         said.append(t("Set timings.function to its name in the source, or timings.reader to process."))
-        # An installed program loads libraries of the system, which are all stripped and beside the point.
-        own = [path for path in files if not (self._learns and (reading.sources or path.match("lib*.so*")))]
         if stripped := [path.name for path in own if native.is_stripped(path)]:
             said.append(t("Names are stripped from {}: build without `-s` or `strip`.", _some(stripped)))
         elif own:

@@ -56,5 +56,6 @@ class ByPattern(Session):
         elif not self._succeeded:
             yield t(
                 "the tests may have stopped at a failure. Fix it, or let tests.pattern also match the line that "
-                "counts all tests, with (?P<total>...)."
+                "counts all tests, with (?P<total>...). If there is none, and all tests did run, end tests.command "
+                "with `|| true`."
             )

@@ -95,6 +95,8 @@ def test_what_cannot_be_timed_has_a_way_on(timed, mycc, tmp_path):
 
     assert "No function or class is named 'fold_pass'. Near names: Fold" in problem("fold_pass")
     assert "it was inlined: name a function that calls it" in problem("inlined_away")
+    described = build(tmp_path, "g++", "mycc.cpp", "described", "-O2", "-g", "-pthread", "-ldl")
+    assert "inlined_away was inlined into main, so" in problem("inlined_away", described)
     assert "mycc::work was never called" in problem("work")
     assert "and keep LD_PRELOAD" in problem("work", mycc, "env", "-i")
     subprocess.run(["strip", mycc, "-o", tmp_path / "bare"], check=True)
