@@ -93,7 +93,7 @@ advice:
     remedy: Look for a loop over the graph inside another, and hoist calls whose result does not change.
   python-loop:
     cause: work in the function's own lines, and in the built-in calls on them
-    remedy: On its hot lines, look for a walk over all operations inside another, and for `in`, index() or remove() on a list.
+    remedy: On its hot lines, look for a walk over all operations inside another, and for a search of a list, as by index(), remove() or the operator in.
   python-library:
     cause: calls into the standard library or an installed package
     remedy: See which calls it makes in the flame graph. Make fewer of them, or cache their results.

@@ -8,13 +8,15 @@ from typing import Any
 
 import pandas
 
+from passgate._util.templating import code
+from passgate.analysis.timers.readers import PROCESS
 from passgate.analysis.timings.ranking import PassRow
 from passgate.analysis.timings.units import duration
 from passgate.language import t
 from passgate.reports import charts
 from passgate.reports.cautions import Caution
 from passgate.reports.writer import Report
-from passgate.task import StepRun, some
+from passgate.task import Settings, StepRun, some
 
 _HOT, _WORTH_A_ROW = 5, 0.01
 _ADVISED, _WORTH_ADVICE_PCT = 3, 5
@@ -70,7 +72,11 @@ def basics(report: Report, size: int | None) -> dict[str, Any]:
     ]
     return {
         "timed": report.context.args["timings"].facts,
-        "workload": {"script": report.near(" ".join(map(str, words))), "size": size},
+        "workload": {
+            "script": report.near(" ".join(map(str, words))),
+            "size": size,
+            "timed": _timed(report.context.params),
+        },
         "machine": environment and environment.facts,
     }
 
@@ -132,3 +138,11 @@ def _real_run(step_run: StepRun | None, unit: str) -> dict[str, Any]:
         return {}
     point = facts["reached"] or facts["target"], facts["us"]
     return {"real": point, "real_was_stopped": facts["run"]["ending"] != "complete"}
+
+
+def _timed(params: Settings) -> str:
+    """What the Pass's name stands for in the times, where that is more than a function of the same name."""
+    if params["timings.reader"] == PROCESS:
+        return t("The times are those of the whole process.")
+    function = params["timings.function"] if "timings.function" in params.params else None
+    return t("The times are those of {}.", code(function)) if function and function != params["pass"] else ""

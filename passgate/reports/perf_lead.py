@@ -82,6 +82,7 @@ def _result(report: PerfReport, facts: dict[str, Any], workload: dict[str, Any])
         said += [noise_left_out(measured.get("waits_left_out", False), measured.get("set_aside", 0))]
         counted = work.in_words(measured) if measured.get("instructions") else ""
         said = [counted, t("Less time is not claimed."), *said] if work.by_instructions(measured) else [*said, counted]
+    said.append(workload["timed"])
     if report.basis == "real run":
         said.append(facts["target_result"])
     elif facts["target_met"] and report.basis != "workload":

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import shlex
 import shutil
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -99,6 +99,7 @@ def compile_once(
     stops = context.params["workload.stop_after_compile"] and job.setting == "workload.command"
     reasons_to_stop = [stop_when, CompileWatch(folder / "logs").finished if stops else None]
     with (
+        _without_additions(build),
         proving(context, build, folder, env) if prove else nullcontext() as proof,
         timer.attached({**context.env, **env}) if timer else nullcontext() as reading,
     ):
@@ -110,8 +111,6 @@ def compile_once(
             limit=limit or context.params["workload.timeout"],
             stop_when=lambda: any(reason() for reason in reasons_to_stop if reason),
         )
-    if build:
-        _remove_additions(build)
     if apart:
         with printed.open("rb") as source, (folder / LOG).open("ab") as log:
             shutil.copyfileobj(source, log)
@@ -130,12 +129,20 @@ def compile_once(
     return Compiled(folder, outcome, written, proof, reading)
 
 
-def _remove_additions(build: StepRun) -> None:
+@contextmanager
+def _without_additions(build: StepRun | None) -> Iterator[None]:
     """Some compilers leave a stub or a cache beside their own files. Every run must meet the build as it was made."""
-    if build.dir and build.receipt:
-        for name, path in list(walk(str(build.dir / INSTALL), f"{INSTALL}/")):
-            if name not in build.receipt.files:
-                Path(path).unlink(missing_ok=True)
+
+    def installed() -> set[str]:
+        files = walk(str(build.dir)) if build and build.dir else ()  # from above, so that no link is followed
+        return {path for name, path in files if name.startswith(f"{INSTALL}/")}
+
+    before = installed()
+    try:
+        yield
+    finally:
+        for path in installed() - before:
+            Path(path).unlink(missing_ok=True)
 
 
 def _compares_by_default(context: Context) -> bool:

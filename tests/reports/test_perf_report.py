@@ -376,3 +376,23 @@ def test_a_probe_a_coarse_log_and_earlier_runs_are_told(tmp_path):
     assert kinds(paper, "warning") == ["measured_before"]
     assert "from a probe: a temporary change to `src/slow.cpp` ([probe.diff](round-1/probe.diff))" in report
     assert re.search(r"\| `Emit` \| \d+ ms \| 50.0% \|", report)
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        (["timings.reader=function", "timings.function=RunOnFunction"], "`RunOnFunction`"),
+        (["timings.reader=process"], "the whole process"),
+    ],
+)
+def test_the_report_and_its_comment_say_what_else_was_timed_than_the_pass(tmp_path, settings, said):
+    paper = Paper.new(tmp_path / "repo").begin("goal.gain=30%", *settings)
+    assert paper.edit(FindUsers=0, CopyState=100000).code == 0
+    assert f"| Timed | The times are those of {said}. |" in paper.report
+    assert f"The times are those of {said}." in paper.facts["lead"]["points"][0]["text"]
+
+
+def test_the_form_gives_each_advice_once(paper):
+    (form,) = paper.root.glob(".passgate/runs/*/forms/analysis-1.md")
+    advice = re.findall(r"(?m)^- `.*?`: (.*)", form.read_text().partition("## Plan")[2])
+    assert advice and len(advice) == len(set(advice))
