@@ -27,7 +27,8 @@ from passgate.task import (
     some,
 )
 
-from ._perf.building import NO_VALUES, build_and_install, build_folder, earlier_times, toolchain
+from ._perf.build_trial import try_build
+from ._perf.building import INSTALL, NO_VALUES, build_and_install, build_folder, earlier_times, toolchain
 from ._perf.compiler_cache import Cache, find_cache
 
 ARGUMENTS = {"type": Param(choices=["Release", "Debug"], required=True)}
@@ -40,7 +41,7 @@ FACTS = {
     "key": Fact("text", "The digest of all that decides what the build holds."),
     "reused_from": Fact("text", "The earlier build that was taken in place of a new one.", nullable=True),
 }
-INSTALL = "install"
+trial = try_build
 
 _LONG_SECONDS = 60
 
@@ -70,12 +71,6 @@ def _check_cache(setup: Setup) -> SetupCheck:
     taken = t("Builds here have taken up to {}.", joined(times, " and ", "、")) if times else ""
     is_slow = afresh or max(longest.values()) > _LONG_SECONDS
     return SetupCheck("warning" if is_slow else "ok", sentences([cache, cost, taken]))
-
-
-def trial(setup: Setup) -> Iterator[SetupCheck]:
-    from ._perf.build_trial import try_build  # it runs the workload, whose code imports this module
-
-    return try_build(setup)
 
 
 def run(context: Context) -> dict[str, Any]:

@@ -193,7 +193,7 @@ def _make(project: Project) -> Guess:
     # bin/ and src/ are on the workload's PATH.
     programs = [re.sub(r"^(?:\./|bin/|src/)+", "", name) for name in plain if name != "all"]
     programs = [f"{{{{ install_dir }}}}/{name}" if "/" in name else name for name in dict.fromkeys(programs)]
-    at_top = "\n".join(project.text(name) for name in names if "/" not in name)
+    at_top = "\n".join(project.text(name) for name in names if "/" not in name).replace("\\\n", " ")
     goals = " ".join(re.findall(r"(?m)^(\w[^:=\n]*):(?!:?=)", at_top)).split() + ["check"] * ("bin_PROGRAMS" in text)
     goal = next((name for name in ("check", "test", "tests") if name in goals), None)
     return Guess(programs, tests={"command": goal and f"make {goal}"})

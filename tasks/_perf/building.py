@@ -32,6 +32,7 @@ from .compiler_flags import with_flags
 
 NO_VALUES: dict[str, Any] = dict.fromkeys(("build_type", "build_dir", "install_dir", "jobs", "product"), "")
 """The names that a build's commands may use."""
+INSTALL = "install"
 _TOOLCHAIN_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "ASCEND_HOME_PATH")
 _COMPILED = (".o", ".obj", ".a", ".so")
 _CODE = (".c", ".cc", ".cpp", ".cxx", ".cu", ".cce", ".s", ".f", ".f90")

@@ -18,7 +18,7 @@ from passgate.analysis.timings.read import timing_lines
 from passgate.language import t
 from passgate.task import LOG, Command, Context, Outcome, Settings, Setup, StepRun, as_variable, walk
 
-from ..build import INSTALL
+from .building import INSTALL
 from .right_build import Proof, proving
 from .workload_sizes import working_size
 

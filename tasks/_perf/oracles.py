@@ -22,7 +22,7 @@ from passgate.analysis.outputs.written import Varying
 from passgate.language import t
 from passgate.task import LOG, Context, StepRun, digest_of, machine_failed, tail
 
-from ..build import INSTALL
+from .building import INSTALL
 from .invoking import Compiled, Job, compile_once, ending
 
 CHANGED_OUTPUT = "Changed output"  # not a message

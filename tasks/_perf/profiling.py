@@ -27,7 +27,7 @@ from passgate.errors import ToolError
 from passgate.language import mapped, t
 from passgate.task import Command, Context, Settings, StepRun, walk
 
-from ..build import INSTALL
+from .building import INSTALL
 from .timers import frame_of, frame_with_tail_calls, timed_function
 from .workload import Trial, run_workload
 

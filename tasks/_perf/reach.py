@@ -20,7 +20,7 @@ from passgate.errors import InputError, ToolError
 from passgate.language import t
 from passgate.task import Context, StepRun, digest_of, load_cache, matcher, save_cache, some, walk
 
-from ..build import INSTALL
+from .building import INSTALL
 
 _Lines = Mapping[str, set[int]]
 _FUNCTION_BODY = re.compile(rb"\)[\w\s]*\{")

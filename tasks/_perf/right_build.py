@@ -15,7 +15,7 @@ from passgate.analysis.binaries import loaded, opened
 from passgate.language import t
 from passgate.task import Context, StepRun, walk
 
-from ..build import INSTALL
+from .building import INSTALL
 
 _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".rb", ".pl", ".pm", ".lua", ".tcl")
 

@@ -11,7 +11,7 @@ from passgate.analysis.timers.readers import FUNCTION, PROCESS, TIMERS
 from passgate.analysis.timers.tail_calls import tail_called
 from passgate.task import Context, Settings, StepRun
 
-from ..build import INSTALL
+from .building import INSTALL
 
 
 def has_no_log(params: Settings) -> bool:

@@ -150,7 +150,7 @@ def test_unread_tests_that_fail_on_the_baseline_have_a_way_on(made):
 
 def test_the_program_and_the_tests_are_read_from_a_template_for_configure(project):
     project.write("configure", "")
-    rules = "$(THIS)$x : main$o\n\t@ECHO_LD@$(CC) -o $@ main$o\ncheck:\t$(THIS)$x\n\techo $$x\n"
+    rules = "$(THIS)$x : main$o\n\t@ECHO_LD@$(CC) -o $@ main$o\ncheck \\\nmore:\t$(THIS)$x\n\techo $$x\n"
     (project.root / "makefile.in").write_text("THIS = yacc\nx = @EXEEXT@\no = .@OBJEXT@\n" + rules)
     project("init", "--pass", "fold", "--script", "in.y", code=0)
     written = settings(project)
