@@ -46,6 +46,7 @@ def shrink(file):
     settings["workload"]["size"] = 18
     settings["profile"]["debug_size"] = 12
     settings["corpus"] = {"mutations": 200}
+    settings["measure"]["count"] = False
     file.write_text(yaml.safe_dump(settings | {"goal": {"gain": "80%"}, "timings": {"runs": 2}}))
 
 
