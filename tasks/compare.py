@@ -18,7 +18,6 @@ from passgate.task import Context, Param, Setup, SetupCheck
 from ._judging import mistakes
 from ._triage import triage_stages
 
-_NEWER = ("compare.map", "compare.operators")  # a stored run may lack these settings
 _TEST = "reproduce"
 ARGUMENTS = {
     "files": triage_stages.FILES,
@@ -33,8 +32,7 @@ FACTS = {
 
 def check(setup: Setup) -> Iterator[SetupCheck]:
     yield from mistakes(setup, "compare.tolerances", Tolerances)
-    if "compare.map" in setup.params.params:
-        yield from mistakes(setup, "compare.map", Renames)
+    yield from mistakes(setup, "compare.map", Renames)
     yield from triage_stages.check(setup, "compare")
 
 
@@ -47,7 +45,7 @@ def run(context: Context) -> dict[str, Any]:
         files = dump.upstream[dump.step.args["files"]]
         raw = triage_stages.Raw(folder / dump.facts["raw"], imported=files if files.state == "done" else None)
     reference = context.input(golden["path"]) if golden["path"] else folder / golden["raw"]
-    renames, file = (params[key] if key in params.params else None for key in _NEWER)
+    renames, file = params["compare.map"], params["compare.operators"]
     operators = context.input(file) if file else None
     options: dict[str, Any] = {"renames": renames, "operators": operators, "reproduce": context.out / _TEST}
     result = compare(reference, raw.path, params["compare.tolerances"], params["compare.final"], **options)

@@ -123,7 +123,7 @@ def check(setup: Setup) -> Iterator[SetupCheck]:
         logger_depth(params["profile.logging"])
         if own_command(params):
             yield from setup.command("profile.command", "profile", "frequency", "workload")
-        elif "profile.command" in params.params and params["profile.command"]:
+        elif params["profile.command"]:
             text = t('profile.command is not used, as it does not run the workload: "$@", or {}.', "{{ workload }}")
             yield SetupCheck("warning", text)
         is_built = "build.command" in params.params and (setup.root / ".git").exists()

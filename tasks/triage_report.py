@@ -22,7 +22,7 @@ FACTS = cautions.LANGUAGE | {
 
 def check(setup: Setup) -> Iterator[SetupCheck]:
     """The report gives the reason for leaving the memory check out. That stage is then not there to check it."""
-    if "sanitize.not_needed" not in setup.params.params or not (reason := setup.params["sanitize.not_needed"]):
+    if not (reason := setup.params["sanitize.not_needed"]):
         return
     if reason.strip().lower() in ("", "1", "0", "true", "false", "yes", "no", "on", "off"):
         yield SetupCheck("error", t("sanitize.not_needed takes a reason, such as 'it uses only PyTorch operators'."))

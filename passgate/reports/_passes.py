@@ -144,5 +144,5 @@ def _timed(params: Settings) -> str:
     """What the Pass's name stands for in the times, where that is more than a function of the same name."""
     if params["timings.reader"] == PROCESS:
         return t("The times are those of the whole process.")
-    function = params["timings.function"] if "timings.function" in params.params else None
+    function = params["timings.function"]
     return t("The times are those of {}.", code(function)) if function and function != params["pass"] else ""

@@ -137,7 +137,7 @@ def is_mostly_python(files: Iterable[str]) -> bool:
 
 def own_command(params: Settings) -> Command | None:
     """The flow `triage` has a profile.command too, which runs a program of its own and so is not meant."""
-    command = params["profile.command"] if "profile.command" in params.params else None
+    command = params["profile.command"]
     return command if command and _TAKES_THE_WORKLOAD.search(str(command)) else None
 
 

@@ -75,7 +75,7 @@ def _reader_errors(setup: Setup) -> Iterator[str]:
     if reader == FUNCTION and not (function and is_name(function)):
         why = t("'{}' is no name of a function or class.", function) if function else ""
         yield sentences([why, t("Name the function or class to time: --set timings.function=NAME")])
-    elif reader not in TIMERS and "timings.function" in params.params and params["timings.function"]:
+    elif reader not in TIMERS and params["timings.function"]:
         yield t("timings.function is set, but not used. Set timings.reader to function, or remove it.")
     if reader != "pypto" and params["workload.stop_after_compile"]:
         yield t("workload.stop_after_compile needs PyPTO's log, which tells when to stop. Remove it.")

@@ -124,7 +124,7 @@ def obtain(context: Context, stage: str, may_fail: bool = False) -> Raw:
 
 def _recording(context: Context, folder: Path, env: dict[str, str]) -> AbstractContextManager[Recording | None]:
     params = context.params
-    if "capture.enabled" not in params.params or not params["capture.enabled"]:  # a stored run may lack the setting
+    if not params["capture.enabled"]:
         return nullcontext()
     config = context.input(params["capture.config"]) if params["capture.config"] else None
     return recording(folder, {**context.env, **env}, params["capture.model"] or None, [params["capture.step"]], config)
