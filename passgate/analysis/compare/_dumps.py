@@ -152,10 +152,7 @@ def _walk(golden: Dump, actual: Dump, settings: Settings) -> Ledger:
     lasts = _last(heads[0] or g_entries), _last(heads[1] or a_entries)
     rows = _check_final(ledger.evidence, partners, lasts, _left_out(golden) or _left_out(actual), settings.final)
     finals = rows if settings.final and not all(row.discrete for row in rows) else finals + rows
-    ends = finals + [row for row in ledger.evidence.rows if ".parameters_grad." in row.name]
-    if row := next((row for row in ends if row.status == "nonfinite_in_both"), None):
-        ledger.evidence.advice.append("nonfinite")
-        ledger.evidence.refusals.append(t("{}: {}. Fix the golden first.", row.name, row.note))
+    ledger.evidence.refuse_nonfinite(finals + [row for row in ledger.evidence.rows if ".parameters_grad." in row.name])
     if not ledger.faulted:
         check_accuracy(ledger, finals)
     _add_cautions(ledger.evidence, walk, golden, actual)

@@ -52,9 +52,7 @@ def compare_files(golden: Path, actual: Path, tolerances: Tolerances, final: str
     else:
         bad = (row for row in evidence.rows if row.wrong)
         evidence.findings = [Divergence(row.name, row.note, kind_of(row), chain=[row.name], tensor=row) for row in bad]
-    if row := next((row for row in evidence.rows if row.status == "nonfinite_in_both"), None):
-        evidence.advice.append("nonfinite")
-        evidence.refusals.append(t("{}: {}. Fix the golden first.", row.name, row.note))
+    evidence.refuse_nonfinite(evidence.rows)
     if lacking := evidence.only_in_golden:
         why = t("{} lacks {} ({} such in all). Save it too.", actual, lacking[0], len(lacking))
         evidence.refusals.append(why + near_miss(lacking[0], evidence.only_in_actual))

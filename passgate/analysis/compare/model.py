@@ -75,6 +75,12 @@ class Evidence:
     notes: list[str] = field(default_factory=list)  # for the summary of a pass
     suspects: dict[tuple[str, str], Suspect] = field(default_factory=dict)  # by a finding's place and name
 
+    def refuse_nonfinite(self, rows: list[Row]) -> None:
+        """A result that is NaN or Inf on both sides proves nothing."""
+        if row := next((row for row in rows if row.status == "nonfinite_in_both"), None):
+            self.advice.append("nonfinite")
+            self.refusals.append(t("{}: {}. Fix the golden first.", row.name, row.note))
+
 
 @dataclass(frozen=True)
 class Comparison(Judgement):

@@ -75,6 +75,11 @@ class Dump:
         return ", ".join(places(self.step, self.rank)) or self.folder.name
 
 
+def plain_name(name: str) -> str:
+    """`masked_fill_` and MaskedFill are both maskedfill."""
+    return name.lower().replace("_", "")
+
+
 def tensors(values: Iterable[Value]) -> list[Value]:
     return [value for value in values if value.is_tensor]
 

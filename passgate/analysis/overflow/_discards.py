@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from passgate.analysis.dumps.model import Operator, Value
-from passgate.analysis.overflow._knowledge import families, plain_name
+from passgate.analysis.dumps.model import Operator, Value, plain_name, tensors
+from passgate.analysis.overflow._knowledge import families
 from passgate.analysis.overflow._marks import Mark, Signature, is_real, marks, signature
 from passgate.analysis.overflow._masks import ELEMENTWISE
 from passgate.analysis.tensors.tensor import Array
@@ -171,7 +171,7 @@ class _Walk:
         return None
 
     def _pass_through(self, operator: Operator, given: dict[str, _Trail]) -> None:
-        family, outputs = families(operator), [value for value in operator.outputs if value.is_tensor]
+        family, outputs = families(operator), tensors(operator.outputs)
         self._is_mask &= bool(family & (ELEMENTWISE | {"cast", "zero_weight"}))
         places = {value.name: _places(given[value.name], value) for value in operator.inputs if value.name in given}
         exact = {name: each for name, each in places.items() if each is not None}
@@ -211,7 +211,7 @@ def _places(trail: _Trail, value: Value) -> Array | None:
 
 def _moved(operator: Operator, places: dict[str, Array]) -> Array | None:
     """The places in the result; None if the operator does not work place by place."""
-    name, operands = plain_name(operator), [value for value in operator.inputs if value.dtype != "bool"]
+    name, operands = plain_name(operator.api), [value for value in operator.inputs if value.dtype != "bool"]
     if operator.direction != "forward":
         return None
     if name in ("where", "maskedfill"):
@@ -229,7 +229,7 @@ def _moved(operator: Operator, places: dict[str, Array]) -> Array | None:
 
 
 def _selects(operator: Operator, given: dict[str, _Trail]) -> bool:
-    name = plain_name(operator)
+    name = plain_name(operator.api)
     if name == "nantonum":  # it clamps an infinity, which is a use
         return all(marks(trail.value) == Mark.NAN for trail in given.values()) and not any(map(marks, operator.outputs))
     if name in ("getitem", "setitem", "indexput"):  # by a mask, and not by a slice

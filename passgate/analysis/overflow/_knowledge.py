@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import functools
 
-from passgate.analysis.dumps.model import Operator
+from passgate.analysis.dumps.model import Operator, plain_name
 from passgate.analysis.shipped import shipped_data
 from passgate.language import translated
-
-
-def plain_name(operator: Operator) -> str:
-    return operator.api.lower().replace("_", "")
 
 
 @functools.cache
@@ -19,7 +15,7 @@ def families_of(name: str) -> frozenset[str]:
 
 
 def families(operator: Operator) -> frozenset[str]:
-    return families_of(plain_name(operator))
+    return families_of(plain_name(operator.api))
 
 
 def communicates(operator: Operator) -> bool:

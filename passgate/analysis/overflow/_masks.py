@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from passgate.analysis.dumps.model import Operator, Value
-from passgate.analysis.overflow._knowledge import families, plain_name
+from passgate.analysis.dumps.model import Operator, Value, plain_name
+from passgate.analysis.overflow._knowledge import families
 from passgate.analysis.overflow._marks import Mark, limit, marks, widened
 from passgate.analysis.tensors.dtypes import largest
 from passgate.analysis.tensors.tensor import Array
@@ -40,7 +40,7 @@ def looks_like_mask(value: Value) -> bool:
 def meant(operator: Operator, inputs: Sequence[Value], output: Value, *, masking: bool) -> Mark:
     """The marks that the operator's arguments account for. `masking`: a type's minimum is in use as a mask."""
     family, found = families(operator), Mark.NONE
-    if plain_name(operator) == "nantonum":
+    if plain_name(operator.api) == "nantonum":
         return Mark.LIMIT
     for value in inputs:
         held = marks(value)
@@ -68,7 +68,7 @@ def _changes_sign(family: frozenset[str], inputs: Sequence[Value]) -> bool:
 
 def _keeps_places(operator: Operator, masks: Sequence[Value]) -> bool:
     """Whether each masked place of these operands is the same place of the result."""
-    if plain_name(operator) in ("addmm", "baddbmm"):  # the first operand is added to the product of the others
+    if plain_name(operator.api) in ("addmm", "baddbmm"):  # the first operand is added to the product of the others
         return len(masks) == 1 and masks[0] is operator.inputs[0]
     return bool(families(operator) & ELEMENTWISE)
 

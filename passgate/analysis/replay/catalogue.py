@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from passgate.analysis.dumps.model import Operator, Value
+from passgate.analysis.dumps.model import Operator, Value, plain_name
 from passgate.analysis.replay.operators import elementwise, moves, products, reductions, windows
 from passgate.analysis.replay.plan import WHOLE, Builder, Function, Operand, Plan
 from passgate.errors import InputError
@@ -21,11 +21,6 @@ _KINDS = ("Functional", "Torch", "Tensor", "NPU")
 # A class's name says little about its code, and a module's settings are not dumped. These of torch's have none.
 _PLAIN_MODULES = ("linear", "relu", "relu6", "silu", "tanh", "sigmoid", "hardswish", "hardsigmoid")
 _BACKWARD = "backward"
-
-
-def plain_name(name: str) -> str:
-    """`masked_fill_` and MaskedFill are both maskedfill."""
-    return name.lower().replace("_", "")
 
 
 _BUILT_IN = {

@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from passgate.analysis.dumps.model import Dump, Operator, Value, forward_key, tensors
+from passgate.analysis.dumps.model import Dump, Operator, Value, forward_key, plain_name, tensors
 from passgate.analysis.replay.call import NotReplayed
-from passgate.analysis.replay.catalogue import Catalogue, plain_name
+from passgate.analysis.replay.catalogue import Catalogue
 from passgate.analysis.replay.check import Check, check
 from passgate.analysis.replay.compute import Replay, Replayable
 
@@ -121,7 +121,7 @@ class Replayer:
         incoming, call = tensors(backward.inputs) if backward else [], self.only_call(module)
         if not call or len(incoming) != 1:
             return {}
-        sources = {f"output.{n}": value for n, value in enumerate(v for v in module.inputs if v.is_tensor)}
+        sources = {f"output.{n}": value for n, value in enumerate(tensors(module.inputs))}
         if entry.direction == "parameters_grad":
             # A parameter's gradient is the sum over all its uses.
             if _twin(module.key, "forward", 1) in self.entries:

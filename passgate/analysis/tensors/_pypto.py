@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
-from passgate.analysis.tensors._stored import Region, packed, row_major, view
+from passgate.analysis.tensors._stored import Region, packed, view
 from passgate.analysis.tensors.dtypes import canonical, numpy_dtype
-from passgate.analysis.tensors.tensor import Tensor
+from passgate.analysis.tensors.tensor import Tensor, row_major
 from passgate.errors import InputError
 from passgate.language import sentences, t
 

@@ -22,7 +22,7 @@ from typing import IO, Any, cast
 import numpy as np
 
 from passgate.analysis.tensors.dtypes import numpy_dtype
-from passgate.analysis.tensors.tensor import Array, Tensor
+from passgate.analysis.tensors.tensor import Array, Tensor, row_major
 from passgate.errors import InputError
 from passgate.language import sentences, t
 
@@ -99,10 +99,6 @@ def counts(values: Any, what: str = "shape") -> tuple[int, ...]:
     if not all(isinstance(value, int) and 0 <= value < 1 << 60 for value in values):
         raise ValueError(t("`{}` holds something other than counts", what))
     return tuple(values)
-
-
-def row_major(shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def packed(region: Region, dtype: str, shape: Sequence[int], *, fortran: bool = False, big: bool = False) -> Tensor:

@@ -15,6 +15,10 @@ from passgate.analysis.tensors.dtypes import canonical, numpy_dtype
 Array = NDArray[Any]
 
 
+def row_major(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
 @dataclass(frozen=True)
 class Tensor:
     dtype: str
@@ -42,7 +46,7 @@ class Tensor:
         lengths = [each.stop - each.start for each in index]
         if self._view is None or lengths == list(shape):
             return np.asarray(self.load().reshape(shape)[tuple(index)])
-        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        strides = row_major(shape)
         first = sum(each.start * stride for each, stride in zip(index, strides, strict=True))
         return self._view(first, lengths, strides).load()
 
