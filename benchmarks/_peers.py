@@ -41,7 +41,8 @@ class SetupError(Exception):
 
 
 def _run(folder: Path, *command: str | Path) -> None:
-    if code := subprocess.run(command, cwd=folder, env=os.environ | NO_TELEMETRY, stdout=sys.stderr).returncode:
+    env = os.environ | NO_TELEMETRY | {"PYTHONPATH": ""}  # or pip takes passgate for a package of the peer's
+    if code := subprocess.run(command, cwd=folder, env=env, stdout=sys.stderr).returncode:
         raise SetupError(f"`{' '.join(map(str, command))}` exited with {code}. Its output is above.")
 
 
