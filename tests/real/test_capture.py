@@ -64,6 +64,25 @@ def test_the_model_is_chosen_among_several_and_a_lacking_step_is_refused(project
     assert [calls(dump) for dump in read_dumps(project.root / "net")] == [FORWARD]
 
 
+def test_fp8_tensors_on_a_cpu_are_still_whole_after_they_are_saved(project):
+    script = """\
+class Eight(nn.Module):
+    def __init__(layer):
+        super().__init__()
+        layer.weight = nn.Parameter(torch.randn(8, 3).to(torch.float8_e4m3fn), requires_grad=False)
+
+    def forward(layer, x):
+        return x.to(torch.float8_e5m2).float() @ layer.weight.float()
+
+net.last = Eight()
+with torch.no_grad():
+    assert net(x).equal(net(x))  # only the first call is recorded
+"""
+    for side in ("golden", "actual"):
+        assert capture(project, script, "-o", side)["verdict"] == "pass"
+    assert project("compare", "golden", "actual", "--json").json["verdict"] == "pass"
+
+
 def test_a_program_that_fails_keeps_its_dump(project):
     project.write("config.json", '{"task": "statistics"}')
     result = capture(project, "net.last = nn.Linear(7, 3)\nnet(x)\n", "--config", "config.json", code=1)

@@ -90,6 +90,7 @@ class _Recorder:
         except Exception as error:
             self._give_up("msprobe-failed", error)
         kind.__init__ = lambda *_, **__: self._give_up("own-harness")
+        _keep_saved_tensors()
         return debugger
 
     def _seed(self) -> None:
@@ -238,6 +239,16 @@ class _Recorder:
             self._recording = False
             self._debugger.stop()
             self._debugger.step()
+
+
+def _keep_saved_tensors() -> None:
+    """msprobe 26.2 frees the copy that it has saved. An fp8 tensor on a CPU is not copied, so the program would crash.
+
+    A real copy is still freed, when the function that saves it returns.
+    """
+    processor = sys.modules.get("msprobe.core.dump.data_dump.data_processor.pytorch_processor")
+    if handler := getattr(processor, "TensorHandler", None):
+        handler.free_tensor = staticmethod(lambda *_: None)
 
 
 def _has_weights(module: Any) -> bool:
