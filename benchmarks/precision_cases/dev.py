@@ -6,10 +6,12 @@ import torch
 from transformers import (
     BertModel,
     Dinov2Model,
+    GPTNeoXForCausalLM,
     LlamaForCausalLM,
     ResNetForImageClassification,
     ResNetModel,
     T5ForConditionalGeneration,
+    Wav2Vec2ForCTC,
     WhisperForConditionalGeneration,
 )
 
@@ -84,6 +86,18 @@ def _vit(**options):
     return model, {"pixel_values": noise(1, 3, 70, 70, axes=2)}
 
 
+def _neox(layers, start=0, **options):
+    name = "EleutherAI/pythia-70m"
+    ids = tokens(name, TEXT)["input_ids"]
+    inputs = {"input_ids": ids, "position_ids": start + torch.arange(ids.shape[1])[None], "use_cache": False}
+    return cut_vocabulary(GPTNeoXForCausalLM.from_pretrained(name, num_hidden_layers=layers, **options), inputs)
+
+
+def _wav2vec(**options):
+    model = Wav2Vec2ForCTC.from_pretrained("facebook/wav2vec2-base-960h", num_hidden_layers=1, **options)
+    return model, {"input_values": noise(1, 2400, axes=1)}
+
+
 llama_full = partial(Case, Subject("llama-full", _llama), casts=False)
 llama = partial(Case, Subject("llama", partial(_llama, 2)))
 llama_far = partial(Case, Subject("llama-far", partial(_llama, 1, start=2040)))
@@ -94,6 +108,9 @@ whisper = partial(Case, Subject("whisper", _whisper), casts=False)
 resnet_full = partial(Case, Subject("resnet-full", partial(_resnet, True)))
 resnet = partial(Case, Subject("resnet", partial(_resnet, False), "pooler_output"))
 vit = partial(Case, Subject("vit", _vit, "last_hidden_state"))
+neox_full = partial(Case, Subject("neox-full", partial(_neox, 6)), attention=SDPA)
+neox = partial(Case, Subject("neox", partial(_neox, 2, start=1500)))
+wav2vec = partial(Case, Subject("wav2vec", _wav2vec), casts=False)
 
 _L, _ROTARY = "model.layers.1", "model.rotary_emb"
 _LLAMA = [
@@ -276,6 +293,44 @@ _VIT = [
     vit("fp16", kernel(kernels.product_gradient_drops_last_block, f"{_V}.mlp.fc1", "linear"), backward=True),
 ]
 
+_N, _S, _F = "gpt_neox.layers.1", "wav2vec2.encoder.layers.0", "wav2vec2.feature_extractor.conv_layers"
+_NEOX_AND_WAV2VEC = [
+    neox_full("fp16"),
+    neox_full("autocast-bf16"),
+    neox("bf16"),
+    neox("fp16", ports=(data_parallel, unfused_norms), attention=TO_SDPA),
+    neox("autocast-fp16", backward=True),
+    neox("bf16", backward=True),
+    wav2vec("fp16"),
+    wav2vec("bf16", ports=(compiled, fused_qkv), attention=TO_SDPA),
+    wav2vec("autocast-bf16", backward=True),
+    neox_full("fp16", kernel(kernels.product_leaves_a_tile_unwritten, "gpt_neox.layers.4.mlp.dense_4h_to_h", "linear")),
+    neox("fp16", setting("eps", "argument", "gpt_neox.layers.*.input_layernorm", "layer_norm", eps=1e-3)),
+    neox("fp32", forward("tanh-gelu", "argument", f"{_N}.mlp.act", "gelu", changes.tanh_gelu)),
+    neox("bf16", weight("transposed", f"{_N}.attention.dense", "linear", changes.transposed), (compiled,)),
+    neox("bf16", forward("angles", "type", "gpt_neox.rotary_emb", "to|mul", changes.angles_in_the_models_type)),
+    neox("fp16", kernel(kernels.softmax_has_a_rough_exp, f"{_N}.attention", "softmax")),
+    neox("fp32", kernel(kernels.norm_ignores_its_eps, f"{_N}.post_attention_layernorm", "layer_norm")),
+    neox("fp16", kernel(kernels.mul_flushes_small_values, "gpt_neox.rotary_emb", "mul")),
+    neox("bf16", kernel(kernels.attention_sees_the_next_token, f"{_N}.attention", "attention"), attention=TO_SDPA),
+    neox("autocast-fp16", kernel(kernels.gelu_gradient_lacks_a_term, f"{_N}.mlp.act", "gelu"), backward=True),
+    neox(
+        "bf16",
+        kernel(kernels.norm_gradient_takes_statistics_as_constant, f"{_N}.input_layernorm", "layer_norm"),
+        backward=True,
+    ),
+    wav2vec("fp16", setting("scale", "argument", f"{_S}.attention", "mul", scaling=1.0)),
+    wav2vec("bf16", weight("flipped", f"{_F}.2.conv", "conv1d", lambda taps: taps.flip(-1))),
+    wav2vec("fp16", weight("no-bias", f"{_S}.final_layer_norm", "layer_norm", torch.zeros_like, "bias")),
+    wav2vec("fp16", forward("fp8-keys", "type", f"{_S}.attention.k_proj", "to", changes.through_fp8)),
+    wav2vec("bf16", kernel(kernels.norm_takes_half_the_groups, f"{_F}.0.layer_norm", "group_norm")),
+    wav2vec("fp16", kernel(kernels.convolution_pads_with_the_edge, "wav2vec2.encoder.pos_conv_embed.conv", "conv1d")),
+    wav2vec("fp16", kernel(kernels.product_sums_in_its_own_type, f"{_S}.feed_forward.output_dense", "linear")),
+    wav2vec(
+        "autocast-bf16", kernel(kernels.softmax_gradient_lacks_the_sum, f"{_S}.attention", "softmax"), backward=True
+    ),
+]
+
 # transformers keeps these in fp32, since their results do not fit fp16.
 _MLP = "encoder.block.{}.layer.1.DenseReluDense"
 _LAST_PRODUCTS = tuple(f"{_MLP.format(block)}.wo" for block in range(8))
@@ -299,4 +354,4 @@ _FULL_DEPTH = [
     resnet_full("fp16", kernel(kernels.relu_stops_at_six, "resnet.encoder.stages.2.layers.*.activation", "relu")),
 ]
 
-CASES = [*_LLAMA, *_BERT, *_T5, *_RESNET, *_WHISPER, *_VIT, *_FULL_DEPTH]
+CASES = [*_LLAMA, *_BERT, *_T5, *_RESNET, *_WHISPER, *_VIT, *_NEOX_AND_WAV2VEC, *_FULL_DEPTH]

@@ -175,6 +175,36 @@ def gather_wraps_its_index(right, table, indices, *rest):
     return right(table, indices % 256, *rest)
 
 
+@replaces(aten.div)
+def div_has_a_rough_reciprocal(right, a, b, **more):
+    return right(a, b, **more) * (1 - 2**-12)
+
+
+@replaces(aten.log)
+def log_uses_base_two(right, x):
+    return x.log2()
+
+
+@replaces(aten.roll)
+def roll_does_not_wrap(right, x, shifts, dims):
+    return _tail_zeroed(right(x, shifts, dims), abs(shifts[0]), dims[0])
+
+
+@replaces(aten.constant_pad_nd)
+def pad_leaves_old_values(right, x, sizes, *_):
+    return right(x, sizes, 0.25)
+
+
+@replaces(aten.cat)
+def cat_swaps_two_parts(right, parts, *rest):
+    return right([parts[0], parts[2], parts[1], *parts[3:]], *rest)
+
+
+@replaces(aten.index)
+def index_wraps_at_seven_bits(right, x, indices):
+    return right(x, [each % 128 for each in indices])
+
+
 @replaces(aten.convolution)
 def convolution_pads_with_the_edge(right, x, weight, bias, stride, padding, *rest):
     edges = [size for size in reversed(padding) for _ in range(2)]
@@ -257,6 +287,11 @@ def table_gradient_loses_repeated_tokens(right, gradient, indices, *rest):
     out = torch.zeros_like(right(gradient, indices, *rest))
     out[indices.flatten()] = gradient.flatten(0, -2)
     return out
+
+
+@replaces(aten.roll, backward=True)
+def roll_gradient_goes_forward(right, gradient, shifts, dims):
+    return right(gradient, [-shift for shift in shifts], dims)
 
 
 @replaces(aten.convolution_backward, backward=True)
