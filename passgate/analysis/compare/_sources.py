@@ -60,15 +60,15 @@ def passed_on(found: Metrics, source: Metrics, dtype: str, roundings: float = 1)
     own, before = (m.actual_norm / math.sqrt(m.compared or 1) for m in (found, source))
     slack = step * max(own, before) + least
     limit = Tolerance(source.rel_l2 + slack / rms(found), source.element + 4 * slack / rms(found))
-    result, limited = judge(found, ANY), judge(found, limit)
-    if result.matches and abs(own - before) > slack:
-        if not limited.matches and abs(own - before) < (found.rel_l2 - source.rel_l2) * rms(found) / 2:
-            return limited  # noise moves the norm a little too, so a factor would not explain this error
+    result, moved = judge(found, ANY), abs(own - before)
+    # Noise moves the norm a little too. A factor would not explain it, so it is left to the limit below.
+    is_noise = moved < (found.rel_l2 - source.rel_l2) * rms(found) / 2
+    if result.matches and moved > slack and not is_noise:
         note = t("it is {:.4g} times what was computed for it", own / before if before else math.inf)
         return replace(result, status="mismatch", note=note, tolerance=limit)
     # A view has other rows, so its worst element is known to be the same only by its absolute error.
     largest = max((abs(at.golden) for at in found.worst), default=0.0)
     same_worst = found.max_abs <= source.max_abs * (1 + step) + 2 * step * largest + 4 * slack
     if result.matches and not (found.rel_l2 <= limit.rel_l2 and same_worst):
-        return limited
+        return judge(found, limit)
     return replace(result, tolerance=limit)
